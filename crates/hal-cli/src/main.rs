@@ -1,0 +1,39 @@
+//! The `hal` command.
+
+mod devices;
+mod failure;
+mod output;
+mod run;
+mod source;
+mod translate;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Runs compute kernels on whatever accelerator this machine has.
+#[derive(Parser)]
+#[command(name = "hal", version, after_help = EXIT_STATUS)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_STATUS: &str = "Exit status: 0 success; 1 the kernel or suite is at fault; \
+                           2 wrong usage or an unreadable file; 3 no such device.";
+
+#[derive(Subcommand)]
+enum Command {
+    Devices(devices::Options),
+    Run(run::Options),
+    Translate(translate::Options),
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Devices(options) => devices::list(&options),
+        Command::Run(options) => run::run(&options),
+        Command::Translate(options) => translate::translate(&options),
+    };
+    result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,144 @@
+//! The forms of an `ARG`.
+
+use std::path::Path;
+
+use hal_core::Scalar;
+
+use super::array::{Array, SCALARS, is_npy};
+use crate::failure::{Failure, Result};
+use crate::output::Destination;
+use crate::source::constant;
+
+pub(super) struct Argument {
+    /// As it was typed.
+    pub(super) text: String,
+    pub(super) data: Data,
+}
+
+pub(super) enum Data {
+    /// It is zeros if it has no contents.
+    Buffer {
+        array: Array,
+        contents: Option<Vec<u8>>,
+        output: Option<Output>,
+    },
+    Value(Option<Scalar>, Vec<u8>),
+    Local(u64),
+}
+
+pub(super) struct Output {
+    pub(super) destination: Destination,
+    pub(super) is_npy: bool,
+}
+
+pub(super) fn parse_all(texts: &[String]) -> Result<Vec<Argument>> {
+    let arguments: Vec<_> = texts
+        .iter()
+        .map(|text| Ok(Argument { text: text.clone(), data: parse(text)? }))
+        .collect::<Result<_>>()?;
+    let mut files = Vec::new();
+    for Argument { text, data } in &arguments {
+        if let Data::Buffer { output: Some(Output { destination, .. }), .. } = data {
+            if files.contains(&destination) && !destination.is_stream() {
+                return Err(Failure::usage(format_args!(
+                    "`{text}`: an earlier argument is saved to the same file"
+                )));
+            }
+            files.push(destination);
+        }
+    }
+    Ok(arguments)
+}
+
+fn parse(text: &str) -> Result<Data> {
+    let wrong = |problem: &str| Failure::usage(format_args!("`{text}`: {problem}"));
+    let scalar = |name: &str| SCALARS.into_iter().find(|scalar| scalar.to_string() == name);
+    let output = |path: &str| {
+        Ok(Some(Output {
+            destination: Destination::new(Path::new(path))?,
+            is_npy: is_npy(Path::new(path)),
+        }))
+    };
+    let input = |path: &str, output| {
+        Array::read(Path::new(path)).map(|(array, bytes)| Data::Buffer {
+            array,
+            contents: Some(bytes),
+            output,
+        })
+    };
+    let unknown = || {
+        wrong(
+            "an argument is in=, out=, inout=, value=, local= or a type such as f32=; see `hal run --help`",
+        )
+    };
+    match text.split_once('=').ok_or_else(unknown)? {
+        (_, "") => Err(wrong("nothing follows the `=`")),
+        ("in", path) => input(path, None),
+        ("inout", paths) => {
+            // A name may have a comma in it.
+            let splits: Vec<_> =
+                paths.match_indices(',').map(|(at, _)| (&paths[..at], &paths[at + 1..])).collect();
+            let split =
+                splits.iter().find(|(from, _)| Path::new(from).is_file()).or(splits.first());
+            let (from, to) = split
+                .filter(|(from, to)| !from.is_empty() && !to.is_empty())
+                .ok_or_else(|| wrong("the form is inout=FILE,FILE"))?;
+            input(from, output(to)?)
+        }
+        ("out", parts) => {
+            let Ok([name, shape, path]) = <[&str; 3]>::try_from(
+                parts.splitn(3, ':').filter(|part| !part.is_empty()).collect::<Vec<_>>(),
+            ) else {
+                return Err(wrong("the form is out=TYPE:COUNT:FILE"));
+            };
+            let scalar = scalar(name)
+                .ok_or_else(|| wrong("the type is i8 to i64, u8 to u64, f16, f32 or f64"))?;
+            let shape = shape
+                .split('x')
+                .map(str::parse)
+                .collect::<Result<_, _>>()
+                .map_err(|_| wrong("the count is a number, or a shape such as 480x640"))?;
+            Ok(Data::Buffer {
+                array: Array::new(scalar, shape).map_err(|problem| wrong(&problem))?,
+                contents: None,
+                output: output(path)?,
+            })
+        }
+        ("value", path) => Ok(Data::Value(None, Array::read(Path::new(path))?.1)),
+        ("local", bytes) => {
+            bytes.parse().map(Data::Local).map_err(|_| wrong("the size is a number of bytes"))
+        }
+        ("tex" | "sampler" | "image", _) => Err(wrong("textures are not supported")),
+        (name, numbers) => {
+            let scalar = scalar(name).ok_or_else(unknown)?;
+            let encode = |number| {
+                encode(scalar, number)
+                    .ok_or_else(|| wrong(&format!("`{number}` is not a number of type {scalar}")))
+            };
+            Ok(Data::Value(
+                Some(scalar),
+                numbers.split(',').map(encode).collect::<Result<Vec<_>>>()?.concat(),
+            ))
+        }
+    }
+}
+
+/// A number's little-endian bytes, if the type can hold it.
+fn encode(scalar: Scalar, text: &str) -> Option<Vec<u8>> {
+    use Scalar::*;
+    let value = constant(text)?;
+    let (bits, overflows) = match scalar {
+        F16 => Some(half::f16::from_f64(value.to_float().ok()?))
+            .map(|half| (half.to_bits().into(), half.is_infinite()))?,
+        F32 => Some(value.to_float().ok()? as f32)
+            .map(|single| (single.to_bits().into(), single.is_infinite()))?,
+        F64 => value.to_float().ok().map(|double| (double.to_bits(), double.is_infinite()))?,
+        _ => (
+            value.to_int(8 * scalar.bytes() as u32, matches!(scalar, I8 | I16 | I32 | I64)).ok()?
+                as u64,
+            false,
+        ),
+    };
+    (!overflows || text.to_ascii_lowercase().contains("inf"))
+        .then(|| bits.to_le_bytes()[..scalar.bytes() as usize].to_vec())
+}

@@ -1,0 +1,229 @@
+//! Data files: NumPy's, and raw bytes.
+
+use std::fs;
+use std::io::{self, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use hal_core::Scalar::{self, *};
+use npyz::{
+    DType, Endianness, Field, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder,
+};
+
+use crate::failure::{Failure, Result};
+
+pub(super) const SCALARS: [Scalar; 11] = [I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64];
+
+/// NumPy's own limits on a header and on dimensions.
+const MAX_HEADER_BYTES: usize = 10_000;
+const MAX_DIMENSIONS: usize = 64;
+/// The header's parser takes exponential time in this.
+const MAX_HEADER_NESTING: i32 = 8;
+
+pub(super) fn is_npy(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))
+}
+
+/// What some bytes are: little-endian elements in C order.
+pub(super) struct Array {
+    dtype: DType,
+    shape: Vec<u64>,
+    bytes: usize,
+}
+
+fn dtype_of(scalar: Scalar) -> Result<DType, String> {
+    let (kind, order) = (&scalar.to_string()[..1], if scalar.bytes() == 1 { '|' } else { '<' });
+    format!("{order}{kind}{}", scalar.bytes())
+        .parse()
+        .map(DType::Plain)
+        .map_err(|error| format!("{error}"))
+}
+
+impl Array {
+    pub(super) fn new(scalar: Scalar, shape: Vec<u64>) -> Result<Self, String> {
+        Self::of(dtype_of(scalar)?, shape)
+    }
+
+    fn of(dtype: DType, shape: Vec<u64>) -> Result<Self, String> {
+        if shape.len() > MAX_DIMENSIONS {
+            return Err(format!("it has more than the limit of {MAX_DIMENSIONS} dimensions"));
+        }
+        let each = dtype
+            .num_bytes()
+            .filter(|_| !dtype.uses_pickled_array())
+            .ok_or("it holds Python objects, not numbers")?;
+        let bytes =
+            shape.iter().try_fold(each, |bytes, &size| bytes.checked_mul(size.try_into().ok()?));
+        Ok(Self { bytes: bytes.ok_or("its size does not fit in memory")?, dtype, shape })
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    pub(super) fn scalar(&self) -> Option<Scalar> {
+        SCALARS.into_iter().find(|&scalar| dtype_of(scalar).is_ok_and(|dtype| dtype == self.dtype))
+    }
+
+    pub(super) fn read(path: &Path) -> Result<(Self, Vec<u8>)> {
+        let file = fs::read(path).map_err(|error| Failure::file(path, error))?;
+        let array = if is_npy(path) {
+            Self::decode(file)
+        } else {
+            Self::new(U8, vec![file.len() as u64]).map(|array| (array, file))
+        };
+        array.map_err(|problem| Failure::file(path, problem))
+    }
+
+    fn decode(mut file: Vec<u8>) -> Result<(Self, Vec<u8>), String> {
+        check_header(&file)?;
+        let mut data = &file[..];
+        let header = NpyHeader::from_reader(&mut data)
+            .map_err(|error| format!("its NumPy header cannot be read: {error}"))?;
+        let (found, mut big_endian) = (data.len(), Vec::new());
+        let Self { dtype, shape, bytes } = Self::of(header.dtype(), header.shape().to_vec())?;
+        if found != bytes {
+            let cause =
+                if found < bytes { "it is cut short" } else { "something follows the array" };
+            return Err(format!(
+                "{cause}: the header promises {bytes} bytes of data, and there are {found}"
+            ));
+        }
+        file.drain(..file.len() - found);
+        let array =
+            Self { dtype: to_little_endian(&dtype, 0, bytes > 0, &mut big_endian)?, shape, bytes };
+        let each = dtype.num_bytes().unwrap_or(1).max(1);
+        if !big_endian.is_empty() {
+            file.chunks_exact_mut(each).for_each(|element| {
+                big_endian.iter().for_each(|number| element[number.clone()].reverse())
+            });
+        }
+        if header.order() == Order::Fortran {
+            file = to_c_order(&file, &array.shape, each);
+        }
+        Ok((array, file))
+    }
+
+    pub(super) fn write_npy(&self, bytes: &[u8], file: &mut dyn Write) -> io::Result<()> {
+        WriteOptions::new_header_only()
+            .dtype(self.dtype.clone())
+            .shape(&self.shape)
+            .writer(file)
+            .write_header_only()?
+            .write_all(bytes)
+    }
+}
+
+/// Refuses a header that would make its parser run long, allocate much, or overflow.
+fn check_header(file: &[u8]) -> Result<(), String> {
+    let (length, text) = match *file
+        .strip_prefix(b"\x93NUMPY")
+        .ok_or("it is not a NumPy file, although its name ends in .npy")?
+    {
+        [1, _, a, b, ref text @ ..] => (u16::from_le_bytes([a, b]).into(), text),
+        [_, _, a, b, c, d, ref text @ ..] => (u32::from_le_bytes([a, b, c, d]) as usize, text),
+        _ => (usize::MAX, &[][..]),
+    };
+    let text =
+        String::from_utf8_lossy(text.get(..length).ok_or("it is cut short, within its header")?);
+    let mut depths = text.chars().scan(0, |depth, letter| {
+        *depth += i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter));
+        Some(*depth)
+    });
+    if length > MAX_HEADER_BYTES || depths.any(|depth| depth > MAX_HEADER_NESTING) {
+        return Err(format!(
+            "its header passes the limits of {MAX_HEADER_BYTES} bytes and {MAX_HEADER_NESTING} nested brackets"
+        ));
+    }
+    let shape = text
+        .rsplit_once("shape")
+        .and_then(|(_, rest)| rest.split_once(')'))
+        .map_or("", |(shape, _)| shape);
+    let mut sizes =
+        shape.split(|letter: char| !letter.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    sizes
+        .try_fold(1u64, |count, size| count.checked_mul(size.parse::<u64>().ok()?.max(1)))
+        .ok_or("its size does not fit in memory")?;
+    Ok(())
+}
+
+/// The little-endian form of a type at `offset`. If there is data, it lists the numbers to reverse.
+fn to_little_endian(
+    dtype: &DType,
+    offset: usize,
+    has_data: bool,
+    reversed: &mut Vec<Range<usize>>,
+) -> Result<DType, String> {
+    let size = |dtype: &DType| dtype.num_bytes().unwrap_or(0);
+    Ok(match dtype {
+        DType::Plain(plain) if plain.endianness() == Endianness::Big => {
+            let width = match plain.type_char() {
+                TypeChar::Complex => size(dtype) / 2,
+                TypeChar::UnicodeStr => 4,
+                _ => size(dtype),
+            };
+            if has_data {
+                reversed.extend(
+                    (offset..offset + size(dtype))
+                        .step_by(width.max(1))
+                        .map(|start| start..start + width),
+                );
+            }
+            DType::Plain(
+                plain
+                    .to_string()
+                    .replace('>', "<")
+                    .parse::<TypeStr>()
+                    .map_err(|error| error.to_string())?,
+            )
+        }
+        DType::Plain(_) => dtype.clone(),
+        DType::Array(count, element) => {
+            let mut within = Vec::new();
+            let converted = to_little_endian(element, offset, has_data && *count > 0, &mut within)?;
+            for number in within {
+                reversed.extend(
+                    (0..*count as usize)
+                        .map(|index| index * size(element))
+                        .map(|at| number.start + at..number.end + at),
+                );
+            }
+            DType::Array(*count, Box::new(converted))
+        }
+        DType::Record(fields) => {
+            let mut end = offset;
+            let convert = |Field { name, dtype }: &Field| {
+                let start = end;
+                end += size(dtype);
+                Ok(Field {
+                    name: name.clone(),
+                    dtype: to_little_endian(dtype, start, has_data, reversed)?,
+                })
+            };
+            DType::Record(fields.iter().map(convert).collect::<Result<_, String>>()?)
+        }
+    })
+}
+
+/// Reorders elements of `each` bytes whose first index runs fastest, so that the last does.
+fn to_c_order(data: &[u8], shape: &[u64], each: usize) -> Vec<u8> {
+    let (mut reordered, mut index, mut at) =
+        (Vec::with_capacity(data.len()), vec![0; shape.len()], 0);
+    let strides = shape.iter().scan(each, |stride, &size| {
+        Some(std::mem::replace(stride, stride.saturating_mul(size as usize)))
+    });
+    let strides: Vec<_> = strides.collect();
+    while reordered.len() < data.len() {
+        reordered.extend_from_slice(&data[at..at + each]);
+        for axis in (0..shape.len()).rev() {
+            index[axis] += 1;
+            at += strides[axis];
+            if index[axis] < shape[axis] {
+                break;
+            }
+            index[axis] = 0;
+            at -= strides[axis] * shape[axis] as usize;
+        }
+    }
+    reordered
+}

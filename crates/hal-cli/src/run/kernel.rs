@@ -1,0 +1,135 @@
+//! Choosing a device, and compiling the kernel for it.
+
+use std::env;
+
+use hal_core::{
+    Adapter, Arg, BackendError, Code, Device, ErrorKind, Format, Grid, Kernel, KernelOptions,
+    NativeKernel, Signature,
+};
+
+use crate::devices::backends;
+use crate::failure::{Failure, Result};
+use crate::source::Source;
+
+pub(super) enum Loaded {
+    Safe(Kernel),
+    Native(NativeKernel),
+}
+
+enum Parsed {
+    Wgsl(hal_wgsl::Module, String),
+    Native(Code),
+}
+
+/// The devices to try, best first.
+fn candidates(id: Option<&str>, format: Option<Format>) -> Result<Vec<Adapter>> {
+    let takes = |adapter: &Adapter| {
+        format.is_none_or(|format| adapter.description().formats.contains(&format))
+    };
+    let language = format.map_or("WGSL".to_owned(), |format| format.to_string());
+    let from_environment = env::var_os("HAL_DEVICE").filter(|id| !id.is_empty());
+    if let Some(id) = id.map(Into::into).or(from_environment) {
+        let adapter = backends().adapter(&id.to_string_lossy()).map_err(Failure::no_device)?;
+        if !takes(&adapter) {
+            let formats: Vec<_> =
+                adapter.description().formats.iter().map(ToString::to_string).collect();
+            return Err(Failure::usage(format_args!(
+                "{} does not run {language}; it runs WGSL, {}",
+                adapter.id(),
+                formats.join(", ")
+            )));
+        }
+        return Ok(vec![adapter]);
+    }
+    let survey = backends().survey();
+    let adapters: Vec<_> =
+        survey.adapters.iter().filter(|adapter| takes(adapter)).cloned().collect();
+    if adapters.is_empty() {
+        return Err(Failure::no_device(format_args!("no device runs {language}{survey}")));
+    }
+    Ok(adapters)
+}
+
+impl Loaded {
+    pub(super) fn new(
+        source: &Source,
+        format: Option<Format>,
+        device: Option<&str>,
+    ) -> Result<Self> {
+        let (parsed, options) = match format {
+            Some(format) => {
+                source.native(format).map(|(code, options)| (Parsed::Native(code), options))?
+            }
+            None => {
+                let module = source.wgsl()?;
+                let entry = source.choose(&module.kernel_names())?;
+                (Parsed::Wgsl(module, entry), source.overrides()?)
+            }
+        };
+        let mut first_refusal = None;
+        for adapter in candidates(device, format)? {
+            let refusal = match adapter.open() {
+                Err(error) => Failure::no_device(error),
+                Ok(device) => match Self::compile(&device, source, &parsed, &options)? {
+                    Ok(kernel) => return Ok(kernel),
+                    // A lesser device may have the feature or the room.
+                    Err(error)
+                        if matches!(
+                            error.kind(),
+                            ErrorKind::Unsupported | ErrorKind::ResourceLimit
+                        ) =>
+                    {
+                        Failure::fault(error)
+                    }
+                    Err(error) => return Err(Failure::of_kernel(error)),
+                },
+            };
+            first_refusal.get_or_insert(refusal);
+        }
+        Err(first_refusal.unwrap_or_else(|| Failure::no_device("there is no device")))
+    }
+
+    /// The inner error is this device's; the outer one would be any device's.
+    fn compile(
+        device: &Device,
+        source: &Source,
+        parsed: &Parsed,
+        options: &KernelOptions,
+    ) -> Result<Result<Self, BackendError>> {
+        Ok(match parsed {
+            Parsed::Wgsl(module, entry) => {
+                module.program(device).kernel_with(entry, options).map(Self::Safe)
+            }
+            // SAFETY: whoever names a native file on the command line vouches for it, as for any program.
+            Parsed::Native(code) => match unsafe { device.load(code) } {
+                Ok(program) => program
+                    .kernel_with(&source.choose(&program.kernel_names())?, options)
+                    .map(Self::Native),
+                Err(error) => Err(error),
+            },
+        })
+    }
+
+    pub(super) fn device(&self) -> &Device {
+        match self {
+            Self::Safe(kernel) => kernel.device(),
+            Self::Native(kernel) => kernel.device(),
+        }
+    }
+
+    pub(super) fn signature(&self) -> &Signature {
+        match self {
+            Self::Safe(kernel) => kernel.signature(),
+            Self::Native(kernel) => kernel.signature(),
+        }
+    }
+
+    pub(super) fn launch(&self, grid: Grid, args: &[Arg<'_>]) -> hal_core::Result<()> {
+        let queue = self.device().queue();
+        match self {
+            Self::Safe(kernel) => queue.launch(kernel, grid, args),
+            // SAFETY: as for loading it. If it crashes the process, no output has been touched.
+            Self::Native(kernel) => unsafe { queue.launch_native(kernel, grid, args) },
+        }
+    }
+}

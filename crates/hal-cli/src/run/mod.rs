@@ -1,0 +1,194 @@
+//! `hal run`.
+
+mod argument;
+mod array;
+mod kernel;
+mod trace;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use hal_core::{Arg, Buffer, Device, Grid, Param};
+
+use self::argument::{Argument, Data};
+use self::kernel::Loaded;
+use crate::failure::{Failure, Result};
+use crate::output::{note, print};
+use crate::source::Source;
+
+const ARGUMENTS: &str = "\
+One ARG for each of the kernel's parameters, in order:
+  in=FILE               a buffer with the file's data
+  out=TYPE:COUNT:FILE   a zeroed buffer, saved afterwards; COUNT may be a shape, 480x640
+  inout=FILE,FILE       a buffer read from the first file and saved to the second
+  TYPE=V[,V...]         a value: f32=2.5, u32=1,2,3,4
+  value=FILE            a value made of the file's bytes, such as a struct
+  local=BYTES           an OpenCL local pointer
+TYPE is i8 to i64, u8 to u64, f16, f32 or f64. A .npy file is read and written as NumPy does; any
+other is raw little-endian bytes.
+
+Example:
+  hal run saxpy.wgsl --threads 1000 f32=2.5 in=x.npy inout=y.npy,result.npy";
+
+/// Runs one kernel on data from files: WGSL (.wgsl), SPIR-V (.spv) or OpenCL C (.cl).
+#[derive(clap::Args)]
+#[command(after_help = ARGUMENTS, group = clap::ArgGroup::new("grid").required(true))]
+pub(crate) struct Options {
+    #[command(flatten)]
+    source: Source,
+    /// BACKEND or BACKEND:INDEX [default: the best device that takes the kernel]
+    #[arg(long, value_name = "ID")]
+    device: Option<String>,
+    /// Run this many blocks
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent, group = "grid")]
+    groups: Option<[u64; 3]>,
+    /// Run this many threads, rounded up to whole blocks
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent, group = "grid")]
+    threads: Option<[u64; 3]>,
+    /// The threads in a block, unless the kernel fixes them
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent)]
+    block: Option<[u64; 3]>,
+    /// Dynamic shared memory for each block
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    shared: u64,
+    /// Run N times from the same inputs, and print the device time
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    repeat: Option<u32>,
+    /// Save where the time went, for Perfetto
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
+    /// The kernel's arguments; see below
+    #[arg(value_name = "ARG")]
+    arguments: Vec<String>,
+}
+
+fn extent(text: &str) -> Result<[u64; 3], String> {
+    let mut sizes = [1; 3];
+    for (axis, size) in text.split(',').enumerate() {
+        let place = sizes.get_mut(axis).ok_or("there are at most three dimensions")?;
+        *place = size.trim().parse().map_err(|_| format!("`{size}` is not a count"))?;
+    }
+    Ok(sizes)
+}
+
+impl Options {
+    fn grid(&self) -> Grid {
+        let grid = self
+            .groups
+            .map_or_else(|| Grid::threads(self.threads.unwrap_or_default()), Grid::groups);
+        self.block.map_or(grid, |block| grid.block(block)).shared_bytes(self.shared)
+    }
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    match &options.trace {
+        Some(path) => trace::record(path, || execute(options)),
+        None => execute(options),
+    }
+}
+
+fn execute(options: &Options) -> Result<()> {
+    let format = options.source.format()?;
+    let arguments =
+        tracing::info_span!("read files").in_scope(|| argument::parse_all(&options.arguments))?;
+    let kernel = tracing::info_span!("compile")
+        .in_scope(|| Loaded::new(&options.source, format, options.device.as_deref()))?;
+    let device = kernel.device();
+    if options.device.is_none() {
+        note(format_args!("running on {} ({})", device.id(), device.name()));
+    }
+    if arguments.len() == kernel.signature().params.len() {
+        arguments
+            .iter()
+            .zip(&kernel.signature().params)
+            .for_each(|(argument, param)| warn_of_other_type(argument, param));
+    }
+
+    let (mut times, mut buffers) = (Vec::new(), Vec::new());
+    for _ in 0..options.repeat.unwrap_or(1) {
+        buffers.clear();
+        let _span = tracing::info_span!("run").entered();
+        buffers =
+            arguments.iter().map(|argument| allocate(device, argument)).collect::<Result<_>>()?;
+        let args: Vec<_> = arguments
+            .iter()
+            .zip(&buffers)
+            .map(|(argument, buffer)| as_arg(argument, buffer))
+            .collect();
+        let launch = || kernel.launch(options.grid(), &args);
+        match options.repeat {
+            Some(_) => timed(device, launch).map(|time| times.push(time)),
+            None => launch().and_then(|()| device.wait()),
+        }
+        .map_err(Failure::of_request)?;
+    }
+    tracing::info_span!("save").in_scope(|| save(&arguments, &buffers))?;
+
+    times.sort();
+    let Some(least) = times.first() else { return Ok(()) };
+    let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2;
+    let [least, median] = [least, &median].map(|time| time.as_secs_f64() * 1e3);
+    print(format_args!(
+        "device time over {} runs: minimum {least:.3} ms, median {median:.3} ms",
+        times.len()
+    ))
+}
+
+fn timed(
+    device: &Device,
+    launch: impl FnOnce() -> hal_core::Result<()>,
+) -> hal_core::Result<Duration> {
+    let queue = device.queue();
+    let start = queue.timestamp()?;
+    launch()?;
+    queue.timestamp()?.duration_since(&start)
+}
+
+/// Buffers go as bytes, so NumPy's default of `float64` would otherwise be misread in silence.
+fn warn_of_other_type(argument: &Argument, param: &Param) {
+    if let Data::Buffer { array, .. } = &argument.data
+        && let Some((given, wanted)) = array.scalar().zip(param.scalar)
+        && (given.bytes(), given.is_float()) != (wanted.bytes(), wanted.is_float())
+        && given.bytes() > 1
+    {
+        note(format_args!(
+            "warning: `{}` holds {given}, and its bytes are passed as they are to {param}",
+            argument.text
+        ));
+    }
+}
+
+fn allocate(device: &Device, argument: &Argument) -> Result<Buffer<u8>> {
+    let buffer = match &argument.data {
+        Data::Buffer { contents: Some(bytes), .. } => device.upload(bytes),
+        // Cleared here, so that the kernel's time does not include it.
+        Data::Buffer { array, .. } => device
+            .zeros(array.bytes())
+            .and_then(|zeros| device.queue().fill(&zeros, 0).map(|()| zeros)),
+        Data::Value(..) | Data::Local(_) => device.zeros(0),
+    };
+    buffer.map_err(|error| Failure::of_request(error.about(format_args!("`{}`", argument.text))))
+}
+
+fn as_arg<'a>(argument: &'a Argument, buffer: &'a Buffer<u8>) -> Arg<'a> {
+    match &argument.data {
+        Data::Buffer { .. } => Arg::buffer(buffer),
+        Data::Value(Some(scalar), bytes) => Arg::scalars(*scalar, bytes),
+        Data::Value(None, bytes) => Arg::bytes(bytes),
+        Data::Local(bytes) => Arg::local(*bytes),
+    }
+}
+
+/// Replaces no file until all of them are written.
+fn save(arguments: &[Argument], buffers: &[Buffer<u8>]) -> Result<()> {
+    let mut written = Vec::new();
+    for (argument, buffer) in arguments.iter().zip(buffers) {
+        if let Data::Buffer { array, output: Some(output), .. } = &argument.data {
+            let bytes = buffer.device().queue().read(buffer).map_err(Failure::of_request)?;
+            written.push(output.destination.write(|file| {
+                if output.is_npy { array.write_npy(&bytes, file) } else { file.write_all(&bytes) }
+            })?);
+        }
+    }
+    written.into_iter().try_for_each(|file| file.commit())
+}

@@ -1,0 +1,67 @@
+//! `hal translate`.
+
+use std::io::{IsTerminal, stdout};
+use std::path::PathBuf;
+
+use hal_core::{ComputeLimits, Features, Format, Target};
+
+use crate::failure::{Failure, Result};
+use crate::output::{Destination, print_bytes};
+use crate::source::Source;
+
+/// Shows what WGSL becomes for a backend: every kernel in the file, or the one that is named.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hal translate matmul.wgsl --to opencl")]
+pub(crate) struct Options {
+    #[command(flatten)]
+    source: Source,
+    /// The format to write
+    #[arg(long, value_enum)]
+    to: Output,
+    /// Write to this file and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    Spirv,
+    Opencl,
+}
+
+/// With no device to ask, nothing is refused that some device could run.
+fn roomiest_target(format: Format) -> Target {
+    let mut limits = ComputeLimits::default();
+    limits.max_block_threads = 1 << 16;
+    limits.max_shared_bytes = 16 << 20;
+    limits.max_immediate_bytes = 4096;
+    Target::new(format, Features::all(), limits)
+}
+
+pub(crate) fn translate(options: &Options) -> Result<()> {
+    let Options { source, to, output } = options;
+    let format = match to {
+        Output::Spirv => Format::SpirV,
+        Output::Opencl => Format::OpenClC,
+    };
+    if source.format()?.is_some() {
+        return Err(Failure::file(&source.file, "only .wgsl files are translated"));
+    }
+    if format == Format::SpirV && output.is_none() && stdout().is_terminal() {
+        return Err(Failure::usage("SPIR-V is binary; give -o FILE, or pipe it to spirv-dis"));
+    }
+    let destination = output.as_deref().map(Destination::new).transpose()?;
+    let module = source.wgsl()?;
+    let mut kernels = module.kernel_names();
+    if source.entry.is_some() || kernels.is_empty() {
+        kernels = vec![source.choose(&kernels)?];
+    }
+    let kernels: Vec<_> = kernels.iter().map(String::as_str).collect();
+    let code = module
+        .to_code(&roomiest_target(format), &kernels, &source.overrides()?)
+        .map_err(Failure::of_kernel)?;
+    match destination {
+        Some(destination) => destination.write(|file| file.write_all(&code.bytes))?.commit(),
+        None => print_bytes(&code.bytes),
+    }
+}

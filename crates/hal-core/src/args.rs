@@ -1,0 +1,163 @@
+//! What a launch passes to a kernel.
+
+use std::fmt;
+
+use bytemuck::Pod;
+
+use crate::buffer::View;
+use crate::{AccessMode, Buffer, Scalar};
+
+/// One argument, for lists that are built at run time and for what a tuple cannot say.
+#[derive(Clone, Copy)]
+pub struct Arg<'a> {
+    pub(crate) data: ArgData<'a>,
+    pub(crate) scalar: Option<Scalar>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum ArgData<'a> {
+    Buffer(&'a View, Option<AccessMode>),
+    Value(&'a [u8]),
+    Local(u64),
+    Reached(&'a View, AccessMode),
+}
+
+impl<'a> Arg<'a> {
+    /// A buffer.
+    #[inline]
+    pub fn buffer<T: Pod>(buffer: &'a Buffer<T>) -> Self {
+        Self { data: ArgData::Buffer(&buffer.view, None), scalar: Scalar::of::<T>() }
+    }
+
+    /// A buffer that the kernel only reads. A native kernel's pointers count as written otherwise.
+    pub fn read_only<T: Pod>(buffer: &'a Buffer<T>) -> Self {
+        Self::with_access(buffer, AccessMode::Read)
+    }
+
+    /// A buffer that a native kernel uses only so. A safe kernel checks the claim.
+    pub fn with_access<T: Pod>(buffer: &'a Buffer<T>, access: AccessMode) -> Self {
+        Self { data: ArgData::Buffer(&buffer.view, Some(access)), scalar: Scalar::of::<T>() }
+    }
+
+    /// A plain value.
+    #[inline]
+    pub fn value<T: Pod>(value: &'a T) -> Self {
+        Self { data: ArgData::Value(bytemuck::bytes_of(value)), scalar: Scalar::of::<T>() }
+    }
+
+    /// A value made of these bytes, of whatever type the kernel takes.
+    pub fn bytes(bytes: &'a [u8]) -> Self {
+        Self { data: ArgData::Value(bytes), scalar: None }
+    }
+
+    /// A value made of these bytes, checked against the kernel as numbers of type `scalar`.
+    pub fn scalars(scalar: Scalar, bytes: &'a [u8]) -> Self {
+        Self { data: ArgData::Value(bytes), scalar: Some(scalar) }
+    }
+
+    /// So many bytes of workgroup memory, for an OpenCL `local` pointer.
+    pub fn local(bytes: u64) -> Self {
+        Self { data: ArgData::Local(bytes), scalar: None }
+    }
+
+    /// A buffer that a native kernel reaches through its device address. It fills no parameter, but
+    /// is ordered and kept alive like any argument.
+    pub fn reached<T: Pod>(buffer: &'a Buffer<T>, access: AccessMode) -> Self {
+        Self { data: ArgData::Reached(&buffer.view, access), scalar: None }
+    }
+}
+
+impl fmt::Debug for Arg<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.data {
+            ArgData::Buffer(view, _) | ArgData::Reached(view, _) => {
+                write!(f, "a buffer of {} bytes", view.bytes)
+            }
+            ArgData::Value(bytes) => write!(f, "a value of {} bytes", bytes.len()),
+            ArgData::Local(bytes) => write!(f, "{bytes} bytes of local memory"),
+        }
+    }
+}
+
+/// What can stand in a tuple of arguments: a `&Buffer`, a plain value, or an [`Arg`].
+pub trait AsArg {
+    /// The argument.
+    fn as_arg(&self) -> Arg<'_>;
+}
+
+impl<T: Pod> AsArg for T {
+    #[inline]
+    fn as_arg(&self) -> Arg<'_> {
+        Arg::value(self)
+    }
+}
+
+impl<T: Pod> AsArg for &Buffer<T> {
+    #[inline]
+    fn as_arg(&self) -> Arg<'_> {
+        Arg::buffer(self)
+    }
+}
+
+impl AsArg for Arg<'_> {
+    #[inline]
+    fn as_arg(&self) -> Arg<'_> {
+        *self
+    }
+}
+
+/// A launch's arguments: a tuple of up to 16 [`AsArg`], one `&Buffer`, or a list of [`Arg`].
+pub trait Args {
+    /// Calls `take` with the arguments, in order.
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R;
+}
+
+impl<T: Pod> Args for Buffer<T> {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(&[Arg::buffer(self)])
+    }
+}
+
+impl<A: Args + ?Sized> Args for &A {
+    #[inline]
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        (**self).with_args(take)
+    }
+}
+
+impl Args for [Arg<'_>] {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(self)
+    }
+}
+
+impl<const N: usize> Args for [Arg<'_>; N] {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(self)
+    }
+}
+
+impl Args for Vec<Arg<'_>> {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(self)
+    }
+}
+
+macro_rules! tuples {
+    (@one $($name:ident)*) => {
+        impl<$($name: AsArg),*> Args for ($($name,)*) {
+            #[inline]
+            #[allow(non_snake_case)]
+            fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+                let ($($name,)*) = self;
+                take(&[$($name.as_arg()),*])
+            }
+        }
+    };
+    () => { tuples!(@one); };
+    ($first:ident $($rest:ident)*) => {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+}
+tuples!(A B C D E F G H I J K L M N O P);

@@ -1,0 +1,125 @@
+//! The boundary between a portable language and the backends.
+
+use crate::{Code, ComputeLimits, Features, Format, KernelOptions, ParamKind, Result, Signature};
+
+/// What a translator needs to know of a device.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Target {
+    /// The format to write.
+    pub format: Format,
+    /// The features that the code may use.
+    pub features: Features,
+    /// The limits that it must keep within.
+    pub limits: ComputeLimits,
+}
+
+impl Target {
+    /// A target with these values.
+    pub const fn new(format: Format, features: Features, limits: ComputeLimits) -> Self {
+        Self { format, features, limits }
+    }
+}
+
+/// Which launches an [`Artifact`] is right for.
+///
+/// Nearly all launches suit `Fast`, so `General` is compiled only when one first needs it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Variant {
+    /// Those whose grid fits one native launch, and where no written argument overlaps another.
+    Fast,
+    /// All of them.
+    General,
+}
+
+/// What core puts into a [`Slot`]. A number is the index of a parameter in the [`Signature`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SlotValue {
+    /// The argument as it was given.
+    Argument(usize),
+    /// The whole allocation that a view lies in. A value is passed as it is.
+    Allocation(usize),
+    /// Where a view starts in its allocation, in bytes, as a `u64`. Zero for a value.
+    Offset(usize),
+    /// The size of the argument in bytes, as a `u64`.
+    Length(usize),
+    /// Eight `u32`: the first group of this part of the grid, zero, the whole grid's groups, zero.
+    Grid,
+}
+
+/// One native parameter. In SPIR-V, slot N is binding N of set 0, or else the push constants.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Slot {
+    /// How the code declares it.
+    pub kind: ParamKind,
+    /// The size of a uniform or a value.
+    pub bytes: u64,
+    /// What goes into it.
+    pub value: SlotValue,
+}
+
+impl Slot {
+    /// A slot with these values.
+    pub const fn new(kind: ParamKind, bytes: u64, value: SlotValue) -> Self {
+        Self { kind, bytes, value }
+    }
+}
+
+/// One kernel, translated for one [`Target`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Artifact {
+    /// The native code.
+    pub code: Code,
+    /// The kernel's name in that code.
+    pub entry: String,
+    /// What users pass.
+    pub signature: Signature,
+    /// What the code takes.
+    pub slots: Vec<Slot>,
+    /// The block size.
+    pub block: [u32; 3],
+    /// The bytes of workgroup memory that it uses.
+    pub shared_bytes: u64,
+    /// The launches that it is right for.
+    pub variant: Variant,
+}
+
+impl Artifact {
+    /// A fast variant with no parameters. Translators fill in the other fields.
+    pub fn new(code: Code, entry: impl Into<String>, block: [u32; 3]) -> Self {
+        Self {
+            code,
+            entry: entry.into(),
+            signature: Signature::default(),
+            slots: Vec::new(),
+            block,
+            shared_bytes: 0,
+            variant: Variant::Fast,
+        }
+    }
+}
+
+/// A module in a safe language, which a [`Program`](crate::Program) draws its kernels from.
+///
+/// # Safety
+///
+/// Each artifact is valid code for the target and declares exactly its slots. Given any arguments
+/// that fit its signature, in any launch that its variant covers, it touches no memory but those
+/// arguments, and writes only those that the signature marks as written.
+pub unsafe trait Translator: Send + Sync + 'static {
+    /// The names of the module's kernels.
+    fn kernel_names(&self) -> Vec<String>;
+
+    /// Translates one kernel. The general variant may be returned in place of the fast one.
+    fn translate(
+        &self,
+        target: &Target,
+        kernel: &str,
+        options: &KernelOptions,
+        variant: Variant,
+    ) -> Result<Artifact>;
+}

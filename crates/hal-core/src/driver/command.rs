@@ -1,0 +1,96 @@
+//! The commands that backends translate.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use super::{Kernel, Memory, Staging};
+
+/// A nonempty range of an allocation.
+#[derive(Clone, Copy)]
+pub struct Region<'a> {
+    /// The allocation.
+    pub memory: &'a Arc<dyn Memory>,
+    /// Where the range starts, in bytes.
+    pub offset: u64,
+    /// Its size.
+    pub bytes: u64,
+}
+
+/// A place in staging memory. The [`Region`] beside it gives the size.
+#[derive(Clone, Copy)]
+pub struct StagingRange<'a> {
+    /// The staging memory.
+    pub staging: &'a Arc<dyn Staging>,
+    /// Where the range starts, in bytes.
+    pub offset: usize,
+}
+
+/// What goes into one native parameter.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Argument<'a> {
+    /// A buffer, starting at a multiple of the binding alignment.
+    Buffer(Region<'a>),
+    /// A buffer of no bytes.
+    Empty,
+    /// A value. For a uniform parameter, the backend finds memory to hold it.
+    Value(&'a [u8]),
+    /// A 64-bit value that core computed.
+    Number(u64),
+    /// So many bytes of workgroup memory.
+    Local(u64),
+}
+
+/// One native launch.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub struct Launch<'a> {
+    /// What to run.
+    pub kernel: &'a Arc<dyn Kernel>,
+    /// How many groups; none is zero.
+    pub groups: [u32; 3],
+    /// The threads in each.
+    pub block: [u32; 3],
+    /// Bytes of dynamic shared memory, for the formats that declare it without a parameter.
+    pub shared_bytes: u64,
+    /// One for each native parameter.
+    pub arguments: &'a [Argument<'a>],
+}
+
+/// One step of work. A backend answers `Unsupported` to one that it does not know; core sends
+/// newer commands only to devices that advertise them.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Command<'a> {
+    /// Runs a kernel.
+    Launch(Launch<'a>),
+    /// Copies from the first region to the second. They are of one size and do not overlap.
+    Copy(Region<'a>, Region<'a>),
+    /// Repeats four bytes, given in native order. Offset and size are multiples of four.
+    Fill(Region<'a>, u32),
+    /// Copies from the host.
+    Upload(StagingRange<'a>, Region<'a>),
+    /// Copies to the host. Never sent to a recorder.
+    Download(Region<'a>, StagingRange<'a>),
+    /// Runs what a [`Recorder`](super::Recorder) finished. Never sent to a recorder.
+    Replay(&'a (dyn Any + Send + Sync)),
+}
+
+impl fmt::Debug for Region<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:p}[{}; {}]", Arc::as_ptr(self.memory).cast::<()>(), self.offset, self.bytes)
+    }
+}
+
+impl fmt::Debug for StagingRange<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:p}[{}]", self.staging.pointer(), self.offset)
+    }
+}
+
+impl fmt::Debug for Launch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} groups of {:?} with {:?}", self.groups, self.block, self.arguments)
+    }
+}

@@ -1,0 +1,122 @@
+//! Commands kept in owned form, to be encoded later.
+
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{Argument, Command, Encoder, Kernel, Launch, Memory, Region, Staging, StagingRange};
+use crate::Result;
+use crate::error::bail;
+
+struct OwnedRegion(Arc<dyn Memory>, u64, u64);
+
+impl OwnedRegion {
+    fn new(region: Region<'_>) -> Self {
+        Self(region.memory.clone(), region.offset, region.bytes)
+    }
+
+    fn borrow(&self) -> Region<'_> {
+        Region { memory: &self.0, offset: self.1, bytes: self.2 }
+    }
+}
+
+enum OwnedArgument {
+    Buffer(OwnedRegion),
+    Value(Box<[u8]>),
+    Plain(Argument<'static>),
+}
+
+impl OwnedArgument {
+    fn new(argument: &Argument<'_>) -> Self {
+        match *argument {
+            Argument::Buffer(region) => Self::Buffer(OwnedRegion::new(region)),
+            Argument::Value(bytes) => Self::Value(bytes.into()),
+            Argument::Empty => Self::Plain(Argument::Empty),
+            Argument::Number(number) => Self::Plain(Argument::Number(number)),
+            Argument::Local(bytes) => Self::Plain(Argument::Local(bytes)),
+        }
+    }
+
+    fn borrow(&self) -> Argument<'_> {
+        match self {
+            Self::Buffer(region) => Argument::Buffer(region.borrow()),
+            Self::Value(bytes) => Argument::Value(bytes),
+            Self::Plain(argument) => *argument,
+        }
+    }
+}
+
+enum Step {
+    Launch {
+        kernel: Arc<dyn Kernel>,
+        groups: [u32; 3],
+        block: [u32; 3],
+        shared_bytes: u64,
+        arguments: Box<[OwnedArgument]>,
+    },
+    Copy(OwnedRegion, OwnedRegion),
+    Fill(OwnedRegion, u32),
+    Upload(Arc<dyn Staging>, usize, OwnedRegion),
+}
+
+/// Commands, each with its barrier flag.
+#[derive(Default)]
+pub(crate) struct Tape(Vec<(Step, bool)>);
+
+impl Tape {
+    pub(crate) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(crate) fn truncate(&mut self, len: usize) {
+        self.0.truncate(len);
+    }
+
+    /// Hands each command to `encode`, in order.
+    pub(crate) fn play(
+        &self,
+        mut encode: impl FnMut(&Command<'_>, bool) -> Result<()>,
+    ) -> Result<()> {
+        let mut borrowed = SmallVec::<[Argument<'_>; 16]>::new();
+        for (step, barrier) in &self.0 {
+            let command = match step {
+                &Step::Launch { ref kernel, groups, block, shared_bytes, ref arguments } => {
+                    borrowed.clear();
+                    borrowed.extend(arguments.iter().map(OwnedArgument::borrow));
+                    let arguments = &borrowed;
+                    Command::Launch(Launch { kernel, groups, block, shared_bytes, arguments })
+                }
+                Step::Copy(source, target) => Command::Copy(source.borrow(), target.borrow()),
+                Step::Fill(target, word) => Command::Fill(target.borrow(), *word),
+                Step::Upload(staging, offset, target) => {
+                    Command::Upload(StagingRange { staging, offset: *offset }, target.borrow())
+                }
+            };
+            encode(&command, *barrier)?;
+        }
+        Ok(())
+    }
+}
+
+// SAFETY: it runs nothing, and owns a copy of all that a command borrowed.
+unsafe impl Encoder for Tape {
+    unsafe fn encode(&mut self, command: &Command<'_>, barrier: bool) -> Result<()> {
+        let own = OwnedRegion::new;
+        let step = match *command {
+            Command::Launch(Launch { kernel, groups, block, shared_bytes, arguments }) => {
+                let arguments = arguments.iter().map(OwnedArgument::new).collect();
+                Step::Launch { kernel: kernel.clone(), groups, block, shared_bytes, arguments }
+            }
+            Command::Copy(source, target) => Step::Copy(own(source), own(target)),
+            Command::Fill(target, word) => Step::Fill(own(target), word),
+            Command::Upload(source, target) => {
+                Step::Upload(source.staging.clone(), source.offset, own(target))
+            }
+            Command::Download(..) | Command::Replay(_) => {
+                bail!(Unsupported, "reads and native replays cannot be recorded")
+            }
+        };
+        self.0.push((step, barrier));
+        Ok(())
+    }
+}

@@ -1,0 +1,154 @@
+//! A backend's memory, with what core tracks about it.
+
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use super::{Ticket, Uses};
+use crate::Result;
+use crate::driver::{Memory, MemoryTraits, Region, lock};
+use crate::error::bail;
+
+pub(crate) struct Allocation {
+    pub(crate) memory: Arc<dyn Memory>,
+    pub(crate) traits: MemoryTraits,
+    /// The size that users see.
+    pub(crate) bytes: u64,
+    pub(super) state: Mutex<State>,
+    _tickets: [Ticket; 2],
+}
+
+pub(super) struct State {
+    pub(super) uses: Uses,
+    /// The mapped ranges, and whether each is writable.
+    maps: Vec<(Range<u64>, bool)>,
+    /// The contents stand for zeros but have not been cleared. Clearing at first use saves it where
+    /// that use overwrites everything, and ties the buffer to no queue.
+    pub(super) owes_zeros: bool,
+    /// The lane and batch that last took a reference, so that a batch takes just one.
+    pub(super) kept_by: (u32, u64),
+}
+
+impl Allocation {
+    pub(crate) fn new(
+        memory: Arc<dyn Memory>,
+        bytes: u64,
+        owes_zeros: bool,
+        tickets: [Ticket; 2],
+    ) -> Self {
+        let uses = Uses::new(bytes);
+        let state =
+            Mutex::new(State { uses, maps: Vec::new(), owes_zeros, kept_by: (u32::MAX, 0) });
+        Self { traits: memory.traits(), memory, bytes, state, _tickets: tickets }
+    }
+
+    /// The size asked of the driver: whole words, so that one fill clears it.
+    pub(crate) fn padded(bytes: u64) -> u64 {
+        bytes.saturating_add(3) & !3
+    }
+
+    pub(crate) fn whole(&self) -> Region<'_> {
+        Region { memory: &self.memory, offset: 0, bytes: Self::padded(self.bytes) }
+    }
+}
+
+/// One command's use of a nonempty range.
+#[derive(Clone, Copy)]
+pub(crate) struct Access<'a> {
+    pub(crate) allocation: &'a Arc<Allocation>,
+    pub(crate) offset: u64,
+    pub(crate) bytes: u64,
+    pub(crate) write: bool,
+    /// Every byte is replaced. Only a command's last access may say so.
+    pub(crate) overwrites: bool,
+    /// It serves the map that holds the range, so that map is no conflict.
+    pub(crate) for_map: bool,
+}
+
+impl<'a> Access<'a> {
+    #[inline]
+    pub(crate) fn new(allocation: &'a Arc<Allocation>, range: Range<u64>, write: bool) -> Self {
+        let (offset, bytes) = (range.start, range.end - range.start);
+        Self { allocation, offset, bytes, write, overwrites: false, for_map: false }
+    }
+
+    #[inline]
+    pub(crate) fn range(&self) -> Range<u64> {
+        self.offset..self.offset + self.bytes
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> Region<'a> {
+        Region { memory: &self.allocation.memory, offset: self.offset, bytes: self.bytes }
+    }
+
+    /// `bytes` of the range, starting `offset` into it.
+    pub(crate) fn part(&self, offset: u64, bytes: u64) -> Self {
+        Self { offset: self.offset + offset, bytes, ..*self }
+    }
+
+    #[inline]
+    pub(crate) fn overlaps(&self, other: &Self) -> bool {
+        Arc::ptr_eq(self.allocation, other.allocation) && overlap(&self.range(), &other.range())
+    }
+
+    pub(super) fn overwrites_allocation(&self) -> bool {
+        self.overwrites && self.bytes == self.allocation.bytes
+    }
+}
+
+fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
+    a.start < b.end && b.start < a.end
+}
+
+impl State {
+    /// The range and mode that an access is ordered by, which may be more than it asks for.
+    #[inline]
+    pub(super) fn footprint(&self, access: &Access<'_>) -> (Range<u64>, bool) {
+        let allocation = access.allocation;
+        if self.owes_zeros || allocation.traits.contains(MemoryTraits::INDIVISIBLE) {
+            (0..allocation.bytes, access.write || self.owes_zeros)
+        } else {
+            (access.range(), access.write)
+        }
+    }
+
+    #[inline]
+    pub(super) fn check_unmapped(&self, access: &Access<'_>) -> Result<()> {
+        for (range, writable) in &self.maps {
+            if !access.for_map && (*writable || access.write) && overlap(range, &access.range()) {
+                bail!(Busy, "bytes {range:?} of the buffer are mapped; drop the guard first");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Holds a range for the host: until it is dropped, whatever conflicts gives `Busy`.
+pub(crate) struct MapClaim {
+    allocation: Arc<Allocation>,
+    entry: (Range<u64>, bool),
+}
+
+impl MapClaim {
+    pub(crate) fn new(access: &Access<'_>) -> Result<Self> {
+        let mut state = lock(&access.allocation.state);
+        state.check_unmapped(access)?;
+        let entry = (access.range(), access.write);
+        state.maps.push(entry.clone());
+        Ok(Self { allocation: access.allocation.clone(), entry })
+    }
+
+    pub(crate) fn access(&self) -> Access<'_> {
+        let (range, write) = self.entry.clone();
+        Access { for_map: true, ..Access::new(&self.allocation, range, write) }
+    }
+}
+
+impl Drop for MapClaim {
+    fn drop(&mut self) {
+        let maps = &mut lock(&self.allocation.state).maps;
+        if let Some(index) = maps.iter().position(|entry| *entry == self.entry) {
+            maps.swap_remove(index);
+        }
+    }
+}

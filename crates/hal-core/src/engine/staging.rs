@@ -1,0 +1,152 @@
+//! Reused host memory for transfers.
+
+use std::mem::MaybeUninit;
+use std::ptr;
+use std::sync::{Arc, Mutex, Weak};
+
+use super::{Keep, Quota, Ticket};
+use crate::Result;
+use crate::driver::{Device, Direction, Staging, StagingRange, lock};
+
+/// The size of a pooled block, and so of the pieces that a transfer is cut into.
+pub(super) const BLOCK_BYTES: usize = 2 << 20;
+/// How many idle blocks are kept for each direction.
+const SPARE_BLOCKS: usize = 32;
+/// Pieces start at multiples of this, which suits every copy engine and cache line.
+const PIECE_ALIGNMENT: usize = 256;
+
+type Counted = (Arc<dyn Staging>, Arc<Ticket>);
+
+pub(crate) struct StagingPool {
+    driver: Arc<dyn Device>,
+    spare: [Mutex<Vec<Counted>>; 2],
+    bytes: Quota,
+}
+
+/// Staging memory that goes back to its pool when the last piece of it is dropped.
+struct Block {
+    memory: Counted,
+    direction: Direction,
+    pool: Weak<StagingPool>,
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        if let Some(pool) = self.pool.upgrade() {
+            let mut spare = lock(&pool.spare[self.direction as usize]);
+            if spare.len() < SPARE_BLOCKS {
+                spare.push(self.memory.clone());
+            }
+        }
+    }
+}
+
+impl StagingPool {
+    pub(crate) fn new(driver: Arc<dyn Device>) -> Self {
+        Self { driver, spare: Default::default(), bytes: Quota::new("staging bytes", u64::MAX) }
+    }
+
+    fn allocate(&self, bytes: usize, direction: Direction) -> Result<Counted> {
+        let memory = self.driver.allocate_staging(bytes, direction)?;
+        Ok((memory, Arc::new(self.bytes.take(bytes as u64)?)))
+    }
+
+    /// A piece with memory of its own, for data that a recording keeps.
+    pub(crate) fn dedicated(&self, bytes: usize) -> Result<Staged> {
+        let direction = Direction::Upload;
+        let block =
+            Block { memory: self.allocate(bytes, direction)?, direction, pool: Weak::new() };
+        Ok(Staged { block: Arc::new(block), offset: 0, bytes })
+    }
+
+    pub(crate) fn reserved_bytes(&self) -> u64 {
+        self.bytes.used()
+    }
+
+    pub(crate) fn trim(&self) {
+        self.spare.iter().for_each(|spare| lock(spare).clear());
+    }
+}
+
+/// Cuts pieces from one block after another.
+pub(super) struct Belt {
+    pool: Arc<StagingPool>,
+    direction: Direction,
+    current: Option<Arc<Block>>,
+    cursor: usize,
+}
+
+impl Belt {
+    pub(super) fn new(pool: Arc<StagingPool>, direction: Direction) -> Self {
+        Self { pool, direction, current: None, cursor: 0 }
+    }
+
+    /// A piece of at most [`BLOCK_BYTES`].
+    pub(super) fn take(&mut self, bytes: usize) -> Result<Staged> {
+        if self.current.as_mut().and_then(Arc::get_mut).is_some() {
+            self.cursor = 0;
+        }
+        let block = match &self.current {
+            Some(block) if self.cursor + bytes <= BLOCK_BYTES => block.clone(),
+            _ => {
+                let Self { pool, direction, .. } = self;
+                let spare = lock(&pool.spare[*direction as usize]).pop();
+                let memory = spare.map_or_else(|| pool.allocate(BLOCK_BYTES, *direction), Ok)?;
+                let block = Block { memory, direction: *direction, pool: Arc::downgrade(pool) };
+                self.cursor = 0;
+                self.current.insert(Arc::new(block)).clone()
+            }
+        };
+        let offset = self.cursor;
+        self.cursor += bytes.next_multiple_of(PIECE_ALIGNMENT);
+        Ok(Staged { block, offset, bytes })
+    }
+
+    pub(super) fn release(&mut self) {
+        self.current = None;
+    }
+}
+
+/// A range of staging memory that nothing else was given.
+pub(crate) struct Staged {
+    block: Arc<Block>,
+    offset: usize,
+    pub(crate) bytes: usize,
+}
+
+impl Staged {
+    pub(crate) fn range(&self) -> StagingRange<'_> {
+        StagingRange { staging: &self.block.memory.0, offset: self.offset }
+    }
+
+    pub(crate) fn keep(&self) -> Keep {
+        self.block.clone()
+    }
+
+    /// Fills the piece, before any command names it.
+    pub(crate) fn store(&mut self, data: &[u8]) -> Result<()> {
+        let (staging, bytes) = (&self.block.memory.0, self.bytes.min(data.len()));
+        // SAFETY: the range lies in the block and belongs to this piece alone.
+        unsafe {
+            let target = staging.pointer().as_ptr().add(self.offset);
+            ptr::copy_nonoverlapping(data.as_ptr(), target, bytes);
+        }
+        staging.synchronize(self.offset, bytes)
+    }
+
+    /// Copies the piece to the start of `out`.
+    ///
+    /// # Safety
+    ///
+    /// The download into it has completed.
+    pub(crate) unsafe fn load(&self, out: &mut [MaybeUninit<u8>]) -> Result<()> {
+        let (staging, bytes) = (&self.block.memory.0, self.bytes.min(out.len()));
+        staging.synchronize(self.offset, bytes)?;
+        // SAFETY: the range lies in the block, and the device is done with it.
+        unsafe {
+            let source = staging.pointer().as_ptr().add(self.offset);
+            ptr::copy_nonoverlapping(source, out.as_mut_ptr().cast(), bytes);
+        }
+        Ok(())
+    }
+}

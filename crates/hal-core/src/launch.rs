@@ -1,0 +1,335 @@
+//! Checking a launch, and turning it into native ones.
+
+use smallvec::SmallVec;
+
+use crate::args::ArgData;
+use crate::buffer::View;
+use crate::driver::{Argument, Command, Launch};
+use crate::engine::{Access, Sink};
+use crate::error::{bail, check_limit};
+use crate::program::{Compiled, KernelShared};
+use crate::{
+    AccessMode, Arg, BackendError, Commands, ComputeLimits, Device, ErrorKind, Format, Grid, Param,
+    ParamKind, Result, SlotValue, Variant,
+};
+
+/// A grid that needs more native launches than this is refused.
+const MAX_PARTS: u64 = 1 << 20;
+
+type Accesses<'a> = SmallVec<[Access<'a>; 16]>;
+
+/// # Safety
+///
+/// If the kernel is native, the caller guarantees what `Commands::launch_native` asks.
+pub(crate) unsafe fn launch(
+    commands: &Commands,
+    kernel: &KernelShared,
+    grid: &Grid,
+    args: &[Arg<'_>],
+) -> Result<()> {
+    let device = commands.device();
+    let limits = device.limits();
+    device.check_owns(&kernel.device, "kernel")?;
+    let (groups, block) = grid.resolve(&kernel.limits, limits)?;
+
+    let mut accesses = Accesses::new();
+    let mut bound = SmallVec::<[Arg<'_>; 16]>::new();
+    let args = without_reached(device, kernel, args, &mut bound, &mut accesses)?;
+    let params = &kernel.signature.params;
+    if args.len() != params.len() {
+        let (wanted, signature) = (params.len(), &kernel.signature);
+        bail!(InvalidArgument, "it takes {wanted} arguments, not {}: {signature}", args.len());
+    }
+    let mut dynamic_bytes = grid.shared_bytes;
+    for (index, (arg, param)) in args.iter().zip(params).enumerate() {
+        check_arg(device, kernel, arg, param, &mut accesses, &mut dynamic_bytes)
+            .map_err(|error| error.about(format_args!("argument {index} ({param})")))?;
+    }
+    if dynamic_bytes > 0 {
+        check_shared_memory(kernel, grid, dynamic_bytes)?;
+    }
+    if groups.contains(&0) {
+        return Ok(());
+    }
+
+    let fits = (0..3).all(|axis| groups[axis] <= limits.max_groups[axis]);
+    check_grid(kernel, groups, block, fits, limits)?;
+    let usual = &kernel.usual;
+    let suits = usual.variant == Variant::General || (fits && !writes_overlap(&accesses));
+    let compiled = if suits { usual } else { kernel.general()? };
+    commands.issue(&accesses, |sink| {
+        sink.keep(&compiled.keep);
+        let part = Part { compiled, args, whole: groups, block, shared_bytes: grid.shared_bytes };
+        // SAFETY: the arguments fit the signature, their accesses are declared, the variant covers
+        // the launch, and each part is within the device's limits.
+        unsafe {
+            if fits { part.encode(sink, [0; 3], groups) } else { part.encode_split(sink, limits) }
+        }
+    })
+}
+
+/// Declares the buffers that fill no parameter, and returns the other arguments.
+#[inline]
+fn without_reached<'a, 'b>(
+    device: &Device,
+    kernel: &KernelShared,
+    args: &'b [Arg<'a>],
+    rest: &'b mut SmallVec<[Arg<'a>; 16]>,
+    accesses: &mut Accesses<'a>,
+) -> Result<&'b [Arg<'a>]> {
+    if !args.iter().any(|arg| matches!(arg.data, ArgData::Reached(..))) {
+        return Ok(args);
+    }
+    if kernel.source.is_some() {
+        bail!(Incompatible, "only native kernels reach buffers through device addresses");
+    }
+    for arg in args {
+        match arg.data {
+            ArgData::Reached(view, mode) => declare(device, view, mode, accesses)?,
+            _ => rest.push(*arg),
+        }
+    }
+    Ok(rest)
+}
+
+#[inline]
+fn declare<'a>(
+    device: &Device,
+    view: &'a View,
+    mode: AccessMode,
+    accesses: &mut Accesses<'a>,
+) -> Result<()> {
+    view.check_device(device)?;
+    let usage = view.owner.options.usage;
+    if !usage.allows_access(mode) {
+        bail!(PermissionDenied, "the buffer's {usage:?} does not allow {mode:?} access");
+    }
+    if let Some(access) = view.access(mode.writes()) {
+        accesses.push(access);
+    }
+    Ok(())
+}
+
+#[inline]
+fn check_arg<'a>(
+    device: &Device,
+    kernel: &KernelShared,
+    arg: &Arg<'a>,
+    param: &Param,
+    accesses: &mut Accesses<'a>,
+    dynamic_bytes: &mut u64,
+) -> Result<()> {
+    let scalars = arg.scalar.zip(param.scalar).filter(|(given, wanted)| given != wanted);
+    match (arg.data, param.kind) {
+        (
+            ArgData::Buffer(view, claimed),
+            ParamKind::Buffer | ParamKind::Uniform | ParamKind::Unknown,
+        ) => {
+            let mode = match claimed {
+                Some(claimed) if kernel.source.is_none() => claimed,
+                Some(claimed) if claimed != param.access && claimed != AccessMode::ReadWrite => {
+                    bail!(
+                        Incompatible,
+                        "the kernel needs {:?} access, not {claimed:?}",
+                        param.access
+                    )
+                }
+                _ => param.access,
+            };
+            declare(device, view, mode, accesses)?;
+            if let Some((given, _)) = scalars {
+                bail!(Incompatible, "got a buffer of {given}; cast it if that is meant");
+            }
+            check_binding(view, param, device.limits())
+        }
+        (ArgData::Value(bytes), ParamKind::Value | ParamKind::Uniform | ParamKind::Unknown) => {
+            if bytes.is_empty() || param.bytes.is_some_and(|wanted| wanted != bytes.len() as u64) {
+                bail!(Incompatible, "got {arg:?}");
+            }
+            // An integer of the other sign is let through: Rust makes a bare literal an `i32`.
+            match scalars {
+                Some((given, wanted))
+                    if given.is_float() != wanted.is_float() || given.bytes() != wanted.bytes() =>
+                {
+                    bail!(Incompatible, "got a value of {given}")
+                }
+                _ => Ok(()),
+            }
+        }
+        (ArgData::Local(0), ParamKind::Local | ParamKind::Unknown) => {
+            bail!(InvalidArgument, "it needs at least a byte")
+        }
+        (ArgData::Local(bytes), ParamKind::Local | ParamKind::Unknown) => {
+            *dynamic_bytes = dynamic_bytes.saturating_add(bytes);
+            Ok(())
+        }
+        _ => bail!(Incompatible, "got {arg:?}"),
+    }
+}
+
+#[inline]
+fn check_binding(view: &View, param: &Param, limits: &ComputeLimits) -> Result<()> {
+    let View { offset, bytes, .. } = *view;
+    if let Some(least) = param.bytes.filter(|&least| bytes < least) {
+        bail!(Incompatible, "the buffer has {bytes} bytes, but its type needs at least {least}");
+    }
+    let alignment = limits.binding_alignment;
+    if offset != 0 && bytes != 0 && !offset.is_multiple_of(alignment) {
+        bail!(
+            InvalidArgument,
+            "the view starts at byte {offset}, not at a multiple of {alignment} (binding_alignment)"
+        );
+    }
+    if param.kind == ParamKind::Buffer {
+        check_limit(
+            "the buffer's size in bytes",
+            "max_binding_bytes",
+            bytes,
+            limits.max_binding_bytes,
+        )?;
+    }
+    Ok(())
+}
+
+#[cold]
+fn check_shared_memory(kernel: &KernelShared, grid: &Grid, dynamic_bytes: u64) -> Result<()> {
+    let target = &kernel.device.shared.target;
+    let has_dynamic =
+        kernel.source.is_none() && !matches!(target.format, Format::SpirV | Format::OpenClC);
+    if grid.shared_bytes > 0 && !has_dynamic {
+        bail!(
+            Unsupported,
+            "it has no dynamic shared memory; OpenCL C takes a local argument instead"
+        );
+    }
+    let total = dynamic_bytes.saturating_add(kernel.limits.shared_bytes);
+    let what = "the block's workgroup memory in bytes";
+    check_limit(what, "max_shared_bytes", total, target.limits.max_shared_bytes)
+}
+
+#[inline]
+fn check_grid(
+    kernel: &KernelShared,
+    groups: [u32; 3],
+    block: [u32; 3],
+    fits: bool,
+    limits: &ComputeLimits,
+) -> Result<()> {
+    let mut parts = 1u64;
+    for axis in 0..3 {
+        let (count, most) = (u64::from(groups[axis]), u64::from(limits.max_groups[axis]));
+        if kernel.source.is_none() {
+            check_limit("the number of groups along an axis", "max_groups", count, most)?;
+        } else {
+            let threads = count * u64::from(block[axis]);
+            check_limit(
+                "the number of threads along an axis",
+                "32-bit thread ids",
+                threads,
+                1 << 32,
+            )?;
+        }
+        if !fits {
+            parts = parts.saturating_mul(count.div_ceil(most.max(1)));
+        }
+    }
+    check_limit("the number of native launches that the grid needs", "grid parts", parts, MAX_PARTS)
+}
+
+#[inline]
+fn writes_overlap(accesses: &[Access<'_>]) -> bool {
+    accesses
+        .iter()
+        .enumerate()
+        .any(|(index, a)| accesses[..index].iter().any(|b| (a.write || b.write) && a.overlaps(b)))
+}
+
+/// What the native launches of one grid have in common.
+struct Part<'a> {
+    compiled: &'a Compiled,
+    args: &'a [Arg<'a>],
+    whole: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u64,
+}
+
+impl Part<'_> {
+    /// # Safety
+    ///
+    /// The launch has been checked and declared, and `groups` is within the device's limit.
+    #[inline]
+    unsafe fn encode(&self, sink: &mut dyn Sink, first: [u32; 3], groups: [u32; 3]) -> Result<()> {
+        let Self { compiled, args, whole, block, shared_bytes } = *self;
+        let grid = [first[0], first[1], first[2], 0, whole[0], whole[1], whole[2], 0];
+        let mut arguments = SmallVec::<[Argument<'_>; 32]>::new();
+        for slot in &compiled.slots {
+            arguments.push(match slot.value {
+                SlotValue::Argument(index) => argument(&args[index], false),
+                SlotValue::Allocation(index) => argument(&args[index], true),
+                SlotValue::Offset(index) => Argument::Number(extent(&args[index]).0),
+                SlotValue::Length(index) => Argument::Number(extent(&args[index]).1),
+                SlotValue::Grid => Argument::Value(bytemuck::bytes_of(&grid)),
+            });
+        }
+        let launch =
+            Launch { kernel: &compiled.driver, groups, block, shared_bytes, arguments: &arguments };
+        // SAFETY: the caller has checked the launch, and there is an argument for each slot.
+        unsafe { sink.encode(&Command::Launch(launch)) }
+    }
+
+    /// # Safety
+    ///
+    /// The launch has been checked and declared, and the variant is the general one.
+    #[cold]
+    unsafe fn encode_split(&self, sink: &mut dyn Sink, limits: &ComputeLimits) -> Result<()> {
+        let starts =
+            |axis: usize| (0..self.whole[axis]).step_by(limits.max_groups[axis].max(1) as usize);
+        for z in starts(2) {
+            for y in starts(1) {
+                for x in starts(0) {
+                    let first = [x, y, z];
+                    let groups =
+                        [0, 1, 2].map(|i| (self.whole[i] - first[i]).min(limits.max_groups[i]));
+                    // Validation layers take two dispatches that write one buffer for a race.
+                    sink.barrier();
+                    // SAFETY: the part is within the limit.
+                    unsafe { self.encode(sink, first, groups) }?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn argument<'a>(arg: &Arg<'a>, whole_allocation: bool) -> Argument<'a> {
+    match arg.data {
+        ArgData::Buffer(view, _) | ArgData::Reached(view, _) => match view.access(false) {
+            Some(access) if whole_allocation => Argument::Buffer(access.allocation.whole()),
+            Some(access) => Argument::Buffer(access.region()),
+            None => Argument::Empty,
+        },
+        ArgData::Value(bytes) => Argument::Value(bytes),
+        ArgData::Local(bytes) => Argument::Local(bytes),
+    }
+}
+
+/// An argument's offset and length in bytes.
+#[inline]
+fn extent(arg: &Arg<'_>) -> (u64, u64) {
+    match arg.data {
+        ArgData::Buffer(view, _) if view.bytes > 0 => (view.offset, view.bytes),
+        ArgData::Value(bytes) => (0, bytes.len() as u64),
+        _ => (0, 0),
+    }
+}
+
+/// Says which kernel a failed launch was of.
+#[cold]
+pub(crate) fn blame(kernel: &KernelShared, error: BackendError) -> BackendError {
+    match error.kind() {
+        // The fault may lie in any earlier work.
+        ErrorKind::DeviceLost => error,
+        _ => error.about(format_args!("kernel `{}`", kernel.name)),
+    }
+}

@@ -1,0 +1,298 @@
+//! Programs and kernels, safe and native.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use crate::engine::Keep;
+use crate::error::{bail, check_limit};
+use crate::grid::check_block;
+use crate::{
+    Artifact, Code, Device, KernelLimits, KernelOptions, ParamKind, Result, Signature, Slot,
+    SlotValue, Translator, Variant, driver,
+};
+
+/// One variant of a kernel, loaded.
+pub(crate) struct Compiled {
+    pub(crate) driver: Arc<dyn driver::Kernel>,
+    pub(crate) slots: Vec<Slot>,
+    pub(crate) variant: Variant,
+    /// What work in flight holds: the driver's kernel and its place in the device's count.
+    pub(crate) keep: Keep,
+}
+
+impl Compiled {
+    fn new(
+        device: &Device,
+        slots: Vec<Slot>,
+        variant: Variant,
+        driver: Arc<dyn driver::Kernel>,
+    ) -> Result<Self> {
+        let keep = Arc::new((driver.clone(), device.shared.kernels.take(1)?));
+        Ok(Self { driver, slots, variant, keep })
+    }
+
+    fn from_artifact(device: &Device, artifact: &Artifact) -> Result<Self> {
+        check_size(device, &artifact.code)?;
+        let limits = KernelLimits::new(Some(artifact.block), u32::MAX, artifact.shared_bytes);
+        check_kernel(device, &artifact.signature, &limits)?;
+        let in_signature = |slot: &Slot| match slot.value {
+            SlotValue::Argument(index)
+            | SlotValue::Allocation(index)
+            | SlotValue::Offset(index)
+            | SlotValue::Length(index) => index < artifact.signature.params.len(),
+            SlotValue::Grid => true,
+        };
+        if !artifact.slots.iter().all(in_signature) {
+            bail!(InvalidProgram, "a slot of the artifact names a parameter that it does not have");
+        }
+        // SAFETY: artifacts come only from a `Translator`, which vouches for them.
+        let driver = unsafe { device.shared.driver.load_artifact(artifact) }?;
+        check_block(
+            artifact.block.map(u64::from),
+            driver.limits().max_block_threads,
+            device.limits(),
+        )?;
+        Self::new(device, artifact.slots.clone(), artifact.variant, driver)
+    }
+}
+
+pub(crate) struct KernelShared {
+    pub(crate) name: String,
+    pub(crate) signature: Signature,
+    pub(crate) limits: KernelLimits,
+    pub(crate) usual: Compiled,
+    general: OnceLock<Compiled>,
+    /// What the general variant is made from; `None` for native code.
+    pub(crate) source: Option<(Arc<dyn Translator>, KernelOptions)>,
+    pub(crate) device: Device,
+}
+
+impl KernelShared {
+    /// The variant that is right for every launch, compiled when it is first needed.
+    #[cold]
+    pub(crate) fn general(&self) -> Result<&Compiled> {
+        let Some((translator, options)) = &self.source else { return Ok(&self.usual) };
+        if let Some(general) = self.general.get() {
+            return Ok(general);
+        }
+        let target = &self.device.shared.target;
+        let artifact = translator.translate(target, &self.name, options, Variant::General)?;
+        let general = Compiled::from_artifact(&self.device, &artifact)?;
+        Ok(self.general.get_or_init(|| general))
+    }
+}
+
+impl Drop for KernelShared {
+    fn drop(&mut self) {
+        let mut variants = [&self.usual].into_iter().chain(self.general.get());
+        if variants.any(|compiled| Arc::strong_count(&compiled.keep) > 1) {
+            self.device.shared.lanes.reclaim_soon(0);
+        }
+    }
+}
+
+fn check_size(device: &Device, code: &Code) -> Result<()> {
+    let (bytes, allowed) = (code.bytes.len() as u64, device.info().limits.max_artifact_bytes);
+    check_limit("the program's size in bytes", "max_artifact_bytes", bytes, allowed)
+}
+
+fn check_kernel(device: &Device, signature: &Signature, kernel: &KernelLimits) -> Result<()> {
+    let limits = device.limits();
+    let (count, allowed) =
+        (signature.params.len(), device.info().limits.max_bindings_per_submission);
+    check_limit(
+        "the number of parameters",
+        "max_bindings_per_submission",
+        count as u64,
+        allowed.into(),
+    )?;
+    for param in signature.params.iter().filter(|param| param.kind == ParamKind::Uniform) {
+        let (what, bytes) = (format!("the size of `{}`", param.name), param.bytes.unwrap_or(0));
+        check_limit(&what, "max_uniform_bytes", bytes, limits.max_uniform_bytes)?;
+    }
+    if let Some(block) = kernel.block {
+        check_block(block.map(u64::from), kernel.max_block_threads, limits)?;
+    }
+    let what = "the kernel's workgroup memory in bytes";
+    check_limit(what, "max_shared_bytes", kernel.shared_bytes, limits.max_shared_bytes)
+}
+
+fn check_name(name: &str, known: &[String]) -> Result<()> {
+    if !known.iter().any(|known| known == name) {
+        let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+        bail!(InvalidArgument, "there is no kernel `{name}`; the program has: {known}");
+    }
+    Ok(())
+}
+
+/// A module in a safe language, such as `hal_wgsl::compile` returns.
+#[derive(Clone)]
+pub struct Program {
+    translator: Arc<dyn Translator>,
+    device: Device,
+}
+
+impl Program {
+    /// The kernels of `translator`, for `device`.
+    pub fn new(device: &Device, translator: impl Translator) -> Self {
+        Self { translator: Arc::new(translator), device: device.clone() }
+    }
+
+    /// The names of its kernels.
+    pub fn kernel_names(&self) -> Vec<String> {
+        self.translator.kernel_names()
+    }
+
+    /// Compiles a kernel with its overrides at their defaults.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        self.kernel_with(name, &KernelOptions::new())
+    }
+
+    /// Compiles a kernel with the given overrides.
+    pub fn kernel_with(&self, name: &str, options: &KernelOptions) -> Result<Kernel> {
+        let Self { translator, device } = self;
+        let _span = tracing::debug_span!("kernel", name).entered();
+        device.run("kernel", || {
+            check_name(name, &translator.kernel_names())?;
+            let artifact =
+                translator.translate(&device.shared.target, name, options, Variant::Fast)?;
+            let usual = Compiled::from_artifact(device, &artifact)?;
+            let threads = artifact.block.iter().product();
+            Ok(Kernel(Arc::new(KernelShared {
+                name: name.to_owned(),
+                limits: KernelLimits::new(Some(artifact.block), threads, artifact.shared_bytes),
+                signature: artifact.signature,
+                usual,
+                general: OnceLock::new(),
+                source: Some((translator.clone(), options.clone())),
+                device: device.clone(),
+            })))
+        })
+    }
+}
+
+/// Native code on a device, from [`Device::load`].
+#[derive(Clone)]
+pub struct NativeProgram {
+    driver: Arc<dyn driver::Program>,
+    device: Device,
+}
+
+impl Device {
+    /// Loads native code in one of the device's [`formats`](crate::Description::formats).
+    ///
+    /// # Safety
+    ///
+    /// The caller guarantees that a binary is valid for the device: drivers do not check one, and
+    /// may crash on it.
+    ///
+    /// The format, the size and the outer structure are checked, and source that does not compile
+    /// gives `InvalidProgram` with the compiler's log.
+    pub unsafe fn load(&self, code: &Code) -> Result<NativeProgram> {
+        let _span = tracing::debug_span!("load", name = code.name).entered();
+        self.run("load", || {
+            let formats = &self.description().formats;
+            if !formats.contains(&code.format) {
+                let known: Vec<_> = formats.iter().map(ToString::to_string).collect();
+                bail!(Unsupported, "{} loads {}, not {}", self.id(), known.join(", "), code.format);
+            }
+            check_size(self, code)?;
+            // SAFETY: the caller vouches for the code.
+            let driver = unsafe { self.shared.driver.load(code) }?.into();
+            Ok(NativeProgram { driver, device: self.clone() })
+        })
+    }
+}
+
+impl NativeProgram {
+    /// The names of its kernels.
+    pub fn kernel_names(&self) -> Vec<String> {
+        self.driver.kernel_names()
+    }
+
+    /// Creates a kernel with its specialization constants at their defaults.
+    pub fn kernel(&self, name: &str) -> Result<NativeKernel> {
+        self.kernel_with(name, &KernelOptions::new())
+    }
+
+    /// Creates a kernel with the given specialization constants.
+    pub fn kernel_with(&self, name: &str, options: &KernelOptions) -> Result<NativeKernel> {
+        let device = &self.device;
+        device.run("kernel", || {
+            check_name(name, &self.kernel_names())?;
+            let driver = self.driver.kernel(name, options)?;
+            let (signature, limits) = (driver.signature(), driver.limits());
+            check_kernel(device, &signature, &limits)?;
+            let slots = signature.params.iter().enumerate().map(|(index, param)| {
+                Slot::new(param.kind, param.bytes.unwrap_or(0), SlotValue::Argument(index))
+            });
+            Ok(NativeKernel(Arc::new(KernelShared {
+                name: name.to_owned(),
+                usual: Compiled::new(device, slots.collect(), Variant::General, driver)?,
+                signature,
+                limits,
+                general: OnceLock::new(),
+                source: None,
+                device: device.clone(),
+            })))
+        })
+    }
+
+    /// The compiled program, which the same driver and device load without compiling.
+    pub fn binary(&self) -> Result<Code> {
+        self.device.run("binary", || self.driver.binary())
+    }
+}
+
+/// A kernel that is safe to launch: no index takes it outside its arguments.
+#[derive(Clone)]
+pub struct Kernel(pub(crate) Arc<KernelShared>);
+
+/// A kernel in native code, which only [`launch_native`](crate::Commands::launch_native) takes.
+///
+/// ```compile_fail,E0308
+/// fn misuse(queue: &hal_core::Queue, kernel: &hal_core::NativeKernel) {
+///     queue.launch(kernel, hal_core::Grid::threads(1), ());
+/// }
+/// ```
+#[derive(Clone)]
+pub struct NativeKernel(pub(crate) Arc<KernelShared>);
+
+macro_rules! describe {
+    ($($kernel:ident of $program:ident),*) => {$(
+        impl $kernel {
+            /// The entry point's name.
+            pub fn name(&self) -> &str {
+                &self.0.name
+            }
+
+            /// The arguments that it takes.
+            pub fn signature(&self) -> &Signature {
+                &self.0.signature
+            }
+
+            /// Its block size and workgroup memory.
+            pub fn limits(&self) -> KernelLimits {
+                self.0.limits
+            }
+
+            /// The device that it was compiled for.
+            pub fn device(&self) -> &Device {
+                &self.0.device
+            }
+        }
+
+        impl fmt::Debug for $kernel {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}({}{})", stringify!($kernel), self.name(), self.signature())
+            }
+        }
+
+        impl fmt::Debug for $program {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}({:?})", stringify!($program), self.kernel_names())
+            }
+        }
+    )*};
+}
+describe!(Kernel of Program, NativeKernel of NativeProgram);

@@ -1,0 +1,174 @@
+//! What a kernel takes, and what it allows.
+
+use std::any::TypeId;
+use std::fmt;
+
+use crate::AccessMode;
+
+/// A primitive number type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Scalar {
+    I8,
+    I16,
+    I32,
+    I64,
+    U8,
+    U16,
+    U32,
+    U64,
+    F16,
+    F32,
+    F64,
+}
+
+impl Scalar {
+    /// The size in bytes.
+    pub const fn bytes(self) -> u64 {
+        match self {
+            Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 | Self::F16 => 2,
+            Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+
+    /// Whether this is a floating-point type.
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+
+    /// The scalar that `T` is, or is a short array of. Bytes and other types claim nothing.
+    #[inline]
+    pub(crate) fn of<T: 'static>() -> Option<Self> {
+        macro_rules! find {
+            ($($type:ty => $scalar:ident),*) => {$(
+                let id = TypeId::of::<T>();
+                if id == TypeId::of::<$type>()
+                    || id == TypeId::of::<[$type; 2]>()
+                    || id == TypeId::of::<[$type; 3]>()
+                    || id == TypeId::of::<[$type; 4]>()
+                {
+                    return Some(Self::$scalar);
+                }
+            )*};
+        }
+        find!(f32 => F32, u32 => U32, i32 => I32, f64 => F64, u64 => U64, i64 => I64);
+        find!(u16 => U16, i16 => I16, i8 => I8);
+        None
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_ascii_lowercase())
+    }
+}
+
+/// What sort of argument a parameter takes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ParamKind {
+    /// A buffer.
+    Buffer,
+    /// A buffer or a plain value, which the kernel only reads.
+    Uniform,
+    /// A plain value.
+    Value,
+    /// [`Arg::local`](crate::Arg::local): workgroup memory, sized at launch.
+    Local,
+    /// Any of these: the format does not reveal which.
+    Unknown,
+}
+
+/// One parameter of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Param {
+    /// The name in the source; empty if the format does not keep it.
+    pub name: String,
+    /// What sort of argument it takes.
+    pub kind: ParamKind,
+    /// What the kernel may do to a buffer.
+    pub access: AccessMode,
+    /// The exact size of a value, or the least size of a buffer, where the format reveals it.
+    pub bytes: Option<u64>,
+    /// The only scalar that the type is made of, if there is just one.
+    pub scalar: Option<Scalar>,
+}
+
+impl Param {
+    /// A parameter of unknown size and type; read-write if it is a buffer.
+    pub fn new(name: impl Into<String>, kind: ParamKind) -> Self {
+        let access = match kind {
+            ParamKind::Buffer | ParamKind::Local | ParamKind::Unknown => AccessMode::ReadWrite,
+            ParamKind::Uniform | ParamKind::Value => AccessMode::Read,
+        };
+        Self { name: name.into(), kind, access, bytes: None, scalar: None }
+    }
+}
+
+impl fmt::Display for Param {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.name.is_empty() {
+            write!(f, "{}: ", self.name)?;
+        }
+        f.write_str(match (self.kind, self.access) {
+            (ParamKind::Buffer, AccessMode::Read) => "read-only buffer",
+            (ParamKind::Buffer, _) => "buffer",
+            (ParamKind::Uniform, _) => "uniform",
+            (ParamKind::Value, _) => "value",
+            (ParamKind::Local, _) => "local memory",
+            (ParamKind::Unknown, _) => "unknown",
+        })?;
+        if let Some(scalar) = self.scalar {
+            write!(f, " of {scalar}")?;
+        }
+        match self.bytes {
+            Some(bytes) if self.kind != ParamKind::Buffer => write!(f, " [{bytes} bytes]"),
+            _ => Ok(()),
+        }
+    }
+}
+
+/// A kernel's parameters, in the order that a launch gives its arguments.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Signature {
+    /// The parameters.
+    pub params: Vec<Param>,
+}
+
+impl Signature {
+    /// A signature with these parameters.
+    pub fn new(params: Vec<Param>) -> Self {
+        Self { params }
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let params: Vec<_> = self.params.iter().map(Param::to_string).collect();
+        write!(f, "({})", params.join(", "))
+    }
+}
+
+/// A kernel's own limits, which may be tighter than its device's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KernelLimits {
+    /// The block size, if the kernel fixes it.
+    pub block: Option<[u32; 3]>,
+    /// The most threads in one of its blocks.
+    pub max_block_threads: u32,
+    /// The bytes of workgroup memory that it declares.
+    pub shared_bytes: u64,
+}
+
+impl KernelLimits {
+    /// Limits with these values.
+    pub const fn new(block: Option<[u32; 3]>, max_block_threads: u32, shared_bytes: u64) -> Self {
+        Self { block, max_block_threads, shared_bytes }
+    }
+}

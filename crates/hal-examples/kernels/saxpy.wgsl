@@ -1,0 +1,10 @@
+// y = a * x + y. Threads past the end need no test: their reads give zero and their writes are dropped.
+
+@group(0) @binding(0) var<uniform> a: f32;
+@group(0) @binding(1) var<storage> x: array<f32>;
+@group(0) @binding(2) var<storage, read_write> y: array<f32>;
+
+@compute @workgroup_size(64)
+fn saxpy(@builtin(global_invocation_id) id: vec3u) {
+    y[id.x] += a * x[id.x];
+}

@@ -1,0 +1,62 @@
+//! Gravity between all pairs of bodies: two steps are recorded once, and replayed.
+
+use hal_core::{Device, Grid, Result};
+use hal_examples::{check_everywhere, random_numbers};
+
+/// A position and a mass.
+type Body = [f32; 4];
+
+const SECONDS: f32 = 0.05;
+const SOFTENING: f32 = 0.01;
+const STEPS: usize = 4;
+
+fn simulate(device: &Device, bodies: &[Body]) -> Result<Vec<Body>> {
+    let nbody =
+        hal_wgsl::compile(device, include_str!("../../kernels/nbody.wgsl"))?.kernel("nbody")?;
+    let (even, grid) = (device.upload(bodies)?, Grid::threads(bodies.len()));
+    let (odd, velocities) =
+        (device.zeros::<Body>(bodies.len())?, device.zeros::<Body>(bodies.len())?);
+    let two_steps = device.record(|commands| {
+        commands.launch(&nbody, grid, (&even, &velocities, &odd, [SECONDS, SOFTENING]))?;
+        commands.launch(&nbody, grid, (&odd, &velocities, &even, [SECONDS, SOFTENING]))
+    })?;
+    let queue = device.queue();
+    for _ in 0..STEPS / 2 {
+        queue.replay(&two_steps)?;
+    }
+    queue.read(&even)
+}
+
+fn simulate_on_cpu(bodies: &[Body]) -> Vec<[f64; 4]> {
+    let mut bodies: Vec<_> = bodies.iter().map(|body| body.map(f64::from)).collect();
+    let (seconds, mut velocities) = (f64::from(SECONDS), vec![[0.0; 3]; bodies.len()]);
+    for _ in 0..STEPS {
+        for (body, velocity) in bodies.iter().zip(&mut velocities) {
+            for other in &bodies {
+                let apart = [0, 1, 2].map(|axis| other[axis] - body[axis]);
+                let squared =
+                    apart.iter().map(|length| length * length).sum::<f64>() + f64::from(SOFTENING);
+                let pull = other[3] / (squared * squared.sqrt());
+                (0..3).for_each(|axis| velocity[axis] += apart[axis] * pull * seconds);
+            }
+        }
+        for (body, velocity) in bodies.iter_mut().zip(&velocities) {
+            (0..3).for_each(|axis| body[axis] += velocity[axis] * seconds);
+        }
+    }
+    bodies
+}
+
+fn main() -> anyhow::Result<()> {
+    let numbers = random_numbers(4 * 1000, 4);
+    let bodies: Vec<Body> = numbers
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&[x, y, z, mass]| [x, y, z, mass.abs() / 500.0])
+        .collect();
+    let expected = simulate_on_cpu(&bodies).into_flattened();
+    check_everywhere("the motion of 1,000 bodies", &expected, 1e-5, |device| {
+        Ok(simulate(device, &bodies)?.into_flattened())
+    })
+}

@@ -1,0 +1,30 @@
+//! A sum in several passes, each of which shrinks the numbers 256 times.
+
+use hal_core::{Buffer, Commands, Grid, Kernel, Result};
+use hal_examples::{check_everywhere, random_numbers};
+
+/// Issues the passes, to a queue or a recorder, and returns the buffer that will hold the sum.
+fn sum(commands: &Commands, reduce: &Kernel, numbers: &Buffer<f32>) -> Result<Buffer<f32>> {
+    let per_group = 2 * reduce.limits().max_block_threads as usize;
+    let mut numbers = numbers.clone();
+    loop {
+        let sums = commands.device().zeros(numbers.len().div_ceil(per_group).max(1))?;
+        commands.launch(reduce, Grid::groups(sums.len()), (&numbers, &sums))?;
+        if sums.len() == 1 {
+            return Ok(sums);
+        }
+        // This drops the pass's input while it is in flight, which is fine.
+        numbers = sums;
+    }
+}
+
+fn main() -> anyhow::Result<()> {
+    let numbers = random_numbers(3_000_001, 3);
+    let expected = numbers.iter().copied().map(f64::from).sum();
+    check_everywhere("a sum of three million numbers", &[expected], 1e-2, |device| {
+        let reduce = hal_wgsl::compile(device, include_str!("../../kernels/reduce.wgsl"))?
+            .kernel("reduce")?;
+        let queue = device.queue();
+        queue.read(&sum(&queue, &reduce, &device.upload(&numbers)?)?)
+    })
+}

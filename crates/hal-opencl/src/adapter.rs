@@ -1,0 +1,174 @@
+//! Describing devices.
+
+use hal_core::{
+    AcceleratorClass, Capabilities, ComputeLimits, ContextDesc, Description, DeviceClass,
+    DeviceIdentity, DeviceInfo, DeviceLimits, Features, Format, Result, Target, driver,
+};
+use opencl3::device::{
+    CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_FINE_GRAIN_BUFFER, CL_DEVICE_WAVEFRONT_WIDTH_AMD,
+};
+
+use crate::convert::{self, unsupported};
+use crate::device::OpenClDevice;
+use crate::info::Query;
+use crate::{DeviceType, OpenClDeviceInfo, loader};
+
+/// The extensions that WGSL's subgroup built-ins are written with.
+const SUBGROUP_EXTENSIONS: [&str; 5] = [
+    "cl_khr_subgroup_ballot",
+    "cl_khr_subgroup_non_uniform_arithmetic",
+    "cl_khr_subgroup_non_uniform_vote",
+    "cl_khr_subgroup_shuffle",
+    "cl_khr_subgroup_shuffle_relative",
+];
+
+struct OpenClAdapter {
+    description: Description,
+    info: OpenClDeviceInfo,
+    platform: usize,
+}
+
+// SAFETY: the limits are the driver's own, and it checks launches against them too.
+unsafe impl driver::Adapter for OpenClAdapter {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn open(&self, _: ContextDesc) -> Result<Box<dyn driver::Device>> {
+        let has_svm = self.description.info.capabilities.contains(Capabilities::SHARED_MEMORY);
+        Ok(Box::new(OpenClDevice::open(self.platform, self.info.clone(), has_svm)?))
+    }
+}
+
+pub(crate) fn enumerate() -> Result<Vec<Box<dyn driver::Adapter>>> {
+    let (mut adapters, mut refusal) = (Vec::<Box<dyn driver::Adapter>>::new(), None);
+    for (platform, device) in loader::devices()? {
+        let query = Query(device);
+        match query.info().and_then(|info| Ok((describe(query, &info)?, info))) {
+            Ok((description, info)) => {
+                adapters.push(Box::new(OpenClAdapter {
+                    description,
+                    info,
+                    platform: platform.expose_provenance(),
+                }));
+            }
+            Err(error) => refusal = Some(error),
+        }
+    }
+    refusal.filter(|_| adapters.is_empty()).map_or(Ok(adapters), Err)
+}
+
+fn check_usable(info: &OpenClDeviceInfo) -> Result<()> {
+    let problem = if info.version() < Some((1, 2)) {
+        format!("has {}, and 1.2 is needed", info.opencl_version)
+    } else if !info.available || !info.compiler_available {
+        "is not available, or has no compiler".to_owned()
+    } else if info.endian_little != cfg!(target_endian = "little") {
+        "orders its bytes unlike the host".to_owned()
+    } else {
+        return Ok(());
+    };
+    Err(unsupported(format!("{} {problem}", info.name)))
+}
+
+fn describe(query: Query, info: &OpenClDeviceInfo) -> Result<Description> {
+    check_usable(info)?;
+    // A simulator claims every type at once, and runs on the CPU.
+    let (class, family) = match info.r#type {
+        kind if kind.contains(DeviceType::CPU | DeviceType::GPU) => {
+            (DeviceClass::Other, AcceleratorClass::OTHER)
+        }
+        kind if kind.contains(DeviceType::CPU) => (DeviceClass::Cpu, AcceleratorClass::OTHER),
+        kind if kind.contains(DeviceType::GPU) => match info.host_unified_memory {
+            Some(true) => (DeviceClass::IntegratedGpu, AcceleratorClass::GPU),
+            _ => (DeviceClass::DiscreteGpu, AcceleratorClass::GPU),
+        },
+        kind if kind.contains(DeviceType::ACCELERATOR) => {
+            (DeviceClass::Accelerator, AcceleratorClass::OTHER)
+        }
+        _ => (DeviceClass::Other, AcceleratorClass::OTHER),
+    };
+    // Only fine-grained SVM lets the host hold one range of a buffer while kernels use another.
+    let has_svm = info.version() >= Some((2, 0))
+        && query
+            .value::<u64>(CL_DEVICE_SVM_CAPABILITIES)
+            .is_ok_and(|svm| svm & CL_DEVICE_SVM_FINE_GRAIN_BUFFER != 0);
+    let mut capabilities = Capabilities::MEMORY_DOMAINS;
+    capabilities.set(Capabilities::SHARED_MEMORY, has_svm);
+    let max_buffer_bytes = info.max_memory_allocation_size.min(isize::MAX as u64) & !3;
+    let device = DeviceInfo {
+        identity: DeviceIdentity {
+            uuid: info.uuid.unwrap_or_default(),
+            class: family,
+            vendor_id: info.vendor_id,
+            device_id: 0,
+        },
+        capabilities,
+        limits: DeviceLimits {
+            max_contexts: u32::MAX,
+            max_buffers_per_context: u32::MAX,
+            max_programs_per_context: u32::MAX,
+            max_queues_per_context: u32::MAX,
+            max_events_per_context: u32::MAX,
+            // A parameter may be a single byte.
+            max_bindings_per_submission: narrow(info.max_parameter_size),
+            max_buffer_bytes,
+            max_artifact_bytes: 256 << 20,
+        },
+    };
+
+    let mut limits = ComputeLimits::default();
+    limits.max_block_size =
+        [0, 1, 2].map(|axis| info.max_work_item_sizes.get(axis).copied().map_or(1, narrow));
+    limits.max_block_threads = narrow(info.max_work_group_size);
+    // OpenCL states no limit on a grid, but drivers count groups in 32 bits, NVIDIA's with 16 for
+    // the last two axes.
+    limits.max_groups = if info.vendor_id == 0x10de {
+        [i32::MAX as u32, 65_535, 65_535]
+    } else {
+        [i32::MAX as u32; 3]
+    };
+    limits.max_shared_bytes = info.local_memory_size;
+    limits.max_binding_bytes = max_buffer_bytes;
+    limits.max_uniform_bytes = max_buffer_bytes;
+    limits.max_immediate_bytes = info.max_parameter_size as u64 / 2;
+    limits.binding_alignment = u64::from(info.memory_base_address_alignment.bytes()).clamp(16, 256);
+
+    // WGSL's f16 and float atomics are emulated, so every device has them.
+    let mut features = Features::TIMESTAMPS | Features::F16 | Features::F32_ATOMIC_ADD;
+    let has_all = |names: &[&str]| names.iter().all(|name| info.has_extension(name));
+    features.set(Features::F64, info.supports_double_precision());
+    features
+        .set(Features::I64, info.profile == "FULL_PROFILE" || info.has_extension("cles_khr_int64"));
+    features.set(
+        Features::I64_ATOMICS,
+        has_all(&["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]),
+    );
+    if info.version() >= Some((2, 0)) && has_all(&SUBGROUP_EXTENSIONS) {
+        features |= Features::SUBGROUPS;
+        (limits.min_subgroup_size, limits.max_subgroup_size) = subgroup_range(query);
+    }
+
+    let target = Target::new(Format::OpenClC, features, limits);
+    let mut description = Description::new(info.name.clone(), class, device, target);
+    description.driver = format!("{} {}", info.opencl_version, info.driver_version);
+    description.formats.push(Format::OpenClBinary);
+    description.memory_bytes = info.global_memory_size;
+    Ok(description.with_details(info.clone()))
+}
+
+/// Only vendors have a query for it. Without one, this is all that a ballot can hold.
+fn subgroup_range(query: Query) -> (u32, u32) {
+    const SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
+    let mut sizes = query.bytes(SUB_GROUP_SIZES_INTEL).map(convert::sizes).unwrap_or_default();
+    sizes.extend(query.value::<u32>(CL_DEVICE_WAVEFRONT_WIDTH_AMD).map(|width| width as usize));
+    sizes
+        .iter()
+        .min()
+        .zip(sizes.iter().max())
+        .map_or((1, 128), |(&least, &most)| (narrow(least), narrow(most)))
+}
+
+pub(crate) fn narrow(size: usize) -> u32 {
+    size.try_into().unwrap_or(u32::MAX)
+}

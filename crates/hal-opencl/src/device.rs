@@ -1,0 +1,97 @@
+//! An opened device.
+
+use std::ptr;
+use std::sync::Arc;
+
+use hal_core::driver::{self, Direction};
+use hal_core::{Artifact, BufferDesc, Code, QueueDesc, Result};
+use opencl3::command_queue::{
+    CL_QUEUE_PROFILING_ENABLE, create_command_queue, release_command_queue,
+};
+use opencl3::context::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
+use opencl3::types::{cl_context_properties, cl_device_id};
+
+use crate::OpenClDeviceInfo;
+use crate::convert::Checked;
+use crate::handle::Handle;
+use crate::loader::{self, Api};
+use crate::memory::{OpenClMemory, OpenClStaging};
+use crate::program::OpenClProgram;
+use crate::queue::OpenClQueue;
+
+pub(crate) struct Context {
+    /// For transfers of idle memory, which the host waits for at once.
+    pub(crate) transfers: Handle,
+    pub(crate) handle: Handle,
+    pub(crate) api: Api,
+    pub(crate) platform: usize,
+    pub(crate) info: OpenClDeviceInfo,
+    pub(crate) has_svm: bool,
+}
+
+impl Context {
+    pub(crate) fn device(&self) -> cl_device_id {
+        ptr::with_exposed_provenance_mut(self.info.device_id)
+    }
+}
+
+fn create_queue(context: &Handle, device: cl_device_id, properties: u64) -> Result<Handle> {
+    // SAFETY: the device is the context's, and the new reference is ours.
+    unsafe {
+        let queue = create_command_queue(context.raw(), device, properties)
+            .checked("clCreateCommandQueue")?;
+        Ok(Handle::new(queue, release_command_queue))
+    }
+}
+
+pub(crate) struct OpenClDevice {
+    pub(crate) context: Arc<Context>,
+}
+
+impl OpenClDevice {
+    pub(crate) fn open(platform: usize, info: OpenClDeviceInfo, has_svm: bool) -> Result<Self> {
+        let device = ptr::with_exposed_provenance_mut(info.device_id);
+        let properties = [CL_CONTEXT_PLATFORM, platform as cl_context_properties, 0];
+        let raw = create_context(&[device], properties.as_ptr(), None, ptr::null_mut())
+            .checked("clCreateContext")?;
+        // SAFETY: the new reference is ours.
+        let handle = unsafe { Handle::new(raw, release_context) };
+        let transfers = create_queue(&handle, device, 0)?;
+        Ok(Self {
+            context: Arc::new(Context {
+                transfers,
+                handle,
+                api: loader::api()?,
+                platform,
+                info,
+                has_svm,
+            }),
+        })
+    }
+}
+
+// SAFETY: each object's own `unsafe impl` says how it keeps its contract.
+unsafe impl driver::Device for OpenClDevice {
+    fn allocate(&self, desc: BufferDesc) -> Result<Arc<dyn driver::Memory>> {
+        Ok(Arc::new(OpenClMemory::new(&self.context, desc)?))
+    }
+
+    fn allocate_staging(&self, bytes: usize, _: Direction) -> Result<Arc<dyn driver::Staging>> {
+        Ok(Arc::new(OpenClStaging::new(bytes)?))
+    }
+
+    unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {
+        // SAFETY: the caller vouches for a binary.
+        Ok(Box::new(unsafe { OpenClProgram::new(&self.context, code) }?))
+    }
+
+    unsafe fn load_artifact(&self, artifact: &Artifact) -> Result<Arc<dyn driver::Kernel>> {
+        Ok(Arc::new(crate::program::load_artifact(&self.context, artifact)?))
+    }
+
+    fn create_queue(&self, _: QueueDesc) -> Result<Box<dyn driver::Queue>> {
+        let handle =
+            create_queue(&self.context.handle, self.context.device(), CL_QUEUE_PROFILING_ENABLE)?;
+        Ok(Box::new(OpenClQueue { handle, context: self.context.clone() }))
+    }
+}

@@ -1,0 +1,53 @@
+//! The OpenCL backend: runs OpenCL C on any device with OpenCL 1.2 or later.
+//!
+//! ```
+//! use hal_opencl::hal_core::{Backends, Code, Format, Grid};
+//!
+//! let device = Backends::new().with(hal_opencl::OpenCl).open("opencl")?;
+//! let source = "kernel void twice(global int *x) { x[get_global_id(0)] *= 2; }";
+//! let numbers = device.upload(&[1, 2, 3])?;
+//! // SAFETY: the source is compiled by the driver, and the kernel touches one element per thread.
+//! unsafe {
+//!     let twice = device.load(&Code::new(Format::OpenClC, source))?.kernel("twice")?;
+//!     device.queue().launch_native(&twice, Grid::threads(3), &numbers)?;
+//! }
+//! assert_eq!(device.queue().read(&numbers)?, [2, 4, 6]);
+//! # hal_opencl::hal_core::Result::Ok(())
+//! ```
+
+mod adapter;
+mod convert;
+mod device;
+mod fence;
+mod handle;
+mod info;
+mod launch;
+mod loader;
+mod memory;
+mod program;
+mod queue;
+pub mod raw;
+mod signature;
+mod source;
+
+pub use hal_core;
+pub use info::{Bits, DeviceType, OpenClDeviceInfo};
+
+use hal_core::driver::{Adapter, Backend};
+use hal_core::{BackendNumericPolicy, Result};
+
+const NUMERIC: BackendNumericPolicy = BackendNumericPolicy::new("opencl");
+
+/// The OpenCL backend.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpenCl;
+
+impl Backend for OpenCl {
+    fn name(&self) -> &'static str {
+        NUMERIC.backend()
+    }
+
+    fn adapters(&self) -> Result<Vec<Box<dyn Adapter>>> {
+        adapter::enumerate()
+    }
+}

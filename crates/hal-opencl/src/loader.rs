@@ -1,0 +1,51 @@
+//! Loading the OpenCL library and listing its devices.
+
+use std::sync::Mutex;
+
+use hal_core::Result;
+use hal_core::driver::lock;
+use opencl3::device::{CL_DEVICE_TYPE_ALL, get_device_ids};
+use opencl3::error_codes::CL_PLATFORM_NOT_FOUND_KHR;
+use opencl3::platform::platform::get_platform_ids;
+use opencl3::types::{cl_device_id, cl_platform_id};
+
+use crate::convert::{Checked, unsupported};
+
+const INSTALL: &str = "install your GPU's OpenCL driver, or one for the CPU \
+                       (on Debian: apt install ocl-icd-libopencl1 pocl-opencl-icd)";
+
+pub(crate) type Api = &'static cl3::OpenClRuntime;
+
+pub(crate) fn api() -> Result<Api> {
+    cl3::load_library()
+        .as_ref()
+        .map_err(|why| unsupported(format!("the OpenCL loader did not load ({why}); {INSTALL}")))
+}
+
+pub(crate) fn devices() -> Result<Vec<(cl_platform_id, cl_device_id)>> {
+    /// Drivers set themselves up in the first listing, and some show no device to a second thread
+    /// meanwhile.
+    static LISTING: Mutex<()> = Mutex::new(());
+
+    api()?;
+    let _alone = lock(&LISTING);
+    let platforms = match get_platform_ids() {
+        Err(CL_PLATFORM_NOT_FOUND_KHR) => Vec::new(),
+        found => found.checked("clGetPlatformIDs")?,
+    };
+    let (mut devices, mut failure) = (Vec::new(), None);
+    for &platform in &platforms {
+        // One broken platform must not hide the others.
+        match get_device_ids(platform, CL_DEVICE_TYPE_ALL).checked("clGetDeviceIDs") {
+            Ok(found) => devices.extend(found.into_iter().map(|device| (platform, device))),
+            Err(error) => failure = Some(error),
+        }
+    }
+    if devices.is_empty() {
+        let found = if platforms.is_empty() { "no driver" } else { "drivers, but no device" };
+        return Err(failure.unwrap_or_else(|| {
+            unsupported(format!("the OpenCL loader found {found}; {INSTALL}"))
+        }));
+    }
+    Ok(devices)
+}

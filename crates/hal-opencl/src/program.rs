@@ -1,0 +1,236 @@
+//! Building programs and creating kernels.
+
+use std::collections::HashMap;
+use std::ffi::CString;
+use std::sync::{Arc, Mutex};
+
+use hal_core::driver::{self, lock};
+use hal_core::{
+    Artifact, BackendError, Code, ErrorKind, Format, KernelLimits, KernelOptions, Param, ParamKind,
+    Result, Signature,
+};
+use opencl3::error_codes::CL_BUILD_PROGRAM_FAILURE;
+use opencl3::kernel::*;
+use opencl3::program::*;
+
+use crate::adapter::narrow;
+use crate::convert::{self, Checked, unsupported};
+use crate::device::Context;
+use crate::handle::Handle;
+use crate::{signature, source};
+
+fn c_string(text: &str) -> Result<CString> {
+    CString::new(text)
+        .map_err(|_| BackendError::new(ErrorKind::InvalidArgument, format!("{text:?} has a NUL")))
+}
+
+/// Builds a program, with the log of a failure as the compiler wrote it.
+fn build(context: &Context, program: &Handle, options: &str) -> Result<()> {
+    let device = context.device();
+    build_program(program.raw(), &[device], &c_string(options)?, None, std::ptr::null_mut())
+        .map_err(|code| {
+            let log = get_program_build_data(program.raw(), device, CL_PROGRAM_BUILD_LOG)
+                .map(convert::text);
+            let error = match code {
+                CL_BUILD_PROGRAM_FAILURE => {
+                    BackendError::new(ErrorKind::InvalidProgram, "it does not compile")
+                }
+                _ => convert::error("clBuildProgram", code),
+            };
+            error.with_log(log.unwrap_or_default())
+        })
+}
+
+fn compile(context: &Context, source: &str, options: &str) -> Result<Handle> {
+    let raw = create_program_with_source(context.handle.raw(), &[source])
+        .checked("clCreateProgramWithSource")?;
+    // SAFETY: the new reference is ours.
+    let program = unsafe { Handle::new(raw, release_program) };
+    build(context, &program, options).map(|()| program)
+}
+
+/// Names the code in a failure to build it.
+fn explain(error: BackendError, code: &Code) -> BackendError {
+    let log = source::annotate(error.detail().log.as_deref().unwrap_or(""), code);
+    error.with_log(log).about(&code.name)
+}
+
+fn create(program: &Handle, name: &str) -> Result<Handle> {
+    let raw = create_kernel(program.raw(), &c_string(name)?).checked("clCreateKernel")?;
+    // SAFETY: the new reference is ours.
+    Ok(unsafe { Handle::new(raw, release_kernel) })
+}
+
+fn limits(context: &Context, kernel: &Handle) -> Result<KernelLimits> {
+    let query = |name| get_kernel_work_group_data(kernel.raw(), context.device(), name);
+    let all = || {
+        let block =
+            convert::value::<[usize; 3]>(query(CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?)?.map(narrow);
+        let threads = narrow(convert::value(query(CL_KERNEL_WORK_GROUP_SIZE)?)?);
+        let shared_bytes = convert::value(query(CL_KERNEL_LOCAL_MEM_SIZE)?)?;
+        Ok(KernelLimits::new(
+            Some(block).filter(|block| !block.contains(&0)),
+            threads,
+            shared_bytes,
+        ))
+    };
+    all().checked("clGetKernelWorkGroupInfo")
+}
+
+pub(crate) struct OpenClProgram {
+    handle: Handle,
+    names: Vec<String>,
+    /// What was compiled, unless it was a binary.
+    source: Option<String>,
+    options: String,
+    type_sizes: Mutex<HashMap<String, Option<u64>>>,
+    context: Arc<Context>,
+}
+
+impl OpenClProgram {
+    /// # Safety
+    ///
+    /// A binary is valid for the device.
+    pub(crate) unsafe fn new(context: &Arc<Context>, code: &Code) -> Result<Self> {
+        let options = format!("-cl-kernel-arg-info {}", code.options.join(" "));
+        let source = (code.format == Format::OpenClC).then(|| source::prepare(code)).transpose()?;
+        let handle = match &source {
+            Some(source) => compile(context, source, &options),
+            None if !code.defines.is_empty() => {
+                return Err(unsupported("a binary takes no macros"));
+            }
+            // SAFETY: the caller vouches for the binary, and the new reference is ours.
+            None => unsafe {
+                let raw = create_program_with_binary(
+                    context.handle.raw(),
+                    &[context.device()],
+                    &[&code.bytes],
+                );
+                let program =
+                    Handle::new(raw.checked("clCreateProgramWithBinary")?, release_program);
+                build(context, &program, &options).map(|()| program)
+            },
+        }
+        .map_err(|error| explain(error, code))?;
+        let names = get_program_data(handle.raw(), CL_PROGRAM_KERNEL_NAMES)
+            .map(convert::text)
+            .checked("clGetProgramInfo")?;
+        let names = names.split(';').filter(|name| !name.is_empty()).map(str::to_owned).collect();
+        Ok(Self {
+            handle,
+            names,
+            source,
+            options,
+            type_sizes: Mutex::default(),
+            context: context.clone(),
+        })
+    }
+
+    /// The size of a type in the source. OpenCL has no query for it, and some drivers take a value
+    /// of any size. But a required block size is a constant expression that can be read back.
+    fn size_of(&self, type_name: &str) -> Option<u64> {
+        let measure = || {
+            let probe = format!(
+                "{}\n__kernel __attribute__((reqd_work_group_size(sizeof({type_name}), 1, 1))) void hal_size_of(void) {{}}\n",
+                self.source.as_ref()?
+            );
+            let program = compile(&self.context, &probe, &self.options).ok()?;
+            Some(
+                limits(&self.context, &create(&program, "hal_size_of").ok()?).ok()?.block?[0]
+                    .into(),
+            )
+        };
+        *lock(&self.type_sizes).entry(type_name.to_owned()).or_insert_with(measure)
+    }
+}
+
+// SAFETY: signatures come from the driver, which also checks each argument and launch.
+unsafe impl driver::Program for OpenClProgram {
+    fn kernel_names(&self) -> Vec<String> {
+        self.names.clone()
+    }
+
+    fn kernel(&self, name: &str, options: &KernelOptions) -> Result<Arc<dyn driver::Kernel>> {
+        if !options.overrides.is_empty() || options.fast_math {
+            return Err(unsupported(
+                "OpenCL C is already compiled here; give macros and options with the code",
+            ));
+        }
+        let kernel = create(&self.handle, name)?;
+        let params = signature::params(&kernel, |type_name| self.size_of(type_name))?;
+        Ok(Arc::new(OpenClKernel::new(&self.context, kernel, params)?))
+    }
+
+    fn binary(&self) -> Result<Code> {
+        let binaries =
+            get_program_info(self.handle.raw(), CL_PROGRAM_BINARIES).checked("clGetProgramInfo")?;
+        match binaries {
+            cl3::info_type::InfoType::VecVecUchar(mut binaries)
+                if binaries.len() == 1 && !binaries[0].is_empty() =>
+            {
+                Ok(Code::new(Format::OpenClBinary, binaries.remove(0)))
+            }
+            _ => Err(unsupported("the driver gives no binary for this program")),
+        }
+    }
+}
+
+pub(crate) fn load_artifact(context: &Arc<Context>, artifact: &Artifact) -> Result<OpenClKernel> {
+    let pointer_bytes = u64::from(context.info.address_bits / 8);
+    let bytes = artifact
+        .slots
+        .iter()
+        .map(|slot| if slot.kind == ParamKind::Value { slot.bytes } else { pointer_bytes });
+    let (bytes, allowed) = (
+        bytes.map(|bytes| bytes.next_multiple_of(8)).sum(),
+        context.info.max_parameter_size as u64,
+    );
+    if bytes > allowed {
+        return Err(BackendError::over_limit(
+            "the size of the kernel's parameters",
+            "max_parameter_size",
+            bytes,
+            allowed,
+        ));
+    }
+    let code = &artifact.code;
+    let mut options = code.options.clone();
+    // The subgroup built-ins are declared only from OpenCL C 2.0 on, which a 3.0 device may lack.
+    if context.info.version() >= Some((3, 0)) {
+        options
+            .iter_mut()
+            .filter(|option| *option == "-cl-std=CL2.0")
+            .for_each(|option| *option = "-cl-std=CL3.0".into());
+    }
+    let program = compile(context, &source::prepare(code)?, &options.join(" "))
+        .map_err(|error| explain(error, code))?;
+    let params = artifact.slots.iter().map(|slot| Param::new("", slot.kind)).collect();
+    OpenClKernel::new(context, create(&program, &artifact.entry)?, params)
+}
+
+pub(crate) struct OpenClKernel {
+    pub(crate) handle: Mutex<Handle>,
+    pub(crate) signature: Signature,
+    pub(crate) limits: KernelLimits,
+}
+
+impl OpenClKernel {
+    fn new(context: &Context, kernel: Handle, params: Vec<Param>) -> Result<Self> {
+        Ok(Self {
+            limits: limits(context, &kernel)?,
+            signature: Signature::new(params),
+            handle: Mutex::new(kernel),
+        })
+    }
+}
+
+// SAFETY: the driver checks each launch against the kernel.
+unsafe impl driver::Kernel for OpenClKernel {
+    fn signature(&self) -> Signature {
+        self.signature.clone()
+    }
+
+    fn limits(&self) -> KernelLimits {
+        self.limits
+    }
+}

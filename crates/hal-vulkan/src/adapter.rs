@@ -1,0 +1,229 @@
+//! Describing physical devices.
+
+use std::ffi::{CStr, FromBytesUntilNulError};
+use std::sync::Arc;
+
+use ash::vk;
+use hal_core::{
+    AcceleratorClass, Capabilities, ComputeLimits, ContextDesc, Description, DeviceClass,
+    DeviceIdentity, DeviceInfo, DeviceLimits, Features, Format, Result, Target, driver,
+};
+
+use crate::VulkanOptions;
+use crate::convert::{unsupported, version_text};
+use crate::device::VulkanDevice;
+use crate::features::Enabled;
+use crate::heap::GRANULE;
+use crate::loader::Instance;
+
+/// What Vulkan says of a device beyond its [`Description`], whose `details` gives this.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct VulkanDeviceInfo {
+    /// The Vulkan version that the device supports.
+    pub api_version: String,
+    /// The driver's name.
+    pub driver_name: String,
+    /// The driver's own version text.
+    pub driver_info: String,
+    /// The extensions that are enabled.
+    pub extensions: Vec<String>,
+    /// How many native queues our queues are spread over.
+    pub native_queues: u32,
+    /// The nanoseconds in one timestamp tick.
+    pub timestamp_period: f32,
+}
+
+/// What opening a device, and then running on it, needs to know.
+#[derive(Clone)]
+pub(crate) struct Physical {
+    pub(crate) raw: vk::PhysicalDevice,
+    pub(crate) enabled: Enabled,
+    pub(crate) limits: vk::PhysicalDeviceLimits,
+    pub(crate) memory: vk::PhysicalDeviceMemoryProperties,
+    pub(crate) family: u32,
+    pub(crate) queue_count: u32,
+    pub(crate) timestamp_bits: u32,
+    pub(crate) unified_memory: bool,
+    pub(crate) options: VulkanOptions,
+    pub(crate) instance: Arc<Instance>,
+}
+
+struct VulkanAdapter {
+    description: Description,
+    physical: Physical,
+}
+
+// SAFETY: every limit and feature is the driver's own, and each feature is enabled on opening.
+unsafe impl driver::Adapter for VulkanAdapter {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn open(&self, _: ContextDesc) -> Result<Box<dyn driver::Device>> {
+        Ok(Box::new(VulkanDevice::open(self.physical.clone())?))
+    }
+}
+
+pub(crate) fn enumerate(options: VulkanOptions) -> Result<Vec<Box<dyn driver::Adapter>>> {
+    let instance = Arc::new(Instance::new()?);
+    let (mut adapters, mut refusal) = (Vec::<Box<dyn driver::Adapter>>::new(), None);
+    for raw in instance.physical_devices()? {
+        match describe(&instance, raw, options) {
+            Ok(adapter) => adapters.push(Box::new(adapter)),
+            Err(error) => refusal = Some(error),
+        }
+    }
+    refusal.filter(|_| adapters.is_empty()).map_or(Ok(adapters), Err)
+}
+
+fn text(text: Result<&CStr, FromBytesUntilNulError>) -> String {
+    text.unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The family with the most compute queues.
+fn compute_family(
+    instance: &Instance,
+    raw: vk::PhysicalDevice,
+) -> Option<(u32, vk::QueueFamilyProperties)> {
+    // SAFETY: the device belongs to the instance.
+    let families = unsafe { instance.raw.get_physical_device_queue_family_properties(raw) };
+    (0..)
+        .zip(families)
+        .filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE))
+        .min_by_key(|(_, family)| std::cmp::Reverse(family.queue_count))
+}
+
+fn describe(
+    instance: &Arc<Instance>,
+    raw: vk::PhysicalDevice,
+    options: VulkanOptions,
+) -> Result<VulkanAdapter> {
+    /// More native queues than this rarely run at once, and each costs memory.
+    const MAX_NATIVE_QUEUES: u32 = 4;
+
+    // SAFETY: the device belongs to the instance.
+    let (properties, memory) = unsafe {
+        (
+            instance.raw.get_physical_device_properties(raw),
+            instance.raw.get_physical_device_memory_properties(raw),
+        )
+    };
+    let name = text(properties.device_name_as_c_str());
+    let api_version = version_text(properties.api_version);
+    let version = properties.api_version.min(instance.version);
+    if version < vk::API_VERSION_1_2 {
+        return Err(unsupported(format!("{name} has Vulkan {api_version}, and 1.2 is needed")));
+    }
+    let mut enabled = Enabled::query(&instance.raw, raw, version)?;
+    let (family, queues) = compute_family(instance, raw)
+        .filter(|_| enabled.v12.timeline_semaphore == vk::TRUE)
+        .ok_or_else(|| {
+            unsupported(format!("{name} has no compute queue or timeline semaphores"))
+        })?;
+
+    let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
+    let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
+    let mut v13 = vk::PhysicalDeviceVulkan13Properties::default().max_buffer_size(u64::MAX);
+    let mut chain =
+        vk::PhysicalDeviceProperties2::default().push_next(&mut v11).push_next(&mut v12);
+    if version >= vk::API_VERSION_1_3 {
+        chain = chain.push_next(&mut v13);
+    }
+    // SAFETY: the chain holds only structures of the device's version.
+    unsafe { instance.raw.get_physical_device_properties2(raw, &mut chain) };
+    if v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE) {
+        enabled.subgroup_operations = v11.subgroup_supported_operations;
+    }
+
+    let (class, family_of_device) = match properties.device_type {
+        vk::PhysicalDeviceType::DISCRETE_GPU => (DeviceClass::DiscreteGpu, AcceleratorClass::GPU),
+        vk::PhysicalDeviceType::INTEGRATED_GPU | vk::PhysicalDeviceType::VIRTUAL_GPU => {
+            (DeviceClass::IntegratedGpu, AcceleratorClass::GPU)
+        }
+        vk::PhysicalDeviceType::CPU => (DeviceClass::Cpu, AcceleratorClass::OTHER),
+        _ => (DeviceClass::Other, AcceleratorClass::OTHER),
+    };
+    let local_heaps = memory.memory_heaps_as_slice().iter();
+    let memory_bytes = local_heaps
+        .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL))
+        .fold(0, |largest, heap| heap.size.max(largest));
+    let limits = properties.limits;
+    let info = DeviceInfo {
+        identity: DeviceIdentity {
+            uuid: v11.device_uuid,
+            class: family_of_device,
+            vendor_id: properties.vendor_id,
+            device_id: properties.device_id,
+        },
+        // Vulkan promises a device-local memory type, and a host-visible and coherent one.
+        capabilities: Capabilities::MEMORY_DOMAINS,
+        limits: DeviceLimits {
+            max_contexts: u32::MAX,
+            max_buffers_per_context: u32::MAX,
+            max_programs_per_context: u32::MAX,
+            max_queues_per_context: u32::MAX,
+            max_events_per_context: u32::MAX,
+            max_bindings_per_submission: limits.max_per_stage_resources.saturating_add(1),
+            max_buffer_bytes: v11
+                .max_memory_allocation_size
+                .min(v13.max_buffer_size)
+                .min(memory_bytes)
+                / GRANULE
+                * GRANULE,
+            max_artifact_bytes: 256 << 20,
+        },
+    };
+    let mut features = enabled.portable();
+    features.set(Features::TIMESTAMPS, queues.timestamp_valid_bits > 0);
+    let mut compute = compute_limits(&limits);
+    if features.contains(Features::SUBGROUPS) {
+        let or_usual = |size| if size == 0 { v11.subgroup_size } else { size };
+        compute.min_subgroup_size = or_usual(v13.min_subgroup_size);
+        compute.max_subgroup_size = or_usual(v13.max_subgroup_size);
+    }
+
+    let details = VulkanDeviceInfo {
+        api_version,
+        driver_name: text(v12.driver_name_as_c_str()),
+        driver_info: text(v12.driver_info_as_c_str()),
+        extensions: enabled.extensions.iter().map(|&name| text(Ok(name))).collect(),
+        native_queues: queues.queue_count.min(MAX_NATIVE_QUEUES),
+        timestamp_period: limits.timestamp_period,
+    };
+    let mut description =
+        Description::new(name, class, info, Target::new(Format::SpirV, features, compute));
+    description.driver = format!("{} {}", details.driver_name, details.driver_info);
+    description.memory_bytes = memory_bytes;
+    let physical = Physical {
+        raw,
+        enabled,
+        limits,
+        memory,
+        family,
+        queue_count: details.native_queues,
+        timestamp_bits: queues.timestamp_valid_bits,
+        unified_memory: class != DeviceClass::DiscreteGpu && !options.force_staging,
+        options,
+        instance: instance.clone(),
+    };
+    Ok(VulkanAdapter { description: description.with_details(details), physical })
+}
+
+fn compute_limits(native: &vk::PhysicalDeviceLimits) -> ComputeLimits {
+    let mut limits = ComputeLimits::default();
+    limits.max_block_size = native.max_compute_work_group_size;
+    limits.max_block_threads = native.max_compute_work_group_invocations;
+    limits.max_groups = native.max_compute_work_group_count;
+    limits.max_shared_bytes = native.max_compute_shared_memory_size.into();
+    limits.max_binding_bytes = native.max_storage_buffer_range.into();
+    limits.max_uniform_bytes = native.max_uniform_buffer_range.into();
+    limits.max_immediate_bytes = native.max_push_constants_size.into();
+    // No less than the widest vector, whose accesses drivers take to be aligned.
+    limits.binding_alignment = native
+        .min_storage_buffer_offset_alignment
+        .max(native.min_uniform_buffer_offset_alignment)
+        .max(16);
+    limits
+}

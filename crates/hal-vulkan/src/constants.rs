@@ -1,0 +1,51 @@
+//! Memory for values that are passed as uniforms.
+
+use std::ptr;
+use std::sync::Arc;
+
+use hal_core::Result;
+
+use crate::heap::{Chunk, GRANULE, Heap};
+use crate::memory::Place;
+
+/// Chunks double from the first size, so that a small recording stays small, to the second.
+const CHUNK_BYTES: (u64, u64) = (1 << 10, 64 << 10);
+
+/// Values written one after another into mapped memory.
+pub(crate) struct Constants {
+    heap: Arc<Heap>,
+    chunks: Vec<Chunk>,
+    cursor: u64,
+}
+
+impl Constants {
+    pub(crate) fn new(heap: &Arc<Heap>) -> Self {
+        Self { heap: heap.clone(), chunks: Vec::new(), cursor: 0 }
+    }
+
+    pub(crate) fn store(&mut self, value: &[u8]) -> Result<Place> {
+        let bytes = (value.len() as u64).next_multiple_of(GRANULE);
+        let chunk = match self.chunks.last() {
+            Some(last) if self.cursor + bytes <= last.bytes => last,
+            last => {
+                let size = last.map_or(CHUNK_BYTES.0, |last| (2 * last.bytes).min(CHUNK_BYTES.1));
+                let chunk = self.heap.allocate(size.max(bytes))?;
+                self.cursor = 0;
+                self.chunks.push_mut(chunk)
+            }
+        };
+        // SAFETY: the range lies in the chunk, and no command names it yet.
+        unsafe {
+            let target = chunk.require_mapping()?.as_ptr().add(self.cursor as usize);
+            ptr::copy_nonoverlapping(value.as_ptr(), target, value.len());
+        }
+        let place = Place::in_chunk(chunk, self.cursor);
+        self.cursor += bytes;
+        Ok(place)
+    }
+
+    /// Hands over the memory written so far, to be kept until its commands have run.
+    pub(crate) fn retire_into(&mut self, chunks: &mut Vec<Chunk>) {
+        chunks.append(&mut self.chunks);
+    }
+}

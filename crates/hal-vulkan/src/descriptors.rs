@@ -1,0 +1,138 @@
+//! Descriptor sets, cached by their contents. Writing a new set costs more than a launch.
+
+use std::sync::Arc;
+
+use ash::vk::{self, Handle};
+use hal_core::Result;
+use smallvec::SmallVec;
+
+use crate::convert::{Checked, error};
+use crate::device::Context;
+use crate::memory::Place;
+use crate::program::Set;
+
+/// A queue empties its cache once it holds this many sets.
+const MAX_CACHED_SETS: usize = 16 << 10;
+/// Pools double from the first number of sets to the second.
+const POOL_SETS: (u32, u32) = (16, 1024);
+
+pub(crate) struct DescriptorPool {
+    raw: vk::DescriptorPool,
+    sets: u32,
+    context: Arc<Context>,
+}
+
+impl DescriptorPool {
+    /// A pool for `sets` ordinary sets, in which one with `bindings` fits too.
+    fn new(context: &Arc<Context>, sets: u32, bindings: u32) -> Result<Self> {
+        use vk::DescriptorType as Kind;
+        let sizes = [
+            (Kind::STORAGE_BUFFER, 4),
+            (Kind::UNIFORM_BUFFER_DYNAMIC, 1),
+            (Kind::UNIFORM_BUFFER, 0),
+        ]
+        .map(|(ty, each)| vk::DescriptorPoolSize { ty, descriptor_count: sets * each + bindings });
+        let info = vk::DescriptorPoolCreateInfo::default().max_sets(sets).pool_sizes(&sizes);
+        // SAFETY: every count is above zero, since a set has a binding.
+        let raw = unsafe { context.create_descriptor_pool(&info, None) }
+            .checked("vkCreateDescriptorPool")?;
+        Ok(Self { raw, sets, context: context.clone() })
+    }
+
+    fn allocate(&self, layout: vk::DescriptorSetLayout) -> Result<vk::DescriptorSet, vk::Result> {
+        let layouts = [layout];
+        let info = vk::DescriptorSetAllocateInfo::default()
+            .descriptor_pool(self.raw)
+            .set_layouts(&layouts);
+        // SAFETY: the pool belongs to one encoder, which is borrowed exclusively.
+        unsafe { self.context.allocate_descriptor_sets(&info) }.map(|sets| sets[0])
+    }
+}
+
+impl Drop for DescriptorPool {
+    fn drop(&mut self) {
+        // SAFETY: its owner keeps it until the commands that use its sets have run.
+        unsafe { self.context.destroy_descriptor_pool(self.raw, None) };
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Descriptors {
+    /// The key is the layout, then the block, offset and size of each binding.
+    cache: foldhash::HashMap<Box<[u64]>, vk::DescriptorSet>,
+    pools: Vec<DescriptorPool>,
+    /// The set being described.
+    key: Vec<u64>,
+    buffers: Vec<vk::Buffer>,
+}
+
+impl Descriptors {
+    #[inline]
+    pub(crate) fn begin(&mut self, set: &Set) {
+        self.key.clear();
+        self.buffers.clear();
+        self.key.push(set.layout.as_raw());
+    }
+
+    #[inline]
+    pub(crate) fn bind(&mut self, place: Place, bytes: u64) {
+        self.key.extend([place.block_id, place.offset, bytes]);
+        self.buffers.push(place.buffer);
+    }
+
+    /// The set with what was bound since [`begin`](Self::begin).
+    ///
+    /// # Safety
+    ///
+    /// Each of the set's bindings was given a live range that is valid for its type.
+    #[inline]
+    pub(crate) unsafe fn finish(
+        &mut self,
+        context: &Arc<Context>,
+        set: &Set,
+    ) -> Result<vk::DescriptorSet> {
+        match self.cache.get(self.key.as_slice()) {
+            Some(&cached) => Ok(cached),
+            // SAFETY: the caller vouches for the ranges.
+            None => unsafe { self.create(context, set) },
+        }
+    }
+
+    #[cold]
+    unsafe fn create(&mut self, context: &Arc<Context>, set: &Set) -> Result<vk::DescriptorSet> {
+        use vk::Result as Code;
+        let raw = match self.pools.last().map(|pool| pool.allocate(set.layout)) {
+            None | Some(Err(Code::ERROR_OUT_OF_POOL_MEMORY | Code::ERROR_FRAGMENTED_POOL)) => {
+                let sets =
+                    self.pools.last().map_or(POOL_SETS.0, |pool| (2 * pool.sets).min(POOL_SETS.1));
+                let pool = DescriptorPool::new(context, sets, set.bindings.len() as u32)?;
+                self.pools.push_mut(pool).allocate(set.layout)
+            }
+            Some(result) => result,
+        }
+        .map_err(|code| error("vkAllocateDescriptorSets", code))?;
+
+        let ranges = self.buffers.iter().zip(self.key[1..].chunks_exact(3));
+        let ranges: SmallVec<[_; 8]> = ranges
+            .map(|(&buffer, key)| {
+                [vk::DescriptorBufferInfo { buffer, offset: key[1], range: key[2] }]
+            })
+            .collect();
+        let writes = set.bindings.iter().zip(&ranges).map(|(binding, range)| {
+            let write = vk::WriteDescriptorSet::default().dst_set(raw).dst_binding(binding.number);
+            write.descriptor_type(binding.kind).buffer_info(range)
+        });
+        // SAFETY: the set is new, and the caller vouches for the ranges.
+        unsafe { context.update_descriptor_sets(&writes.collect::<SmallVec<[_; 8]>>(), &[]) };
+        self.cache.insert(self.key.as_slice().into(), raw);
+        Ok(raw)
+    }
+
+    /// Empties a full cache, handing over its pools to be kept until their commands have run.
+    pub(crate) fn evict_into(&mut self, pools: &mut Vec<DescriptorPool>) {
+        if self.cache.len() >= MAX_CACHED_SETS {
+            self.cache.clear();
+            pools.append(&mut self.pools);
+        }
+    }
+}

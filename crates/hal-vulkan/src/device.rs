@@ -1,0 +1,152 @@
+//! An opened device.
+
+use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use ash::vk;
+use hal_core::driver::{self, Direction, lock};
+use hal_core::{Artifact, BufferDesc, Code, QueueDesc, Result};
+
+use crate::adapter::Physical;
+use crate::convert::Checked;
+use crate::memory::Heaps;
+use crate::program::{VulkanKernel, VulkanProgram};
+use crate::queue::VulkanQueue;
+use crate::recorder::VulkanRecorder;
+
+/// The bindings of one descriptor set, in ascending order.
+pub(crate) type SetShape = Vec<(u32, vk::DescriptorType)>;
+
+/// The native device. Every native object holds it, so it is destroyed last.
+pub(crate) struct Context {
+    raw: ash::Device,
+    pub(crate) queues: Vec<Mutex<vk::Queue>>,
+    /// Kernels with the same bindings share a layout, and so share cached descriptor sets.
+    set_layouts: Mutex<HashMap<SetShape, vk::DescriptorSetLayout>>,
+    pub(crate) physical: Physical,
+}
+
+impl Context {
+    fn new(physical: Physical) -> Result<Self> {
+        let priorities = vec![0.5; physical.queue_count as usize];
+        let queue_info = [vk::DeviceQueueCreateInfo::default()
+            .queue_family_index(physical.family)
+            .queue_priorities(&priorities)];
+        let extensions: Vec<_> =
+            physical.enabled.extensions.iter().map(|name| name.as_ptr()).collect();
+        let mut enabled = physical.enabled.clone();
+        let mut features = enabled.chain();
+        let info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queue_info)
+            .enabled_extension_names(&extensions)
+            .push_next(&mut features);
+        // SAFETY: the queues, extensions and features are among those that the device offers.
+        let raw = unsafe { physical.instance.raw.create_device(physical.raw, &info, None) }
+            .checked("vkCreateDevice")?;
+        let queues = (0..physical.queue_count)
+            // SAFETY: the device was created with these queues.
+            .map(|index| Mutex::new(unsafe { raw.get_device_queue(physical.family, index) }))
+            .collect();
+        Ok(Self { raw, queues, set_layouts: Mutex::default(), physical })
+    }
+
+    /// A layout that lives as long as the device. `shape` is within the device's limits.
+    pub(crate) fn set_layout(&self, shape: &SetShape) -> Result<vk::DescriptorSetLayout> {
+        let mut layouts = lock(&self.set_layouts);
+        if let Some(&layout) = layouts.get(shape) {
+            return Ok(layout);
+        }
+        let binding = |&(binding, kind)| {
+            vk::DescriptorSetLayoutBinding::default()
+                .binding(binding)
+                .descriptor_type(kind)
+                .descriptor_count(1)
+                .stage_flags(vk::ShaderStageFlags::COMPUTE)
+        };
+        let bindings: Vec<_> = shape.iter().map(binding).collect();
+        let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
+        // SAFETY: the bindings are distinct buffers.
+        let layout = unsafe { self.create_descriptor_set_layout(&info, None) }
+            .checked("vkCreateDescriptorSetLayout")?;
+        layouts.insert(shape.clone(), layout);
+        Ok(layout)
+    }
+}
+
+impl Deref for Context {
+    type Target = ash::Device;
+
+    #[inline]
+    fn deref(&self) -> &ash::Device {
+        &self.raw
+    }
+}
+
+impl Drop for Context {
+    fn drop(&mut self) {
+        // SAFETY: every other object held the context and is gone, and queues drain on drop.
+        unsafe {
+            for &layout in lock(&self.set_layouts).values() {
+                self.raw.destroy_descriptor_set_layout(layout, None);
+            }
+            self.raw.destroy_device(None);
+        }
+    }
+}
+
+pub(crate) struct VulkanDevice {
+    pub(crate) context: Arc<Context>,
+    heaps: Heaps,
+    queues_created: AtomicUsize,
+}
+
+impl VulkanDevice {
+    pub(crate) fn open(physical: Physical) -> Result<Self> {
+        let context = Arc::new(Context::new(physical)?);
+        Ok(Self { heaps: Heaps::new(&context)?, context, queues_created: AtomicUsize::new(0) })
+    }
+}
+
+// SAFETY: each object's own `unsafe impl` says how it keeps its contract.
+unsafe impl driver::Device for VulkanDevice {
+    fn allocate(&self, desc: BufferDesc) -> Result<Arc<dyn driver::Memory>> {
+        Ok(Arc::new(self.heaps.allocate(desc)?))
+    }
+
+    fn allocate_staging(
+        &self,
+        bytes: usize,
+        direction: Direction,
+    ) -> Result<Arc<dyn driver::Staging>> {
+        Ok(Arc::new(self.heaps.allocate_staging(bytes, direction)?))
+    }
+
+    unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {
+        Ok(Box::new(VulkanProgram::new(&self.context, code)?))
+    }
+
+    unsafe fn load_artifact(&self, artifact: &Artifact) -> Result<Arc<dyn driver::Kernel>> {
+        // SAFETY: the caller vouches for the artifact.
+        Ok(Arc::new(unsafe { VulkanKernel::from_artifact(&self.context, artifact) }?))
+    }
+
+    fn create_queue(&self, _: QueueDesc) -> Result<Box<dyn driver::Queue>> {
+        let native =
+            self.queues_created.fetch_add(1, Ordering::Relaxed) % self.context.queues.len();
+        Ok(Box::new(VulkanQueue::new(&self.context, &self.heaps, native)?))
+    }
+
+    fn create_recorder(&self) -> Result<Option<Box<dyn driver::Recorder>>> {
+        Ok(Some(Box::new(VulkanRecorder::new(&self.context, &self.heaps)?)))
+    }
+
+    fn cached_bytes(&self) -> u64 {
+        self.heaps.cached_bytes()
+    }
+
+    fn trim(&self) {
+        self.heaps.trim();
+    }
+}

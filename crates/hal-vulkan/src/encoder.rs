@@ -1,0 +1,296 @@
+//! Writing commands into command buffers.
+
+use std::sync::Arc;
+
+use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
+use hal_core::Result;
+use hal_core::driver::{Argument, Command, Launch, downcast};
+use smallvec::SmallVec;
+
+use crate::constants::Constants;
+use crate::convert::{Checked, unsupported};
+use crate::descriptors::Descriptors;
+use crate::device::Context;
+use crate::heap::{Chunk, Heap};
+use crate::memory::{Heaps, Place};
+use crate::program::{Set, VulkanKernel};
+
+const WORK: Stage = Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::TRANSFER.as_raw());
+const WRITES: Access =
+    Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
+
+/// A command pool, and what the commands in its buffers refer to. One buffer is open at a time.
+pub(crate) struct Encoder {
+    pub(crate) context: Arc<Context>,
+    pool: vk::CommandPool,
+    /// Null between [`end`](Self::end) and [`begin`](Self::begin).
+    pub(crate) open: vk::CommandBuffer,
+    pub(crate) spare_buffers: Vec<vk::CommandBuffer>,
+    /// What the open buffer has bound, to skip binding it again.
+    pipeline: vk::Pipeline,
+    last_set: vk::DescriptorSet,
+    pub(crate) descriptors: Descriptors,
+    pub(crate) constants: Constants,
+    placeholder_heap: Arc<Heap>,
+    /// Bound for an empty buffer, since a descriptor cannot be empty.
+    placeholder: Option<Chunk>,
+}
+
+impl Encoder {
+    pub(crate) fn new(context: &Arc<Context>, heaps: &Heaps) -> Result<Self> {
+        let info = vk::CommandPoolCreateInfo::default()
+            .flags(vk::CommandPoolCreateFlags::RESET_COMMAND_BUFFER)
+            .queue_family_index(context.physical.family);
+        Ok(Self {
+            // SAFETY: the family is the device's.
+            pool: unsafe { context.create_command_pool(&info, None) }
+                .checked("vkCreateCommandPool")?,
+            context: context.clone(),
+            open: vk::CommandBuffer::null(),
+            spare_buffers: Vec::new(),
+            pipeline: vk::Pipeline::null(),
+            last_set: vk::DescriptorSet::null(),
+            descriptors: Descriptors::default(),
+            constants: Constants::new(&heaps.constants),
+            placeholder_heap: heaps.constants.clone(),
+            placeholder: None,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn is_open(&self) -> bool {
+        self.open != vk::CommandBuffer::null()
+    }
+
+    pub(crate) fn begin(&mut self, usage: vk::CommandBufferUsageFlags) -> Result<()> {
+        // SAFETY: the pool is borrowed exclusively, and a spare buffer is not pending.
+        unsafe {
+            if self.spare_buffers.is_empty() {
+                let info = vk::CommandBufferAllocateInfo::default()
+                    .command_pool(self.pool)
+                    .command_buffer_count(1);
+                self.spare_buffers = self
+                    .context
+                    .allocate_command_buffers(&info)
+                    .checked("vkAllocateCommandBuffers")?;
+            }
+            let (last, info) =
+                (self.spare_buffers.len() - 1, vk::CommandBufferBeginInfo::default().flags(usage));
+            self.context
+                .begin_command_buffer(self.spare_buffers[last], &info)
+                .checked("vkBeginCommandBuffer")?;
+            self.open = self.spare_buffers.remove(last);
+        }
+        self.forget_bindings();
+        Ok(())
+    }
+
+    pub(crate) fn forget_bindings(&mut self) {
+        self.pipeline = vk::Pipeline::null();
+    }
+
+    /// Ends the open buffer, with its writes made visible to the host.
+    ///
+    /// # Safety
+    ///
+    /// A buffer is open.
+    pub(crate) unsafe fn end(&mut self) -> Result<vk::CommandBuffer> {
+        // SAFETY: the buffer is open.
+        unsafe {
+            self.order((WORK, WRITES), (Stage::HOST, Access::HOST_READ | Access::HOST_WRITE));
+            let buffer = std::mem::take(&mut self.open);
+            self.context.end_command_buffer(buffer).checked("vkEndCommandBuffer").map(|()| buffer)
+        }
+    }
+
+    /// # Safety
+    ///
+    /// A buffer is open, and the accesses belong to their stages.
+    #[inline]
+    pub(crate) unsafe fn order(&self, before: (Stage, Access), after: (Stage, Access)) {
+        let barrier =
+            [vk::MemoryBarrier::default().src_access_mask(before.1).dst_access_mask(after.1)];
+        let flags = vk::DependencyFlags::empty();
+        // SAFETY: the caller guarantees all that the command needs.
+        unsafe {
+            self.context.cmd_pipeline_barrier(
+                self.open,
+                before.0,
+                after.0,
+                flags,
+                &barrier,
+                &[],
+                &[],
+            )
+        };
+    }
+
+    /// # Safety
+    ///
+    /// A buffer is open.
+    #[inline]
+    pub(crate) unsafe fn barrier(&self) {
+        let reads = Access::SHADER_READ | Access::UNIFORM_READ | Access::TRANSFER_READ;
+        // SAFETY: the buffer is open.
+        unsafe { self.order((WORK, WRITES), (WORK, reads | WRITES)) };
+    }
+
+    /// # Safety
+    ///
+    /// A buffer is open, and the command is as `driver::Encoder::encode` requires.
+    #[inline]
+    pub(crate) unsafe fn encode(&mut self, command: &Command<'_>, barrier: bool) -> Result<()> {
+        // SAFETY: core has checked the command, and its objects come from this device.
+        unsafe {
+            if barrier {
+                self.barrier();
+            }
+            match command {
+                Command::Launch(launch) => return self.launch(launch),
+                Command::Copy(from, to) => self.copy(Place::of(from), Place::of(to), to.bytes),
+                Command::Upload(from, to) => {
+                    self.copy(Place::of_staging(from), Place::of(to), to.bytes)
+                }
+                Command::Download(from, to) => {
+                    self.copy(Place::of(from), Place::of_staging(to), from.bytes)
+                }
+                Command::Fill(region, word) => {
+                    let place = Place::of(region);
+                    self.context.cmd_fill_buffer(
+                        self.open,
+                        place.buffer,
+                        place.offset,
+                        region.bytes,
+                        *word,
+                    );
+                }
+                _ => return Err(unsupported(format!("{command:?} is unknown to this backend"))),
+            }
+        }
+        Ok(())
+    }
+
+    unsafe fn copy(&self, from: Place, to: Place, size: u64) {
+        let region = vk::BufferCopy { src_offset: from.offset, dst_offset: to.offset, size };
+        // SAFETY: the ranges are in bounds and disjoint.
+        unsafe { self.context.cmd_copy_buffer(self.open, from.buffer, to.buffer, &[region]) };
+    }
+
+    #[inline]
+    unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<()> {
+        // SAFETY: the kernel comes from this device, and core has checked the arguments against the
+        // parameters that its layout was made from.
+        unsafe {
+            let kernel = downcast::<VulkanKernel>(&**launch.kernel);
+            if self.pipeline != kernel.pipeline {
+                self.context.cmd_bind_pipeline(
+                    self.open,
+                    vk::PipelineBindPoint::COMPUTE,
+                    kernel.pipeline,
+                );
+                (self.pipeline, self.last_set) = (kernel.pipeline, vk::DescriptorSet::null());
+            }
+            for set in &kernel.sets {
+                self.bind_set(kernel, set, launch.arguments)?;
+            }
+            if let Some(Argument::Value(value)) =
+                kernel.push_constants.map(|index| launch.arguments[index])
+            {
+                self.push_constants(kernel, value);
+            }
+            let [x, y, z] = launch.groups;
+            self.context.cmd_dispatch(self.open, x, y, z);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    unsafe fn bind_set(
+        &mut self,
+        kernel: &VulkanKernel,
+        set: &Set,
+        arguments: &[Argument<'_>],
+    ) -> Result<()> {
+        let mut dynamic_offsets = SmallVec::<[u32; 8]>::new();
+        self.descriptors.begin(set);
+        for binding in &set.bindings {
+            let is_dynamic = binding.kind == vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC;
+            let (mut place, bytes, is_value) = match &arguments[binding.argument] {
+                // SAFETY: the memory comes from this device.
+                Argument::Buffer(region) => (unsafe { Place::of(region) }, region.bytes, false),
+                Argument::Value(value) => (self.constants.store(value)?, value.len() as u64, true),
+                // One byte holds no element of any array, so the kernel sees a length of zero.
+                // SAFETY: a buffer is open.
+                _ => (unsafe { self.placeholder() }?, 1, false),
+            };
+            if is_dynamic {
+                // Values move along a block, and one set serves them all.
+                dynamic_offsets.push(if is_value {
+                    std::mem::take(&mut place.offset) as u32
+                } else {
+                    0
+                });
+            }
+            self.descriptors.bind(place, binding.uniform_bytes.unwrap_or(bytes));
+        }
+        // SAFETY: the ranges are aligned and within the limits, and the set has this layout.
+        unsafe {
+            let raw = self.descriptors.finish(&self.context, set)?;
+            if raw != self.last_set || !dynamic_offsets.is_empty() || kernel.sets.len() > 1 {
+                let point = vk::PipelineBindPoint::COMPUTE;
+                self.context.cmd_bind_descriptor_sets(
+                    self.open,
+                    point,
+                    kernel.layout,
+                    set.number,
+                    &[raw],
+                    &dynamic_offsets,
+                );
+                self.last_set = raw;
+            }
+        }
+        Ok(())
+    }
+
+    #[cold]
+    unsafe fn placeholder(&mut self) -> Result<Place> {
+        // It is never touched, but validation layers take two uses of it for a race.
+        // SAFETY: a buffer is open.
+        unsafe { self.barrier() };
+        let chunk = match &mut self.placeholder {
+            Some(chunk) => chunk,
+            none => none.insert(self.placeholder_heap.allocate(1)?),
+        };
+        Ok(Place::in_chunk(chunk, 0))
+    }
+
+    #[inline]
+    unsafe fn push_constants(&self, kernel: &VulkanKernel, value: &[u8]) {
+        let push = |bytes: &[u8]| {
+            // SAFETY: the layout's range is the value's size, rounded up to whole words.
+            unsafe {
+                self.context.cmd_push_constants(
+                    self.open,
+                    kernel.layout,
+                    vk::ShaderStageFlags::COMPUTE,
+                    0,
+                    bytes,
+                )
+            };
+        };
+        if value.len().is_multiple_of(4) {
+            push(value);
+        } else {
+            let mut padded = SmallVec::<[u8; 256]>::from_slice(value);
+            padded.resize(value.len().next_multiple_of(4), 0);
+            push(&padded);
+        }
+    }
+}
+
+impl Drop for Encoder {
+    fn drop(&mut self) {
+        // SAFETY: its owner drops it only once none of its buffers is pending.
+        unsafe { self.context.destroy_command_pool(self.pool, None) };
+    }
+}

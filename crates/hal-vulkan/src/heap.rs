@@ -1,0 +1,236 @@
+//! Sub-allocation.
+//!
+//! Each block of memory has one `VkBuffer` over all of it, and our buffers are ranges of that. So
+//! allocating makes no driver call, and a cached descriptor set outlives the buffer that it was
+//! written for and serves the next one in its place.
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use ash::vk;
+use hal_core::driver::lock;
+use hal_core::{BackendError, ErrorKind, Result};
+use range_alloc::RangeAllocator;
+
+use crate::NUMERIC;
+use crate::convert::Checked;
+use crate::device::Context;
+
+/// Every chunk starts and ends at a multiple of this: the largest offset alignment, and the largest
+/// non-coherent atom, that Vulkan allows.
+pub(crate) const GRANULE: u64 = 256;
+/// Blocks grow with their heap from the first size to the second. A larger chunk has its own.
+const BLOCK_BYTES: Range<u64> = 1 << 20..256 << 20;
+/// A heap keeps empty blocks of this many bytes in all.
+const IDLE_BYTES: u64 = 256 << 20;
+
+pub(crate) struct Block {
+    pub(crate) buffer: vk::Buffer,
+    pub(crate) memory: vk::DeviceMemory,
+    /// Unlike a handle it is never reused, so a stale descriptor set is never mistaken for fresh.
+    pub(crate) id: u64,
+    bytes: u64,
+    mapping: Option<NonNull<u8>>,
+    address: Option<u64>,
+    pub(crate) context: Arc<Context>,
+}
+
+// SAFETY: the mapping is only an address here; core keeps accesses through it apart.
+unsafe impl Send for Block {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Block {}
+
+impl Block {
+    /// A buffer with no memory yet. All blocks have one usage, and so allow the same memory types.
+    pub(crate) fn unbound(
+        context: &Arc<Context>,
+        bytes: u64,
+    ) -> Result<(Self, vk::MemoryRequirements)> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+
+        use vk::BufferUsageFlags as Usage;
+        let mut usage = Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST
+            | Usage::STORAGE_BUFFER
+            | Usage::UNIFORM_BUFFER
+            | Usage::INDIRECT_BUFFER;
+        if has_addresses(context) {
+            usage |= Usage::SHADER_DEVICE_ADDRESS;
+        }
+        let info = vk::BufferCreateInfo::default().size(bytes).usage(usage);
+        // SAFETY: the size is nonzero and within the device's limit.
+        let buffer = unsafe { context.create_buffer(&info, None) }.checked("vkCreateBuffer")?;
+        let (memory, id) = (vk::DeviceMemory::null(), NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        let block = Self {
+            buffer,
+            memory,
+            id,
+            bytes,
+            mapping: None,
+            address: None,
+            context: context.clone(),
+        };
+        // SAFETY: the buffer was just created.
+        Ok((block, unsafe { context.get_buffer_memory_requirements(buffer) }))
+    }
+
+    fn new(heap: &Heap, bytes: u64) -> Result<Self> {
+        let context = &heap.context;
+        let (mut block, needs) = Self::unbound(context, bytes)?;
+        if needs.size > heap.capacity {
+            let message = format!("{bytes} bytes do not fit a memory heap of {}", heap.capacity);
+            return Err(BackendError::new(ErrorKind::OutOfMemory, message));
+        }
+        let mut info = vk::MemoryAllocateInfo::default()
+            .allocation_size(needs.size)
+            .memory_type_index(heap.kind);
+        let mut flags =
+            vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
+        if has_addresses(context) {
+            info = info.push_next(&mut flags);
+        }
+        // SAFETY: the type suits the buffer and the size fits its heap. The memory is bound once,
+        // and mapped only if the host can see it. On failure, dropping `block` cleans up.
+        unsafe {
+            block.memory = context.allocate_memory(&info, None).checked("vkAllocateMemory")?;
+            context
+                .bind_buffer_memory(block.buffer, block.memory, 0)
+                .checked("vkBindBufferMemory")?;
+            if heap.mapped {
+                let pointer =
+                    context.map_memory(block.memory, 0, vk::WHOLE_SIZE, Default::default());
+                block.mapping = NonNull::new(pointer.checked("vkMapMemory")?.cast());
+            }
+            if has_addresses(context) {
+                let info = vk::BufferDeviceAddressInfo::default().buffer(block.buffer);
+                block.address = Some(context.get_buffer_device_address(&info));
+            }
+        }
+        Ok(block)
+    }
+}
+
+fn has_addresses(context: &Context) -> bool {
+    context.physical.enabled.v12.buffer_device_address == vk::TRUE
+}
+
+impl Drop for Block {
+    fn drop(&mut self) {
+        // SAFETY: no chunk is left, so no work uses it. Freeing unmaps, and ignores a null handle.
+        unsafe {
+            self.context.destroy_buffer(self.buffer, None);
+            self.context.free_memory(self.memory, None);
+        }
+    }
+}
+
+/// The blocks of one memory type that serve one purpose.
+pub(crate) struct Heap {
+    context: Arc<Context>,
+    kind: u32,
+    pub(crate) flags: vk::MemoryPropertyFlags,
+    mapped: bool,
+    capacity: u64,
+    /// Smallest first, so that a small chunk does not pin a large block.
+    blocks: Mutex<Vec<(Arc<Block>, RangeAllocator<u64>)>>,
+}
+
+impl Heap {
+    /// `mapped` needs a memory type that the host can see.
+    pub(crate) fn new(context: &Arc<Context>, kind: u32, mapped: bool) -> Arc<Self> {
+        let memory = &context.physical.memory;
+        let vk::MemoryType { property_flags: flags, heap_index } =
+            memory.memory_types[kind as usize];
+        let capacity = memory.memory_heaps[heap_index as usize].size;
+        Arc::new(Self {
+            context: context.clone(),
+            kind,
+            flags,
+            mapped,
+            capacity,
+            blocks: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn allocate(self: &Arc<Self>, bytes: u64) -> Result<Chunk> {
+        let bytes = NUMERIC.align_up_u64(bytes, GRANULE, 1, "buffer size")?;
+        let mut blocks = lock(&self.blocks);
+        let chunk = |block: &Arc<Block>, offset| Chunk {
+            block: block.clone(),
+            offset,
+            bytes,
+            heap: self.clone(),
+        };
+        for (block, free) in blocks.iter_mut().filter(|(block, _)| block.bytes >= bytes) {
+            if let Ok(range) = free.allocate_range(bytes) {
+                return Ok(chunk(block, range.start));
+            }
+        }
+        let held: u64 = blocks.iter().map(|(block, _)| block.bytes).sum();
+        let roomy = (held / 2).next_power_of_two().clamp(BLOCK_BYTES.start, BLOCK_BYTES.end);
+        let block = match (roomy > bytes).then(|| Block::new(self, roomy)) {
+            Some(Err(error)) if error.kind() != ErrorKind::OutOfMemory => return Err(error),
+            Some(Ok(block)) => block,
+            _ => Block::new(self, bytes)?,
+        };
+        let mut free = RangeAllocator::new(0..block.bytes);
+        let offset = free.allocate_range(bytes).map_or(0, |range| range.start);
+        let index = blocks.partition_point(|(other, _)| other.bytes <= block.bytes);
+        blocks.insert(index, (Arc::new(block), free));
+        Ok(chunk(&blocks[index].0, offset))
+    }
+
+    /// The bytes in blocks, and of those the bytes in no chunk.
+    pub(crate) fn reserved_and_free_bytes(&self) -> (u64, u64) {
+        let add = |(reserved, free), (block, ranges): &(Arc<Block>, RangeAllocator<u64>)| {
+            (reserved + block.bytes, free + ranges.total_available())
+        };
+        lock(&self.blocks).iter().fold((0, 0), add)
+    }
+
+    pub(crate) fn trim(&self) {
+        lock(&self.blocks).retain(|(_, free)| !free.is_empty());
+    }
+}
+
+/// A range of a block, freed on drop.
+pub(crate) struct Chunk {
+    pub(crate) block: Arc<Block>,
+    pub(crate) offset: u64,
+    pub(crate) bytes: u64,
+    pub(crate) heap: Arc<Heap>,
+}
+
+impl Chunk {
+    pub(crate) fn mapping(&self) -> Option<NonNull<u8>> {
+        // SAFETY: the mapping covers the block, in which the chunk lies.
+        self.block.mapping.map(|base| unsafe { base.add(self.offset as usize) })
+    }
+
+    /// The host address of a chunk from a mapped heap.
+    pub(crate) fn require_mapping(&self) -> Result<NonNull<u8>> {
+        self.mapping().ok_or_else(|| {
+            crate::convert::error("vkMapMemory", vk::Result::ERROR_MEMORY_MAP_FAILED)
+        })
+    }
+
+    pub(crate) fn address(&self) -> Option<u64> {
+        self.block.address.map(|base| base + self.offset)
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        let mut blocks = lock(&self.heap.blocks);
+        let Some(index) = blocks.iter().position(|(block, _)| block.id == self.block.id) else {
+            return;
+        };
+        blocks[index].1.free_range(self.offset..self.offset + self.bytes);
+        let idle = blocks.iter().filter(|(_, free)| free.is_empty()).map(|(block, _)| block.bytes);
+        if blocks[index].1.is_empty() && idle.sum::<u64>() > IDLE_BYTES {
+            blocks.remove(index);
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Loading the Vulkan library and creating an instance.
+
+use ash::{Entry, khr, vk};
+use hal_core::{BackendError, Result};
+
+use crate::convert::{Checked, error, unsupported, version_text};
+
+const INSTALL: &str = "install your GPU's Vulkan driver, or one for the CPU \
+                       (on Debian: apt install libvulkan1 mesa-vulkan-drivers)";
+
+pub(crate) struct Instance {
+    pub(crate) raw: ash::Instance,
+    /// The newest version that the instance may use.
+    pub(crate) version: u32,
+    /// Only this keeps the library loaded.
+    _entry: Entry,
+}
+
+impl Instance {
+    pub(crate) fn new() -> Result<Self> {
+        let entry = load()?;
+        // SAFETY: these global functions have no preconditions.
+        let (version, extensions) = unsafe {
+            (
+                entry.try_enumerate_instance_version(),
+                entry.enumerate_instance_extension_properties(None),
+            )
+        };
+        let version = version.checked("vkEnumerateInstanceVersion")?.unwrap_or(vk::API_VERSION_1_0);
+        if version < vk::API_VERSION_1_2 {
+            let found = version_text(version);
+            return Err(unsupported(format!("the loader has Vulkan {found}, and 1.2 is needed")));
+        }
+        let version = version.min(vk::API_VERSION_1_3);
+        let application = vk::ApplicationInfo::default().engine_name(c"hal").api_version(version);
+        let mut info = vk::InstanceCreateInfo::default().application_info(&application);
+
+        // Without this the loader hides drivers that are layered on another API, such as MoltenVK.
+        let portability = [khr::portability_enumeration::NAME.as_ptr()];
+        let extensions = extensions.checked("vkEnumerateInstanceExtensionProperties")?;
+        if extensions
+            .iter()
+            .any(|e| e.extension_name_as_c_str() == Ok(khr::portability_enumeration::NAME))
+        {
+            info = info
+                .enabled_extension_names(&portability)
+                .flags(vk::InstanceCreateFlags::ENUMERATE_PORTABILITY_KHR);
+        }
+        // SAFETY: the structures are complete and outlive the call.
+        let raw = unsafe { entry.create_instance(&info, None) }
+            .map_err(|code| no_driver("vkCreateInstance", code))?;
+        Ok(Self { raw, version, _entry: entry })
+    }
+
+    pub(crate) fn physical_devices(&self) -> Result<Vec<vk::PhysicalDevice>> {
+        // SAFETY: the instance is alive.
+        let devices = unsafe { self.raw.enumerate_physical_devices() }
+            .map_err(|code| no_driver("vkEnumeratePhysicalDevices", code))?;
+        if devices.is_empty() {
+            return Err(unsupported(format!("no Vulkan driver found a device; {INSTALL}")));
+        }
+        Ok(devices)
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        // SAFETY: every device holds the instance, so none is left.
+        unsafe { self.raw.destroy_instance(None) };
+    }
+}
+
+fn load() -> Result<Entry> {
+    // SAFETY: the system's Vulkan library is trusted to be one, and `Instance` keeps it loaded.
+    let mut entry = unsafe { Entry::load() };
+    if cfg!(target_vendor = "apple") {
+        // SAFETY: as above; MoltenVK is often installed with no loader.
+        entry =
+            entry.or_else(|first| unsafe { Entry::load_from("libMoltenVK.dylib") }.or(Err(first)));
+    }
+    entry.map_err(|why| unsupported(format!("the Vulkan loader did not load ({why}); {INSTALL}")))
+}
+
+fn no_driver(function: &str, code: vk::Result) -> BackendError {
+    match code {
+        vk::Result::ERROR_INCOMPATIBLE_DRIVER | vk::Result::ERROR_INITIALIZATION_FAILED => {
+            unsupported(format!("the Vulkan loader found no usable driver ({code:?}); {INSTALL}"))
+        }
+        _ => error(function, code),
+    }
+}

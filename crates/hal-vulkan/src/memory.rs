@@ -1,0 +1,271 @@
+//! Choosing memory types, and the buffers and staging memory made from them.
+
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+use ash::vk::{self, MemoryPropertyFlags as Flags};
+use hal_core::driver::{self, Direction, MemoryTraits, Region, StagingRange, downcast};
+use hal_core::{BufferDesc, BufferInfo, BufferProperties, ErrorKind, MemoryDomain, Result};
+
+use crate::convert::{Checked, unsupported};
+use crate::device::Context;
+use crate::heap::{Block, Chunk, GRANULE, Heap};
+
+const MAPPABLE: Flags =
+    Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw());
+
+/// The best of the `allowed` types that have `required`. Earlier preferences weigh more; each is a
+/// flag, and whether it should be there.
+fn choose_type(
+    types: &[vk::MemoryType],
+    allowed: u32,
+    required: Flags,
+    preferences: &[(Flags, bool)],
+) -> Option<u32> {
+    // Protected, lazily allocated and vendor-specific types need features that are not enabled.
+    let ordinary = MAPPABLE | Flags::DEVICE_LOCAL | Flags::HOST_CACHED;
+    (0..)
+        .zip(types.iter().map(|kind| kind.property_flags))
+        .filter(|&(index, flags)| {
+            allowed & (1 << index) != 0 && flags.contains(required) && ordinary.contains(flags)
+        })
+        .min_by_key(|&(_, flags)| {
+            preferences.iter().fold(0, |misses, &(flag, wanted)| {
+                2 * misses + u32::from(flags.contains(flag) != wanted)
+            })
+        })
+        .map(|(index, _)| index)
+}
+
+/// The memory type for each purpose.
+#[derive(Debug, PartialEq)]
+struct Types {
+    device: u32,
+    host: u32,
+    shared: u32,
+    download: u32,
+}
+
+impl Types {
+    fn choose(types: &[vk::MemoryType], allowed: u32, unified: bool) -> Option<Self> {
+        let choose =
+            |required, preferences: &[_]| choose_type(types, allowed, required, preferences);
+        let (cached, local) = ((Flags::HOST_CACHED, true), |wanted| (Flags::DEVICE_LOCAL, wanted));
+        Some(Self {
+            device: choose(Flags::DEVICE_LOCAL, &[(MAPPABLE, unified), cached])?,
+            host: choose(MAPPABLE, &[cached, local(false)])?,
+            shared: choose(MAPPABLE, &[local(true), cached])?,
+            // Reading uncached memory is many times slower, so here caching beats coherence.
+            download: choose(Flags::HOST_VISIBLE, &[cached, (MAPPABLE, true), local(false)])?,
+        })
+    }
+}
+
+pub(crate) struct Heaps {
+    device: Arc<Heap>,
+    host: Arc<Heap>,
+    shared: Arc<Heap>,
+    upload: Arc<Heap>,
+    download: Arc<Heap>,
+    /// For values that are passed as uniforms.
+    pub(crate) constants: Arc<Heap>,
+}
+
+impl Heaps {
+    pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
+        let (types, unified) =
+            (context.physical.memory.memory_types_as_slice(), context.physical.unified_memory);
+        let allowed = Block::unbound(context, GRANULE)?.1.memory_type_bits;
+        let Types { device, host, shared, download } = Types::choose(types, allowed, unified)
+            .ok_or_else(|| unsupported("the device lacks the memory types that Vulkan requires"))?;
+        let map_device = unified && types[device as usize].property_flags.contains(MAPPABLE);
+        Ok(Self {
+            device: Heap::new(context, device, map_device),
+            host: Heap::new(context, host, true),
+            shared: Heap::new(context, shared, true),
+            upload: Heap::new(context, host, true),
+            download: Heap::new(context, download, true),
+            constants: Heap::new(context, host, true),
+        })
+    }
+
+    pub(crate) fn allocate(&self, desc: BufferDesc) -> Result<VulkanMemory> {
+        let chunk = match desc.domain {
+            MemoryDomain::Host => self.host.allocate(desc.bytes()),
+            // A discrete GPU may show the host only 256 MiB of its memory.
+            MemoryDomain::Shared => {
+                self.shared.allocate(desc.bytes()).or_else(|error| match error.kind() {
+                    ErrorKind::OutOfMemory => self.host.allocate(desc.bytes()),
+                    _ => Err(error),
+                })
+            }
+            _ => self.device.allocate(desc.bytes()),
+        }?;
+        let mut properties = BufferProperties::DIRECT_BINDING;
+        properties.set(BufferProperties::HOST_VISIBLE, chunk.mapping().is_some());
+        properties
+            .set(BufferProperties::DEVICE_LOCAL, chunk.heap.flags.contains(Flags::DEVICE_LOCAL));
+        // Vulkan aligns a mapping to 64 bytes at least.
+        Ok(VulkanMemory { info: BufferInfo::new(desc, chunk.bytes, 64, properties)?, chunk })
+    }
+
+    pub(crate) fn allocate_staging(
+        &self,
+        bytes: usize,
+        direction: Direction,
+    ) -> Result<VulkanStaging> {
+        let heap = if direction == Direction::Upload { &self.upload } else { &self.download };
+        let chunk = heap.allocate(bytes as u64)?;
+        Ok(VulkanStaging { pointer: chunk.require_mapping()?, chunk, direction })
+    }
+
+    fn lent_out(&self) -> [&Heap; 5] {
+        [&self.device, &self.host, &self.shared, &self.upload, &self.download]
+    }
+
+    pub(crate) fn cached_bytes(&self) -> u64 {
+        let free: u64 = self.lent_out().iter().map(|heap| heap.reserved_and_free_bytes().1).sum();
+        free + self.constants.reserved_and_free_bytes().0
+    }
+
+    pub(crate) fn trim(&self) {
+        self.lent_out().into_iter().chain([&*self.constants]).for_each(Heap::trim);
+    }
+}
+
+pub(crate) struct VulkanMemory {
+    chunk: Chunk,
+    info: BufferInfo,
+}
+
+// SAFETY: a chunk is exclusive, and only coherent memory is mapped for buffers.
+unsafe impl driver::Memory for VulkanMemory {
+    fn info(&self) -> BufferInfo {
+        self.info
+    }
+
+    fn traits(&self) -> MemoryTraits {
+        match (self.chunk.mapping(), self.chunk.heap.flags.contains(Flags::HOST_CACHED)) {
+            (None, _) => MemoryTraits::empty(),
+            (Some(_), false) => MemoryTraits::DIRECT_WRITE,
+            (Some(_), true) => MemoryTraits::DIRECT_WRITE | MemoryTraits::DIRECT_READ,
+        }
+    }
+
+    fn mapping(&self) -> Option<NonNull<u8>> {
+        self.chunk.mapping()
+    }
+
+    fn device_address(&self) -> Option<u64> {
+        self.chunk.address()
+    }
+}
+
+pub(crate) struct VulkanStaging {
+    chunk: Chunk,
+    pointer: NonNull<u8>,
+    direction: Direction,
+}
+
+// SAFETY: the pointer is only an address here; core keeps accesses through it apart.
+unsafe impl Send for VulkanStaging {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for VulkanStaging {}
+
+// SAFETY: the block stays mapped while the chunk lives.
+unsafe impl driver::Staging for VulkanStaging {
+    fn pointer(&self) -> NonNull<u8> {
+        self.pointer
+    }
+
+    fn synchronize(&self, offset: usize, bytes: usize) -> Result<()> {
+        let Chunk { block, heap, .. } = &self.chunk;
+        if heap.flags.contains(MAPPABLE) && !block.context.physical.options.force_staging {
+            return Ok(());
+        }
+        let start = offset as u64 / GRANULE * GRANULE;
+        let end = ((offset + bytes) as u64).next_multiple_of(GRANULE);
+        let range = vk::MappedMemoryRange::default().memory(block.memory);
+        let range = [range.offset(self.chunk.offset + start).size(end - start)];
+        // SAFETY: the range is mapped, and whole atoms of this chunk, whose data flows one way.
+        unsafe {
+            match self.direction {
+                Direction::Upload => block
+                    .context
+                    .flush_mapped_memory_ranges(&range)
+                    .checked("vkFlushMappedMemoryRanges"),
+                Direction::Download => block
+                    .context
+                    .invalidate_mapped_memory_ranges(&range)
+                    .checked("vkInvalidateMappedMemoryRanges"),
+            }
+        }
+    }
+}
+
+/// A place in a block.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub(crate) buffer: vk::Buffer,
+    pub(crate) block_id: u64,
+    pub(crate) offset: u64,
+}
+
+impl Place {
+    #[inline]
+    pub(crate) fn in_chunk(chunk: &Chunk, offset: u64) -> Self {
+        Self { buffer: chunk.block.buffer, block_id: chunk.block.id, offset: chunk.offset + offset }
+    }
+
+    /// # Safety
+    ///
+    /// The memory comes from this backend.
+    #[inline]
+    pub(crate) unsafe fn of(region: &Region<'_>) -> Self {
+        // SAFETY: the caller guarantees the type.
+        Self::in_chunk(&unsafe { downcast::<VulkanMemory>(&**region.memory) }.chunk, region.offset)
+    }
+
+    /// # Safety
+    ///
+    /// The staging memory comes from this backend.
+    pub(crate) unsafe fn of_staging(range: &StagingRange<'_>) -> Self {
+        // SAFETY: the caller guarantees the type.
+        Self::in_chunk(
+            &unsafe { downcast::<VulkanStaging>(&**range.staging) }.chunk,
+            range.offset as u64,
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn choose(flags: &[Flags], unified: bool) -> Option<Types> {
+        let types =
+            flags.iter().map(|&property_flags| vk::MemoryType { property_flags, heap_index: 0 });
+        Types::choose(&types.collect::<Vec<_>>(), u32::MAX, unified)
+    }
+
+    #[test]
+    fn a_discrete_gpu_keeps_its_visible_window_for_shared_buffers() {
+        let (local, cached) = (Flags::DEVICE_LOCAL, MAPPABLE | Flags::HOST_CACHED);
+        let flags =
+            [Flags::empty(), local | Flags::PROTECTED, local | MAPPABLE, local, MAPPABLE, cached];
+        assert_eq!(
+            choose(&flags, false),
+            Some(Types { device: 3, host: 5, shared: 2, download: 5 })
+        );
+    }
+
+    #[test]
+    fn only_downloads_use_memory_that_is_cached_but_not_coherent() {
+        let local = Flags::DEVICE_LOCAL;
+        let flags = [local, local | MAPPABLE, local | Flags::HOST_VISIBLE | Flags::HOST_CACHED];
+        assert_eq!(
+            choose(&flags, true),
+            Some(Types { device: 1, host: 1, shared: 1, download: 2 })
+        );
+    }
+}

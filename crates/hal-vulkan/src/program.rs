@@ -1,0 +1,287 @@
+//! Pipelines and their layouts.
+
+use std::ffi::CString;
+use std::sync::Arc;
+
+use ash::vk;
+use hal_core::{
+    Artifact, BackendError, Code, ErrorKind, KernelLimits, KernelOptions, Param, ParamKind, Result,
+    Signature, driver,
+};
+
+use crate::convert::{Checked, unsupported};
+use crate::device::{Context, SetShape};
+use crate::reflect::{self, Interface, Module, Resource};
+
+pub(crate) struct VulkanProgram {
+    words: Vec<u32>,
+    module: Module,
+    context: Arc<Context>,
+}
+
+impl VulkanProgram {
+    pub(crate) fn new(context: &Arc<Context>, code: &Code) -> Result<Self> {
+        if !code.defines.is_empty() || !code.options.is_empty() {
+            return Err(unsupported("SPIR-V takes no macros or compiler options; use overrides"));
+        }
+        let words = reflect::words(code)?;
+        let module = Module::parse(&code.name, &words)?;
+        let newest =
+            if context.physical.enabled.version >= vk::API_VERSION_1_3 { (1, 6) } else { (1, 5) };
+        if let found @ (major, minor) = module.version()
+            && found > newest
+        {
+            let message =
+                format!("{} is SPIR-V {major}.{minor}; the device takes 1.{}", code.name, newest.1);
+            return Err(unsupported(message));
+        }
+        Ok(Self { words, module, context: context.clone() })
+    }
+}
+
+// SAFETY: kernels are laid out as the module declares them.
+unsafe impl driver::Program for VulkanProgram {
+    fn kernel_names(&self) -> Vec<String> {
+        self.module.kernel_names()
+    }
+
+    fn kernel(&self, name: &str, options: &KernelOptions) -> Result<Arc<dyn driver::Kernel>> {
+        let interface = self.module.interface(name, options)?;
+        // SAFETY: whoever loaded the program vouched for it, and the interface is its own.
+        Ok(Arc::new(unsafe { VulkanKernel::new(&self.context, &self.words, name, interface) }?))
+    }
+}
+
+pub(crate) struct Binding {
+    pub(crate) number: u32,
+    pub(crate) kind: vk::DescriptorType,
+    /// The index of its argument in a launch.
+    pub(crate) argument: usize,
+    /// How much a uniform binds: its type's size in whole 16-byte rows, as drivers read it. Chunks
+    /// and offsets are aligned to more than that, so the padding is always there.
+    pub(crate) uniform_bytes: Option<u64>,
+}
+
+/// A descriptor set with at least one binding.
+pub(crate) struct Set {
+    pub(crate) number: u32,
+    pub(crate) layout: vk::DescriptorSetLayout,
+    pub(crate) bindings: Vec<Binding>,
+}
+
+pub(crate) struct VulkanKernel {
+    pub(crate) pipeline: vk::Pipeline,
+    pub(crate) layout: vk::PipelineLayout,
+    pub(crate) sets: Vec<Set>,
+    /// The index of the argument that is pushed.
+    pub(crate) push_constants: Option<usize>,
+    signature: Signature,
+    limits: KernelLimits,
+    context: Arc<Context>,
+}
+
+fn check(what: &str, name: &'static str, requested: u64, allowed: u32) -> Result<()> {
+    if requested > allowed.into() {
+        return Err(BackendError::over_limit(what, name, requested, allowed.into()));
+    }
+    Ok(())
+}
+
+/// Creating a pipeline beyond a limit is undefined behaviour, not an error.
+fn check_limits(interface: &Interface, limits: &vk::PhysicalDeviceLimits) -> Result<()> {
+    /// Drivers size a layout by its highest binding number.
+    const MAX_BINDING_NUMBER: u32 = 65_535;
+
+    let count = |kind| {
+        interface.resources.iter().filter(|resource| resource.param.kind == kind).count() as u64
+    };
+    let (storage, uniform) = (
+        limits.max_per_stage_descriptor_storage_buffers,
+        limits.max_per_stage_descriptor_uniform_buffers,
+    );
+    check(
+        "the number of storage buffers",
+        "maxPerStageDescriptorStorageBuffers",
+        count(ParamKind::Buffer),
+        storage,
+    )?;
+    check(
+        "the number of uniforms",
+        "maxPerStageDescriptorUniformBuffers",
+        count(ParamKind::Uniform),
+        uniform,
+    )?;
+    for Resource { set, binding, param } in &interface.resources {
+        if param.kind == ParamKind::Value {
+            let bytes = param.bytes.unwrap_or(0);
+            check(
+                "the size of the push constants",
+                "max_immediate_bytes",
+                bytes,
+                limits.max_push_constants_size,
+            )?;
+        } else {
+            let sets = u64::from(*set) + 1;
+            check(
+                "the number of descriptor sets",
+                "maxBoundDescriptorSets",
+                sets,
+                limits.max_bound_descriptor_sets,
+            )?;
+            check("a binding number", "binding numbers", (*binding).into(), MAX_BINDING_NUMBER)?;
+        }
+    }
+    for (side, allowed) in interface.block.into_iter().zip(limits.max_compute_work_group_size) {
+        check("a side of the block", "max_block_size", side.into(), allowed)?;
+    }
+    let threads = crate::NUMERIC.checked_dim_product_u64(interface.block).unwrap_or(u64::MAX);
+    check(
+        "the number of threads in the block",
+        "max_block_threads",
+        threads,
+        limits.max_compute_work_group_invocations,
+    )?;
+    let (what, bytes) = ("the kernel's workgroup memory in bytes", interface.shared_bytes);
+    check(what, "max_shared_bytes", bytes, limits.max_compute_shared_memory_size)
+}
+
+/// One entry for each set number up to the highest, the unused ones empty.
+fn lay_out_sets(context: &Context, resources: &[Resource]) -> Result<Vec<Set>> {
+    let mut dynamic_left = context.physical.limits.max_descriptor_set_uniform_buffers_dynamic;
+    let mut sets = Vec::<Vec<Binding>>::new();
+    for (argument, Resource { set, binding, param }) in resources.iter().enumerate() {
+        let (kind, uniform_bytes) =
+            match (param.kind, Some(param.bytes.unwrap_or(0).max(1).next_multiple_of(16))) {
+                (ParamKind::Buffer, _) => (vk::DescriptorType::STORAGE_BUFFER, None),
+                (ParamKind::Uniform, bytes) if dynamic_left > 0 => {
+                    dynamic_left -= 1;
+                    (vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC, bytes)
+                }
+                (ParamKind::Uniform, bytes) => (vk::DescriptorType::UNIFORM_BUFFER, bytes),
+                _ => continue,
+            };
+        sets.resize_with(sets.len().max(*set as usize + 1), Vec::new);
+        sets[*set as usize].push(Binding { number: *binding, kind, argument, uniform_bytes });
+    }
+    let with_layout = |(number, bindings): (u32, Vec<Binding>)| {
+        let shape: SetShape =
+            bindings.iter().map(|binding| (binding.number, binding.kind)).collect();
+        Ok(Set { number, layout: context.set_layout(&shape)?, bindings })
+    };
+    (0..).zip(sets).map(with_layout).collect()
+}
+
+impl VulkanKernel {
+    /// # Safety
+    ///
+    /// The artifact is valid SPIR-V that declares its slots.
+    pub(crate) unsafe fn from_artifact(
+        context: &Arc<Context>,
+        artifact: &Artifact,
+    ) -> Result<Self> {
+        let resources = (0..).zip(&artifact.slots).map(|(binding, slot)| {
+            let mut param = Param::new("", slot.kind);
+            param.bytes = Some(slot.bytes);
+            Resource { set: 0, binding, param }
+        });
+        let interface = Interface {
+            resources: resources.collect(),
+            block: artifact.block,
+            shared_bytes: artifact.shared_bytes,
+            ..Interface::default()
+        };
+        // SAFETY: the caller vouches for the code, whose slots are its interface.
+        unsafe { Self::new(context, &reflect::words(&artifact.code)?, &artifact.entry, interface) }
+    }
+
+    /// # Safety
+    ///
+    /// `words` is valid SPIR-V, with a compute entry point of this name and interface.
+    unsafe fn new(
+        context: &Arc<Context>,
+        words: &[u32],
+        name: &str,
+        interface: Interface,
+    ) -> Result<Self> {
+        if let Some(missing) =
+            reflect::capabilities(words).find(|&found| !context.physical.enabled.allows(found))
+        {
+            return Err(unsupported(format!(
+                "the kernel needs the SPIR-V capability {missing:?}, which the device lacks"
+            )));
+        }
+        check_limits(&interface, &context.physical.limits)?;
+        let name = CString::new(name).map_err(|_| {
+            BackendError::new(ErrorKind::InvalidArgument, "a kernel's name has a NUL")
+        })?;
+        let mut sets = lay_out_sets(context, &interface.resources)?;
+        let set_layouts: Vec<_> = sets.iter().map(|set| set.layout).collect();
+        sets.retain(|set| !set.bindings.is_empty());
+        let params: Vec<_> =
+            interface.resources.into_iter().map(|resource| resource.param).collect();
+        let push_constants = params.iter().position(|param| param.kind == ParamKind::Value);
+        let push_range = push_constants.map(|index| {
+            let size = (params[index].bytes.unwrap_or(0) as u32).max(1).next_multiple_of(4);
+            vk::PushConstantRange { stage_flags: vk::ShaderStageFlags::COMPUTE, offset: 0, size }
+        });
+        let layout_info = vk::PipelineLayoutCreateInfo::default()
+            .set_layouts(&set_layouts)
+            .push_constant_ranges(push_range.as_slice());
+        let threads = interface.block.iter().product();
+        let specialization = vk::SpecializationInfo::default()
+            .map_entries(&interface.specialization.entries)
+            .data(&interface.specialization.data);
+
+        // SAFETY: the caller vouches for the code, and its capabilities and limits were checked. On
+        // failure, dropping `kernel` cleans up.
+        unsafe {
+            let mut kernel = Self {
+                pipeline: vk::Pipeline::null(),
+                layout: context
+                    .create_pipeline_layout(&layout_info, None)
+                    .checked("vkCreatePipelineLayout")?,
+                sets,
+                push_constants,
+                signature: Signature::new(params),
+                limits: KernelLimits::new(Some(interface.block), threads, interface.shared_bytes),
+                context: context.clone(),
+            };
+            let module_info = vk::ShaderModuleCreateInfo::default().code(words);
+            let module =
+                context.create_shader_module(&module_info, None).checked("vkCreateShaderModule")?;
+            let stage = vk::PipelineShaderStageCreateInfo::default()
+                .stage(vk::ShaderStageFlags::COMPUTE)
+                .module(module)
+                .name(&name)
+                .specialization_info(&specialization);
+            let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(kernel.layout);
+            let pipelines =
+                context.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
+            context.destroy_shader_module(module, None);
+            kernel.pipeline =
+                pipelines.map_err(|(_, code)| code).checked("vkCreateComputePipelines")?[0];
+            Ok(kernel)
+        }
+    }
+}
+
+// SAFETY: the layout was made from the same parameters as the signature.
+unsafe impl driver::Kernel for VulkanKernel {
+    fn signature(&self) -> Signature {
+        self.signature.clone()
+    }
+
+    fn limits(&self) -> KernelLimits {
+        self.limits
+    }
+}
+
+impl Drop for VulkanKernel {
+    fn drop(&mut self) {
+        // SAFETY: core keeps a kernel until its launches have run. A null handle is ignored.
+        unsafe {
+            self.context.destroy_pipeline(self.pipeline, None);
+            self.context.destroy_pipeline_layout(self.layout, None);
+        }
+    }
+}

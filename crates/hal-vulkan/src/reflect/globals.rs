@@ -1,0 +1,192 @@
+//! The sizes of a module's types and the values of its constants, after specialization.
+//!
+//! SPIR-V defines each before its use, so one pass does it, at any depth of nesting.
+
+use std::collections::HashMap;
+
+use ash::vk;
+use hal_core::{BackendError, Constant, ErrorKind, KernelOptions, Result, Scalar};
+use rspirv::dr::{Instruction, Operand};
+use rspirv::spirv::{Decoration, Op, Word};
+
+use super::{Module, Specialization, id, literal};
+use crate::convert::unsupported;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Shape {
+    /// The end of its last member; a runtime array counts as empty.
+    pub(super) bytes: Option<u64>,
+    /// The only scalar in it, if there is just one.
+    pub(super) scalar: Option<Scalar>,
+    /// Its components, and theirs: a matrix's columns and rows.
+    counts: [u64; 2],
+}
+
+pub(super) struct Globals<'a> {
+    module: &'a Module,
+    definitions: HashMap<Word, &'a Instruction>,
+    shapes: HashMap<Word, Shape>,
+    values: HashMap<Word, u64>,
+}
+
+impl<'a> Globals<'a> {
+    pub(super) fn evaluate(
+        module: &'a Module,
+        options: &KernelOptions,
+    ) -> Result<(Self, Specialization)> {
+        let (definitions, shapes, values) = Default::default();
+        let mut globals = Self { module, definitions, shapes, values };
+        let mut specialization = Specialization::default();
+        let mut unused = options.overrides.clone();
+        let mut known = Vec::new();
+        for instruction in &module.ir.types_global_values {
+            let Some(result) = instruction.result_id else { continue };
+            if instruction.result_type.is_none() {
+                globals
+                    .shapes
+                    .insert(result, globals.shape_of(result, instruction).unwrap_or_default());
+            }
+            let mut value = globals.value_of(instruction);
+            if let Some(number) = module.decoration(result, None, Decoration::SpecId) {
+                let keys = [module.name(result).map(str::to_owned), Some(number.to_string())];
+                known.extend(keys.iter().flatten().next().cloned());
+                for key in keys.iter().flatten() {
+                    let Some(&given) = options.overrides.get(key) else { continue };
+                    unused.remove(key);
+                    let scalar =
+                        instruction.result_type.and_then(|ty| globals.shapes.get(&ty)?.scalar);
+                    let bits = encode(given, scalar)
+                        .map_err(|error| error.about(format_args!("constant `{key}`")))?;
+                    specialization.set(number as u32, bits, scalar.map_or(4, Scalar::bytes));
+                    value = Some(bits);
+                }
+            }
+            globals.values.extend(value.map(|value| (result, value)));
+            globals.definitions.insert(result, instruction);
+        }
+        if let Some(key) = unused.keys().next() {
+            let known = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+            let message =
+                format!("there is no specialization constant `{key}`; the module has: {known}");
+            return Err(BackendError::new(ErrorKind::InvalidArgument, message));
+        }
+        Ok((globals, specialization))
+    }
+
+    pub(super) fn value(&self, id: Word) -> Option<u64> {
+        self.values.get(&id).copied()
+    }
+
+    /// The type that a pointer type points to.
+    pub(super) fn pointee(&self, pointer: Word) -> Option<(Word, Shape)> {
+        let target = id(self.definitions.get(&pointer)?, 1)?;
+        Some((target, *self.shapes.get(&target)?))
+    }
+
+    fn value_of(&self, instruction: &Instruction) -> Option<u64> {
+        let number = |index: usize| literal(instruction.operands.get(index)?);
+        let operand = |index| self.value(id(instruction, index)?);
+        match (instruction.class.opcode, instruction.operands.first()) {
+            (Op::Constant | Op::SpecConstant, _) => number(0),
+            (Op::ConstantTrue | Op::SpecConstantTrue, _) => Some(1),
+            (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull, _) => Some(0),
+            (Op::SpecConstantOp, Some(Operand::LiteralSpecConstantOpInteger(op))) => match op {
+                Op::IAdd => operand(1)?.checked_add(operand(2)?),
+                Op::ISub => operand(1)?.checked_sub(operand(2)?),
+                Op::IMul => operand(1)?.checked_mul(operand(2)?),
+                Op::UDiv | Op::SDiv => operand(1)?.checked_div(operand(2)?),
+                Op::UMod | Op::SMod | Op::SRem => operand(1)?.checked_rem(operand(2)?),
+                Op::ShiftLeftLogical => operand(1)?.checked_shl(operand(2)?.try_into().ok()?),
+                Op::ShiftRightLogical | Op::ShiftRightArithmetic => {
+                    operand(1)?.checked_shr(operand(2)?.try_into().ok()?)
+                }
+                Op::Select => operand(if operand(1)? != 0 { 2 } else { 3 }),
+                Op::CompositeExtract => self
+                    .value(id(self.definitions.get(&id(instruction, 1)?)?, number(2)? as usize)?),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    fn shape_of(&self, ty: Word, instruction: &Instruction) -> Option<Shape> {
+        let number = |index: usize| literal(instruction.operands.get(index)?);
+        let part = |index| self.shapes.get(&id(instruction, index)?).copied();
+        let plain = |bytes, scalar| Some(Shape { bytes: Some(bytes), scalar, counts: [1; 2] });
+        match instruction.class.opcode {
+            Op::TypeBool => plain(4, None),
+            Op::TypePointer => plain(8, None),
+            op @ (Op::TypeInt | Op::TypeFloat) => {
+                use Scalar::*;
+                let family: &[Scalar] = match (op, number(1)) {
+                    (Op::TypeFloat, _) => &[F16, F32, F64],
+                    (_, Some(0)) => &[U8, U16, U32, U64],
+                    _ => &[I8, I16, I32, I64],
+                };
+                let bytes = number(0)? / 8;
+                plain(bytes, family.iter().copied().find(|scalar| scalar.bytes() == bytes))
+            }
+            Op::TypeVector | Op::TypeMatrix => {
+                let (part, count) = (part(0)?, number(1)?);
+                Some(Shape {
+                    bytes: part.bytes?.checked_mul(count),
+                    counts: [count, part.counts[0]],
+                    ..part
+                })
+            }
+            Op::TypeRuntimeArray => plain(0, part(0)?.scalar),
+            Op::TypeArray => {
+                let stride =
+                    self.module.decoration(ty, None, Decoration::ArrayStride).or(part(0)?.bytes)?;
+                plain(stride.saturating_mul(self.value(id(instruction, 1)?)?), part(0)?.scalar)
+            }
+            Op::TypeStruct => {
+                let (mut end, mut scalar) = (0u64, part(0)?.scalar);
+                for index in 0..instruction.operands.len() {
+                    let decoration = |kind| self.module.decoration(ty, Some(index as u32), kind);
+                    // A member that is not defined yet is a pointer that was declared forward.
+                    let member = part(index).or_else(|| plain(8, None))?;
+                    let is_matrix = self
+                        .definitions
+                        .get(&id(instruction, index)?)
+                        .is_some_and(|d| d.class.opcode == Op::TypeMatrix);
+                    let bytes = match decoration(Decoration::MatrixStride).filter(|_| is_matrix) {
+                        Some(stride) => stride.saturating_mul(
+                            member.counts[usize::from(decoration(Decoration::RowMajor).is_some())],
+                        ),
+                        None => member.bytes?,
+                    };
+                    end = end
+                        .max(decoration(Decoration::Offset).unwrap_or(end).saturating_add(bytes));
+                    scalar = scalar.filter(|_| scalar == member.scalar);
+                }
+                plain(end, scalar)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The bits of `value` as a constant of type `scalar`, or as a boolean if that is `None`.
+fn encode(value: Constant, scalar: Option<Scalar>) -> Result<u64> {
+    use Scalar::*;
+    Ok(match scalar {
+        None => value.to_bool()?.into(),
+        Some(F16) => return Err(unsupported("a 16-bit float cannot be specialized")),
+        Some(F32) => (value.to_float()? as f32).to_bits().into(),
+        Some(F64) => value.to_float()?.to_bits(),
+        Some(int) => {
+            value.to_int(8 * int.bytes() as u32, matches!(int, I8 | I16 | I32 | I64))? as u64
+        }
+    })
+}
+
+impl Specialization {
+    fn set(&mut self, constant_id: u32, bits: u64, bytes: u64) {
+        let (offset, size) = (self.data.len() as u32, bytes as usize);
+        self.entries.retain(|entry| entry.constant_id != constant_id);
+        self.entries.push(vk::SpecializationMapEntry { constant_id, offset, size });
+        let low = if cfg!(target_endian = "big") { 8 - size } else { 0 };
+        self.data.extend(&bits.to_ne_bytes()[low..low + size]);
+    }
+}

@@ -1,0 +1,192 @@
+//! Writing C. What differs between its GPU dialects is in a [`Dialect`].
+
+mod expression;
+mod function;
+mod memory;
+mod names;
+mod opencl;
+mod statement;
+
+use std::collections::BTreeSet;
+
+use hal_core::{Code, Format};
+
+use self::names::Names;
+use crate::ir::{AtomicOp, Barrier, Builtin, Kernel, Op, Scalar, SubgroupOp, Value};
+use crate::module::Entry;
+
+/// Where a pointer points.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Region {
+    Global,
+    Workgroup,
+    Constant,
+    Private,
+}
+
+/// What a kernel needs declared before it. They are written in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Support {
+    Doubles,
+    LongAtomics,
+    Subgroups,
+    /// `wgsl_f16_bits`, `wgsl_f16_value` and `wgsl_f16_round`. An `f16` is held in a `float`.
+    Halves,
+    ReverseBits,
+    Frexp(Scalar),
+    AtomicAddFloat,
+}
+
+/// The spellings that differ between OpenCL C and its relatives. Each may ask for [`Support`]. All
+/// of them have the types `uint`, `ulong`, `ushort` and `uchar`, and their vectors of two and four.
+trait Dialect {
+    fn support(&self, support: Support) -> String;
+    /// What comes before the return type of a helper function.
+    fn function_prefix(&self) -> &'static str;
+    /// What comes before the return type of a kernel.
+    fn kernel_prefix(&self, block: [u32; 3]) -> String;
+    /// A pointer's qualifier, and a variable's, with a space after it.
+    fn region(&self, region: Region) -> &'static str;
+    fn vector(&self, ty: &str, components: &str) -> String;
+    fn builtin(&self, builtin: Builtin, needs: &mut BTreeSet<Support>) -> String;
+    /// The function for an operation that C has no operator for, from `of` to `result`.
+    fn function(&self, op: Op, of: Scalar, result: Scalar, needs: &mut BTreeSet<Support>)
+    -> String;
+    fn atomic(
+        &self,
+        op: AtomicOp,
+        ty: Scalar,
+        region: Region,
+        pointer: &str,
+        operands: &[String],
+        needs: &mut BTreeSet<Support>,
+    ) -> String;
+    fn subgroup(&self, op: SubgroupOp, operands: &str, needs: &mut BTreeSet<Support>) -> String;
+    fn barrier(&self, barrier: &Barrier, needs: &mut BTreeSet<Support>) -> String;
+}
+
+/// An expression, and whether it can be an operand without parentheses.
+#[derive(Clone)]
+struct Text {
+    code: String,
+    is_tight: bool,
+}
+
+impl Text {
+    fn tight(code: String) -> Self {
+        Self { code, is_tight: true }
+    }
+
+    fn loose(code: String) -> Self {
+        Self { code, is_tight: false }
+    }
+
+    fn enclosed(self) -> String {
+        if self.is_tight { self.code } else { format!("({})", self.code) }
+    }
+}
+
+/// Writes one kernel.
+struct Writer<'a> {
+    dialect: &'a dyn Dialect,
+    kernel: &'a Kernel,
+    needs: &'a mut BTreeSet<Support>,
+    names: &'a mut Names,
+    out: &'a mut String,
+    indent: usize,
+    /// How often each result is used, and its name once it is declared.
+    uses: Vec<u32>,
+    values: Vec<String>,
+    /// Results that are used once, waiting to be written into that use.
+    pending: Vec<(Value, Text)>,
+    memories: Vec<String>,
+    functions: Vec<String>,
+    /// The index of the open function.
+    function: usize,
+    /// The label before the innermost loop's continuing block, if it has one.
+    continue_label: Option<String>,
+}
+
+fn write(dialect: &dyn Dialect, kernels: &[Kernel]) -> (String, Vec<Entry>, BTreeSet<Support>) {
+    let (mut needs, mut names, mut out) = (BTreeSet::new(), Names::default(), String::new());
+    let write_kernel = |kernel: &Kernel| {
+        let mut uses = vec![0; kernel.value_names.len()];
+        kernel.walk(|statement| {
+            statement
+                .operands()
+                .into_iter()
+                .filter_map(|operand| operand.index())
+                .for_each(|index| uses[index] += 1)
+        });
+        let writer = Writer {
+            dialect,
+            kernel,
+            needs: &mut needs,
+            out: &mut out,
+            indent: 0,
+            values: vec![String::new(); uses.len()],
+            uses,
+            pending: Vec::new(),
+            functions: kernel
+                .functions
+                .iter()
+                .rev()
+                .map(|function| names.unique(&function.name))
+                .collect::<Vec<_>>()
+                .into_iter()
+                .rev()
+                .collect(),
+            memories: kernel.memories.iter().map(|memory| names.unique(&memory.name)).collect(),
+            names: &mut names,
+            function: 0,
+            continue_label: None,
+        };
+        writer.kernel()
+    };
+    let entries = kernels.iter().map(write_kernel).collect();
+    let head: String = needs.iter().map(|&support| dialect.support(support) + "\n").collect();
+    (format!("{head}{}\n", out.trim_end()), entries, needs)
+}
+
+pub(crate) fn write_opencl(kernels: &[Kernel], fast_math: bool) -> (Code, Vec<Entry>) {
+    let (text, entries, needs) = write(&opencl::OpenCl, kernels);
+    // Warnings about generated code help nobody, and some drivers print them.
+    let mut code = Code::new(Format::OpenClC, text).option("-w");
+    if needs.contains(&Support::Subgroups) {
+        code = code.option("-cl-std=CL2.0");
+    }
+    (if fast_math { code.option("-cl-unsafe-math-optimizations") } else { code }, entries)
+}
+
+impl Writer<'_> {
+    fn line(&mut self, text: impl AsRef<str>) {
+        /// Indentation stops growing here, so that deep nesting does not square the output.
+        const MAX_INDENT: usize = 24;
+
+        if !text.as_ref().is_empty() {
+            self.out.extend(std::iter::repeat_n("    ", self.indent.min(MAX_INDENT)));
+        }
+        self.out.push_str(text.as_ref());
+        self.out.push('\n');
+    }
+
+    /// The type that holds a value.
+    fn ty(&mut self, scalar: Scalar) -> &'static str {
+        if scalar == Scalar::F64 {
+            self.needs.insert(Support::Doubles);
+        }
+        type_name(scalar)
+    }
+}
+
+fn type_name(scalar: Scalar) -> &'static str {
+    match scalar {
+        Scalar::Bool => "bool",
+        Scalar::I32 => "int",
+        Scalar::U32 => "uint",
+        Scalar::I64 => "long",
+        Scalar::U64 => "ulong",
+        Scalar::F16 | Scalar::F32 => "float",
+        Scalar::F64 => "double",
+    }
+}

@@ -1,0 +1,574 @@
+//! What the lowering gives to every writer.
+//!
+//! Values are scalars, each defined once and used only within its block. Control flow is
+//! structured. Memory is flat: a buffer is addressed in bytes, and a variable is an array of one
+//! scalar type. There are no pointers. Every operation is defined for the operands that it can get,
+//! so a writer only spells it.
+
+use naga::Span;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Scalar {
+    Bool,
+    I32,
+    U32,
+    I64,
+    U64,
+    F16,
+    F32,
+    F64,
+}
+
+impl Scalar {
+    /// The size in memory, where a `bool` takes a word.
+    pub(crate) fn bytes(self) -> u64 {
+        match self {
+            Self::F16 => 2,
+            Self::Bool | Self::I32 | Self::U32 | Self::F32 => 4,
+            Self::I64 | Self::U64 | Self::F64 => 8,
+        }
+    }
+
+    pub(crate) fn bits(self) -> u32 {
+        8 * self.bytes() as u32
+    }
+
+    pub(crate) fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+
+    pub(crate) fn is_signed(self) -> bool {
+        matches!(self, Self::I32 | Self::I64)
+    }
+
+    /// The unsigned integer of the same size.
+    pub(crate) fn unsigned(self) -> Self {
+        if self.bytes() == 8 { Self::U64 } else { Self::U32 }
+    }
+
+    /// The least and the greatest value of an integer type.
+    pub(crate) fn range(self) -> (i128, i128) {
+        let span = 1i128 << self.bits();
+        if self.is_signed() { (-span / 2, span / 2 - 1) } else { (0, span - 1) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    /// These bits, zero-extended.
+    Constant(u64),
+    /// The result with this number.
+    Result(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Value {
+    pub(crate) ty: Scalar,
+    pub(crate) source: Source,
+}
+
+impl Value {
+    /// An integer wrapped to `ty`, or a `bool`.
+    pub(crate) fn int(ty: Scalar, value: i128) -> Self {
+        Self { ty, source: Source::Constant(value as u64 & (u64::MAX >> (64 - ty.bits()))) }
+    }
+
+    pub(crate) fn uint(value: u32) -> Self {
+        Self::int(Scalar::U32, value.into())
+    }
+
+    pub(crate) fn bool(value: bool) -> Self {
+        Self::int(Scalar::Bool, value.into())
+    }
+
+    /// A number of any type.
+    pub(crate) fn number(ty: Scalar, value: f64) -> Self {
+        let bits = match ty {
+            Scalar::F16 => half::f16::from_f64(value).to_bits().into(),
+            Scalar::F32 => (value as f32).to_bits().into(),
+            Scalar::F64 => value.to_bits(),
+            _ => return Self::int(ty, value as i128),
+        };
+        Self { ty, source: Source::Constant(bits) }
+    }
+
+    pub(crate) fn zero(ty: Scalar) -> Self {
+        Self::int(ty, 0)
+    }
+
+    /// The value of an integer or `bool` constant.
+    pub(crate) fn as_int(self) -> Option<i128> {
+        match (self.source, self.ty) {
+            (Source::Constant(bits), Scalar::I32) => Some((bits as i32).into()),
+            (Source::Constant(bits), Scalar::I64) => Some((bits as i64).into()),
+            (Source::Constant(bits), ty) if !ty.is_float() => Some(bits.into()),
+            _ => None,
+        }
+    }
+
+    /// The number of a result.
+    pub(crate) fn index(self) -> Option<usize> {
+        match self.source {
+            Source::Result(index) => Some(index as usize),
+            Source::Constant(_) => None,
+        }
+    }
+}
+
+/// What a thread can ask about itself. An axis is 0, 1 or 2, and each answer is a `u32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Builtin {
+    LocalId(u32),
+    /// Within the native launch.
+    GroupId(u32),
+    GroupCount(u32),
+    SubgroupSize,
+    SubgroupLane,
+    SubgroupId,
+    SubgroupCount,
+}
+
+/// A float function that every target has. Operands and result are of one type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Math {
+    Abs,
+    Floor,
+    Ceil,
+    Trunc,
+    RoundEven,
+    Sqrt,
+    InverseSqrt,
+    Fma,
+    // The rest are of `f32` only.
+    Exp,
+    Exp2,
+    Log,
+    Log2,
+    Pow,
+    Sin,
+    Cos,
+    Tan,
+    Asin,
+    Acos,
+    Atan,
+    Atan2,
+    Sinh,
+    Cosh,
+    Tanh,
+    Asinh,
+    Acosh,
+    Atanh,
+}
+
+/// An operation with no side effect. Integer arithmetic wraps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    Builtin(Builtin),
+    /// The elements in a binding's runtime-sized array, or `u32::MAX` if there are more.
+    Length(MemoryId),
+    Negate,
+    /// Bitwise, or logical for a `bool`, as are the next three.
+    Not,
+    And,
+    Or,
+    Xor,
+    Add,
+    Subtract,
+    Multiply,
+    /// An integer divisor is not zero, and does not overflow the quotient.
+    Divide,
+    /// Of integers, with such a divisor. It has the sign of the dividend.
+    Remainder,
+    /// The count is a `u32` below the width.
+    ShiftLeft,
+    ShiftRight,
+    Equal,
+    NotEqual,
+    Less,
+    LessEqual,
+    Min,
+    Max,
+    /// The condition, the value if it holds, and the value if not.
+    Select,
+    /// Between number types. A float that becomes an integer is within its range.
+    Convert,
+    /// Between 32-bit types, or between 64-bit types.
+    Bitcast,
+    /// Of a `u32`, as are the next two.
+    LeadingZeros,
+    CountOnes,
+    ReverseBits,
+    /// Two `f16`, or two `f32` rounded to that, as the low and high half of a `u32`.
+    PackHalves,
+    /// The low half of a `u32` as an `f16`, or as the `f32` of that value.
+    UnpackLowHalf,
+    /// A float times two to an `i32`. Not of `f16`, nor are the next two.
+    Ldexp,
+    FrexpFraction,
+    FrexpExponent,
+    Math(Math),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct MemoryId(pub(crate) usize);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BindingKind {
+    Storage {
+        writable: bool,
+    },
+    Uniform,
+    /// Passed by value, and never indexed dynamically.
+    Immediate,
+}
+
+/// Memory that comes with a launch, addressed in bytes.
+#[derive(Clone, Debug)]
+pub(crate) struct Binding {
+    pub(crate) kind: BindingKind,
+    /// Its index in the signature; `None` for the hidden description of the grid.
+    pub(crate) param: Option<usize>,
+    /// The size of its fixed part.
+    pub(crate) bytes: u64,
+    /// The stride of the runtime-sized array that follows that.
+    pub(crate) runtime_stride: Option<u64>,
+    pub(crate) only_scalar: Option<Scalar>,
+    /// 2 or 4 if it is all vectors of that many 32-bit `only_scalar`; else 1.
+    pub(crate) lanes: u32,
+    /// Writes must reach other threads at a barrier.
+    pub(crate) coherent: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Space {
+    Private,
+    Workgroup,
+    Constant(Vec<Value>),
+}
+
+/// An array of one scalar type, addressed in elements. It starts with no defined contents.
+#[derive(Clone, Debug)]
+pub(crate) struct Variable {
+    pub(crate) space: Space,
+    pub(crate) scalar: Scalar,
+    pub(crate) length: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Storage {
+    Binding(Binding),
+    Variable(Variable),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Memory {
+    pub(crate) name: String,
+    pub(crate) storage: Storage,
+}
+
+impl Memory {
+    pub(crate) fn binding(&self) -> Option<&Binding> {
+        match &self.storage {
+            Storage::Binding(binding) => Some(binding),
+            Storage::Variable(_) => None,
+        }
+    }
+
+    pub(crate) fn variable(&self) -> Option<&Variable> {
+        match &self.storage {
+            Storage::Variable(variable) => Some(variable),
+            Storage::Binding(_) => None,
+        }
+    }
+}
+
+/// A place in memory: a constant, plus each `u32` index times its stride.
+#[derive(Clone, Debug)]
+pub(crate) struct Address {
+    pub(crate) memory: MemoryId,
+    pub(crate) offset: u64,
+    pub(crate) terms: Vec<(Value, u64)>,
+    /// Where this is false the place does not exist: a read gives zero, and a write is dropped.
+    pub(crate) guard: Option<Value>,
+}
+
+impl Address {
+    pub(crate) fn start_of(memory: MemoryId) -> Self {
+        Self { memory, offset: 0, terms: Vec::new(), guard: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum AtomicOp {
+    Load,
+    Store,
+    Exchange,
+    /// Its operands are the expected value and the new one.
+    CompareExchange,
+    Add,
+    And,
+    Or,
+    Xor,
+    Min,
+    Max,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scan {
+    Reduce,
+    Inclusive,
+    Exclusive,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SubgroupOp {
+    /// Gives four words.
+    Ballot,
+    All,
+    Any,
+    /// With `Add`, `Multiply`, `Min`, `Max`, `And`, `Or` or `Xor`.
+    Combine(Op, Scan),
+    BroadcastFirst,
+    /// This and the rest take a `u32` after the value.
+    Shuffle,
+    ShuffleXor,
+    ShuffleUp,
+    ShuffleDown,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Barrier {
+    /// Whether it joins the workgroup, or else the subgroup.
+    pub(crate) whole_group: bool,
+    pub(crate) orders_storage: bool,
+    pub(crate) span: Span,
+}
+
+pub(crate) type Block = Vec<Statement>;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Statement {
+    Compute {
+        result: Value,
+        op: Op,
+        operands: Vec<Value>,
+    },
+    /// Several results are the components of one vector in a binding.
+    Load {
+        results: Vec<Value>,
+        address: Address,
+    },
+    Store {
+        address: Address,
+        values: Vec<Value>,
+    },
+    /// Relaxed. The result is what was there before; that of a `Store` is not to be used.
+    Atomic {
+        result: Value,
+        op: AtomicOp,
+        address: Address,
+        operands: Vec<Value>,
+    },
+    Subgroup {
+        results: Vec<Value>,
+        op: SubgroupOp,
+        operands: Vec<Value>,
+    },
+    Barrier(Barrier),
+    /// The function is an earlier one of the kernel.
+    Call {
+        results: Vec<Value>,
+        function: usize,
+        arguments: Vec<Value>,
+    },
+    If {
+        condition: Value,
+        accept: Block,
+        reject: Block,
+    },
+    /// Exactly one case is the default. None falls through.
+    Switch {
+        selector: Value,
+        cases: Vec<Case>,
+    },
+    /// After the passes, `continuing` uses no value of `body`, and `exit_if` is defined in it.
+    Loop {
+        body: Block,
+        continuing: Block,
+        exit_if: Option<Value>,
+    },
+    /// Leaves the innermost loop or switch.
+    Break,
+    Continue,
+    Return(Vec<Value>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Case {
+    pub(crate) values: Vec<Value>,
+    pub(crate) is_default: bool,
+    pub(crate) body: Block,
+}
+
+impl Statement {
+    /// The values that it defines.
+    pub(crate) fn results(&self) -> &[Value] {
+        match self {
+            Self::Compute { result, .. } | Self::Atomic { result, .. } => {
+                std::slice::from_ref(result)
+            }
+            Self::Load { results, .. }
+            | Self::Subgroup { results, .. }
+            | Self::Call { results, .. } => results,
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn address(&self) -> Option<&Address> {
+        match self {
+            Self::Load { address, .. }
+            | Self::Store { address, .. }
+            | Self::Atomic { address, .. } => Some(address),
+            _ => None,
+        }
+    }
+
+    /// The memory that it names.
+    pub(crate) fn memory(&self) -> Option<MemoryId> {
+        match self {
+            Self::Compute { op: Op::Length(memory), .. } => Some(*memory),
+            _ => self.address().map(|address| address.memory),
+        }
+    }
+
+    /// Whether nothing after it in its block runs.
+    pub(crate) fn leaves_block(&self) -> bool {
+        matches!(self, Self::Break | Self::Continue | Self::Return(_))
+    }
+}
+
+macro_rules! statement_parts {
+    ($operands:ident, $blocks:ident, $iter:ident, $($mut:tt)?) => {
+        impl Statement {
+            /// The values that it reads, apart from those of its blocks.
+            pub(crate) fn $operands(&$($mut)? self) -> Vec<&$($mut)? Value> {
+                let (address, values): (Option<&$($mut)? Address>, Vec<&$($mut)? Value>) = match self {
+                    Self::Load { address, .. } => (Some(address), Vec::new()),
+                    Self::Store { address, values } | Self::Atomic { address, operands: values, .. } => {
+                        (Some(address), values.$iter().collect())
+                    }
+                    Self::Compute { operands: values, .. }
+                    | Self::Subgroup { operands: values, .. }
+                    | Self::Call { arguments: values, .. }
+                    | Self::Return(values) => (None, values.$iter().collect()),
+                    Self::If { condition: value, .. } | Self::Switch { selector: value, .. } => (None, vec![value]),
+                    Self::Loop { exit_if, .. } => (None, exit_if.$iter().collect()),
+                    Self::Barrier(_) | Self::Break | Self::Continue => (None, Vec::new()),
+                };
+                let in_address = address.into_iter().flat_map(|Address { terms, guard, .. }| {
+                    terms.$iter().map(|(index, _)| index).chain(guard)
+                });
+                in_address.chain(values).collect()
+            }
+
+            pub(crate) fn $blocks(&$($mut)? self) -> Vec<&$($mut)? Block> {
+                match self {
+                    Self::If { accept, reject, .. } => vec![accept, reject],
+                    Self::Switch { cases, .. } => cases.$iter().map(|Case { body, .. }| body).collect(),
+                    Self::Loop { body, continuing, .. } => vec![body, continuing],
+                    _ => Vec::new(),
+                }
+            }
+        }
+    };
+}
+statement_parts!(operands, blocks, iter,);
+statement_parts!(operands_mut, blocks_mut, iter_mut, mut);
+
+/// Calls `visit` with each statement, before those inside it.
+pub(crate) fn walk<'a>(block: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
+    for statement in block {
+        visit(statement);
+        statement.blocks().into_iter().for_each(|inner| walk(inner, visit));
+    }
+}
+
+pub(crate) fn walk_mut(block: &mut [Statement], visit: &mut impl FnMut(&mut Statement)) {
+    for statement in block {
+        visit(statement);
+        statement.blocks_mut().into_iter().for_each(|inner| walk_mut(inner, visit));
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Function {
+    pub(crate) name: String,
+    pub(crate) params: Vec<Value>,
+    pub(crate) results: Vec<Scalar>,
+    /// The private variables that live as long as a call.
+    pub(crate) locals: Vec<MemoryId>,
+    /// The memory besides its locals that it, or what it calls, uses. The passes fill it in.
+    pub(crate) captures: Vec<MemoryId>,
+    pub(crate) body: Block,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Kernel {
+    pub(crate) block: [u32; 3],
+    /// Whether a written binding may overlap another.
+    pub(crate) may_overlap: bool,
+    /// The bindings come first, in the order of their slots.
+    pub(crate) memories: Vec<Memory>,
+    /// Callees come before their callers, so the entry point is last.
+    pub(crate) functions: Vec<Function>,
+    /// For each result, its name in the source, if it has one.
+    pub(crate) value_names: Vec<Option<String>>,
+}
+
+impl Kernel {
+    pub(crate) fn name(&self) -> &str {
+        self.functions.last().map_or("", |entry| &entry.name)
+    }
+
+    pub(crate) fn memory(&self, id: MemoryId) -> &Memory {
+        &self.memories[id.0]
+    }
+
+    pub(crate) fn bindings(&self) -> impl Iterator<Item = (MemoryId, &Binding)> {
+        self.memories
+            .iter()
+            .enumerate()
+            .map_while(|(index, memory)| Some((MemoryId(index), memory.binding()?)))
+    }
+
+    pub(crate) fn new_value(&mut self, ty: Scalar) -> Value {
+        self.value_names.push(None);
+        Value { ty, source: Source::Result(self.value_names.len() as u32 - 1) }
+    }
+
+    pub(crate) fn new_variable(
+        &mut self,
+        name: &str,
+        space: Space,
+        scalar: Scalar,
+        length: u64,
+    ) -> MemoryId {
+        self.memories.push(Memory {
+            name: name.to_owned(),
+            storage: Storage::Variable(Variable { space, scalar, length }),
+        });
+        MemoryId(self.memories.len() - 1)
+    }
+
+    /// Calls `visit` with each statement of each function.
+    pub(crate) fn walk<'a>(&'a self, mut visit: impl FnMut(&'a Statement)) {
+        self.functions.iter().for_each(|function| walk(&function.body, &mut visit));
+    }
+
+    /// The bytes of workgroup memory, given the size of each scalar there.
+    pub(crate) fn shared_bytes(&self, bytes: impl Fn(Scalar) -> u64) -> u64 {
+        let variables = self.memories.iter().filter_map(Memory::variable);
+        let shared = variables.filter(|variable| variable.space == Space::Workgroup);
+        shared.map(|variable| (variable.length * bytes(variable.scalar)).next_multiple_of(4)).sum()
+    }
+}

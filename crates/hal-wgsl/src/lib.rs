@@ -1,0 +1,48 @@
+//! WGSL compute kernels for every backend of `hal-core`.
+//!
+//! ```
+//! use hal_core::{Backends, Grid, KernelOptions};
+//!
+//! let device = Backends::new().with(hal_vulkan::Vulkan).open_best()?;
+//! let program = hal_wgsl::compile(&device, "
+//!     override STEP = 1u;
+//!     @group(0) @binding(0) var<storage, read_write> out: array<u32>;
+//!     @compute @workgroup_size(64)
+//!     fn count(@builtin(global_invocation_id) id: vec3u) { out[id.x] = id.x * STEP; }")?;
+//! let count = program.kernel_with("count", &KernelOptions::new().set("STEP", 10))?;
+//! let out = device.zeros::<u32>(3)?;
+//! device.queue().launch(&count, Grid::threads(3), &out)?;
+//! assert_eq!(device.queue().read(&out)?, [0, 10, 20]);
+//! # hal_core::Result::Ok(())
+//! ```
+//!
+//! A kernel's parameters are the bindings that it statically uses, by group and binding, and then
+//! its immediate. A read outside an array gives zero and a write there is dropped, and workgroup
+//! memory starts as zero.
+//!
+//! naga parses and validates. One lowering then turns a kernel into scalar operations with WGSL's
+//! meaning spelled out, and a small writer for each format prints those.
+
+#![deny(unsafe_code)]
+#![cfg_attr(not(all(feature = "spirv", feature = "opencl")), allow(dead_code, unused))]
+
+#[cfg(feature = "opencl")]
+mod c;
+mod front;
+mod ir;
+mod lower;
+mod module;
+mod passes;
+#[cfg(feature = "spirv")]
+mod spirv;
+mod types;
+
+pub use hal_core;
+pub use module::Module;
+
+use hal_core::{Device, Program, Result};
+
+/// Parses and validates WGSL for a device. [`Module::parse`] also takes a file name for errors.
+pub fn compile(device: &Device, source: &str) -> Result<Program> {
+    Ok(Module::parse("<wgsl>", source)?.program(device))
+}

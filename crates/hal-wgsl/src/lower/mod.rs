@@ -1,0 +1,113 @@
+//! From naga's IR to ours: one kernel, with WGSL's meaning spelled out in scalar operations.
+
+mod arithmetic;
+mod bits;
+mod builder;
+mod call;
+mod entry;
+mod expression;
+mod item;
+mod math;
+mod memory;
+mod statement;
+mod subgroup;
+mod values;
+
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use hal_core::{BackendError, ErrorKind, Result, Signature, Target, Variant};
+use naga::{Handle, Span};
+
+use self::builder::Builder;
+use self::item::{Item, Pointer};
+use crate::front::Instance;
+use crate::ir::{Kernel, MemoryId, Value};
+use crate::types::{Type, Types, Unrepresentable};
+
+/// Drivers inline every call, so this bounds their work as well as ours.
+const MAX_INLINED_STATEMENTS: u64 = 1 << 20;
+
+struct Lowering<'a> {
+    instance: &'a Instance<'a>,
+    module: &'a naga::Module,
+    types: Types,
+    builder: Builder,
+    globals: HashMap<Handle<naga::GlobalVariable>, Pointer>,
+    constants: HashMap<Handle<naga::Expression>, Item>,
+    tables: HashMap<(Rc<[Value]>, *const Type), Pointer>,
+    callees: HashMap<call::Key, call::Callee>,
+    /// Variables of callees that must outlive their calls, and so belong to the entry point.
+    kernel_locals: Vec<MemoryId>,
+    call_depth: u32,
+    private_bytes: u64,
+    /// The source that is being lowered, for errors.
+    span: Span,
+}
+
+/// What the expressions of one instance of a function have become.
+struct Frame<'a> {
+    function: &'a naga::Function,
+    arguments: Vec<Item>,
+    locals: Vec<Pointer>,
+    emitted: Vec<Option<Item>>,
+    /// Where a large result goes.
+    result_place: Option<Pointer>,
+}
+
+pub(crate) fn kernel(
+    instance: &Instance<'_>,
+    target: &Target,
+    variant: Variant,
+) -> Result<(Kernel, Signature)> {
+    let mut lowering = Lowering {
+        instance,
+        module: &instance.module,
+        types: Types::new(&instance.module, &instance.parsed.layouts),
+        builder: Builder::default(),
+        globals: HashMap::new(),
+        constants: HashMap::new(),
+        tables: HashMap::new(),
+        callees: HashMap::new(),
+        kernel_locals: Vec::new(),
+        call_depth: 0,
+        private_bytes: 0,
+        span: Span::UNDEFINED,
+    };
+    let signature = lowering.entry_point(target, variant)?;
+    Ok((lowering.builder.kernel, signature))
+}
+
+impl Lowering<'_> {
+    fn error(&self, kind: ErrorKind, message: &str) -> BackendError {
+        self.instance.parsed.source.error(kind, self.span, message)
+    }
+
+    /// A refusal of things, named in the plural, that kernels cannot use.
+    fn unsupported(&self, things: Unrepresentable) -> BackendError {
+        self.error(ErrorKind::Unsupported, &format!("{things} are not supported"))
+    }
+
+    /// For what naga's validation rules out.
+    fn invalid(&self) -> BackendError {
+        self.error(ErrorKind::InvalidProgram, "this is not valid in a compute kernel")
+    }
+
+    fn ty(&self, handle: Handle<naga::Type>) -> Result<Rc<Type>> {
+        self.types.get(handle).map_err(|things| self.unsupported(things))
+    }
+
+    /// Moves on to some source, unless the kernel has grown too large.
+    fn visit(&mut self, span: Span) -> Result<()> {
+        if span.is_defined() {
+            self.span = span;
+        }
+        if self.builder.cost > MAX_INLINED_STATEMENTS {
+            let message = format!(
+                "with its calls inlined, the kernel passes the limit of {MAX_INLINED_STATEMENTS} operations"
+            );
+            return Err(self.error(ErrorKind::ResourceLimit, &message));
+        }
+        Ok(())
+    }
+}
