@@ -70,7 +70,7 @@ macro_rules! fields {
     };
 }
 
-fn describe(adapter: &Adapter) -> Value {
+pub(crate) fn describe(adapter: &Adapter) -> Value {
     let description = adapter.description();
     let Description { info, target, .. } = description;
     let domains = [

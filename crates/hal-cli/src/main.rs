@@ -1,5 +1,6 @@
 //! The `hal` command.
 
+mod conform;
 mod devices;
 mod failure;
 mod output;
@@ -27,11 +28,13 @@ enum Command {
     Devices(devices::Options),
     Run(run::Options),
     Translate(translate::Options),
+    Conform(conform::Options),
 }
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Devices(options) => devices::list(&options),
+        Command::Conform(options) => conform::conform(&options),
         Command::Run(options) => run::run(&options),
         Command::Translate(options) => translate::translate(&options),
     };

@@ -112,7 +112,7 @@ pub trait Args {
     fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R;
 }
 
-impl<T: Pod> Args for Buffer<T> {
+impl<T: Pod> Args for &Buffer<T> {
     fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
         take(&[Arg::buffer(self)])
     }

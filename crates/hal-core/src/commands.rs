@@ -89,8 +89,8 @@ impl Commands {
                 Destination::Queue(lease) => {
                     self.device.shared.lanes.write(&lease.lane, &target, data)
                 }
-                // SAFETY: the command declares the target.
                 Destination::Recorder(_) => {
+                    // SAFETY: the command declares the target.
                     self.issue(&[target], |sink| unsafe { sink.upload(&target, data) })
                 }
             }

@@ -130,7 +130,26 @@ pub struct Description {
     pub memory_bytes: u64,
     /// Whether the backend is the vendor's own API, which wins a tie between devices of a class.
     pub vendor_api: bool,
+    /// What this driver is known to get wrong.
+    pub known_faults: Vec<KnownFault>,
     details: Option<Arc<dyn Any + Send + Sync>>,
+}
+
+/// A conformance case that a driver is proven to fail. The suite fails if the case passes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct KnownFault {
+    /// The case's full name.
+    pub case: &'static str,
+    /// What the driver does, and the proof that the fault is its own.
+    pub reason: &'static str,
+}
+
+impl KnownFault {
+    /// A fault with these values.
+    pub const fn new(case: &'static str, reason: &'static str) -> Self {
+        Self { case, reason }
+    }
 }
 
 impl Description {
@@ -145,6 +164,7 @@ impl Description {
             target,
             memory_bytes: 0,
             vendor_api: false,
+            known_faults: Vec::new(),
             details: None,
         }
     }

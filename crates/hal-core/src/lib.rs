@@ -57,7 +57,7 @@ pub use buffer::{Buffer, BufferOptions};
 pub use bytemuck::{self, Pod, Zeroable};
 pub use code::{Code, Constant, Format, KernelOptions};
 pub use commands::Commands;
-pub use description::{ComputeLimits, Description, DeviceClass, Features};
+pub use description::{ComputeLimits, Description, DeviceClass, Features, KnownFault};
 pub use descriptors::{
     AccessMode, BufferDesc, BufferInfo, BufferProperties, BufferUsage, ContextDesc, ContextFlags,
     MemoryDomain, QueueDesc, QueueFlags,

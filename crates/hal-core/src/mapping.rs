@@ -79,8 +79,11 @@ impl<T: Pod> Deref for Mapped<T> {
     type Target = [T];
 
     fn deref(&self) -> &[T] {
-        // SAFETY: the elements are aligned and initialised, and the claim keeps writers out.
-        self.copy.as_deref().unwrap_or_else(|| unsafe { self.elements.as_ref() })
+        match &self.copy {
+            Some(copy) => copy,
+            // SAFETY: the elements are aligned and initialised, and the claim keeps writers out.
+            None => unsafe { self.elements.as_ref() },
+        }
     }
 }
 
@@ -94,8 +97,11 @@ impl<T: Pod> Deref for MappedMut<T> {
 
 impl<T: Pod> DerefMut for MappedMut<T> {
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: as for `deref`, and a writable claim keeps readers out too.
-        self.0.copy.as_deref_mut().unwrap_or_else(|| unsafe { self.0.elements.as_mut() })
+        match &mut self.0.copy {
+            Some(copy) => copy,
+            // SAFETY: as for `deref`, and a writable claim keeps readers out too.
+            None => unsafe { self.0.elements.as_mut() },
+        }
     }
 }
 

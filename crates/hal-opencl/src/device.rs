@@ -18,6 +18,7 @@ use crate::loader::{self, Api};
 use crate::memory::{OpenClMemory, OpenClStaging};
 use crate::program::OpenClProgram;
 use crate::queue::OpenClQueue;
+use crate::turns::turn;
 
 pub(crate) struct Context {
     /// For transfers of idle memory, which the host waits for at once.
@@ -50,6 +51,8 @@ pub(crate) struct OpenClDevice {
 
 impl OpenClDevice {
     pub(crate) fn open(platform: usize, info: OpenClDeviceInfo, has_svm: bool) -> Result<Self> {
+        crate::turns::require_for(&info.name);
+        let _turn = turn();
         let device = ptr::with_exposed_provenance_mut(info.device_id);
         let properties = [CL_CONTEXT_PLATFORM, platform as cl_context_properties, 0];
         let raw = create_context(&[device], properties.as_ptr(), None, ptr::null_mut())
@@ -73,6 +76,7 @@ impl OpenClDevice {
 // SAFETY: each object's own `unsafe impl` says how it keeps its contract.
 unsafe impl driver::Device for OpenClDevice {
     fn allocate(&self, desc: BufferDesc) -> Result<Arc<dyn driver::Memory>> {
+        let _turn = turn();
         Ok(Arc::new(OpenClMemory::new(&self.context, desc)?))
     }
 
@@ -81,15 +85,18 @@ unsafe impl driver::Device for OpenClDevice {
     }
 
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {
+        let _turn = turn();
         // SAFETY: the caller vouches for a binary.
         Ok(Box::new(unsafe { OpenClProgram::new(&self.context, code) }?))
     }
 
     unsafe fn load_artifact(&self, artifact: &Artifact) -> Result<Arc<dyn driver::Kernel>> {
+        let _turn = turn();
         Ok(Arc::new(crate::program::load_artifact(&self.context, artifact)?))
     }
 
     fn create_queue(&self, _: QueueDesc) -> Result<Box<dyn driver::Queue>> {
+        let _turn = turn();
         let handle =
             create_queue(&self.context.handle, self.context.device(), CL_QUEUE_PROFILING_ENABLE)?;
         Ok(Box::new(OpenClQueue { handle, context: self.context.clone() }))

@@ -13,6 +13,7 @@ use opencl3::types::{cl_event, cl_int};
 
 use crate::convert::{self, Checked};
 use crate::handle::Handle;
+use crate::turns::turn;
 
 pub(crate) struct OpenClFence(pub(crate) Handle);
 
@@ -32,10 +33,12 @@ impl OpenClFence {
     }
 
     fn status(&self) -> Result<cl_int, cl_int> {
+        let _turn = turn();
         get_event_data(self.0.raw(), CL_EVENT_COMMAND_EXECUTION_STATUS).and_then(convert::value)
     }
 
     pub(crate) fn block(&self) -> Result<()> {
+        let _turn = turn();
         match wait_for_events(&[self.0.raw()]) {
             Ok(()) => Ok(()),
             Err(code @ CL_OUT_OF_HOST_MEMORY) => Err(convert::error("clWaitForEvents", code)),
@@ -44,6 +47,7 @@ impl OpenClFence {
     }
 
     fn nanoseconds(&self) -> Result<u64> {
+        let _turn = turn();
         let end = get_event_profiling_data(self.0.raw(), CL_PROFILING_COMMAND_END);
         end.and_then(convert::value).checked("clGetEventProfilingInfo")
     }

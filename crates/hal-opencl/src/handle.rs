@@ -4,6 +4,8 @@ use std::ffi::c_void;
 
 use opencl3::types::cl_int;
 
+use crate::turns::turn;
+
 type Release = unsafe fn(*mut c_void) -> Result<(), cl_int>;
 
 /// One reference to an OpenCL object.
@@ -34,6 +36,7 @@ impl Handle {
 
 impl Drop for Handle {
     fn drop(&mut self) {
+        let _turn = turn();
         // SAFETY: the reference is ours. A release that fails only leaks.
         let _ = unsafe { (self.release)(self.raw) };
     }

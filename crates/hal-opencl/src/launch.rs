@@ -48,8 +48,8 @@ pub(crate) unsafe fn launch(
         };
         let set_buffer = |buffer: cl_mem| set(size_of::<cl_mem>(), ptr::from_ref(&buffer).cast());
         match *argument {
-            // SAFETY: the memory comes from this device.
             Argument::Buffer(_) => {
+                // SAFETY: the memory comes from this device.
                 set_buffer(unsafe { bindable(context, launch.arguments, index, &mut temporaries) }?)
             }
             Argument::Value(value) if param.kind == ParamKind::Uniform => {

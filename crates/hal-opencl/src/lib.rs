@@ -29,6 +29,7 @@ mod queue;
 pub mod raw;
 mod signature;
 mod source;
+mod turns;
 
 pub use hal_core;
 pub use info::{Bits, DeviceType, OpenClDeviceInfo};

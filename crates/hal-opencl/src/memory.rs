@@ -19,6 +19,7 @@ use crate::convert::Checked;
 use crate::device::Context;
 use crate::fence::OpenClFence;
 use crate::handle::Handle;
+use crate::turns::turn;
 
 /// # Safety
 ///
@@ -118,6 +119,7 @@ unsafe impl driver::Memory for OpenClMemory {
     }
 
     unsafe fn read(&self, offset: u64, out: &mut [MaybeUninit<u8>]) -> Result<()> {
+        let _turn = turn();
         let (queue, offset, target) =
             (self.context.transfers.raw(), offset as usize, out.as_mut_ptr());
         // SAFETY: the range is in bounds and idle, and `out` is borrowed until the read has ended.
@@ -141,6 +143,7 @@ unsafe impl driver::Memory for OpenClMemory {
     }
 
     unsafe fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
+        let _turn = turn();
         let (queue, offset) = (self.context.transfers.raw(), offset as usize);
         // SAFETY: the range is in bounds and idle, and a blocking write is done with `data`.
         unsafe {

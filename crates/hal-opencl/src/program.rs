@@ -17,6 +17,7 @@ use crate::adapter::narrow;
 use crate::convert::{self, Checked, unsupported};
 use crate::device::Context;
 use crate::handle::Handle;
+use crate::turns::turn;
 use crate::{signature, source};
 
 fn c_string(text: &str) -> Result<CString> {
@@ -115,7 +116,11 @@ impl OpenClProgram {
         let names = get_program_data(handle.raw(), CL_PROGRAM_KERNEL_NAMES)
             .map(convert::text)
             .checked("clGetProgramInfo")?;
-        let names = names.split(';').filter(|name| !name.is_empty()).map(str::to_owned).collect();
+        // With no kernel, PoCL leaves the text uninitialised.
+        let count = get_program_data(handle.raw(), CL_PROGRAM_NUM_KERNELS)
+            .and_then(convert::value)
+            .checked("clGetProgramInfo")?;
+        let names = names.split(';').take(count).map(str::to_owned).collect();
         Ok(Self {
             handle,
             names,
@@ -151,6 +156,7 @@ unsafe impl driver::Program for OpenClProgram {
     }
 
     fn kernel(&self, name: &str, options: &KernelOptions) -> Result<Arc<dyn driver::Kernel>> {
+        let _turn = turn();
         if !options.overrides.is_empty() || options.fast_math {
             return Err(unsupported(
                 "OpenCL C is already compiled here; give macros and options with the code",
@@ -162,6 +168,7 @@ unsafe impl driver::Program for OpenClProgram {
     }
 
     fn binary(&self) -> Result<Code> {
+        let _turn = turn();
         let binaries =
             get_program_info(self.handle.raw(), CL_PROGRAM_BINARIES).checked("clGetProgramInfo")?;
         match binaries {

@@ -14,6 +14,7 @@ use crate::fence::OpenClFence;
 use crate::handle::Handle;
 use crate::launch::launch;
 use crate::memory::buffer_of;
+use crate::turns::turn;
 
 pub(crate) struct OpenClQueue {
     pub(crate) handle: Handle,
@@ -23,6 +24,7 @@ pub(crate) struct OpenClQueue {
 // SAFETY: the queue is in order, so every command has a barrier. The driver copies values.
 unsafe impl driver::Encoder for OpenClQueue {
     unsafe fn encode(&mut self, command: &Command<'_>, _barrier: bool) -> Result<()> {
+        let _turn = turn();
         let (api, queue) = (self.context.api, self.handle.raw());
         // SAFETY: core has checked the command, its objects come from this device, and it keeps
         // staging memory until the transfer has ended.
@@ -103,6 +105,7 @@ unsafe impl driver::Encoder for OpenClQueue {
 // SAFETY: a marker follows all before it, a barrier holds back all after it, and `drop` drains.
 unsafe impl driver::Queue for OpenClQueue {
     fn signal(&mut self, _timed: bool) -> Result<Arc<dyn driver::Fence>> {
+        let _turn = turn();
         // SAFETY: the wait list is empty, and the new reference is ours.
         let fence = unsafe {
             let marker = enqueue_marker_with_wait_list(self.handle.raw(), 0, null());
@@ -113,6 +116,7 @@ unsafe impl driver::Queue for OpenClQueue {
     }
 
     unsafe fn wait_for(&mut self, fence: &Arc<dyn driver::Fence>) -> Result<()> {
+        let _turn = turn();
         // SAFETY: the fence comes from this device, and its queue was flushed when it was made.
         let event = unsafe { downcast::<OpenClFence>(&**fence) }.0.raw();
         let status =
@@ -123,6 +127,7 @@ unsafe impl driver::Queue for OpenClQueue {
 
 impl Drop for OpenClQueue {
     fn drop(&mut self) {
+        let _turn = turn();
         // If this fails, the context has ended and its work with it.
         let _ = finish(self.handle.raw());
     }

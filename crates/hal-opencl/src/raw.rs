@@ -73,6 +73,7 @@ pub unsafe fn with_queue<R>(
     // SAFETY: the caller vouches for the commands, and the regions come from this device.
     unsafe {
         lend(queue, buffers, |native: &mut OpenClQueue, regions| {
+            let _turn = crate::turns::turn();
             let raw = |region| RawBuffer {
                 buffer: buffer_of(region),
                 offset: region.offset,

@@ -145,6 +145,11 @@ fn describe(
         vk::PhysicalDeviceType::CPU => (DeviceClass::Cpu, AcceleratorClass::OTHER),
         _ => (DeviceClass::Other, AcceleratorClass::OTHER),
     };
+    // WGSL checks its own bounds, and this costs time on some GPUs. But without it SwiftShader
+    // loads from a constant index even in a branch that is not taken.
+    if class != DeviceClass::Cpu {
+        enabled.core.robust_buffer_access = vk::FALSE;
+    }
     let local_heaps = memory.memory_heaps_as_slice().iter();
     let memory_bytes = local_heaps
         .filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL))
@@ -196,6 +201,7 @@ fn describe(
         Description::new(name, class, info, Target::new(Format::SpirV, features, compute));
     description.driver = format!("{} {}", details.driver_name, details.driver_info);
     description.memory_bytes = memory_bytes;
+    description.known_faults = crate::faults::of_driver(v12.driver_id, &details.driver_info);
     let physical = Physical {
         raw,
         enabled,

@@ -10,7 +10,7 @@ use crate::convert::Checked;
 
 #[derive(Clone, Default)]
 pub(crate) struct Enabled {
-    core: vk::PhysicalDeviceFeatures,
+    pub(crate) core: vk::PhysicalDeviceFeatures,
     v11: vk::PhysicalDeviceVulkan11Features<'static>,
     pub(crate) v12: vk::PhysicalDeviceVulkan12Features<'static>,
     v13: vk::PhysicalDeviceVulkan13Features<'static>,
@@ -50,7 +50,14 @@ impl Enabled {
         unsafe { instance.get_physical_device_features2(device, &mut chain) };
         let core = chain.features;
         Ok(Self {
-            core: only!(PhysicalDeviceFeatures, core, shader_float64, shader_int64, shader_int16),
+            core: only!(
+                PhysicalDeviceFeatures,
+                core,
+                shader_float64,
+                shader_int64,
+                shader_int16,
+                robust_buffer_access
+            ),
             v11: only!(
                 PhysicalDeviceVulkan11Features,
                 all.v11,

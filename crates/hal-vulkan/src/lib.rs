@@ -15,6 +15,7 @@ mod convert;
 mod descriptors;
 mod device;
 mod encoder;
+mod faults;
 mod features;
 mod fence;
 mod heap;

@@ -50,6 +50,9 @@ pub(crate) struct Member {
     pub(crate) first_leaf: u64,
 }
 
+/// A member as it is declared: its name, its type, and any `@align` and `@size`.
+type Field = (String, Rc<Type>, Option<u64>, Option<u64>);
+
 fn round_up(value: u64, multiple: u64) -> u64 {
     value.checked_next_multiple_of(multiple).unwrap_or(u64::MAX)
 }
@@ -100,8 +103,7 @@ impl Type {
         }
     }
 
-    /// A struct of members that are each a name, a type, and any `@align` and `@size`.
-    fn structure(fields: Vec<(String, Rc<Self>, Option<u64>, Option<u64>)>) -> Rc<Self> {
+    fn structure(fields: Vec<Field>) -> Rc<Self> {
         let (only_scalar, lanes) =
             fields.first().map_or((None, 1), |first| (first.1.only_scalar, first.1.lanes));
         let shape = Shape::Struct(Vec::new());

@@ -76,9 +76,8 @@ impl Array {
     }
 
     fn decode(mut file: Vec<u8>) -> Result<(Self, Vec<u8>), String> {
-        check_header(&file)?;
-        let mut data = &file[..];
-        let header = NpyHeader::from_reader(&mut data)
+        let (header, data) = split_header(&file)?;
+        let header = NpyHeader::from_reader(&header[..])
             .map_err(|error| format!("its NumPy header cannot be read: {error}"))?;
         let (found, mut big_endian) = (data.len(), Vec::new());
         let Self { dtype, shape, bytes } = Self::of(header.dtype(), header.shape().to_vec())?;
@@ -114,18 +113,30 @@ impl Array {
     }
 }
 
-/// Refuses a header that would make its parser run long, allocate much, or overflow.
-fn check_header(file: &[u8]) -> Result<(), String> {
-    let (length, text) = match *file
-        .strip_prefix(b"\x93NUMPY")
+/// The header in version 3's form, which is the only one in UTF-8, and then the data. It refuses a
+/// header that would make its parser run long, allocate much, or overflow.
+fn split_header(file: &[u8]) -> Result<(Vec<u8>, &[u8]), String> {
+    const MAGIC: &[u8] = b"\x93NUMPY";
+
+    let (version, length, rest) = match *file
+        .strip_prefix(MAGIC)
         .ok_or("it is not a NumPy file, although its name ends in .npy")?
     {
-        [1, _, a, b, ref text @ ..] => (u16::from_le_bytes([a, b]).into(), text),
-        [_, _, a, b, c, d, ref text @ ..] => (u32::from_le_bytes([a, b, c, d]) as usize, text),
-        _ => (usize::MAX, &[][..]),
+        [1, _, a, b, ref rest @ ..] => (1, u16::from_le_bytes([a, b]).into(), rest),
+        [version @ (2 | 3), _, a, b, c, d, ref rest @ ..] => {
+            (version, u32::from_le_bytes([a, b, c, d]) as usize, rest)
+        }
+        [version @ (0 | 4..), ..] => {
+            return Err(format!("it has format version {version}, and only 1 to 3 are known"));
+        }
+        _ => (0, usize::MAX, &[][..]),
     };
-    let text =
-        String::from_utf8_lossy(text.get(..length).ok_or("it is cut short, within its header")?);
+    let (text, data) = rest.split_at_checked(length).ok_or("it is cut short, within its header")?;
+    let text: String = if version == 3 {
+        String::from_utf8_lossy(text).into()
+    } else {
+        text.iter().copied().map(char::from).collect()
+    };
     let mut depths = text.chars().scan(0, |depth, letter| {
         *depth += i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter));
         Some(*depth)
@@ -144,7 +155,7 @@ fn check_header(file: &[u8]) -> Result<(), String> {
     sizes
         .try_fold(1u64, |count, size| count.checked_mul(size.parse::<u64>().ok()?.max(1)))
         .ok_or("its size does not fit in memory")?;
-    Ok(())
+    Ok(([MAGIC, &[3, 0], &(text.len() as u32).to_le_bytes(), text.as_bytes()].concat(), data))
 }
 
 /// The little-endian form of a type at `offset`. If there is data, it lists the numbers to reverse.

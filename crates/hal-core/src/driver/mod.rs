@@ -13,7 +13,7 @@ mod tape;
 
 pub use command::{Argument, Command, Launch, Region, StagingRange};
 pub use lend::{device_of, lend};
-pub(crate) use tape::Tape;
+pub use tape::Tape;
 
 use std::any::Any;
 use std::mem::MaybeUninit;

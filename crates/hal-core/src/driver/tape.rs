@@ -1,5 +1,6 @@
 //! Commands kept in owned form, to be encoded later.
 
+use std::fmt;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
@@ -57,11 +58,13 @@ enum Step {
     Copy(OwnedRegion, OwnedRegion),
     Fill(OwnedRegion, u32),
     Upload(Arc<dyn Staging>, usize, OwnedRegion),
+    Download(OwnedRegion, Arc<dyn Staging>, usize),
 }
 
-/// Commands, each with its barrier flag.
+/// An [`Encoder`] that keeps commands to be run later, for a backend with no command buffer of its
+/// own. It takes all but [`Command::Replay`].
 #[derive(Default)]
-pub(crate) struct Tape(Vec<(Step, bool)>);
+pub struct Tape(Vec<(Step, bool)>);
 
 impl Tape {
     pub(crate) fn len(&self) -> usize {
@@ -72,11 +75,8 @@ impl Tape {
         self.0.truncate(len);
     }
 
-    /// Hands each command to `encode`, in order.
-    pub(crate) fn play(
-        &self,
-        mut encode: impl FnMut(&Command<'_>, bool) -> Result<()>,
-    ) -> Result<()> {
+    /// Hands each command to `encode` with its barrier flag, in order.
+    pub fn play(&self, mut encode: impl FnMut(&Command<'_>, bool) -> Result<()>) -> Result<()> {
         let mut borrowed = SmallVec::<[Argument<'_>; 16]>::new();
         for (step, barrier) in &self.0 {
             let command = match step {
@@ -90,6 +90,9 @@ impl Tape {
                 Step::Fill(target, word) => Command::Fill(target.borrow(), *word),
                 Step::Upload(staging, offset, target) => {
                     Command::Upload(StagingRange { staging, offset: *offset }, target.borrow())
+                }
+                Step::Download(source, staging, offset) => {
+                    Command::Download(source.borrow(), StagingRange { staging, offset: *offset })
                 }
             };
             encode(&command, *barrier)?;
@@ -112,11 +115,18 @@ unsafe impl Encoder for Tape {
             Command::Upload(source, target) => {
                 Step::Upload(source.staging.clone(), source.offset, own(target))
             }
-            Command::Download(..) | Command::Replay(_) => {
-                bail!(Unsupported, "reads and native replays cannot be recorded")
+            Command::Download(source, target) => {
+                Step::Download(own(source), target.staging.clone(), target.offset)
             }
+            Command::Replay(_) => bail!(Unsupported, "a native recording cannot be put on a tape"),
         };
         self.0.push((step, barrier));
         Ok(())
+    }
+}
+
+impl fmt::Debug for Tape {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Tape({} commands)", self.len())
     }
 }

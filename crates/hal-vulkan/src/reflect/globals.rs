@@ -141,7 +141,7 @@ impl<'a> Globals<'a> {
                 plain(stride.saturating_mul(self.value(id(instruction, 1)?)?), part(0)?.scalar)
             }
             Op::TypeStruct => {
-                let (mut end, mut scalar) = (0u64, part(0)?.scalar);
+                let (mut end, mut scalar) = (0u64, part(0).and_then(|first| first.scalar));
                 for index in 0..instruction.operands.len() {
                     let decoration = |kind| self.module.decoration(ty, Some(index as u32), kind);
                     // A member that is not defined yet is a pointer that was declared forward.

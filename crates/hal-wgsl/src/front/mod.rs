@@ -1,5 +1,6 @@
 //! From text to naga's validated IR, with one kernel's overrides resolved.
 
+mod mend;
 mod overrides;
 mod scan;
 mod source;
@@ -55,6 +56,7 @@ impl Parsed {
         // A fault in the user's text is clearer without what was appended to it.
         let mut module = parse(&scanned.text)
             .or_else(|error| parse(&scanned.text[..scanned.probes_start]).and(Err(error)))?;
+        mend::mend(&mut module);
         let layouts = scanned.layouts(&module);
 
         // Layout is ours: naga misplaces a struct whose member has `@align`, and would judge by that.

@@ -17,6 +17,8 @@ const MAX_EXPRESSION_TOKENS: usize = 8192;
 const MAX_ELSE_CLAUSES: usize = 512;
 /// The start of the names of the constants that are appended to evaluate attributes.
 const PROBE: &str = "hal_layout_probe_";
+/// A built-in that naga lacks.
+const ELECT: &str = "\nfn subgroupElect() -> bool { return subgroupExclusiveAdd(1u) == 0u; }";
 
 /// The `@align` and `@size` of struct members, by struct name, member name and attribute name.
 #[derive(Default)]
@@ -186,6 +188,11 @@ pub(super) fn scan(source: &Source) -> Result<Scanned> {
     let mut text = source.text.clone();
     hide_subgroups(&mut text, &tokens);
     text.insert_str(0, PRELUDE);
+    let is_elect = |pair: &&[(&str, _)]| pair[1].0 == "subgroupElect";
+    let elects: Vec<_> = tokens.windows(2).filter(is_elect).map(|pair| pair[0].0).collect();
+    if !elects.is_empty() && !elects.contains(&"fn") {
+        text += ELECT;
+    }
     let (probes_start, mut probes) = (text.len(), Vec::new());
     for (key, arguments) in member_attributes(&tokens) {
         let _ = write!(text, "\nconst {PROBE}{} = u32{};", probes.len(), &source.text[arguments]);

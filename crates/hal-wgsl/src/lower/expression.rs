@@ -196,7 +196,7 @@ impl Lowering<'_> {
                 if math::transcendental(fun).is_some() && arguments[0].scalar() == Scalar::F64 {
                     let name = format!("{fun:?}").to_lowercase();
                     return Err(self.error(
-                        ErrorKind::Unsupported,
+                        ErrorKind::InvalidProgram,
                         &format!("`{name}` has no f64 form; convert to f32 first"),
                     ));
                 }

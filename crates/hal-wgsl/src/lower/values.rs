@@ -50,8 +50,8 @@ impl Lowering<'_> {
         if pointer.ty.scalars <= MAX_LOOSE_SCALARS {
             return Ok(Item::Numbers(self.builder.load_numbers(pointer)));
         }
-        let (source, copy) = (self.indexable(pointer)?, self.private("copy", &pointer.ty)?);
-        self.builder.copy(&copy, Some(&source));
+        let copy = self.private("copy", &pointer.ty)?;
+        self.builder.copy(&copy, Some(pointer));
         Ok(Item::Stored(copy))
     }
 

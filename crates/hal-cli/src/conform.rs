@@ -1,0 +1,99 @@
+//! `hal conform`.
+
+use std::io::{IsTerminal, Write, stderr};
+use std::path::PathBuf;
+
+use hal_conformance::{CaseResult, Outcome, Report, Suite};
+use hal_core::Adapter;
+use serde_json::{Value, json};
+
+use crate::devices::{backends, describe};
+use crate::failure::{Failure, Result};
+use crate::output::{Destination, note, print};
+
+/// Runs the conformance suite on a device, and prints a report to share.
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  hal conform --device vulkan transfers")]
+pub(crate) struct Options {
+    /// BACKEND or BACKEND:INDEX [default: the best device]
+    #[arg(long, value_name = "ID")]
+    device: Option<String>,
+    /// Run only the cases with this in their name
+    filter: Option<String>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Also save the report as JSON
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Name each case before it runs, to find one that crashes a driver
+    #[arg(long)]
+    verbose: bool,
+}
+
+pub(crate) fn conform(options: &Options) -> Result<()> {
+    let suite = Suite::new().filter(options.filter.as_deref().unwrap_or(""));
+    let total = suite.case_names().len();
+    if total == 0 {
+        let mut groups: Vec<_> = Suite::new()
+            .case_names()
+            .iter()
+            .filter_map(|name| Some(name.split_once('.')?.0.to_owned()))
+            .collect();
+        groups.dedup();
+        return Err(Failure::usage(format_args!(
+            "no case has that in its name; the groups are: {}",
+            groups.join(", ")
+        )));
+    }
+    let destination = options.report.as_deref().map(Destination::new).transpose()?;
+    let adapter = match &options.device {
+        Some(id) => backends().adapter(id),
+        None => backends().open_best().map(|device| device.adapter().clone()),
+    };
+    let adapter = adapter.map_err(Failure::no_device)?;
+
+    let (shows_progress, mut started) = (!options.verbose && stderr().is_terminal(), 0);
+    let report = suite.run_with(&adapter, |name| {
+        started += 1;
+        if options.verbose {
+            note(name);
+        } else if shows_progress {
+            let _ = write!(stderr(), "\r\x1b[K[{started}/{total}] {name}");
+        }
+    });
+    if shows_progress {
+        let _ = write!(stderr(), "\r\x1b[K");
+    }
+
+    let json = to_json(&adapter, &report);
+    destination.iter().try_for_each(|destination| {
+        destination.write(|file| writeln!(file, "{json:#}"))?.commit()
+    })?;
+    if options.json { print(format_args!("{json:#}")) } else { print(&report) }?;
+    if report.is_success() {
+        Ok(())
+    } else {
+        Err(Failure::fault(format_args!("{} does not conform", adapter.id())))
+    }
+}
+
+fn to_json(adapter: &Adapter, report: &Report) -> Value {
+    let case = |CaseResult { name, outcome, duration, .. }: &CaseResult| {
+        let (outcome, message) = match outcome {
+            Outcome::Passed => ("passed", ""),
+            Outcome::Skipped(reason) => ("skipped", &**reason),
+            Outcome::ExpectedFailure(reason) => ("expected_failure", &**reason),
+            Outcome::Failed(message) => ("failed", &**message),
+            _ => ("failed", ""),
+        };
+        json!({"name": name, "outcome": outcome, "message": message, "seconds": duration.as_secs_f64()})
+    };
+    let mut json = describe(adapter);
+    json["passed"] = report.passed().into();
+    json["failed"] = report.failed().into();
+    json["skipped"] = report.skipped().into();
+    json["expected_failures"] = report.expected_failures().into();
+    json["cases"] = report.cases.iter().map(case).collect();
+    json
+}

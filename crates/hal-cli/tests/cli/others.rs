@@ -1,0 +1,41 @@
+//! `hal translate` and `hal conform`.
+
+use hal_test_support::{succeed, without_drivers};
+
+use crate::{Folder, fail, has};
+
+#[test]
+fn translating_needs_no_device_and_covers_every_kernel() {
+    let folder = Folder::new();
+    folder.write("two.wgsl", "fn idle() {} @compute @workgroup_size(1) fn first() { idle(); } @compute @workgroup_size(1) fn second() { idle(); }");
+    let both = succeed(without_drivers(&mut folder.hal("translate two.wgsl --to opencl")));
+    assert!(both.contains("void first_(") && both.contains("void second_("), "{both}");
+    assert!(
+        !succeed(&mut folder.hal("translate two.wgsl --to opencl --entry first"))
+            .contains("second")
+    );
+    fail(&mut folder.hal("translate matmul.cl --to opencl"), 2, "only .wgsl");
+    if has("opencl") {
+        folder.write("two.cl", both);
+        succeed(&mut folder.hal("run two.cl --entry second_ --groups 1"));
+    }
+}
+
+#[test]
+fn conform_reports_on_the_cases_that_are_asked_for() {
+    let folder = Folder::new();
+    fail(&mut folder.hal("conform nothing-is-called-this"), 2, "transfers");
+    if has("vulkan") {
+        let report =
+            succeed(&mut folder.hal("conform --device vulkan --report r.json info.reserved"));
+        assert!(
+            report.contains("driver: ") && report.contains("2 passed, 0 failed, 0 skipped"),
+            "{report}"
+        );
+        let saved: serde_json::Value = serde_json::from_slice(&folder.read("r.json")).unwrap();
+        assert_eq!(
+            (&saved["backend"], &saved["cases"][1]["outcome"]),
+            (&"vulkan".into(), &"passed".into())
+        );
+    }
+}

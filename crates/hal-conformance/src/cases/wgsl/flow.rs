@@ -1,0 +1,192 @@
+//! Control flow, and the order of evaluation.
+
+use super::puts;
+use crate::check::Checked;
+use crate::context::Context;
+
+cases! {
+    if_and_else_chains;
+    for_and_while;
+    continue_runs_the_continuing_block;
+    continuing_sees_the_bodys_values;
+    nested_loops_break_one_at_a_time;
+    switch_picks_one_clause;
+    break_inside_switch_stays_in_the_loop;
+    continue_inside_switch;
+    return_from_inside_loops;
+    logical_operators_short_circuit;
+    operands_are_evaluated_left_to_right;
+    an_assignment_evaluates_its_target_first_and_once;
+    a_value_is_fixed_when_it_is_read;
+    variables_start_again_in_each_iteration;
+    loops_that_wrap_or_do_not_count;
+    a_long_loop_runs_to_its_end;
+    code_after_a_jump_is_not_run;
+}
+
+/// `next` counts its calls, from 1.
+const NEXT: &str = "var<private> calls: u32; fn next() -> u32 { calls++; return calls; }";
+
+fn if_and_else_chains(cx: &Context) -> Checked {
+    let body = "for (var k = 0u; k < 4; k++) { if u(k) == 0 { put(10); } else if k == 1 { } else if k == 2 { put(30); } else { put(40); } }";
+    puts(cx, "", body, &[10, 30, 40])
+}
+
+fn for_and_while(cx: &Context) -> Checked {
+    let body = "
+        for (var k = i(2); k >= -1; k--) { put(u32(k + 1)); }
+        var n = u(40);
+        while n > 1 { n /= 3; put(n); }
+        for (; u(0) == 1;) { put(99); }";
+    puts(cx, "", body, &[3, 2, 1, 0, 13, 4, 1])
+}
+
+fn continue_runs_the_continuing_block(cx: &Context) -> Checked {
+    let body = "
+        for (var k = 0u; k < u(5); k++) { if k % 2 == 1 { continue; } put(k); }
+        var n = 0u;
+        loop { if n == 1 { continue; } put(n); continuing { n++; put(50); break if n == u(3); } }";
+    puts(cx, "", body, &[0, 2, 4, 0, 50, 50, 2, 50])
+}
+
+fn continuing_sees_the_bodys_values(cx: &Context) -> Checked {
+    let body = "
+        var all = array(1u, 2, 3, 4);
+        var n = 0u;
+        loop {
+            let twice = vec2(2 * n, u(1));
+            let place = &all[n];
+            let last = n == u(2);
+            if n == 1 { continue; }
+            *place += 10;
+            continuing { put(twice.x + *place); n += twice.y; break if last; }
+        }";
+    puts(cx, "", body, &[11, 4, 17])
+}
+
+fn nested_loops_break_one_at_a_time(cx: &Context) -> Checked {
+    let body = "
+        for (var a = 0u; a < u(4); a++) {
+            if a == 1 { continue; }
+            for (var b = 0u; ; b++) { if b == 1 { continue; } if b > a { break; } put(10 * a + b); }
+            if a == 2 { break; }
+        }";
+    puts(cx, "", body, &[0, 20, 22])
+}
+
+fn switch_picks_one_clause(cx: &Context) -> Checked {
+    let body = "
+        for (var k = -1; k < 5; k++) {
+            switch i(k) { case -1, 3: { put(1); } case 0: { } case 1, default, 2: { put(2); } }
+        }
+        switch u(0xffffffff) { default: { put(3); } case 0xffffffff: { put(4); } }
+        switch u(1) { default: { put(5); } }";
+    puts(cx, "", body, &[1, 2, 2, 1, 2, 4, 5])
+}
+
+fn break_inside_switch_stays_in_the_loop(cx: &Context) -> Checked {
+    puts(
+        cx,
+        "",
+        "for (var k = 0u; k < 3; k++) { switch u(k) { case 1: { if u(1) == 1 { break; } put(99); } default: { put(7); } } put(k); }",
+        &[7, 0, 1, 7, 2],
+    )
+}
+
+fn continue_inside_switch(cx: &Context) -> Checked {
+    let body = "
+        for (var k = 0u; k < 4; k++) {
+            switch u(k) {
+                case 0: { continue; }
+                case 1, 2: { switch k { case 2: { continue; } default: { } } put(10); }
+                default: { for (var j = 0u; j < 2; j++) { switch j { case 0: { continue; } default: { } } put(20); } }
+            }
+            put(k);
+        }";
+    puts(cx, "", body, &[10, 1, 20, 3])
+}
+
+fn return_from_inside_loops(cx: &Context) -> Checked {
+    let declarations = "
+        fn find(product: u32) -> vec2u {
+            for (var a = 2u; a < 9; a++) { loop { switch product % a { case 0: { return vec2(a, product / a); } default: { } } break; } }
+            return vec2(0u);
+        }
+        fn sign_of(x: i32) -> u32 { if x < 0 { return 1; } else { return 2; } }
+        fn forever() -> u32 { loop { if u(1) == 1 { return 6; } } }";
+    puts(
+        cx,
+        declarations,
+        "put(find(u(35)).x); put(find(u(35)).y); put(find(u(11)).x); put(sign_of(i(-1))); put(forever());",
+        &[5, 7, 0, 1, 6],
+    )
+}
+
+fn logical_operators_short_circuit(cx: &Context) -> Checked {
+    let body = "
+        put(u32(u(0) == 1 && next() > 0)); put(u32(u(1) == 1 || next() > 0)); put(calls);
+        put(u32(u(1) == 1 && next() > 5)); put(u32((u(0) == 1) & (next() > 0))); put(calls);
+        while calls < 4 && next() > 0 { put(calls); }";
+    puts(cx, NEXT, body, &[0, 1, 0, 0, 0, 2, 3, 4])
+}
+
+fn operands_are_evaluated_left_to_right(cx: &Context) -> Checked {
+    let declarations = format!(
+        "{NEXT} fn digits(a: u32, b: u32, c: u32) -> u32 {{ return 100 * a + 10 * b + c; }}"
+    );
+    let body = "put(digits(next(), next(), next())); put(next() * 10 + next()); let v = vec2(next(), next()); put(v.x); put(calls + next() + calls);";
+    puts(cx, &declarations, body, &[123, 45, 6, 7 + 8 + 8])
+}
+
+fn an_assignment_evaluates_its_target_first_and_once(cx: &Context) -> Checked {
+    let body = "var all: array<u32, 6>; all[next()] = next(); all[next()] += 5; all[next()]++; put(all[1]); put(all[3]); put(all[4]); put(calls);";
+    puts(cx, NEXT, body, &[2, 5, 1, 4])
+}
+
+fn a_value_is_fixed_when_it_is_read(cx: &Context) -> Checked {
+    let body = "
+        var x = u(1); let before = x; x = 2; put(before);
+        var v = vec3(u(1), 2, 3); v = v.zxy; put(v.x); put(v.y); put(v.z);
+        var k = 0u; var all = array(5u, 6); let place = &all[k]; k = 1; put(*place);
+        output[5] = 3; let old = output[5]; output[5] = 4; put(old);";
+    puts(cx, "", body, &[1, 3, 1, 2, 5, 3])
+}
+
+fn variables_start_again_in_each_iteration(cx: &Context) -> Checked {
+    let declarations = "fn fresh() -> u32 { var n: u32; n++; return n; }";
+    let body = "
+        for (var k = 0u; k < u(2); k++) {
+            var plain: u32; var given = 5u; var many: array<u32, 100>; var pair: vec2u;
+            plain++; given++; many[u(70)]++; pair.y++;
+            put(plain); put(given); put(many[70]); put(pair.y); put(fresh());
+        }";
+    puts(cx, declarations, body, &[1, 6, 1, 1, 1, 1, 6, 1, 1, 1])
+}
+
+fn loops_that_wrap_or_do_not_count(cx: &Context) -> Checked {
+    let body = "
+        for (var k = u(0xfffffffe); k != 2; k += 2) { put(k); }
+        for (var k = u(2); k < 3; k--) { put(k); }
+        var steps = 0u;
+        for (var n = u(27); n != 1; n = select(n / 2, 3 * n + 1, n % 2 == 1)) { steps++; }
+        put(steps);";
+    puts(cx, "", body, &[0xffff_fffe, 0, 2, 1, 0, 111])
+}
+
+fn a_long_loop_runs_to_its_end(cx: &Context) -> Checked {
+    let expected = (0..70_000).fold(1u32, |x, k| x.wrapping_mul(3) ^ k);
+    puts(
+        cx,
+        "",
+        "var x = 1u; let count = u(70000); for (var k = 0u; k < count; k++) { x = (x * 3) ^ k; } put(x);",
+        &[expected],
+    )
+}
+
+fn code_after_a_jump_is_not_run(cx: &Context) -> Checked {
+    let declarations = "fn early() -> u32 { { return 1; } return 2; }";
+    let body = "
+        loop { put(early()); if u(1) == 1 { break; } else { break; } put(98); continuing { put(97); } }
+        for (var k = 0u; k < 2; k++) { put(k); continue; }";
+    puts(cx, declarations, body, &[1, 0, 1])
+}

@@ -1,0 +1,126 @@
+//! Choosing cases and running them.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use hal_core::driver::Backend;
+use hal_core::{Adapter, Backends, Description, Result};
+
+use crate::cases::{self, Case, Need};
+use crate::check::Failure;
+use crate::context::{Context, Spin};
+use crate::{CaseResult, Outcome, Report};
+
+/// The cases to run, and how long each may take.
+#[derive(Clone, Debug)]
+pub struct Suite {
+    filter: String,
+    time_limit: Duration,
+}
+
+impl Default for Suite {
+    fn default() -> Self {
+        Self { filter: String::new(), time_limit: Duration::from_secs(180) }
+    }
+}
+
+impl Suite {
+    /// Every case, with three minutes for each.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Keeps only the cases with `text` in their name.
+    #[must_use]
+    pub fn filter(self, text: impl Into<String>) -> Self {
+        Self { filter: text.into(), ..self }
+    }
+
+    /// Fails a case that takes longer. Its thread cannot be stopped, and is left behind.
+    #[must_use]
+    pub fn time_limit(self, time_limit: Duration) -> Self {
+        Self { time_limit, ..self }
+    }
+
+    fn cases(&self) -> impl Iterator<Item = (String, &'static Case)> {
+        cases::all().filter(|(name, _)| name.contains(&self.filter))
+    }
+
+    /// The names of its cases, each `group.case`.
+    pub fn case_names(&self) -> Vec<String> {
+        self.cases().map(|(name, _)| name).collect()
+    }
+
+    /// Runs on each device of a backend. If there is none, the error says why.
+    pub fn run_backend(&self, backend: impl Backend) -> Result<Vec<Report>> {
+        let survey = Backends::new().with(backend).survey();
+        match survey.unavailable.into_iter().next() {
+            Some(unavailable) => Err(unavailable.reason),
+            None => Ok(survey.adapters.iter().map(|adapter| self.run(adapter)).collect()),
+        }
+    }
+
+    /// Runs on one device.
+    pub fn run(&self, adapter: &Adapter) -> Report {
+        self.run_with(adapter, |_| {})
+    }
+
+    /// Like [`run`](Self::run), and tells `starting` the name of each case before it runs.
+    pub fn run_with(&self, adapter: &Adapter, mut starting: impl FnMut(&str)) -> Report {
+        let (description, spin) = (adapter.description(), Arc::default());
+        let run = |(name, case): (String, &'static Case)| {
+            starting(&name);
+            let start = Instant::now();
+            let fault = description.known_faults.iter().find(|fault| fault.case == name);
+            let outcome = match case.needs.iter().find_map(|need| lacks(description, need)) {
+                Some(lack) => Outcome::Skipped(format!("the device does not advertise {lack}")),
+                None => match (self.attempt(adapter, case, &spin), fault) {
+                    (Ok(()), None) => Outcome::Passed,
+                    (Ok(()), Some(fault)) => Outcome::Failed(format!(
+                        "it passed, but is listed as a fault: {}",
+                        fault.reason
+                    )),
+                    (Err(Failure(message)), None) => Outcome::Failed(message),
+                    (Err(_), Some(fault)) => Outcome::ExpectedFailure(fault.reason.to_owned()),
+                },
+            };
+            CaseResult { name, outcome, duration: start.elapsed() }
+        };
+        Report { adapter: adapter.clone(), cases: self.cases().map(run).collect() }
+    }
+
+    fn attempt(
+        &self,
+        adapter: &Adapter,
+        case: &'static Case,
+        spin: &Arc<OnceLock<Spin>>,
+    ) -> Result<(), Failure> {
+        let (adapter, spin, (sender, receiver)) = (adapter.clone(), spin.clone(), mpsc::channel());
+        let run = move || sender.send(Context::run(&adapter, spin, case.run));
+        let thread = thread::Builder::new()
+            .name(case.name.into())
+            .spawn(run)
+            .map_err(|error| Failure(format!("no thread: {error}")))?;
+        match receiver.recv_timeout(self.time_limit) {
+            Ok(result) => thread.join().map_or(Err(Failure("it panicked".into())), |_| result),
+            Err(RecvTimeoutError::Timeout) => {
+                Err(Failure(format!("it did not end within {:?}", self.time_limit)))
+            }
+            Err(RecvTimeoutError::Disconnected) => Err(Failure("it panicked".into())),
+        }
+    }
+}
+
+fn lacks(device: &Description, need: &Need) -> Option<String> {
+    match *need {
+        Need::Features(features) => {
+            Some((features - device.target.features).names().collect::<Vec<_>>().join(" or "))
+                .filter(|names| !names.is_empty())
+        }
+        Need::Capability(capability) => (!device.info.capabilities.contains(capability))
+            .then(|| capability.iter_names().map(|(name, _)| name).collect()),
+        Need::Format(format) => (!device.formats.contains(&format)).then(|| format.to_string()),
+    }
+}

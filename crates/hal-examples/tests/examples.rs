@@ -1,0 +1,29 @@
+//! Each example agrees with the CPU on every backend.
+
+use std::process::Command;
+
+use hal_core::Backends;
+use hal_test_support::{found, succeed};
+
+#[test]
+fn every_example_agrees_with_the_cpu() {
+    let backends = Backends::new().with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl);
+    for adapter in ["vulkan", "opencl"]
+        .into_iter()
+        .filter_map(|backend| found(backend, backends.adapter(backend)))
+    {
+        // The product's size is no multiple of a tile.
+        for (example, arguments) in [
+            (env!("CARGO_BIN_EXE_matmul"), &["203"][..]),
+            (env!("CARGO_BIN_EXE_reduce"), &[]),
+            (env!("CARGO_BIN_EXE_nbody"), &[]),
+        ] {
+            let report =
+                succeed(Command::new(example).args(arguments).env("HAL_DEVICE", adapter.id()));
+            assert!(
+                report.contains(adapter.id()) && report.contains("agrees with the CPU"),
+                "{report}"
+            );
+        }
+    }
+}

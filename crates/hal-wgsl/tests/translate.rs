@@ -1,0 +1,251 @@
+//! Translation without a device: what is written, what is accepted, and what is refused.
+
+#![allow(clippy::unwrap_used)]
+#![cfg(all(feature = "spirv", feature = "opencl"))]
+
+use hal_core::ErrorKind::{self, InvalidProgram, ResourceLimit, Unsupported};
+use hal_core::{
+    Artifact, ComputeLimits, Features, Format, KernelOptions, Result, Target, Translator, Variant,
+};
+use hal_test_support::{succeed, tool};
+use hal_wgsl::Module;
+use rspirv::binary::Disassemble;
+
+const INPUTS: [(&str, &str); 3] = [
+    ("saxpy", include_str!("inputs/saxpy.wgsl")),
+    ("histogram", include_str!("inputs/histogram.wgsl")),
+    ("flow", include_str!("inputs/flow.wgsl")),
+];
+
+fn translate(source: &str, format: Format, variant: Variant) -> Result<Artifact> {
+    let target = Target::new(format, Features::all(), ComputeLimits::default());
+    Module::parse("k.wgsl", source)?.translate(&target, "main", &KernelOptions::new(), variant)
+}
+
+fn opencl(source: &str) -> Result<String> {
+    Ok(translate(source, Format::OpenClC, Variant::Fast)?.code.text()?.to_owned())
+}
+
+/// A kernel with `t` the thread, `g` the group, and `out` to write to.
+fn kernel(declarations: &str, body: &str) -> String {
+    format!(
+        "{declarations} @group(0) @binding(0) var<storage, read_write> out: array<u32>;
+         @compute @workgroup_size(8) fn main(@builtin(local_invocation_index) t: u32, @builtin(workgroup_id) group: vec3u) {{
+             let g = group.x; {body}
+         }}"
+    )
+}
+
+#[track_caller]
+fn assert_refused(source: &str, kind: ErrorKind, cause: &str) {
+    let error = opencl(source).unwrap_err();
+    assert!(error.kind() == kind && error.to_string().contains(cause), "{error:?}");
+}
+
+#[test]
+fn output_matches_its_snapshots() {
+    for (name, source) in INPUTS {
+        insta::assert_snapshot!(format!("{name}.cl"), opencl(source).unwrap());
+        let spirv = translate(source, Format::SpirV, Variant::Fast).unwrap().code.bytes;
+        insta::assert_snapshot!(
+            format!("{name}.spvasm"),
+            rspirv::dr::load_bytes(spirv).unwrap().disassemble()
+        );
+    }
+    let general = translate(INPUTS[0].1, Format::OpenClC, Variant::General).unwrap();
+    insta::assert_snapshot!("saxpy.general.cl", general.code.text().unwrap());
+}
+
+#[test]
+fn spirv_is_valid_under_the_strictest_layout_rules() {
+    for ((_, source), variant) in
+        INPUTS.into_iter().flat_map(|input| [(input, Variant::Fast), (input, Variant::General)])
+    {
+        let (file, Some(mut validator)) =
+            (tempfile::NamedTempFile::new().unwrap(), tool("spirv-val"))
+        else {
+            return;
+        };
+        std::fs::write(&file, translate(source, Format::SpirV, variant).unwrap().code.bytes)
+            .unwrap();
+        succeed(validator.args(["--target-env", "vulkan1.1"]).arg(file.path()));
+    }
+}
+
+#[test]
+fn line_endings_and_a_byte_order_mark_change_nothing() {
+    let (source, broken) = (INPUTS[1].1, "// one\n// two\nfn main() { oops; }");
+    for ending in ["\r\n", "\r"] {
+        let saved = |text: &str| format!("\u{feff}{}", text.replace('\n', ending));
+        assert_eq!(opencl(&saved(source)), opencl(source));
+        assert_eq!(opencl(&saved(broken)), opencl(broken));
+    }
+}
+
+#[test]
+fn only_loops_that_are_not_seen_to_end_are_guarded() {
+    let table = [
+        ("for (var i = 0u; i < out[0]; i++) { out[i] = 1; }", false),
+        ("for (var i = 9; i >= 0; i--) { if t == 1 { continue; } out[i] = 1; }", false),
+        ("for (var i = t; i < 256; i += 64) { out[i] = 1; }", false),
+        ("for (var i = t; i > 0; i >>= 1) { out[i] = 1; }", false),
+        ("var i = t; loop { if i >= g { break; } i += 3; }", false),
+        ("for (var i = t; i < g; i += 2) { out[i] = 1; }", true),
+        ("for (var i = t; i <= g; i++) { out[i] = 1; }", true),
+        ("for (var i = t; i >= 0; i--) { out[i] = 1; }", true),
+        ("for (var i = t; i != 7; i += 2) { out[i] = 1; }", true),
+        ("for (var i = i32(t); i != 0; i >>= 1) { out[0] = 1; }", true),
+        ("for (var i = t; i < g; i++) { if out[i] == 0 { i--; } }", true),
+        ("for (var i = t; i < g; i++) { reset(&i); }", true),
+        ("var i = t; while i < g { if out[0] == 0 { continue; } i++; }", true),
+        ("var i = t; let first = i; while first < g { i++; }", true),
+        ("for (var x = 0.0; x < f32(g); x += 1) { out[0] = 1; }", true),
+    ];
+    for (body, is_guarded) in table {
+        let code = opencl(&kernel("fn reset(p: ptr<function, u32>) { *p = 0; }", body)).unwrap();
+        assert_eq!(code.contains("fuel"), is_guarded, "{body}");
+    }
+}
+
+#[test]
+fn only_barriers_that_some_threads_may_miss_are_refused() {
+    let declarations = "
+        var<workgroup> flag: u32; var<workgroup> count: atomic<u32>;
+        fn sync() { workgroupBarrier(); }
+        fn same(x: u32) -> u32 { return x; }
+        fn small(x: u32) -> u32 { if x < 4 { return 1; } return 0; }
+        fn copy(p: ptr<function, u32>, x: u32) { *p = x; }";
+    let table = [
+        ("if g == 0 { sync(); }", true),
+        ("if t == 0 { out[0] = 1; } sync();", true),
+        ("for (var i = 0u; i < t; i++) { if i == 2 { break; } } sync();", true),
+        ("switch t { case 0: { break; } default: { } } sync();", true),
+        ("out[0] = small(t); sync();", true),
+        ("if same(t) + same(g) > 0 { out[0] = 1; } if same(g) > 0 { sync(); }", true),
+        ("var i = t; out[i] = 1; for (i = 0; i < g; i++) { sync(); }", true),
+        ("var v = vec2(t, g); if v.y == 0 { sync(); }", true),
+        ("flag = t; if workgroupUniformLoad(&flag) == 0 { sync(); }", true),
+        (
+            "for (var i = 0; i < 4; i++) { sync(); for (var j = t; j < 9; j++) { if j == 3 { continue; } } }",
+            true,
+        ),
+        ("if t == 0 { sync(); }", false),
+        ("if t > 3 { return; } storageBarrier();", false),
+        ("for (var i = t; i < 8; i++) { sync(); }", false),
+        ("loop { sync(); if t == 0 { break; } }", false),
+        ("for (var i = 0; i < 4; i++) { if t == 0 { continue; } sync(); }", false),
+        ("loop { if t == 0 { return; } break; } sync();", false),
+        ("var x = 0u; if t == 0 { x = 1; } if x == 0 { sync(); }", false),
+        (
+            "var x = 0u; var y = 0u; for (var i = 0; i < 4; i++) { if x == 0 { sync(); } x = y; y = t; }",
+            false,
+        ),
+        ("var x = 0u; copy(&x, t); if x == 0 { sync(); }", false),
+        ("if small(t) == 1 { sync(); }", false),
+        ("if out[t] == 0 { sync(); }", false),
+        ("if atomicAdd(&count, 1) == 0 { _ = workgroupUniformLoad(&flag); }", false),
+    ];
+    for (body, is_uniform) in table {
+        let refusal = opencl(&kernel(declarations, body)).err().map(|error| error.to_string());
+        assert!(
+            if is_uniform {
+                refusal.is_none()
+            } else {
+                refusal.as_ref().is_some_and(|why| why.contains("only some threads"))
+            },
+            "{body}: {refusal:?}"
+        );
+    }
+}
+
+#[test]
+fn subgroups_may_be_enabled_as_browsers_ask() {
+    for directive in [
+        "",
+        "enable subgroups;",
+        "enable f16, subgroups,;",
+        "/* c */ diagnostic(off, subgroup_uniformity); enable\n subgroups; enable wgpu_f64;",
+    ] {
+        let code =
+            opencl(&kernel(directive, "let subgroups = t; out[0] = subgroupAdd(subgroups);"))
+                .unwrap();
+        assert!(code.contains("reduce_add"), "{directive}");
+    }
+}
+
+#[test]
+fn what_is_left_out_is_refused_by_name() {
+    assert_refused(
+        &kernel(
+            "@group(0) @binding(1) var picture: texture_2d<u32>;",
+            "out[0] = textureLoad(picture, vec2(0), 0).x;",
+        ),
+        Unsupported,
+        "textures",
+    );
+    assert_refused(
+        &kernel("enable wgpu_int16;", "out[0] = u32(u16(t) + u16(g));"),
+        Unsupported,
+        "16-bit integers",
+    );
+    assert_refused(
+        &kernel(
+            "fn get(p: ptr<storage, u32, read_write>) -> u32 { return *p; }",
+            "out[1] = get(&out[0]);",
+        ),
+        InvalidProgram,
+        "can't be passed",
+    );
+    assert_refused(&kernel("", "out[0] = subgroupShuffle(t, i32(t));"), InvalidProgram, "k.wgsl:");
+    assert_refused(
+        &kernel("fn f() -> u32 { loop { if out[0] == 0 { break; } } }", "out[0] = f();"),
+        InvalidProgram,
+        "return",
+    );
+}
+
+/// Tests run on small stacks, so these also show that depth is not the caller's problem.
+#[test]
+fn deep_or_large_sources_work_up_to_their_limits() {
+    let sum = |terms| kernel("", &format!("out[0] = t{};", " + t".repeat(terms)));
+    let chain = |clauses| {
+        kernel(
+            "",
+            &format!("if t == 0 {{ }}{}", " else if out[t] == 1 { out[0] = 2; }".repeat(clauses)),
+        )
+    };
+    let calls = |depth: usize, each: usize| {
+        let functions: String = (1..=depth)
+            .map(|level| {
+                format!("fn f{level}() {{ {} }}", format!("f{}();", level - 1).repeat(each))
+            })
+            .collect();
+        kernel(&format!("fn f0() {{ out[0]++; }} {functions}"), &format!("f{depth}();"))
+    };
+    let nested_types = |depth: usize, members: &str| {
+        let structs: String = (1..=depth)
+            .map(|level| {
+                format!(
+                    "struct S{level} {{ {} }}",
+                    members.replace('#', &format!("S{}", level - 1))
+                )
+            })
+            .collect();
+        kernel(&format!("struct S0 {{ x: u32 }} {structs}"), &format!("var s: S{depth}; _ = s;"))
+    };
+    for source in [sum(4000), chain(500), calls(250, 1), calls(10, 2), nested_types(200, "a: #")] {
+        translate(&source, Format::SpirV, Variant::Fast).unwrap();
+        assert!(opencl(&source).unwrap().len() < 40 * source.len());
+    }
+    assert_refused(&sum(100_000), ResourceLimit, "8192 tokens");
+    assert_refused(
+        &kernel("", &format!("out[0] = {}t{};", "(".repeat(50_000), ")".repeat(50_000))),
+        ResourceLimit,
+        "8192 tokens",
+    );
+    assert_refused(&chain(5000), ResourceLimit, "`else` clauses");
+    assert_refused(&calls(300, 1), ResourceLimit, "calls nest");
+    assert_refused(&calls(60, 2), ResourceLimit, "inlined");
+    assert_refused(&nested_types(24, "a: #, b: #"), ResourceLimit, "bytes");
+    assert_refused(&" ".repeat(5 << 20), ResourceLimit, "WGSL source");
+}

@@ -1,0 +1,30 @@
+//! What the cross-crate tests share.
+
+pub mod wrapper;
+
+use hal_core::{Backends, Device, Kernel, Result};
+use hal_test_support::found;
+
+/// `x = x * by[0] + by[1]`, for each element.
+pub fn affine(device: &Device) -> Result<Kernel> {
+    let source = "
+        @group(0) @binding(0) var<storage, read_write> x: array<u32>;
+        var<immediate> by: vec2u;
+        @compute @workgroup_size(32) fn main(@builtin(global_invocation_id) id: vec3u) { x[id.x] = x[id.x] * by.x + by.y; }";
+    hal_wgsl::compile(device, source)?.kernel("main")
+}
+
+/// Every backend.
+pub fn backends() -> Backends {
+    Backends::new().with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl)
+}
+
+/// The best device of a backend, or a notice that the test is skipped.
+pub fn device(backend: &str) -> Option<Device> {
+    found(backend, backends().open(backend))
+}
+
+/// The best device of each backend that has one.
+pub fn devices() -> Vec<Device> {
+    ["vulkan", "opencl"].into_iter().filter_map(device).collect()
+}

@@ -1,0 +1,275 @@
+//! Core's promises where they need a backend that can be held, failed or misdescribed at will.
+
+#![allow(clippy::unwrap_used)]
+
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::Duration;
+
+use hal_core::ErrorKind::{DeviceLost, OutOfMemory, ResourceLimit, Unsupported};
+use hal_core::EventState::{Complete, Pending};
+use hal_core::{
+    BackendError, Backends, Capabilities, Description, Device, DeviceClass, Grid, MemoryDomain,
+    Result,
+};
+use hal_test_support::found;
+use hal_tests::affine;
+use hal_tests::wrapper::{Controls, Wrapper};
+use hal_vulkan::Vulkan;
+
+fn open(describe: fn(&mut Description)) -> Option<(Device, Arc<Controls>)> {
+    let wrapper = Wrapper { describe, ..Wrapper::new(Vulkan) };
+    let controls = wrapper.controls.clone();
+    Some((found("vulkan", Backends::new().with(wrapper).open("wrapper"))?, controls))
+}
+
+#[test]
+fn held_work_stays_pending_and_keeps_its_memory() -> Result<()> {
+    let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
+    let (queue, x) = (device.queue(), device.zeros::<u32>(4)?);
+    controls.held.store(true, SeqCst);
+    queue.fill(&x, 7)?;
+    // A small write must not wait for that.
+    queue.write(&x.slice(..1)?, &[1])?;
+    let read = queue.read_async(&x)?;
+    drop(x);
+    assert_eq!(
+        [read.event().poll()?, read.event().wait_timeout(Duration::from_millis(30))?],
+        [Pending; 2]
+    );
+    assert_eq!(device.usage().buffers, 1);
+    controls.held.store(false, SeqCst);
+    assert_eq!(read.event().wait_timeout(Duration::MAX)?, Complete);
+    assert_eq!((device.usage().buffers, read.wait()?), (0, vec![1, 7, 7, 7]));
+    Ok(())
+}
+
+#[test]
+fn work_in_flight_is_bounded() -> Result<()> {
+    let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
+    let (queue, x, (sender, flushed)) = (device.queue(), device.zeros::<u32>(1)?, mpsc::channel());
+    controls.held.store(true, SeqCst);
+    let issuer = thread::spawn(move || {
+        (0..500).try_for_each(|round| {
+            queue.fill(&x, round).and_then(|()| queue.flush()).map(|()| sender.send(round).unwrap())
+        })
+    });
+    let while_held =
+        std::iter::from_fn(|| flushed.recv_timeout(Duration::from_millis(300)).ok()).count();
+    controls.held.store(false, SeqCst);
+    issuer.join().unwrap()?;
+    assert!(while_held <= 64, "{while_held} batches were in flight");
+    Ok(())
+}
+
+#[test]
+fn only_hazards_are_ordered() -> Result<()> {
+    let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
+    let (queue, other, kernel) = (device.queue(), device.create_queue()?, affine(&device)?);
+    let (arena, copies) = (device.upload(&[1u32; 256])?, device.upload(&[0u32; 256])?);
+    let part = |index: usize| arena.slice(64 * index..64 * index + 64);
+    let mut seen = [0; 2];
+    let mut asked = || {
+        let now = [&controls.barriers, &controls.waits].map(|count| count.load(SeqCst));
+        let before = std::mem::replace(&mut seen, now);
+        [now[0] - before[0], now[1] - before[1]]
+    };
+    queue.launch(&kernel, Grid::groups(2), (&part(0)?, [2u32, 0]))?;
+    device.wait()?;
+    asked();
+
+    queue.launch(&kernel, Grid::groups(2), (&part(1)?, [3u32, 0]))?;
+    queue.launch(&kernel, Grid::groups(2), (&part(2)?, [4u32, 0]))?;
+    other.launch(&kernel, Grid::groups(2), (&part(3)?, [5u32, 0]))?;
+    assert_eq!(asked(), [0, 0], "disjoint views");
+    queue.copy(&part(1)?, &copies.slice(..64)?)?;
+    assert_eq!(asked(), [1, 0], "a read after a write");
+    queue.copy(&part(1)?, &copies.slice(64..128)?)?;
+    queue.copy(&part(2)?, &copies.slice(128..192)?)?;
+    assert_eq!(asked(), [0, 0], "reads behind the same barrier");
+    queue.copy(&part(3)?, &copies.slice(192..)?)?;
+    assert_eq!(asked(), [0, 1], "a read after another queue's write");
+    assert_eq!(queue.read(&copies)?, [[3; 64], [3; 64], [4; 64], [5; 64]].concat());
+    Ok(())
+}
+
+/// A program that uses most of the API, on two queues.
+fn program(device: &Device) -> Result<Vec<u32>> {
+    let (queue, other, kernel) = (device.queue(), device.create_queue()?, affine(device)?);
+    let (x, y) = (device.upload(&[1u32, 2, 3])?, device.zeros_in::<u32>(MemoryDomain::Host, 3)?);
+    let recording =
+        device.record(|commands| commands.launch(&kernel, Grid::threads(3), (&x, [2u32, 1])))?;
+    queue.replay(&recording)?;
+    other.copy(&x.slice(1..)?, &y.slice(1..)?)?;
+    other.event()?.wait()?;
+    let first = y.map()?[1];
+    queue.write(&y.slice(..1)?, &[first])?;
+    other.read_async(&y)?.wait()
+}
+
+/// Fails each driver call of [`program`] in turn, and gives `check` the device and the outcome.
+fn fail_each_call(error: &BackendError, check: impl Fn(&Device, Result<Vec<u32>>)) {
+    for call in 0.. {
+        let Some((device, controls)) = open(|_| {}) else { return };
+        *controls.fault.lock().unwrap() = Some((controls.calls.load(SeqCst) + call, error.clone()));
+        let outcome = program(&device);
+        if controls.fault.lock().unwrap().take().is_some() {
+            assert_eq!(outcome, Ok(vec![5, 5, 7]));
+            assert!(call > 20, "the program made only {call} calls");
+            return;
+        }
+        check(&device, outcome);
+        drop(device);
+        assert_eq!(
+            controls.devices.load(SeqCst),
+            0,
+            "the device outlived its handles after call {call}"
+        );
+    }
+}
+
+#[test]
+fn the_device_works_on_after_running_out_of_memory() {
+    fail_each_call(&BackendError::new(OutOfMemory, "injected"), |device, outcome| {
+        // Core retries some calls, and makes others with no caller to tell.
+        assert!(
+            outcome.as_ref().map_or_else(
+                |error| error.detail().message.ends_with("injected"),
+                |found| found == &[5, 5, 7]
+            ),
+            "{outcome:?}"
+        );
+        assert_eq!(program(device), Ok(vec![5, 5, 7]));
+        device.wait().unwrap();
+        assert_eq!((device.usage().buffers, device.usage().kernels), (0, 0));
+    });
+}
+
+#[test]
+fn a_lost_device_reports_its_first_cause_for_ever() {
+    fail_each_call(&BackendError::new(DeviceLost, "injected"), |device, outcome| {
+        // The loss may strike while the program's handles are being dropped.
+        let first = outcome.and_then(|_| device.wait()).unwrap_err();
+        assert!(first.kind() == DeviceLost && first.detail().message == "injected", "{first:?}");
+        assert_eq!(program(device), Err(first.clone()));
+        assert_eq!(
+            (device.zeros::<u8>(1).err(), device.queue().flush()),
+            (Some(first.clone()), Err(first))
+        );
+    });
+}
+
+#[test]
+fn losing_the_device_wakes_its_waiters() -> Result<()> {
+    let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
+    let (queue, x) = (device.queue(), device.zeros::<u32>(1)?);
+    queue.fill(&x, 1)?;
+    let event = queue.event()?;
+    // The future's own poll is the next call, and the watcher's wait the one after.
+    *controls.fault.lock().unwrap() =
+        Some((controls.calls.load(SeqCst) + 1, BackendError::new(DeviceLost, "injected")));
+    assert_eq!(
+        pollster::block_on(event.clone().into_future()).map_err(|error| error.kind()),
+        Err(DeviceLost)
+    );
+    assert_eq!(event.wait_timeout(Duration::MAX).map_err(|error| error.kind()), Err(DeviceLost));
+    Ok(())
+}
+
+#[test]
+fn advertised_counts_are_enforced() -> Result<()> {
+    let Some((device, _)) = open(|description| {
+        let limits = &mut description.info.limits;
+        (limits.max_contexts, limits.max_buffers_per_context, limits.max_programs_per_context) =
+            (1, 1, 1);
+        (
+            limits.max_queues_per_context,
+            limits.max_events_per_context,
+            limits.max_bindings_per_submission,
+        ) = (2, 1, 2);
+        description.info.capabilities = Capabilities::DEVICE_LOCAL_MEMORY;
+    }) else {
+        return Ok(());
+    };
+    fn only_one<T>(name: &str, create: impl Fn() -> Result<T>) -> Result<()> {
+        let first = create()?;
+        assert_eq!(
+            create()
+                .err()
+                .and_then(|error| Some((error.kind(), error.detail().limit.as_ref()?.name))),
+            Some((ResourceLimit, name))
+        );
+        drop(first);
+        create().map(drop)
+    }
+    only_one("max_buffers_per_context", || device.zeros::<u8>(1))?;
+    only_one("max_programs_per_context", || affine(&device))?;
+    only_one("max_queues_per_context", || device.create_queue())?;
+    only_one("max_events_per_context", || device.queue().event())?;
+    assert_eq!(device.zeros_in::<u8>(MemoryDomain::Host, 1).unwrap_err().kind(), Unsupported);
+    let adapter = device.adapter().clone();
+    drop(device);
+    only_one("max_contexts", || adapter.open())
+}
+
+#[test]
+fn devices_are_ranked_and_wrong_ones_left_out() {
+    let named = |name, describe| Wrapper { name, describe, ..Wrapper::new(Vulkan) };
+    let backends = Backends::new()
+        .with(named("embedded", |device| device.class = DeviceClass::Embedded))
+        .with(named("cpu", |device| device.class = DeviceClass::Cpu))
+        .with(named("integrated", |device| device.class = DeviceClass::IntegratedGpu))
+        .with(named("portable", |device| device.class = DeviceClass::DiscreteGpu))
+        .with(named("vendor", |device| {
+            (device.class, device.vendor_api) = (DeviceClass::DiscreteGpu, true)
+        }))
+        .with(named("wrong", |device| device.info.limits.max_buffer_bytes = 0));
+    if hal_tests::device("vulkan").is_none() {
+        return;
+    }
+    let survey = backends.survey();
+    let ids: Vec<_> = survey.adapters.iter().map(|adapter| adapter.id()).collect();
+    assert_eq!(ids, ["vendor:0", "portable:0", "integrated:0", "cpu:0", "embedded:0"]);
+    assert!(survey.unavailable[0].reason.to_string().contains("a limit of zero"));
+    let error = backends.open("cpu:1").unwrap_err().to_string();
+    assert!(
+        error.contains("no device `cpu:1`")
+            && error.contains("vendor:0")
+            && error.contains("wrong is unavailable"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_waker_may_drop_the_last_handle() -> Result<()> {
+    struct Task(std::sync::Mutex<Option<hal_core::EventFuture>>, mpsc::Sender<()>);
+    impl std::task::Wake for Task {
+        fn wake(self: Arc<Self>) {
+            drop(self.0.lock().unwrap().take());
+            self.1.send(()).unwrap();
+        }
+    }
+
+    let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
+    controls.held.store(true, SeqCst);
+    device.queue().fill(&device.zeros::<u32>(1)?, 1)?;
+    let (mut future, (sender, woken)) = (device.queue().event()?.into_future(), mpsc::channel());
+    let task = Arc::new(Task(Default::default(), sender));
+    assert!(
+        std::pin::Pin::new(&mut future)
+            .poll(&mut std::task::Context::from_waker(&task.clone().into()))
+            .is_pending()
+    );
+    *task.0.lock().unwrap() = Some(future);
+    drop(device);
+    controls.held.store(false, SeqCst);
+    woken.recv_timeout(Duration::from_secs(60)).unwrap();
+    // The watcher cannot join itself, so the last of the device goes as that thread ends.
+    let is_closed = |_| {
+        thread::sleep(Duration::from_millis(10));
+        controls.devices.load(SeqCst) == 0
+    };
+    assert!((0..6000).any(is_closed));
+    Ok(())
+}

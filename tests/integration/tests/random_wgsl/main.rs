@@ -1,0 +1,88 @@
+//! Random WGSL gives the same result on every backend, and through naga's own SPIR-V writer, which
+//! shares nothing with our lowering. `HAL_TEST_SEEDS=FIRST..END` runs other seeds.
+
+#![allow(clippy::unwrap_used)]
+
+mod generate;
+
+use generate::{THREADS, WORDS_PER_THREAD};
+use hal_core::{Arg, Buffer, Code, Device, Format, Grid, Result, bytemuck};
+use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
+
+fn through_naga(source: &str) -> Code {
+    let module = naga::front::wgsl::parse_str(source).unwrap();
+    let info = naga::valid::Validator::new(Default::default(), Default::default())
+        .validate(&module)
+        .unwrap();
+    let checked = BoundsCheckPolicy::ReadZeroSkipWrite;
+    let bounds_check_policies =
+        BoundsCheckPolicies { index: checked, buffer: checked, ..Default::default() };
+    let options = naga::back::spv::Options {
+        lang_version: (1, 3),
+        bounds_check_policies,
+        ..Default::default()
+    };
+    Code::new(
+        Format::SpirV,
+        bytemuck::cast_slice(&naga::back::spv::write_vec(&module, &info, &options, None).unwrap()),
+    )
+}
+
+/// Runs `launch` on the inputs of a seed, and returns the output.
+fn run(
+    device: &Device,
+    seed: u64,
+    launch: impl FnOnce(&[Arg<'_>]) -> Result<()>,
+) -> Result<Vec<u32>> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut words = |count| -> Result<Buffer<u32>> {
+        let edges = [0, 1, 2, 31, 32, u32::MAX, u32::MAX / 2, 1 << 31];
+        device.upload(
+            &(0..count)
+                .map(|_| {
+                    if random.bool() { edges[random.usize(..edges.len())] } else { random.u32(..) }
+                })
+                .collect::<Vec<_>>(),
+        )
+    };
+    let (input, items, output) =
+        (words(40)?, words(3 * 12)?, device.zeros(THREADS * WORDS_PER_THREAD)?);
+    launch(&[Arg::buffer(&input), Arg::buffer(&items), Arg::buffer(&output)])?;
+    device.queue().read(&output)
+}
+
+#[test]
+fn every_translation_agrees() -> Result<()> {
+    let seeds = std::env::var("HAL_TEST_SEEDS").unwrap_or("0..24".into());
+    let (first, end) = seeds
+        .split_once("..")
+        .map(|(first, end)| (first.parse().unwrap(), end.parse().unwrap()))
+        .unwrap();
+    let devices = hal_tests::devices();
+    for seed in first..end {
+        let source = generate::program(seed);
+        let mut results = Vec::new();
+        for device in &devices {
+            let (queue, grid) = (device.queue(), Grid::groups(1));
+            let kernel = hal_wgsl::compile(device, &source)
+                .and_then(|program| program.kernel("main"))
+                .map_err(|error| error.about(seed))?;
+            results
+                .push((device.id(), run(device, seed, |args| queue.launch(&kernel, grid, args))?));
+            if device.description().formats.contains(&Format::SpirV) {
+                // SAFETY: naga wrote the module, with bounds checks.
+                let witness = unsafe { device.load(&through_naga(&source)) }?.kernel("main")?;
+                // SAFETY: as above.
+                results.push((
+                    "naga",
+                    run(device, seed, |args| unsafe { queue.launch_native(&witness, grid, args) })?,
+                ));
+            }
+        }
+        assert!(
+            results.iter().all(|(_, result)| *result == results[0].1 && result[1] > 0),
+            "seed {seed} gives {results:x?}\n{source}"
+        );
+    }
+    Ok(())
+}

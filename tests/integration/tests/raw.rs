@@ -1,0 +1,77 @@
+//! Native calls through each backend's `raw` module are ordered with our own commands.
+
+#![allow(clippy::unwrap_used)]
+
+use ash::vk::{self, Handle};
+use hal_core::{AccessMode, Buffer, Device, ErrorKind, Grid, Queue, Result};
+
+/// Runs `copy` on one queue, between kernels on another.
+fn copy_between_kernels(
+    device: &Device,
+    copy: impl FnOnce(&Queue, &[(&Buffer<u8>, AccessMode)]) -> Result<()>,
+) -> Result<()> {
+    let (queue, kernel) = (device.queue(), hal_tests::affine(device)?);
+    let (source, target) = (device.upload(&[1u32, 2, 3])?, device.zeros::<u32>(4)?);
+    queue.launch(&kernel, Grid::threads(3), (&source, [10u32, 0]))?;
+    copy(
+        &device.create_queue()?,
+        &[
+            (&source.slice(1..)?.as_bytes(), AccessMode::Read),
+            (&target.slice(2..)?.as_bytes(), AccessMode::Write),
+        ],
+    )?;
+    drop(source);
+    queue.launch(&kernel, Grid::threads(4), (&target, [1u32, 1]))?;
+    assert_eq!(queue.read(&target)?, [1, 1, 21, 31]);
+    Ok(())
+}
+
+#[test]
+fn ash_records_into_our_queue() -> Result<()> {
+    let Some(device) = hal_tests::device("vulkan") else { return Ok(()) };
+    let handles = hal_vulkan::raw::device(&device)?;
+    // SAFETY: the handles are alive, and the copy is of the declared ranges.
+    copy_between_kernels(&device, |queue, buffers| unsafe {
+        let entry = ash::Entry::load().unwrap();
+        let instance =
+            ash::Instance::load(entry.static_fn(), vk::Instance::from_raw(handles.instance));
+        let native = ash::Device::load(instance.fp_v1_0(), vk::Device::from_raw(handles.device));
+        hal_vulkan::raw::with_queue(queue, buffers, |raw| {
+            let [from, to] = [raw.buffers[0], raw.buffers[1]];
+            let region =
+                vk::BufferCopy { src_offset: from.offset, dst_offset: to.offset, size: to.bytes };
+            native.cmd_copy_buffer(
+                Handle::from_raw(raw.command_buffer),
+                Handle::from_raw(from.buffer),
+                Handle::from_raw(to.buffer),
+                &[region],
+            );
+        })
+    })?;
+    assert_eq!(hal_opencl::raw::device(&device).unwrap_err().kind(), ErrorKind::InvalidArgument);
+    Ok(())
+}
+
+#[test]
+fn opencl3_enqueues_on_our_queue() -> Result<()> {
+    let Some(device) = hal_tests::device("opencl") else { return Ok(()) };
+    // SAFETY: the handles are alive, and the copy is of the declared ranges.
+    copy_between_kernels(&device, |queue, buffers| unsafe {
+        hal_opencl::raw::with_queue(queue, buffers, |raw| {
+            let [from, to] = [raw.buffers[0], raw.buffers[1]];
+            let [from_at, to_at, bytes] =
+                [from.offset, to.offset, to.bytes].map(|number| number as usize);
+            let event = opencl3::command_queue::enqueue_copy_buffer(
+                raw.queue,
+                from.buffer,
+                to.buffer,
+                from_at,
+                to_at,
+                bytes,
+                0,
+                std::ptr::null(),
+            );
+            opencl3::event::release_event(event.unwrap()).unwrap();
+        })
+    })
+}

@@ -1,0 +1,114 @@
+//! SPIR-V from glslang is understood, and damaged SPIR-V never causes a panic.
+
+#![allow(clippy::unwrap_used)]
+
+use hal_core::{Code, Device, ErrorKind, Format, KernelOptions, NativeKernel, Result};
+use hal_test_support::{succeed, tool};
+
+fn compile(glsl: &str, environment: &str) -> Option<Vec<u8>> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("k.comp"), format!("#version 450\n{glsl}")).unwrap();
+    succeed(
+        tool("glslangValidator")?
+            .args(["-V", "--target-env", environment, "k.comp", "-o", "k.spv"])
+            .current_dir(&folder),
+    );
+    Some(std::fs::read(folder.path().join("k.spv")).unwrap())
+}
+
+fn kernel(device: &Device, spirv: &[u8], options: &KernelOptions) -> Result<NativeKernel> {
+    // SAFETY: the modules are glslang's.
+    unsafe { device.load(&Code::new(Format::SpirV, spirv)) }?.kernel_with("main", options)
+}
+
+const MIXED: &str = "
+    layout(local_size_x_id = 3, local_size_y = 2) in;
+    layout(constant_id = 0) const int ROWS = 2;
+    layout(binding = 1) buffer Floats { vec4 header; float floats[]; } list;
+    layout(binding = 1) buffer Words { uint words[]; } same_list;
+    layout(binding = 0) uniform Camera { mat3 view; layout(row_major) mat2x4 lens; } camera;
+    layout(push_constant) uniform Push { layout(offset = 16) ivec3 at; } push;
+    shared float tile[ROWS * 8 + 1];
+    float helper() { return camera.view[1].x + camera.lens[0].x; }
+    void main() { tile[push.at.x] = helper(); list.floats[0] = tile[0]; same_list.words[9] = 1; }";
+
+#[test]
+fn every_version_gives_the_same_interface() -> Result<()> {
+    let Some(device) = hal_tests::device("vulkan") else { return Ok(()) };
+    for environment in ["vulkan1.0", "vulkan1.1", "vulkan1.2"] {
+        let Some(spirv) = compile(MIXED, environment) else { return Ok(()) };
+        let swapped: Vec<_> =
+            spirv.as_chunks::<4>().0.iter().flat_map(|word| word.iter().rev()).copied().collect();
+        for spirv in [spirv, swapped] {
+            let kernel = kernel(&device, &spirv, &KernelOptions::new().set("3", 5).set("ROWS", 4))?;
+            let expected =
+                "(camera: uniform of f32 [112 bytes], list: buffer, push: value of i32 [28 bytes])";
+            assert_eq!(kernel.signature().to_string(), expected, "{environment}");
+            assert_eq!(
+                (
+                    kernel.signature().params[1].bytes,
+                    kernel.limits().block,
+                    kernel.limits().shared_bytes
+                ),
+                (Some(16), Some([5, 2, 1]), 132)
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn what_cannot_be_passed_is_refused_by_name() {
+    let Some(device) = hal_tests::device("vulkan") else { return };
+    let table = [
+        (
+            "layout(binding = 0, r32f) uniform image2D picture; void main() { imageStore(picture, ivec2(0), vec4(1)); }",
+            ErrorKind::Unsupported,
+            "picture",
+        ),
+        (
+            "layout(binding = 0) buffer B { uint x; } several[2]; void main() { several[1].x = 1; }",
+            ErrorKind::Unsupported,
+            "several",
+        ),
+        (
+            "layout(set = 60, binding = 0) buffer B { uint x; }; void main() { x = 1; }",
+            ErrorKind::ResourceLimit,
+            "maxBoundDescriptorSets",
+        ),
+        (
+            "shared uint all[1 << 22]; void main() { all[0] = 1; }",
+            ErrorKind::ResourceLimit,
+            "max_shared_bytes",
+        ),
+    ];
+    for (glsl, kind, cause) in table {
+        let Some(spirv) = compile(glsl, "vulkan1.1") else { return };
+        let error = kernel(&device, &spirv, &KernelOptions::new()).unwrap_err();
+        assert!(error.kind() == kind && error.to_string().contains(cause), "{error:?}");
+    }
+}
+
+/// An unknown constant stops each kernel after reflection, so no driver sees a damaged module.
+#[test]
+fn damage_is_an_error_and_never_a_panic() {
+    let Some((device, spirv)) = hal_tests::device("vulkan").zip(compile(MIXED, "vulkan1.2")) else {
+        return;
+    };
+    let (mut random, options) =
+        (fastrand::Rng::with_seed(5), KernelOptions::new().set("no such constant", 1));
+    for _ in 0..6000 {
+        let mut damaged = spirv.clone();
+        for _ in 0..random.usize(1..4) {
+            let at = random.usize(..damaged.len());
+            damaged[at] =
+                if random.bool() { random.u8(..) } else { damaged[at] ^ 1 << random.u8(..8) };
+        }
+        damaged.truncate(if random.u8(..8) == 0 {
+            random.usize(..spirv.len())
+        } else {
+            spirv.len()
+        });
+        assert!(kernel(&device, &damaged, &options).is_err());
+    }
+}

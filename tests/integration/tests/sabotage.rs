@@ -1,0 +1,127 @@
+//! The conformance suite passes a backend that is awkward but right, and catches each that is wrong.
+
+#![allow(clippy::unwrap_used)]
+
+use std::time::Duration;
+
+use hal_conformance::{Outcome, Report, Suite};
+use hal_core::KnownFault;
+use hal_test_support::found;
+use hal_tests::wrapper::Sabotage::*;
+use hal_tests::wrapper::Wrapper;
+use hal_vulkan::Vulkan;
+
+fn run(wrapper: Wrapper<Vulkan>, filter: &str) -> Option<Report> {
+    found(
+        "vulkan",
+        Suite::new().filter(filter).time_limit(Duration::from_secs(100)).run_backend(wrapper),
+    )?
+    .pop()
+}
+
+/// The wrapper starts no work by itself, which is all that this case checks.
+fn with_lazy_flushes() -> Wrapper<Vulkan> {
+    let describe = |description: &mut hal_core::Description| {
+        description.known_faults.push(KnownFault::new(
+            "events.a_flush_is_enough_to_start_work",
+            "it is lazy on purpose",
+        ));
+    };
+    Wrapper { describe, ..Wrapper::new(Vulkan) }
+}
+
+#[test]
+fn core_orders_everything_for_an_awkward_backend() {
+    let Some(report) = run(with_lazy_flushes(), "") else { return };
+    assert!(report.is_success() && report.passed() >= 300, "{report}");
+}
+
+#[test]
+fn core_replays_for_a_backend_without_recordings() {
+    let Some(report) = run(Wrapper { records: false, ..Wrapper::new(Vulkan) }, "recording") else {
+        return;
+    };
+    assert!(report.is_success(), "{report}");
+}
+
+/// Each case passes on the same wrapper without the sabotage, in the first test here.
+#[test]
+fn each_sabotage_is_caught() {
+    let table = [
+        (DropsWaitsBetweenQueues, "ordering.read_after_write_across_queues"),
+        (DropsWaitsBetweenQueues, "ordering.an_event_joins_two_queues"),
+        (DropsBarriers, "ordering.a_chain_of_every_command"),
+        (PollsCompleteEarly, "events.polling_ends_in_a_true_and_stable_completion"),
+        (WaitsReturnEarly, "events.a_wait_returns_after_the_work"),
+        (FreesEarly, "lifetimes.work_on_another_queue_keeps_a_dropped_buffer"),
+        (SharesOneAllocation, "arguments.one_buffer_may_be_input_and_output"),
+        (SkipsZeroing, "memory.reused_memory_reads_as_zero"),
+        (TruncatesCopies, "transfers.odd_copies_leave_their_neighbours"),
+        (TruncatesUploads, "transfers.odd_writes_leave_their_neighbours"),
+        (TruncatesDownloads, "transfers.odd_reads_give_their_bytes"),
+        (FillsOneWordTooMany, "transfers.byte_fills_at_every_alignment"),
+        (SwapsFillBytes, "transfers.fills_repeat_elements_of_any_size"),
+        (IgnoresViewOffsets, "arguments.views_bind_at_the_advertised_alignment"),
+        (BindsToTheEndOfTheAllocation, "wgsl_bounds.writes_past_a_view_are_dropped"),
+        (DropsTheLastGroup, "grids.groups_are_run_exactly"),
+        (IgnoresTheThirdAxis, "grids.every_id_is_right_in_three_dimensions"),
+        (LaunchesTwice, "grids.threads_round_up_to_whole_groups"),
+        (ReusesTheFirstValue, "arguments.each_launch_keeps_its_own_values"),
+        (ReplaysOnlyOnce, "recordings.a_replay_sees_current_contents"),
+        (RecordsWithoutBarriers, "recordings.every_command_keeps_its_order"),
+        (StopsTheClock, "events.timestamps_span_the_work"),
+        (NeverTrims, "memory.trim_gives_memory_back"),
+        (MapsAStaleCopy, "memory.mapped_writes_reach_kernels"),
+        (OverstatesItsAlignment, "info.limits_agree_with_each_other"),
+    ];
+    for (sabotage, case) in table {
+        let Some(report) = run(Wrapper { sabotage: Some(sabotage), ..Wrapper::new(Vulkan) }, case)
+        else {
+            return;
+        };
+        let outcome = &report.cases[0].outcome;
+        assert!(
+            matches!(outcome, Outcome::Failed(why) if !why.contains("did not end")),
+            "{sabotage:?} in {case}: {outcome:?}"
+        );
+    }
+}
+
+#[test]
+fn a_known_fault_must_fail() {
+    let describe = |description: &mut hal_core::Description| {
+        description
+            .known_faults
+            .push(KnownFault::new("grids.groups_are_run_exactly", "it drops a group"));
+    };
+    let outcome = |sabotage| {
+        Some(
+            run(Wrapper { describe, sabotage, ..Wrapper::new(Vulkan) }, "groups_are_run_exactly")?
+                .cases[0]
+                .outcome
+                .clone(),
+        )
+    };
+    let Some(listed) = outcome(Some(DropsTheLastGroup)) else { return };
+    assert_eq!(listed, Outcome::ExpectedFailure("it drops a group".into()));
+    assert!(matches!(outcome(None), Some(Outcome::Failed(why)) if why.contains("it passed")));
+}
+
+#[test]
+fn a_case_that_hangs_fails() {
+    let wrapper = Wrapper::new(Vulkan);
+    let controls = wrapper.controls.clone();
+    controls.held.store(true, std::sync::atomic::Ordering::SeqCst);
+    let suite =
+        Suite::new().filter("segments_make_up_a_whole").time_limit(Duration::from_millis(200));
+    let Some(reports) = found("vulkan", suite.run_backend(wrapper)) else { return };
+    assert!(
+        matches!(&reports[0].cases[0].outcome, Outcome::Failed(why) if why.contains("did not end"))
+    );
+}
+
+#[test]
+fn case_names_are_distinct() {
+    let names = Suite::new().case_names();
+    assert_eq!(names.iter().collect::<std::collections::HashSet<_>>().len(), names.len());
+}

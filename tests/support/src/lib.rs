@@ -1,0 +1,79 @@
+//! How a test finds what it needs, or says that it is skipped.
+
+#![forbid(unsafe_code)]
+
+use std::fmt::Display;
+use std::io::{Write, stderr};
+use std::process::Command;
+use std::{env, thread};
+
+/// What was found, or else a notice that the test is skipped.
+///
+/// # Panics
+///
+/// With `HAL_TEST_SKIP_NOTHING` set, as it is in CI, a lack fails the test.
+pub fn found<T>(what: &str, result: Result<T, impl Display>) -> Option<T> {
+    let report = |why| {
+        assert!(env::var_os("HAL_TEST_SKIP_NOTHING").is_none(), "{what} is required: {why}");
+        // `eprintln!` would be captured, and a passing test's output is never shown.
+        let _ = writeln!(
+            stderr(),
+            "SKIPPED {}: it needs {what}: {why}",
+            thread::current().name().unwrap_or("a test")
+        );
+    };
+    result.map_err(report).ok()
+}
+
+/// A program that is on the `PATH`.
+pub fn tool(name: &str) -> Option<Command> {
+    found(name, Command::new(name).arg("--version").output()).map(|_| Command::new(name))
+}
+
+/// A Python that has NumPy. Debian's package serves only the system's own.
+pub fn numpy() -> Option<Command> {
+    let has_numpy = |python: &&str| {
+        Command::new(python)
+            .args(["-c", "import numpy"])
+            .output()
+            .is_ok_and(|output| output.status.success())
+    };
+    found(
+        "NumPy",
+        ["/usr/bin/python3", "python3"]
+            .into_iter()
+            .find(has_numpy)
+            .ok_or("no python3 can import it"),
+    )
+    .map(Command::new)
+}
+
+/// Hides every Vulkan and OpenCL driver from a command.
+pub fn without_drivers(command: &mut Command) -> &mut Command {
+    let nowhere = ["VK_ICD_FILENAMES", "VK_DRIVER_FILES", "OCL_ICD_VENDORS"]
+        .map(|variable| (variable, "/nonexistent"));
+    command.envs(nowhere).env_remove("HAL_DEVICE")
+}
+
+/// Runs a command that must succeed, and returns its standard output.
+///
+/// # Panics
+///
+/// If it does not.
+#[track_caller]
+pub fn succeed(command: &mut Command) -> String {
+    let (failure, stdout) = match command.output() {
+        Ok(output) => {
+            let [stdout, stderr] = [output.stdout, output.stderr]
+                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+            (
+                (!output.status.success())
+                    .then(|| format!("{}\n{stdout}\n{stderr}", output.status)),
+                stdout,
+            )
+        }
+        Err(error) => (Some(error.to_string()), String::new()),
+    };
+    assert!(failure.is_none(), "{command:?}: {}", failure.unwrap_or_default());
+    stdout
+}

@@ -1,0 +1,181 @@
+//! `cargo xtask conformance`: `hal conform` on each driver, in a process of its own.
+
+mod junit;
+mod matrix;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde_json::json;
+use wait_timeout::ChildExt;
+
+use crate::install::or_skip;
+use crate::profile::Profile;
+use crate::shell::{self, cargo, target_dir};
+
+#[derive(clap::Args, Default)]
+pub(crate) struct Options {
+    /// Print the counts as JSON
+    #[arg(long)]
+    json: bool,
+    /// Run on these profiles alone
+    #[arg(long = "profile", value_name = "PROFILE")]
+    profiles: Vec<Profile>,
+    /// Run only the cases with this in their name
+    filter: Option<String>,
+}
+
+const TIME_LIMIT: Duration = Duration::from_secs(900);
+
+/// A part of what `hal conform --report` saves.
+#[derive(Default, Deserialize)]
+struct Run {
+    #[serde(skip)]
+    profile: String,
+    backend: String,
+    name: String,
+    features: Vec<String>,
+    cases: Vec<Case>,
+}
+
+#[derive(Deserialize)]
+struct Case {
+    name: String,
+    outcome: Outcome,
+    message: String,
+    seconds: f64,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Outcome {
+    Passed,
+    Failed,
+    Skipped,
+    ExpectedFailure,
+}
+
+impl Run {
+    fn count(&self, outcome: Outcome) -> usize {
+        self.cases.iter().filter(|case| case.outcome == outcome).count()
+    }
+
+    /// Notes a fault of the whole process as one more case.
+    fn fail(&mut self, name: &str, message: String) {
+        self.cases.push(Case {
+            name: format!("process.{name}"),
+            outcome: Outcome::Failed,
+            message,
+            seconds: 0.0,
+        });
+    }
+}
+
+fn hal() -> Command {
+    Command::new(target_dir().join("debug/hal"))
+}
+
+/// The ids of the devices that are hardware.
+fn real_devices() -> Result<Vec<String>> {
+    let listing: serde_json::Value =
+        serde_json::from_slice(&hal().args(["devices", "--json"]).output()?.stdout)?;
+    let is_real = |device: &&serde_json::Value| {
+        device["class"]
+            .as_str()
+            .is_some_and(|class| class.ends_with("gpu") || class == "accelerator")
+    };
+    let devices = listing["devices"].as_array().context("`hal devices` gave no list")?;
+    Ok(devices
+        .iter()
+        .filter(is_real)
+        .filter_map(|device| device["id"].as_str().map(str::to_owned))
+        .collect())
+}
+
+fn run_one(name: String, mut command: Command, complaints: &[&str], folder: &Path) -> Result<Run> {
+    let [report, log]: [PathBuf; 2] = ["json", "log"]
+        .map(|extension| folder.join(format!("{}.{extension}", name.replace(':', "-"))));
+    eprintln!("conformance on {name}");
+    fs::write(&report, "")?;
+    let output = File::create(&log)?;
+    let mut child =
+        command.arg("--report").arg(&report).stdout(output.try_clone()?).stderr(output).spawn()?;
+    let status = child.wait_timeout(TIME_LIMIT)?;
+    if status.is_none() {
+        child.kill().and_then(|()| child.wait())?;
+    }
+    let mut run =
+        Run { profile: name, ..serde_json::from_slice(&fs::read(&report)?).unwrap_or_default() };
+    let text = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
+    if !status.is_some_and(|status| status.success()) && run.count(Outcome::Failed) == 0 {
+        let how = status
+            .map_or(format!("ran past {TIME_LIMIT:?}"), |status| format!("ended with {status}"));
+        run.fail(
+            "ends_well",
+            format!(
+                "it {how} after: {}; see {}",
+                text.lines().last().unwrap_or("nothing"),
+                log.display()
+            ),
+        );
+    }
+    if let Some(line) =
+        text.lines().find(|line| complaints.iter().any(|complaint| line.contains(complaint)))
+    {
+        run.fail("draws_no_complaint", format!("{line}; see {}", log.display()));
+    }
+    Ok(run)
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    shell::run(&mut cargo("build --workspace --locked --bins"))?;
+    let folder = target_dir().join("conformance");
+    fs::create_dir_all(&folder)?;
+    let conform = || {
+        let mut command = hal();
+        command.args(["conform", "--verbose"]).args(&options.filter);
+        command
+    };
+    let mut runs = Vec::new();
+    for &profile in
+        if options.profiles.is_empty() { &Profile::USUAL[..] } else { &options.profiles }
+    {
+        if or_skip(&format!("conformance on {}", profile.name()), profile.needs())? {
+            let mut command = conform();
+            command.envs(profile.environment()?);
+            runs.push(run_one(profile.name(), command, profile.complaints(), &folder)?);
+        }
+    }
+    for id in if options.profiles.is_empty() { real_devices()? } else { Vec::new() } {
+        let mut command = conform();
+        command.args(["--device", &id]);
+        runs.push(run_one(id, command, &[], &folder)?);
+    }
+
+    fs::write(folder.join("junit.xml"), junit::render(&runs)?)?;
+    eprintln!("JUnit, reports and logs are in {}", folder.display());
+    for run in &runs {
+        run.cases.iter().filter(|case| case.outcome == Outcome::Failed).for_each(|case| {
+            eprintln!("FAILED on {}: {}: {}", run.profile, case.name, case.message)
+        });
+    }
+    if options.json {
+        let counts = runs.iter().map(|run| {
+            let [passed, failed, skipped, expected] = [Outcome::Passed, Outcome::Failed, Outcome::Skipped, Outcome::ExpectedFailure].map(|outcome| run.count(outcome));
+            json!({
+                "backend": run.backend, "profile": run.profile, "device": run.name,
+                "passed": passed, "failed": failed, "skipped": skipped, "expected_failures": expected,
+            })
+        });
+        println!("{:#}", json!({"runs": counts.collect::<Vec<_>>()}));
+    } else {
+        print!("{}", matrix::render(&runs));
+    }
+    let failed: usize = runs.iter().map(|run| run.count(Outcome::Failed)).sum();
+    ensure!(failed == 0, "{failed} conformance cases failed");
+    Ok(())
+}

@@ -1,0 +1,69 @@
+//! `cargo xtask`: tests, driver profiles, conformance and benchmarks.
+
+#![forbid(unsafe_code)]
+
+mod conformance;
+mod install;
+mod profile;
+mod shell;
+mod test;
+
+use std::ffi::OsString;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use clap::Parser;
+
+use crate::profile::Profile;
+use crate::shell::{cargo, run};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Installs what the tests need, then runs format, lints, docs, tests and conformance
+    Test,
+    /// Runs a command with just one driver visible, installing that if need be
+    With {
+        profile: Profile,
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+    /// Runs the conformance suite on every usual profile and real device
+    Conformance(conformance::Options),
+    /// Measures our costs beside those of ash, opencl3 and wgpu
+    Bench {
+        /// Print the ratios as JSON
+        #[arg(long)]
+        json: bool,
+    },
+}
+
+fn perform(task: Task) -> Result<ExitCode> {
+    match task {
+        Task::Test => test::everything()?,
+        Task::Conformance(options) => conformance::run(&options)?,
+        Task::Bench { json } => {
+            // Without these, the benchmark measures whatever drivers the machine has.
+            for profile in [Profile::Lavapipe, Profile::Pocl] {
+                install::or_skip(&profile.name(), profile.needs())?;
+            }
+            run(cargo("run --release --locked --manifest-path benches/Cargo.toml --")
+                .args(json.then_some("--json")))?;
+        }
+        Task::With { profile, command } => {
+            install::require(profile.needs())?;
+            let status =
+                Command::new(&command[0]).args(&command[1..]).envs(profile.environment()?).status();
+            let status = status.with_context(|| format!("cannot run {}", command[0].display()))?;
+            return Ok(shell::exit_code(status));
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn main() -> ExitCode {
+    perform(Task::parse()).unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,161 @@
+//! Drivers that need no GPU, and the environment that shows a program just one of them.
+
+use std::env::consts::ARCH;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::install::Package::{self, Apt, Conda};
+use crate::install::prefix;
+use crate::shell::target_dir;
+
+const VALIDATION_LAYERS: &str = "vulkan-validation-layers";
+const NEWER_LAVAPIPE: &str = "mesa-lavapipe";
+const NEWER_POCL: &str = "pocl-cpu";
+const INTEL_RUNTIME: &str = "intel-opencl-rt";
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub(crate) enum Profile {
+    /// Vulkan on Debian's lavapipe
+    Lavapipe,
+    /// The same, with memory treated as a discrete GPU's
+    LavapipeStaging,
+    /// The same, with forced staging and under synchronization validation
+    LavapipeValidation,
+    /// Vulkan on SwiftShader, a small device
+    Swiftshader,
+    /// OpenCL on Debian's PoCL
+    Pocl,
+    /// OpenCL 1.2 on Oclgrind, which reports bad accesses and races
+    Oclgrind,
+    /// Vulkan on conda-forge's newer lavapipe
+    LavapipeNewer,
+    /// OpenCL on conda-forge's newer PoCL
+    PoclNewer,
+    /// OpenCL on Intel's proprietary CPU runtime, which has subgroups
+    IntelCpu,
+    /// No driver at all
+    None,
+}
+
+impl Profile {
+    /// Those that the tests run on.
+    pub(crate) const USUAL: [Self; 6] = [
+        Self::Lavapipe,
+        Self::LavapipeStaging,
+        Self::LavapipeValidation,
+        Self::Swiftshader,
+        Self::Pocl,
+        Self::Oclgrind,
+    ];
+
+    pub(crate) fn name(self) -> String {
+        clap::ValueEnum::to_possible_value(&self)
+            .map_or(String::new(), |value| value.get_name().to_owned())
+    }
+
+    pub(crate) fn needs(self) -> &'static [Package] {
+        const VULKAN: Package = Apt("libvulkan1");
+        const OPENCL: Package = Apt("ocl-icd-libopencl1");
+        match self {
+            Self::Lavapipe | Self::LavapipeStaging => &[VULKAN, Apt("mesa-vulkan-drivers")],
+            // Debian's own layer misses a lacking barrier between kernels.
+            Self::LavapipeValidation => {
+                &[VULKAN, Apt("mesa-vulkan-drivers"), Conda(VALIDATION_LAYERS)]
+            }
+            Self::Swiftshader => &[VULKAN, Apt("chromium-common")],
+            Self::Pocl => &[OPENCL, Apt("pocl-opencl-icd")],
+            Self::Oclgrind => &[OPENCL, Apt("oclgrind")],
+            Self::LavapipeNewer => &[VULKAN, Conda(NEWER_LAVAPIPE)],
+            Self::PoclNewer => &[OPENCL, Conda(NEWER_POCL)],
+            Self::IntelCpu => &[OPENCL, Conda(INTEL_RUNTIME)],
+            Self::None => &[],
+        }
+    }
+
+    /// What a line of the driver's output has in it when the driver has found a fault. That does
+    /// not change the exit status.
+    pub(crate) fn complaints(self) -> &'static [&'static str] {
+        match self {
+            Self::LavapipeValidation => &["Validation Error", "VUID-", "SYNC-HAZARD"],
+            Self::Oclgrind => &[
+                "Invalid ",
+                "data race",
+                "divergence",
+                "OCLGRIND FATAL",
+                "Oclgrind - OpenCL runtime error",
+            ],
+            _ => &[],
+        }
+    }
+
+    fn vulkan_manifest(self) -> Result<Option<PathBuf>> {
+        let lavapipe = |root: &Path| {
+            let names = [format!("lvp_icd.{ARCH}.json"), "lvp_icd.json".into()];
+            names
+                .map(|name| root.join("share/vulkan/icd.d").join(name))
+                .into_iter()
+                .find(|path| path.exists())
+                .context("lavapipe has no manifest")
+        };
+        Ok(Some(match self {
+            Self::Lavapipe | Self::LavapipeStaging | Self::LavapipeValidation => {
+                lavapipe(Path::new("/usr"))?
+            }
+            Self::LavapipeNewer => lavapipe(&prefix(NEWER_LAVAPIPE))?,
+            Self::Swiftshader => "/usr/lib/chromium/vk_swiftshader_icd.json".into(),
+            _ => return Ok(None),
+        }))
+    }
+
+    fn opencl_library(self) -> Option<PathBuf> {
+        Some(match self {
+            Self::Pocl => "libpocl.so.2".into(),
+            Self::Oclgrind => "/usr/lib/oclgrind/liboclgrind-rt-icd.so".into(),
+            Self::PoclNewer => prefix(NEWER_POCL).join("lib/libpocl.so.2"),
+            Self::IntelCpu => prefix(INTEL_RUNTIME).join("lib/intel-ocl-cpu/libintelocl.so"),
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn environment(self) -> Result<Vec<(&'static str, OsString)>> {
+        let folder = target_dir().join("profiles").join(self.name());
+        fs::create_dir_all(&folder)?;
+        if let Some(library) = self.opencl_library() {
+            // Another process may be reading it.
+            let icd = tempfile::NamedTempFile::new_in(&folder)?;
+            fs::write(&icd, library.as_os_str().as_encoded_bytes())?;
+            icd.persist(folder.join("driver.icd"))?;
+        }
+        let manifest = self.vulkan_manifest()?.unwrap_or_else(|| folder.join("no-driver.json"));
+        let mut variables: Vec<(_, OsString)> = vec![
+            ("HAL_PROFILE", self.name().into()),
+            ("HAL_DEVICE", "".into()),
+            ("OCL_ICD_VENDORS", folder.into()),
+            ("VK_ICD_FILENAMES", manifest.clone().into()),
+            ("VK_DRIVER_FILES", manifest.into()),
+        ];
+        let flags: &[&str] = match self {
+            Self::LavapipeStaging => &["HAL_VULKAN_STAGING"],
+            Self::LavapipeValidation => {
+                variables.push(("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation".into()));
+                variables.push((
+                    "VK_LAYER_PATH",
+                    prefix(VALIDATION_LAYERS).join("share/vulkan/explicit_layer.d").into(),
+                ));
+                variables.push(("LD_LIBRARY_PATH", prefix(VALIDATION_LAYERS).join("lib").into()));
+                &[
+                    "HAL_VULKAN_STAGING",
+                    "VK_LAYER_VALIDATE_SYNC",
+                    "VK_LAYER_SYNCVAL_SHADER_ACCESSES_HEURISTIC",
+                ]
+            }
+            Self::Oclgrind => &["OCLGRIND_DATA_RACES"],
+            _ => &[],
+        };
+        variables.extend(flags.iter().map(|&flag| (flag, "1".into())));
+        Ok(variables)
+    }
+}

@@ -1,0 +1,83 @@
+//! `cargo xtask test`.
+
+use std::process::Command;
+
+use anyhow::{Result, ensure};
+
+use crate::install::Package::{Apt, Conda};
+use crate::install::{or_skip, prefix};
+use crate::profile::Profile;
+use crate::shell::{cargo, root, run};
+
+const CARGO_DENY: &str = "cargo-deny";
+
+pub(crate) fn everything() -> Result<()> {
+    let has_drivers = or_skip(
+        "the tests on lavapipe and PoCL",
+        &[Profile::Lavapipe.needs(), Profile::Pocl.needs()].concat(),
+    )?;
+    let judges = [Apt("python3-numpy"), Apt("clinfo"), Apt("spirv-tools"), Apt("glslang-tools")];
+    let has_judges = or_skip("the tests against NumPy, clinfo, spirv-val and glslang", &judges)?;
+
+    lints()?;
+    let mut tests = cargo("test --workspace --locked --no-fail-fast");
+    if has_drivers && has_judges {
+        tests.env("HAL_TEST_SKIP_NOTHING", "1");
+    } else {
+        // Each test says for itself what it lacks. Doctests cannot.
+        tests.args((!has_drivers).then_some("--tests"));
+    }
+    run(&mut tests)?;
+    crate::conformance::run(&Default::default())?;
+    negative_control(Profile::LavapipeValidation, "dropped-barrier")?;
+    negative_control(Profile::Oclgrind, "wild-write")
+}
+
+fn lints() -> Result<()> {
+    for manifest in ["Cargo.toml", "benches/Cargo.toml"] {
+        run(&mut cargo(&format!("fmt --all --check --manifest-path {manifest}")))?;
+        run(&mut cargo(&format!(
+            "clippy --workspace --all-targets --locked --manifest-path {manifest} -- -D warnings"
+        )))?;
+    }
+    for (package, feature) in [
+        ("hal-wgsl", "spirv"),
+        ("hal-wgsl", "opencl"),
+        ("hal-cli", "vulkan"),
+        ("hal-cli", "opencl"),
+    ] {
+        run(&mut cargo(&format!(
+            "clippy --package {package} --no-default-features --features {feature} -- -D warnings"
+        )))?;
+    }
+    run(cargo("doc --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings"))?;
+    if or_skip("the licence check", &[Conda(CARGO_DENY)])? {
+        // The fourth check, of advisories, needs the internet.
+        run(Command::new(prefix(CARGO_DENY).join("bin/cargo-deny"))
+            .args(["check", "bans", "licenses", "sources"])
+            .current_dir(root()))?;
+    }
+    Ok(())
+}
+
+/// A checking driver's silence means something only if it speaks up about a real fault.
+fn negative_control(profile: Profile, fault: &str) -> Result<()> {
+    if !or_skip(&format!("the negative control of {}", profile.name()), profile.needs())? {
+        return Ok(());
+    }
+    run(&mut cargo("build --workspace --locked --bins"))?;
+    let complains = |argument: &str| {
+        let output = Command::new(crate::shell::target_dir().join("debug/negative-control"))
+            .arg(argument)
+            .envs(profile.environment()?)
+            .output()?;
+        let text =
+            String::from_utf8_lossy(&output.stdout) + String::from_utf8_lossy(&output.stderr);
+        ensure!(output.status.success(), "the negative control did not run:\n{text}");
+        Ok(profile.complaints().iter().any(|complaint| text.contains(complaint)))
+    };
+    ensure!(!complains("none")?, "{} complains of a correct program", profile.name());
+    ensure!(complains(fault)?, "{} did not notice a {fault}", profile.name());
+    eprintln!("{} notices a {fault}, and passes the same program without it", profile.name());
+    Ok(())
+}
