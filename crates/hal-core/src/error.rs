@@ -196,9 +196,17 @@ pub(crate) fn check_limit(
 /// Returns an error of the given kind with a formatted message.
 macro_rules! bail {
     ($kind:ident, $($message:tt)*) => {
-        return Err($crate::BackendError::new($crate::ErrorKind::$kind, format!($($message)*)))
+        return Err($crate::error::formatted($crate::ErrorKind::$kind, move || format!($($message)*)))
     };
 }
+
+/// The message owns its values, so a check that passes need not put them in memory.
+#[cold]
+#[inline(never)]
+pub(crate) fn formatted(kind: ErrorKind, message: impl FnOnce() -> String) -> BackendError {
+    BackendError::new(kind, message())
+}
+
 pub(crate) use bail;
 
 impl fmt::Display for BackendError {

@@ -74,7 +74,7 @@ impl Grid {
     }
 
     /// The groups and the block, checked against the kernel and the device.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve(
         &self,
         kernel: &KernelLimits,
@@ -84,14 +84,12 @@ impl Grid {
             (Some(fixed), None) => fixed,
             _ => self.choose_block(kernel, device)?,
         };
-        let mut groups = [0; 3];
-        for axis in 0..3 {
+        let groups = |axis: usize| {
             let size = self.size[axis];
             let count = if self.in_threads { size.div_ceil(block[axis].into()) } else { size };
-            let Ok(count) = u32::try_from(count) else { return Err(too_many_groups(size, count)) };
-            groups[axis] = count;
-        }
-        Ok((groups, block))
+            u32::try_from(count).map_err(|_| too_many_groups(size, count))
+        };
+        Ok(([groups(0)?, groups(1)?, groups(2)?], block))
     }
 
     fn choose_block(&self, kernel: &KernelLimits, device: &ComputeLimits) -> Result<[u32; 3]> {

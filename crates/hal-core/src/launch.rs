@@ -32,18 +32,16 @@ pub(crate) unsafe fn launch(
     device.check_owns(&kernel.device, "kernel")?;
     let (groups, block) = grid.resolve(&kernel.limits, limits)?;
 
-    let mut accesses = Accesses::new();
-    let mut bound = SmallVec::<[Arg<'_>; 16]>::new();
-    let args = without_reached(device, kernel, args, &mut bound, &mut accesses)?;
-    let params = &kernel.signature.params;
-    if args.len() != params.len() {
-        let (wanted, signature) = (params.len(), &kernel.signature);
-        bail!(InvalidArgument, "it takes {wanted} arguments, not {}: {signature}", args.len());
-    }
+    let (params, mut accesses, bound) =
+        (&kernel.signature.params, Accesses::new(), &mut Vec::new());
+    let args = match args.len() == params.len() {
+        true => args,
+        false => without_reached(device, kernel, args, bound, &mut accesses)?,
+    };
     let mut dynamic_bytes = grid.shared_bytes;
     for (index, (arg, param)) in args.iter().zip(params).enumerate() {
         check_arg(device, kernel, arg, param, &mut accesses, &mut dynamic_bytes)
-            .map_err(|error| error.about(format_args!("argument {index} ({param})")))?;
+            .map_err(|error| blame_argument(index, param, error))?;
     }
     if dynamic_bytes > 0 {
         check_shared_memory(kernel, grid, dynamic_bytes)?;
@@ -53,7 +51,9 @@ pub(crate) unsafe fn launch(
     }
 
     let fits = (0..3).all(|axis| groups[axis] <= limits.max_groups[axis]);
-    check_grid(kernel, groups, block, fits, limits)?;
+    if !fits || (0..3).any(|axis| groups[axis].checked_mul(block[axis]).is_none()) {
+        check_large_grid(kernel, groups, block, limits)?;
+    }
     let usual = &kernel.usual;
     let suits = usual.variant == Variant::General || (fits && !writes_overlap(&accesses));
     let compiled = if suits { usual } else { kernel.general()? };
@@ -68,31 +68,32 @@ pub(crate) unsafe fn launch(
     })
 }
 
-/// Declares the buffers that fill no parameter, and returns the other arguments.
-#[inline]
+/// Declares the buffers that fill no parameter, and returns the others if there is one for each.
+#[cold]
 fn without_reached<'a, 'b>(
     device: &Device,
     kernel: &KernelShared,
-    args: &'b [Arg<'a>],
-    rest: &'b mut SmallVec<[Arg<'a>; 16]>,
+    args: &[Arg<'a>],
+    rest: &'b mut Vec<Arg<'a>>,
     accesses: &mut Accesses<'a>,
 ) -> Result<&'b [Arg<'a>]> {
-    if !args.iter().any(|arg| matches!(arg.data, ArgData::Reached(..))) {
-        return Ok(args);
-    }
-    if kernel.source.is_some() {
-        bail!(Incompatible, "only native kernels reach buffers through device addresses");
-    }
     for arg in args {
         match arg.data {
+            ArgData::Reached(..) if kernel.source.is_some() => {
+                bail!(Incompatible, "only native kernels reach buffers through device addresses")
+            }
             ArgData::Reached(view, mode) => declare(device, view, mode, accesses)?,
             _ => rest.push(*arg),
         }
     }
+    let (wanted, signature) = (kernel.signature.params.len(), &kernel.signature);
+    if rest.len() != wanted {
+        bail!(InvalidArgument, "it takes {wanted} arguments, not {}: {signature}", rest.len());
+    }
     Ok(rest)
 }
 
-#[inline]
+#[inline(always)]
 fn declare<'a>(
     device: &Device,
     view: &'a View,
@@ -207,12 +208,11 @@ fn check_shared_memory(kernel: &KernelShared, grid: &Grid, dynamic_bytes: u64) -
     check_limit(what, "max_shared_bytes", total, target.limits.max_shared_bytes)
 }
 
-#[inline]
-fn check_grid(
+#[cold]
+fn check_large_grid(
     kernel: &KernelShared,
     groups: [u32; 3],
     block: [u32; 3],
-    fits: bool,
     limits: &ComputeLimits,
 ) -> Result<()> {
     let mut parts = 1u64;
@@ -229,9 +229,7 @@ fn check_grid(
                 1 << 32,
             )?;
         }
-        if !fits {
-            parts = parts.saturating_mul(count.div_ceil(most.max(1)));
-        }
+        parts = parts.saturating_mul(count.div_ceil(most.max(1)));
     }
     check_limit("the number of native launches that the grid needs", "grid parts", parts, MAX_PARTS)
 }
@@ -245,6 +243,7 @@ fn writes_overlap(accesses: &[Access<'_>]) -> bool {
 }
 
 /// What the native launches of one grid have in common.
+#[derive(Clone, Copy)]
 struct Part<'a> {
     compiled: &'a Compiled,
     args: &'a [Arg<'a>],
@@ -257,22 +256,36 @@ impl Part<'_> {
     /// # Safety
     ///
     /// The launch has been checked and declared, and `groups` is within the device's limit.
-    #[inline]
-    unsafe fn encode(&self, sink: &mut dyn Sink, first: [u32; 3], groups: [u32; 3]) -> Result<()> {
-        let Self { compiled, args, whole, block, shared_bytes } = *self;
+    #[inline(always)]
+    unsafe fn encode(self, sink: &mut dyn Sink, first: [u32; 3], groups: [u32; 3]) -> Result<()> {
+        let Self { compiled, args, whole, block, shared_bytes } = self;
         let grid = [first[0], first[1], first[2], 0, whole[0], whole[1], whole[2], 0];
-        let mut arguments = SmallVec::<[Argument<'_>; 32]>::new();
-        for slot in &compiled.slots {
-            arguments.push(match slot.value {
-                SlotValue::Argument(index) => argument(&args[index], false),
-                SlotValue::Allocation(index) => argument(&args[index], true),
-                SlotValue::Offset(index) => Argument::Number(extent(&args[index]).0),
-                SlotValue::Length(index) => Argument::Number(extent(&args[index]).1),
-                SlotValue::Grid => Argument::Value(bytemuck::bytes_of(&grid)),
-            });
+        // Each is written in its place: building one elsewhere and moving it stalls the processor.
+        let (mut few, mut several, mut many);
+        let arguments = match compiled.slots.len() {
+            count @ ..=4 => {
+                few = [const { Argument::Empty }; 4];
+                &mut few[..count]
+            }
+            count @ ..=32 => {
+                several = [const { Argument::Empty }; 32];
+                &mut several[..count]
+            }
+            count => {
+                many = vec![Argument::Empty; count];
+                &mut many[..]
+            }
+        };
+        for (slot, argument) in compiled.slots.iter().zip(&mut *arguments) {
+            match slot.value {
+                SlotValue::Argument(index) => pass(&args[index], false, argument),
+                SlotValue::Allocation(index) => pass(&args[index], true, argument),
+                SlotValue::Offset(index) => *argument = Argument::Number(extent(&args[index]).0),
+                SlotValue::Length(index) => *argument = Argument::Number(extent(&args[index]).1),
+                SlotValue::Grid => *argument = Argument::Value(bytemuck::bytes_of(&grid)),
+            }
         }
-        let launch =
-            Launch { kernel: &compiled.driver, groups, block, shared_bytes, arguments: &arguments };
+        let launch = Launch { kernel: &compiled.driver, groups, block, shared_bytes, arguments };
         // SAFETY: the caller has checked the launch, and there is an argument for each slot.
         unsafe { sink.encode(&Command::Launch(launch)) }
     }
@@ -281,7 +294,7 @@ impl Part<'_> {
     ///
     /// The launch has been checked and declared, and the variant is the general one.
     #[cold]
-    unsafe fn encode_split(&self, sink: &mut dyn Sink, limits: &ComputeLimits) -> Result<()> {
+    unsafe fn encode_split(self, sink: &mut dyn Sink, limits: &ComputeLimits) -> Result<()> {
         let starts =
             |axis: usize| (0..self.whole[axis]).step_by(limits.max_groups[axis].max(1) as usize);
         for z in starts(2) {
@@ -301,16 +314,17 @@ impl Part<'_> {
     }
 }
 
-#[inline]
-fn argument<'a>(arg: &Arg<'a>, whole_allocation: bool) -> Argument<'a> {
+/// `out` starts as `Argument::Empty`.
+#[inline(always)]
+fn pass<'a>(arg: &Arg<'a>, whole_allocation: bool, out: &mut Argument<'a>) {
     match arg.data {
         ArgData::Buffer(view, _) | ArgData::Reached(view, _) => match view.access(false) {
-            Some(access) if whole_allocation => Argument::Buffer(access.allocation.whole()),
-            Some(access) => Argument::Buffer(access.region()),
-            None => Argument::Empty,
+            Some(access) if whole_allocation => *out = Argument::Buffer(access.allocation.whole()),
+            Some(access) => *out = Argument::Buffer(access.region()),
+            None => {}
         },
-        ArgData::Value(bytes) => Argument::Value(bytes),
-        ArgData::Local(bytes) => Argument::Local(bytes),
+        ArgData::Value(bytes) => *out = Argument::Value(bytes),
+        ArgData::Local(bytes) => *out = Argument::Local(bytes),
     }
 }
 
@@ -332,4 +346,9 @@ pub(crate) fn blame(kernel: &KernelShared, error: BackendError) -> BackendError 
         ErrorKind::DeviceLost => error,
         _ => error.about(format_args!("kernel `{}`", kernel.name)),
     }
+}
+
+#[cold]
+fn blame_argument(index: usize, param: &Param, error: BackendError) -> BackendError {
+    error.about(format_args!("argument {index} ({param})"))
 }

@@ -58,26 +58,23 @@ impl Drop for DescriptorPool {
 
 #[derive(Default)]
 pub(crate) struct Descriptors {
-    /// The key is the layout, then the block, offset and size of each binding.
+    /// The key is the layout, then the block's id and buffer, the offset and the size of each binding.
     cache: foldhash::HashMap<Box<[u64]>, vk::DescriptorSet>,
     pools: Vec<DescriptorPool>,
     /// The set being described.
     key: Vec<u64>,
-    buffers: Vec<vk::Buffer>,
 }
 
 impl Descriptors {
     #[inline]
     pub(crate) fn begin(&mut self, set: &Set) {
         self.key.clear();
-        self.buffers.clear();
         self.key.push(set.layout.as_raw());
     }
 
     #[inline]
     pub(crate) fn bind(&mut self, place: Place, bytes: u64) {
-        self.key.extend([place.block_id, place.offset, bytes]);
-        self.buffers.push(place.buffer);
+        self.key.extend([place.block_id, place.buffer.as_raw(), place.offset, bytes]);
     }
 
     /// The set with what was bound since [`begin`](Self::begin).
@@ -112,12 +109,10 @@ impl Descriptors {
         }
         .map_err(|code| error("vkAllocateDescriptorSets", code))?;
 
-        let ranges = self.buffers.iter().zip(self.key[1..].chunks_exact(3));
-        let ranges: SmallVec<[_; 8]> = ranges
-            .map(|(&buffer, key)| {
-                [vk::DescriptorBufferInfo { buffer, offset: key[1], range: key[2] }]
-            })
-            .collect();
+        let range = |&[_, buffer, offset, range]: &[u64; 4]| {
+            [vk::DescriptorBufferInfo { buffer: Handle::from_raw(buffer), offset, range }]
+        };
+        let ranges: SmallVec<[_; 8]> = self.key[1..].as_chunks().0.iter().map(range).collect();
         let writes = set.bindings.iter().zip(&ranges).map(|(binding, range)| {
             let write = vk::WriteDescriptorSet::default().dst_set(raw).dst_binding(binding.number);
             write.descriptor_type(binding.kind).buffer_info(range)

@@ -190,8 +190,8 @@ fn what_is_left_out_is_refused_by_name() {
     );
     assert_refused(
         &kernel(
-            "fn get(p: ptr<storage, u32, read_write>) -> u32 { return *p; }",
-            "out[1] = get(&out[0]);",
+            "fn fetch(p: ptr<storage, u32, read_write>) -> u32 { return *p; }",
+            "out[1] = fetch(&out[0]);",
         ),
         InvalidProgram,
         "can't be passed",

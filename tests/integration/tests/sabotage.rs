@@ -19,20 +19,9 @@ fn run(wrapper: Wrapper<Vulkan>, filter: &str) -> Option<Report> {
     .pop()
 }
 
-/// The wrapper starts no work by itself, which is all that this case checks.
-fn with_lazy_flushes() -> Wrapper<Vulkan> {
-    let describe = |description: &mut hal_core::Description| {
-        description.known_faults.push(KnownFault::new(
-            "events.a_flush_is_enough_to_start_work",
-            "it is lazy on purpose",
-        ));
-    };
-    Wrapper { describe, ..Wrapper::new(Vulkan) }
-}
-
 #[test]
 fn core_orders_everything_for_an_awkward_backend() {
-    let Some(report) = run(with_lazy_flushes(), "") else { return };
+    let Some(report) = run(Wrapper::new(Vulkan), "") else { return };
     assert!(report.is_success() && report.passed() >= 300, "{report}");
 }
 
@@ -54,7 +43,7 @@ fn each_sabotage_is_caught() {
         (PollsCompleteEarly, "events.polling_ends_in_a_true_and_stable_completion"),
         (WaitsReturnEarly, "events.a_wait_returns_after_the_work"),
         (FreesEarly, "lifetimes.work_on_another_queue_keeps_a_dropped_buffer"),
-        (SharesOneAllocation, "arguments.one_buffer_may_be_input_and_output"),
+        (SharesOneAllocation, "ordering.a_chain_of_every_command"),
         (SkipsZeroing, "memory.reused_memory_reads_as_zero"),
         (TruncatesCopies, "transfers.odd_copies_leave_their_neighbours"),
         (TruncatesUploads, "transfers.odd_writes_leave_their_neighbours"),

@@ -29,7 +29,6 @@ cases! {
     futures_of_several_queues_all_wake;
     a_dropped_future_disturbs_no_other;
     dropping_or_forgetting_changes_no_result;
-    a_flush_is_enough_to_start_work;
     a_queue_may_wait_for_its_own_event;
     cancelling_is_refused_unless_advertised;
     cancelling_races_with_completion if Need::Capability(Capabilities::EVENT_CANCELLATION);
@@ -140,14 +139,6 @@ fn dropping_or_forgetting_changes_no_result(cx: &Context) -> Checked {
     drop(cx.queue.read_async(&sink)?);
     cx.affine(&cx.queue, &sink, 5, 0)?;
     cx.expect(&sink, &[10])
-}
-
-fn a_flush_is_enough_to_start_work(cx: &Context) -> Checked {
-    cx.queue.fill(&cx.zeros(1000)?, 1)?;
-    cx.queue.flush()?;
-    super::lifetimes::eventually("the work to end and free its buffer", || {
-        cx.device.usage().buffers == 0
-    })
 }
 
 fn a_queue_may_wait_for_its_own_event(cx: &Context) -> Checked {

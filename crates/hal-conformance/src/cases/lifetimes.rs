@@ -27,7 +27,7 @@ cases! {
 
 /// Waits, without calling the device, for something that must happen by itself.
 #[track_caller]
-pub(super) fn eventually(what: &str, has_happened: impl Fn() -> bool) -> Checked {
+fn eventually(what: &str, has_happened: impl Fn() -> bool) -> Checked {
     let start = Instant::now();
     while !has_happened() {
         check!(start.elapsed() < Duration::from_secs(30), "waited in vain for {what}");

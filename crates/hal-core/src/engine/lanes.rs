@@ -103,14 +103,12 @@ impl Lanes {
             drop(stream);
             stream = self.catch_up(lane, producer, accesses, ticks)?;
         }
-        let result = work(&mut stream);
-        if result.is_err()
-            && stream.took_on_zeros
-            && let Some(target) = accesses.last()
-        {
-            lock(&target.allocation.state).owes_zeros = true;
-        }
-        result
+        let done = work(&mut stream).inspect_err(|_| {
+            if let Some(target) = accesses.last().filter(|_| stream.took_on_zeros) {
+                lock(&target.allocation.state).owes_zeros = true;
+            }
+        })?;
+        Ok(done)
     }
 
     /// Claims with the producers' streams locked too. They cannot stamp again meanwhile, so this

@@ -51,7 +51,11 @@ impl Uses {
         write: bool,
         mut found: impl FnMut(u32, u64),
     ) {
-        let first = self.0.partition_point(|span| span.end <= range.start);
+        let first = if range.start == 0 {
+            0
+        } else {
+            self.0.partition_point(|span| span.end <= range.start)
+        };
         for span in &self.0[first..] {
             for stamp in &span.stamps {
                 found(stamp.lane, if write { stamp.used } else { stamp.written });

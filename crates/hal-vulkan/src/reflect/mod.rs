@@ -15,6 +15,8 @@ use rspirv::spirv::{
 use self::globals::Globals;
 use crate::convert::unsupported;
 
+const HEADER_WORDS: usize = 5;
+
 pub(crate) struct Resource {
     pub(crate) set: u32,
     pub(crate) binding: u32,
@@ -46,9 +48,29 @@ pub(crate) fn words(code: &Code) -> Result<Vec<Word>> {
         .map_err(|error| malformed(format!("{} is not SPIR-V: {error}", code.name)))
 }
 
+/// Refuses the two things that the parser panics on: an instruction that runs past the end, and a
+/// specialization operation with operands of a kind that it cannot have.
+fn check_instructions(name: &str, words: &[Word]) -> Result<()> {
+    let impossible =
+        [Op::Constant, Op::SpecConstant, Op::SpecConstantOp, Op::Switch].map(|op| op as Word);
+    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
+    while let Some(&first) = rest.first() {
+        rest = match rest.split_at_checked((first as usize >> 16).max(1)) {
+            Some((&[_, _, _, inner, ..], _))
+                if first & 0xffff == Op::SpecConstantOp as Word
+                    && impossible.contains(&(inner & 0xffff)) =>
+            {
+                None
+            }
+            other => other.map(|(_, rest)| rest),
+        }
+        .ok_or_else(|| malformed(format!("{name} is cut short, or is not valid SPIR-V")))?;
+    }
+    Ok(())
+}
+
 /// The capabilities that a module starts with.
 pub(crate) fn capabilities(words: &[Word]) -> impl Iterator<Item = Capability> {
-    const HEADER_WORDS: usize = 5;
     const DECLARATION: Word = 2 << 16 | Op::Capability as Word;
     let pairs = words.get(HEADER_WORDS..).unwrap_or_default().chunks_exact(2);
     pairs.take_while(|pair| pair[0] == DECLARATION).filter_map(|pair| Capability::from_u32(pair[1]))
@@ -76,6 +98,7 @@ pub(crate) struct Module {
 
 impl Module {
     pub(crate) fn parse(name: &str, words: &[Word]) -> Result<Self> {
+        check_instructions(name, words)?;
         let ir = dr::load_words(words)
             .map_err(|error| malformed(format!("{name} is not valid SPIR-V: {error}")))?;
         let mut names = HashMap::new();

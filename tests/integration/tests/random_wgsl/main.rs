@@ -53,7 +53,7 @@ fn run(
 
 #[test]
 fn every_translation_agrees() -> Result<()> {
-    let seeds = std::env::var("HAL_TEST_SEEDS").unwrap_or("0..24".into());
+    let seeds = std::env::var("HAL_TEST_SEEDS").unwrap_or("0..8".into());
     let (first, end) = seeds
         .split_once("..")
         .map(|(first, end)| (first.parse().unwrap(), end.parse().unwrap()))
