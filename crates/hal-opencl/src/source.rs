@@ -36,10 +36,10 @@ pub(crate) fn prepare(code: &Code) -> Result<String> {
 pub(crate) fn annotate(log: &str, code: &Code) -> String {
     let lines: Vec<_> = code.text().unwrap_or("").lines().collect();
     let mut annotated = String::new();
-    let mut entries = log.lines().peekable();
+    let mut entries = log.lines().map(|entry| renumber(entry, code)).peekable();
     while let Some(entry) = entries.next() {
         let _ = writeln!(annotated, "{}", entry.replace(FILE, &code.name));
-        let Some((line, column)) = place(entry)
+        let Some((line, column)) = place(&entry)
             .and_then(|(line, column)| Some((*lines.get(line.checked_sub(1)?)?, column)))
         else {
             continue;
@@ -55,6 +55,16 @@ pub(crate) fn annotate(log: &str, code: &Code) -> String {
         }
     }
     annotated
+}
+
+/// Oclgrind's log ignores `#line`, so it counts the lines that [`prepare`] put first.
+fn renumber(entry: &str, code: &Code) -> String {
+    let renumbered = || {
+        let (line, rest) = entry.strip_prefix("input.cl:")?.split_once(':')?;
+        let line = line.parse::<usize>().ok()?.checked_sub(code.defines.len() + 1)?;
+        Some(format!("{FILE}:{line}:{rest}"))
+    };
+    renumbered().unwrap_or_else(|| entry.to_owned())
 }
 
 fn place(entry: &str) -> Option<(usize, usize)> {

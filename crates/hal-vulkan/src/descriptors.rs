@@ -56,10 +56,23 @@ impl Drop for DescriptorPool {
     }
 }
 
+/// The layout, then the block's id and buffer, the offset and the size of each binding.
+type Key = Arc<[u64]>;
+
+struct Cached {
+    key: Key,
+    raw: vk::DescriptorSet,
+    /// The set that came next last time. Programs repeat their launches, so this saves a lookup.
+    next: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct Descriptors {
-    /// The key is the layout, then the block's id and buffer, the offset and the size of each binding.
-    cache: foldhash::HashMap<Box<[u64]>, vk::DescriptorSet>,
+    sets: Vec<Cached>,
+    /// Where each key is in `sets`.
+    index: foldhash::HashMap<Key, usize>,
+    /// The set last used.
+    last: usize,
     pools: Vec<DescriptorPool>,
     /// The set being described.
     key: Vec<u64>,
@@ -88,15 +101,27 @@ impl Descriptors {
         context: &Arc<Context>,
         set: &Set,
     ) -> Result<vk::DescriptorSet> {
-        match self.cache.get(self.key.as_slice()) {
-            Some(&cached) => Ok(cached),
+        let guess = self.sets.get(self.last).map(|last| last.next);
+        self.last = match guess.filter(|&guess| *self.sets[guess].key == *self.key) {
+            Some(guess) => guess,
             // SAFETY: the caller vouches for the ranges.
-            None => unsafe { self.create(context, set) },
-        }
+            None => unsafe { self.look_up(context, set) }?,
+        };
+        Ok(self.sets[self.last].raw)
+    }
+
+    unsafe fn look_up(&mut self, context: &Arc<Context>, set: &Set) -> Result<usize> {
+        let found = match self.index.get(self.key.as_slice()) {
+            Some(&found) => found,
+            // SAFETY: the caller vouches for the ranges.
+            None => unsafe { self.create(context, set) }?,
+        };
+        self.sets[self.last].next = found;
+        Ok(found)
     }
 
     #[cold]
-    unsafe fn create(&mut self, context: &Arc<Context>, set: &Set) -> Result<vk::DescriptorSet> {
+    unsafe fn create(&mut self, context: &Arc<Context>, set: &Set) -> Result<usize> {
         use vk::Result as Code;
         let raw = match self.pools.last().map(|pool| pool.allocate(set.layout)) {
             None | Some(Err(Code::ERROR_OUT_OF_POOL_MEMORY | Code::ERROR_FRAGMENTED_POOL)) => {
@@ -119,14 +144,18 @@ impl Descriptors {
         });
         // SAFETY: the set is new, and the caller vouches for the ranges.
         unsafe { context.update_descriptor_sets(&writes.collect::<SmallVec<[_; 8]>>(), &[]) };
-        self.cache.insert(self.key.as_slice().into(), raw);
-        Ok(raw)
+        let (key, position) = (Key::from(self.key.as_slice()), self.sets.len());
+        self.index.insert(key.clone(), position);
+        self.sets.push(Cached { key, raw, next: position });
+        Ok(position)
     }
 
     /// Empties a full cache, handing over its pools to be kept until their commands have run.
     pub(crate) fn evict_into(&mut self, pools: &mut Vec<DescriptorPool>) {
-        if self.cache.len() >= MAX_CACHED_SETS {
-            self.cache.clear();
+        if self.sets.len() >= MAX_CACHED_SETS {
+            self.sets.clear();
+            self.index.clear();
+            self.last = 0;
             pools.append(&mut self.pools);
         }
     }

@@ -16,7 +16,11 @@ impl Health {
 
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
-        self.lost.get().map_or(Ok(()), |cause| Err(cause.clone()))
+        #[cold]
+        fn again(cause: &BackendError) -> BackendError {
+            cause.clone()
+        }
+        self.lost.get().map_or(Ok(()), |cause| Err(again(cause)))
     }
 
     /// Labels an error on its way to the user. Once the device is lost, the first cause replaces it.

@@ -4,6 +4,7 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::allocation::State;
 use super::progress::{Batch, Progress};
 use super::staging::{BLOCK_BYTES, Belt};
 use super::{Access, Keep, Sink, Staged, StagingPool};
@@ -116,28 +117,41 @@ impl Stream {
             let allocation = access.allocation;
             let mut state = lock(&allocation.state);
             state.check_unmapped(access)?;
-            let (range, write) = state.footprint(access);
-            let mut behind = None;
-            state.uses.conflicts(range.clone(), write, |lane, tick| {
-                if lane == self.lane {
-                    self.barrier_due |= tick > self.ordered;
-                } else if tick > self.followed.get(lane as usize).copied().unwrap_or(0) {
-                    behind = behind.max(Some((tick, lane)));
-                }
-            });
-            if let Some((tick, lane)) = behind {
-                return Ok(Claim::Behind { lane, tick });
-            }
             if state.kept_by != batch {
                 state.kept_by = batch;
                 self.keep.push(allocation.clone());
             }
-            if state.owes_zeros {
-                self.settle_zeros(access)?;
-                state.owes_zeros = false;
+            if !state.owes_zeros
+                && let Some(tick) =
+                    state.uses.record_if_alone(access.range(), access.write, self.lane, self.tick)
+            {
+                self.barrier_due |= tick > self.ordered;
+            } else if let behind @ Claim::Behind { .. } = self.claim_one(&mut state, access)? {
+                return Ok(behind);
             }
-            state.uses.record(range, write, self.lane, self.tick);
         }
+        Ok(Claim::Granted)
+    }
+
+    #[inline(never)]
+    fn claim_one(&mut self, state: &mut State, access: &Access<'_>) -> Result<Claim> {
+        let (range, write) = state.footprint(access);
+        let mut behind = None;
+        state.uses.conflicts(range.clone(), write, |lane, tick| {
+            if lane == self.lane {
+                self.barrier_due |= tick > self.ordered;
+            } else if tick > self.followed.get(lane as usize).copied().unwrap_or(0) {
+                behind = behind.max(Some((tick, lane)));
+            }
+        });
+        if let Some((tick, lane)) = behind {
+            return Ok(Claim::Behind { lane, tick });
+        }
+        if state.owes_zeros {
+            self.settle_zeros(access)?;
+            state.owes_zeros = false;
+        }
+        state.uses.record(range, write, self.lane, self.tick);
         Ok(Claim::Granted)
     }
 

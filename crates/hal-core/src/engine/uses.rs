@@ -1,5 +1,6 @@
 //! Which lane last used each byte range of an allocation, and when.
 
+use std::mem;
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
@@ -74,6 +75,28 @@ impl Uses {
             [whole] if range == (0..whole.end) => whole.add(stamp),
             _ => self.record_part(range, stamp),
         }
+    }
+
+    /// The usual case of [`conflicts`](Self::conflicts) and [`record`](Self::record), in one step: all
+    /// of an allocation that only `lane` has used. Returns the tick that the access must follow.
+    #[inline]
+    pub(crate) fn record_if_alone(
+        &mut self,
+        range: Range<u64>,
+        write: bool,
+        lane: u32,
+        tick: u64,
+    ) -> Option<u64> {
+        let [whole] = &mut self.0[..] else { return None };
+        let [stamp] = &mut whole.stamps[..] else { return None };
+        (range == (0..whole.end) && stamp.lane == lane).then(|| {
+            let used = mem::replace(&mut stamp.used, tick);
+            if !write {
+                return stamp.written;
+            }
+            stamp.written = tick;
+            used
+        })
     }
 
     fn record_part(&mut self, range: Range<u64>, stamp: Stamp) {

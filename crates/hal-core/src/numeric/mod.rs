@@ -1,6 +1,6 @@
 //! Size, grid and time arithmetic that never wraps and never panics.
 //!
-//! A function either returns [`BackendError::InvalidProgram`](crate::BackendError::InvalidProgram),
+//! A function either returns [`BackendError::InvalidProgram`],
 //! or logs one `tracing` error and returns a stated substitute. `label` and `backend` only name the
 //! quantity in those messages. A basis point is one ten-thousandth.
 
