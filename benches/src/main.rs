@@ -63,7 +63,7 @@ fn vulkan(device: &Device) -> Result<Vec<Row>> {
 
     let mut allocate = || {
         cpu_time(|| {
-            (0..ALLOCATIONS).try_for_each(|_| Ok(drop(black_box(device.zeros::<u8>(4096)?))))
+            (0..ALLOCATIONS).try_for_each(|_| Ok(black_box(device.zeros::<u8>(4096)).map(drop)?))
         })
     };
     let costs = interleave(

@@ -5,7 +5,7 @@
 //! for report in reports {
 //!     assert!(report.is_success(), "{report}");
 //! }
-//! # hal_core::Result::Ok(())
+//! # Ok::<(), hal_core::BackendError>(())
 //! ```
 //!
 //! Each case gets a freshly opened device, which must hold nothing when the case ends. A case is

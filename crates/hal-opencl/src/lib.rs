@@ -12,7 +12,7 @@
 //!     device.queue().launch_native(&twice, Grid::threads(3), &numbers)?;
 //! }
 //! assert_eq!(device.queue().read(&numbers)?, [2, 4, 6]);
-//! # hal_opencl::hal_core::Result::Ok(())
+//! # Ok::<(), hal_opencl::hal_core::BackendError>(())
 //! ```
 
 mod adapter;

@@ -3,7 +3,7 @@
 //! ```
 //! let device = hal_core::Backends::new().with(hal_vulkan::Vulkan).open("vulkan")?;
 //! assert_eq!(device.queue().read(&device.upload(&[1u8, 2, 3])?)?, [1, 2, 3]);
-//! # hal_core::Result::Ok(())
+//! # Ok::<(), hal_core::BackendError>(())
 //! ```
 //!
 //! A SPIR-V kernel's parameters are the bindings that its entry point statically uses, by set and

@@ -13,7 +13,7 @@
 //! let out = device.zeros::<u32>(3)?;
 //! device.queue().launch(&count, Grid::threads(3), &out)?;
 //! assert_eq!(device.queue().read(&out)?, [0, 10, 20]);
-//! # hal_core::Result::Ok(())
+//! # Ok::<(), hal_core::BackendError>(())
 //! ```
 //!
 //! A kernel's parameters are the bindings that it statically uses, by group and binding, and then

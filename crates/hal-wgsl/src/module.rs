@@ -20,7 +20,7 @@ use crate::{ir, lower, passes};
 /// let target = Target::new(Format::OpenClC, Default::default(), Default::default());
 /// let code = module.to_code(&target, &["idle"], &KernelOptions::new())?;
 /// assert!(code.text()?.contains("kernel"));
-/// # hal_core::Result::Ok(())
+/// # Ok::<(), hal_core::BackendError>(())
 /// ```
 #[derive(Clone)]
 pub struct Module(Arc<Parsed>);

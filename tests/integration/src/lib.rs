@@ -28,3 +28,7 @@ pub fn device(backend: &str) -> Option<Device> {
 pub fn devices() -> Vec<Device> {
     ["vulkan", "opencl"].into_iter().filter_map(device).collect()
 }
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;

@@ -52,7 +52,7 @@ impl Bits {
 /// let adapter = hal_opencl::hal_core::Backends::new().with(hal_opencl::OpenCl).adapter("opencl")?;
 /// let info = adapter.description().details::<hal_opencl::OpenClDeviceInfo>().unwrap();
 /// println!("{info}: about {:.0} GFLOPS", info.estimated_gflops());
-/// # hal_opencl::hal_core::Result::Ok(())
+/// # Ok::<(), hal_opencl::hal_core::BackendError>(())
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(remote = "Self"))]
