@@ -52,6 +52,10 @@ pub(crate) struct Context {
 }
 
 impl Context {
+    fn new(device: Device, spin: Arc<OnceLock<Spin>>) -> Self {
+        Self { queue: device.queue(), device, kernels: Default::default(), spin }
+    }
+
     /// Runs a case on a fresh device, which must hold nothing afterwards.
     pub(crate) fn run(
         adapter: &Adapter,
@@ -59,12 +63,7 @@ impl Context {
         case: fn(&Self) -> Checked,
     ) -> Checked {
         let device = adapter.open()?;
-        case(&Self {
-            queue: device.queue(),
-            device: device.clone(),
-            kernels: Default::default(),
-            spin,
-        })?;
+        case(&Self::new(device.clone(), spin))?;
         device.wait()?;
         let usage = device.usage();
         equal(
@@ -82,13 +81,7 @@ impl Context {
 
     /// The same hardware, opened again.
     pub(crate) fn reopened(&self) -> Result<Self> {
-        let device = self.device.adapter().open()?;
-        Ok(Self {
-            queue: device.queue(),
-            device,
-            kernels: Default::default(),
-            spin: self.spin.clone(),
-        })
+        Ok(Self::new(self.device.adapter().open()?, self.spin.clone()))
     }
 
     /// `usual`, or `small` on a device that interprets kernels.

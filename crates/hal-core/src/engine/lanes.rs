@@ -103,6 +103,7 @@ impl Lanes {
             drop(stream);
             stream = self.catch_up(lane, producer, accesses, ticks)?;
         }
+        // Returning the result as it is would copy all of its bytes on every command.
         let done = work(&mut stream).inspect_err(|_| {
             if let Some(target) = accesses.last().filter(|_| stream.took_on_zeros) {
                 lock(&target.allocation.state).owes_zeros = true;

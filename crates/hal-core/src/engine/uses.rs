@@ -52,11 +52,7 @@ impl Uses {
         write: bool,
         mut found: impl FnMut(u32, u64),
     ) {
-        let first = if range.start == 0 {
-            0
-        } else {
-            self.0.partition_point(|span| span.end <= range.start)
-        };
+        let first = self.0.partition_point(|span| span.end <= range.start);
         for span in &self.0[first..] {
             for stamp in &span.stamps {
                 found(stamp.lane, if write { stamp.used } else { stamp.written });
@@ -164,6 +160,24 @@ mod tests {
     #[test]
     fn few_views_are_tracked_exactly() {
         compare_with_model(64, 64, |found, exact| assert_eq!(found, exact));
+    }
+
+    #[test]
+    fn the_usual_case_agrees_with_the_general_one() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let (mut usual, mut general) = (Uses::new(8), Uses::new(8));
+        usual.record(0..8, false, 0, 1);
+        general.record(0..8, false, 0, 1);
+        for tick in 2..200 {
+            let write = random.bool();
+            let expected = latest_conflict(&general, 0..8, write);
+            assert_eq!(usual.record_if_alone(0..8, write, 0, tick), Some(expected));
+            general.record(0..8, write, 0, tick);
+        }
+        assert_eq!(usual.record_if_alone(0..4, true, 0, 200), None);
+        assert_eq!(usual.record_if_alone(0..8, true, 1, 200), None);
+        usual.record(0..8, false, 1, 200);
+        assert_eq!(usual.record_if_alone(0..8, true, 0, 201), None);
     }
 
     #[test]
