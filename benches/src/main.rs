@@ -2,9 +2,11 @@
 
 mod measure;
 mod ours;
+mod ptx_module;
 mod ring;
 mod with_ash;
 mod with_opencl3;
+mod with_ptxas;
 mod with_wgpu;
 
 use std::hint::black_box;
@@ -130,6 +132,14 @@ fn main() -> Result<()> {
             }
             Err(error) => eprintln!("skipping the {backend} rows: {error}"),
         }
+    }
+    match std::env::var_os("HAL_PTXAS") {
+        Some(ptxas) => {
+            let costs = with_ptxas::costs(ptxas.as_ref())?;
+            all.extend(rows("ptx.validate", &["ptxas"], &costs[..2], 1));
+            all.extend(rows("ptx.analyse", &["ptxas"], &costs[2..], 1));
+        }
+        None => eprintln!("skipping the ptx rows: HAL_PTXAS does not name the assembler"),
     }
     ensure!(!all.is_empty(), "there is no device to measure");
 

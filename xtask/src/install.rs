@@ -14,9 +14,11 @@ pub(crate) enum Package {
     Apt(&'static str),
     /// From conda-forge, into a folder of its own under `target`.
     Conda(&'static str),
+    /// A program's own wheel from PyPI, likewise.
+    Pip(&'static str),
 }
 
-/// Where a conda package is installed.
+/// Where a conda or pip package is installed.
 pub(crate) fn prefix(package: &str) -> PathBuf {
     target_dir().join("tools").join(package.replace('=', "-"))
 }
@@ -30,7 +32,7 @@ impl Package {
                     .output();
                 status.is_ok_and(|status| status.stdout.starts_with(b"installed"))
             }
-            Self::Conda(name) => prefix(name).join(".installed").exists(),
+            Self::Conda(name) | Self::Pip(name) => prefix(name).join(".installed").exists(),
         }
     }
 }
@@ -59,6 +61,17 @@ fn micromamba(name: &str) -> Result<()> {
         "conda-forge",
         "--prefix",
     ]);
+    install_into_prefix(command, name)
+}
+
+fn pip(name: &str) -> Result<()> {
+    let mut command = Command::new("python3");
+    command.args(["-m", "pip", "install", "--quiet", "--no-deps", "--upgrade", "--target"]);
+    install_into_prefix(command, name)
+}
+
+/// Runs a command that takes a folder and then a package.
+fn install_into_prefix(mut command: Command, name: &str) -> Result<()> {
     run(command.arg(prefix(name)).arg(name).stdout(stderr()))?;
     Ok(std::fs::write(prefix(name).join(".installed"), "")?)
 }
@@ -69,6 +82,10 @@ pub(crate) fn require(packages: &[Package]) -> Result<()> {
     for &package in packages.iter().filter(|package| !package.is_installed()) {
         match package {
             Package::Apt(name) => from_apt.push(name),
+            Package::Pip(name) => {
+                eprintln!("installing {name} from PyPI");
+                pip(name).with_context(|| format!("cannot install {name}"))?;
+            }
             Package::Conda(name) => {
                 eprintln!("installing {name} from conda-forge");
                 micromamba(name).with_context(|| format!("cannot install {name}"))?;

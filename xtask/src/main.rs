@@ -5,10 +5,12 @@
 mod conformance;
 mod install;
 mod profile;
+mod ptx;
 mod shell;
 mod test;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
@@ -30,7 +32,13 @@ enum Task {
     },
     /// Runs the conformance suite on every usual profile and real device
     Conformance(conformance::Options),
-    /// Measures our costs beside those of ash, opencl3 and wgpu
+    /// Checks hal-ptx against a folder with a manifest.tsv, labels.tsv or cases.tsv
+    Corpus { folder: PathBuf },
+    /// Checks hal-ptx against ptxas on modules with one line changed
+    Mutants(ptx::mutants::Options),
+    /// Writes docs/ptx-rules.md
+    Rules,
+    /// Measures our costs beside those of ash, opencl3, wgpu and ptxas
     Bench {
         /// Print the ratios as JSON
         #[arg(long)]
@@ -42,13 +50,25 @@ fn perform(task: Task) -> Result<ExitCode> {
     match task {
         Task::Test => test::everything()?,
         Task::Conformance(options) => conformance::run(&options)?,
+        Task::Corpus { folder } => ptx::corpus::run(&folder)?,
+        Task::Mutants(options) => {
+            install::require(ptx::ASSEMBLER)?;
+            ptx::mutants::run(&options)?;
+        }
+        Task::Rules => ptx::reference::write()?,
         Task::Bench { json } => {
             // Without these, the benchmark measures whatever drivers the machine has.
             for profile in [Profile::Lavapipe, Profile::Pocl] {
                 install::or_skip(&profile.name(), profile.needs())?;
             }
+            let assembler =
+                install::or_skip("the ratios to ptxas", ptx::ASSEMBLER)?.then(ptx::ptxas);
             run(cargo("run --release --locked --manifest-path benches/Cargo.toml --")
-                .args(json.then_some("--json")))?;
+                .args(json.then_some("--json"))
+                .envs(assembler.map(|path| ("HAL_PTXAS", path))))?;
+            if !json {
+                run(&mut cargo("bench --locked --manifest-path benches/Cargo.toml --bench ptx"))?;
+            }
         }
         Task::With { profile, command } => {
             install::require(profile.needs())?;

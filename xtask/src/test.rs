@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use crate::install::Package::{Apt, Conda};
 use crate::install::{or_skip, prefix};
 use crate::profile::Profile;
+use crate::ptx;
 use crate::shell::{cargo, root, run};
 
 const CARGO_DENY: &str = "cargo-deny";
@@ -28,12 +29,20 @@ pub(crate) fn everything() -> Result<()> {
         tests.args((!has_drivers).then_some("--tests"));
     }
     run(&mut tests)?;
+    for folder in ["labelled", "reported"] {
+        ptx::corpus::run(&ptx::fixtures().join(folder))?;
+    }
+    if or_skip("the comparison with ptxas", ptx::ASSEMBLER)? {
+        ptx::mutants::confirm_expectations()?;
+        ptx::mutants::run(&Default::default())?;
+    }
     crate::conformance::run(&Default::default())?;
     negative_control(Profile::LavapipeValidation, "dropped-barrier")?;
     negative_control(Profile::Oclgrind, "wild-write")
 }
 
 fn lints() -> Result<()> {
+    ptx::reference::check()?;
     for manifest in ["Cargo.toml", "benches/Cargo.toml"] {
         run(&mut cargo(&format!("fmt --all --check --manifest-path {manifest}")))?;
         run(&mut cargo(&format!(

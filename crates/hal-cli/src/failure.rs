@@ -17,7 +17,7 @@ pub(crate) struct Failure {
 }
 
 impl Failure {
-    /// The kernel or the suite is at fault.
+    /// The kernel, the file or the suite is at fault.
     pub(crate) fn fault(message: impl Display) -> Self {
         Self { status: 1, message: message.to_string() }
     }
@@ -54,7 +54,13 @@ impl Failure {
     }
 
     pub(crate) fn report(self) -> ExitCode {
-        note(format_args!("error: {}", self.message));
+        note(&self);
         ExitCode::from(self.status)
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "error: {}", self.message)
     }
 }

@@ -1,5 +1,6 @@
 //! The `hal` command.
 
+mod check;
 mod conform;
 mod devices;
 mod failure;
@@ -20,13 +21,14 @@ struct Cli {
     command: Command,
 }
 
-const EXIT_STATUS: &str = "Exit status: 0 success; 1 the kernel or suite is at fault; \
+const EXIT_STATUS: &str = "Exit status: 0 success; 1 the kernel, file or suite is at fault; \
                            2 wrong usage or an unreadable file; 3 no such device.";
 
 #[derive(Subcommand)]
 enum Command {
     Devices(devices::Options),
     Run(run::Options),
+    Check(check::Options),
     Translate(translate::Options),
     Conform(conform::Options),
 }
@@ -34,6 +36,7 @@ enum Command {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Devices(options) => devices::list(&options),
+        Command::Check(options) => check::check(&options),
         Command::Conform(options) => conform::conform(&options),
         Command::Run(options) => run::run(&options),
         Command::Translate(options) => translate::translate(&options),

@@ -1,9 +1,13 @@
-//! How a test finds what it needs, or says that it is skipped.
+//! How a test finds what it needs, or says that it is skipped; and inputs that tests share.
 
 #![forbid(unsafe_code)]
 
+pub mod mutate;
+pub mod verdicts;
+
 use std::fmt::Display;
 use std::io::{Write, stderr};
+use std::ops::Range;
 use std::process::Command;
 use std::{env, thread};
 
@@ -23,6 +27,19 @@ pub fn found<T>(what: &str, result: Result<T, impl Display>) -> Option<T> {
         );
     };
     result.map_err(report).ok()
+}
+
+/// The seeds of a property test: those of `HAL_TEST_SEEDS=FIRST..END`, or else the `usual` ones.
+///
+/// # Panics
+///
+/// If the variable is not of that form.
+pub fn seeds(usual: Range<u64>) -> Range<u64> {
+    let Ok(text) = env::var("HAL_TEST_SEEDS") else { return usual };
+    let range =
+        text.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
+    assert!(range.is_some(), "HAL_TEST_SEEDS is FIRST..END");
+    range.unwrap_or(usual)
 }
 
 /// A program that is on the `PATH`.

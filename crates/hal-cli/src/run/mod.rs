@@ -62,7 +62,7 @@ pub(crate) struct Options {
     arguments: Vec<String>,
 }
 
-fn extent(text: &str) -> Result<[u64; 3], String> {
+pub(crate) fn extent(text: &str) -> Result<[u64; 3], String> {
     let mut sizes = [1; 3];
     for (axis, size) in text.split(',').enumerate() {
         let place = sizes.get_mut(axis).ok_or("there are at most three dimensions")?;

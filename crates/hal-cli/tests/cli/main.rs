@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 #![cfg(all(feature = "opencl", feature = "vulkan"))]
 
+mod check;
 mod devices;
 mod numpy;
 mod others;

@@ -53,13 +53,8 @@ fn run(
 
 #[test]
 fn every_translation_agrees() -> Result<()> {
-    let seeds = std::env::var("HAL_TEST_SEEDS").unwrap_or("0..8".into());
-    let (first, end) = seeds
-        .split_once("..")
-        .map(|(first, end)| (first.parse().unwrap(), end.parse().unwrap()))
-        .unwrap();
     let devices = hal_tests::devices();
-    for seed in first..end {
+    for seed in hal_test_support::seeds(0..8) {
         let source = generate::program(seed);
         let mut results = Vec::new();
         for device in &devices {

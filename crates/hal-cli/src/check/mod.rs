@@ -1,0 +1,166 @@
+//! `hal check`.
+
+mod human;
+mod json;
+mod sarif;
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use hal_ptx::limits::MAX_SOURCE_BYTES;
+use hal_ptx::{Category, PtxAnalyzer, PtxBugClass, PtxOptions, PtxValidationResult};
+use walkdir::WalkDir;
+
+use crate::failure::{Failure, Result};
+use crate::output::{note, print};
+
+/// Validates PTX, and finds the races and other bugs that NVIDIA's assembler lets through.
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// PTX files, folders to search for .ptx files, or - for standard input
+    #[arg(value_name = "FILE", required_unless_present = "explain")]
+    paths: Vec<PathBuf>,
+    /// Also report what may go wrong, and what is slow
+    #[arg(long)]
+    strict: bool,
+    /// The threads in a block, for kernels whose directives allow it [default: declared or guessed]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = block)]
+    block: Option<[u32; 3]>,
+    /// Look for one category; `invalid` skips the deeper analyses
+    #[arg(long, value_name = "CATEGORY", value_parser = category())]
+    only: Option<Category>,
+    /// Do not report this rule
+    #[arg(long, value_name = "RULE", value_parser = rule, value_delimiter = ',')]
+    allow: Vec<PtxBugClass>,
+    #[arg(long, value_enum, default_value_t = Format::Human)]
+    format: Format,
+    /// Explain a rule, with a faulty and a mended example
+    #[arg(long, value_name = "RULE", value_parser = rule, conflicts_with = "paths")]
+    explain: Option<PtxBugClass>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Human,
+    Json,
+    Sarif,
+}
+
+fn block(text: &str) -> Result<[u32; 3], String> {
+    let sizes = crate::run::extent(text)?;
+    match sizes.into_iter().fold(1, u64::saturating_mul) {
+        1..=1024 => Ok(sizes.map(|size| size as u32)),
+        _ => Err("a block has 1 to 1024 threads".to_owned()),
+    }
+}
+
+fn category() -> impl TypedValueParser<Value = Category> {
+    PossibleValuesParser::new(Category::ALL.iter().map(|category| category.name())).try_map(
+        |name| {
+            Category::ALL
+                .iter()
+                .copied()
+                .find(|category| category.name() == name)
+                .ok_or("no such category")
+        },
+    )
+}
+
+fn rule(name: &str) -> Result<PtxBugClass, String> {
+    name.parse().map_err(|error: hal_core::BackendError| error.detail().message.clone())
+}
+
+/// One file's result.
+struct Checked {
+    path: String,
+    result: PtxValidationResult,
+}
+
+/// The files that a path stands for.
+fn files(path: &Path) -> Vec<Result<PathBuf>> {
+    if !path.is_dir() {
+        return vec![Ok(path.to_owned())];
+    }
+    let is_ptx = |path: &Path| {
+        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"))
+            && !path.is_dir()
+    };
+    let entries = WalkDir::new(path).sort_by_file_name().into_iter();
+    let mut files: Vec<_> = entries
+        .map(|entry| entry.map(walkdir::DirEntry::into_path).map_err(Failure::usage))
+        .filter(|found| found.as_deref().map_or(true, is_ptx))
+        .collect();
+    if files.is_empty() {
+        files.push(Err(Failure::file(path, "there is no .ptx file in this folder")));
+    }
+    files
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    // One byte more lets the analyzer name its limit.
+    let most = MAX_SOURCE_BYTES as u64 + 1;
+    let read = match path == Path::new("-") {
+        true => io::stdin().take(most).read_to_end(&mut bytes),
+        false => File::open(path).and_then(|file| match file.metadata()?.len() {
+            size if size >= most => {
+                Err(io::Error::other(format!("it is above the limit of {MAX_SOURCE_BYTES} bytes")))
+            }
+            size => {
+                bytes.reserve_exact(size as usize);
+                file.take(most).read_to_end(&mut bytes)
+            }
+        }),
+    };
+    read.map(|_| bytes).map_err(|error| Failure::file(path, error))
+}
+
+pub(crate) fn check(options: &Options) -> Result<()> {
+    if let Some(class) = options.explain {
+        return print(human::explanation(class));
+    }
+    // Speed findings are notes, so asking for them alone asks for notes.
+    let analyzer = PtxAnalyzer { strict: options.strict || options.only == Some(Category::Speed) };
+    let mut settings = PtxOptions::new();
+    (settings.block, settings.only, settings.allowed) =
+        (options.block, options.only, options.allow.clone());
+
+    let (mut checked, mut unread) = (Vec::new(), 0);
+    for file in options.paths.iter().flat_map(|path| files(path)) {
+        let outcome = file.and_then(|path| {
+            let result = analyzer.analyze_with(read(&path)?, &settings);
+            Ok(Checked { path: path.display().to_string(), result })
+        });
+        match outcome {
+            Ok(file) => {
+                if options.format == Format::Human {
+                    human::print_file(&file, options.only)?;
+                }
+                checked.push(file);
+            }
+            Err(failure) => {
+                unread += 1;
+                note(failure);
+            }
+        }
+    }
+    match options.format {
+        Format::Human if checked.is_empty() => {}
+        Format::Human => print(human::summary(&checked, options.only))?,
+        Format::Json => print(format_args!("{:#}", json::report(&checked)))?,
+        Format::Sarif => print(format_args!("{:#}", sarif::report(&checked, unread == 0)))?,
+    }
+    match checked.iter().filter(|file| !file.result.is_valid()).count() {
+        _ if unread > 0 => {
+            Err(Failure::usage(format_args!("{} could not be checked", counted(unread, "path"))))
+        }
+        0 => Ok(()),
+        faulty => Err(Failure::fault(format_args!("found errors in {}", counted(faulty, "file")))),
+    }
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -1,0 +1,52 @@
+//! Validates NVIDIA PTX as its assembler does, and finds the bugs that the assembler lets through:
+//! races in shared memory, divergent barriers, wrong warp masks, bad addresses and undefined
+//! values. It needs no GPU and no toolkit.
+//!
+//! ```
+//! use hal_ptx::{PtxAnalyzer, PtxBugClass};
+//!
+//! let ptx = "
+//!     .version 8.0
+//!     .target sm_80
+//!     .entry last() .reqntid 64 {
+//!         .shared .u32 winner;
+//!         .reg .u32 t;
+//!         mov.u32 t, %tid.x;
+//!         st.shared.u32 [winner], t;
+//!     }";
+//! let result = PtxAnalyzer::new().analyze(ptx);
+//! assert_eq!(result.bugs[0].class.rule(), "shared-race");
+//! assert_eq!(result.bugs[0].line, 8);
+//! ```
+//!
+//! Each kernel is run for one block, with real thread ids and a few choices of arguments and data.
+//! What goes wrong whatever those choices are is an error, and the rest is a warning. So no finding
+//! is no proof: see also [`KernelReport::not_analysed`].
+
+#![forbid(unsafe_code)]
+
+mod analysis;
+mod analyzer;
+mod finding;
+mod forms;
+pub mod limits;
+mod parse;
+mod result;
+mod rule;
+mod signature;
+mod source;
+mod validate;
+
+// These are for the crates that are released with this one, which pin its exact version.
+#[doc(hidden)]
+pub mod ir;
+#[doc(hidden)]
+pub mod semantics;
+#[doc(hidden)]
+pub use signature::load;
+
+pub use analyzer::{PtxAnalyzer, PtxOptions};
+pub use hal_core;
+pub use result::{KernelReport, PtxBug, PtxValidationResult, Related, Severity, SourceLine};
+pub use rule::{Category, Explanation, PtxBugClass};
+pub use signature::{KernelSignature, signatures};

@@ -1,0 +1,172 @@
+//! What instructions compute, written once for the analyses and for an executor.
+//!
+//! A value is a `u64`. Above its type's bits it may hold anything, and a predicate is bit 0.
+
+mod convert;
+mod float;
+mod integer;
+mod warp;
+
+pub use warp::{shuffle_source, vote};
+
+use crate::ir::{Class, Form, Modifier, Opcode, Type};
+
+/// Computes one result for each lane. The sources are as long as the results, and those that the
+/// instruction lacks repeat the first.
+pub type Lanewise = Box<dyn Fn(&mut [u64], [&[u64]; 4]) + Send + Sync>;
+
+/// An instruction that only computes.
+pub struct Meaning {
+    pub result: Lanewise,
+    /// The second destination of a pair, or else the carry.
+    pub second: Option<Lanewise>,
+}
+
+impl std::fmt::Debug for Meaning {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Meaning").finish_non_exhaustive()
+    }
+}
+
+impl From<Lanewise> for Meaning {
+    fn from(result: Lanewise) -> Self {
+        Self { result, second: None }
+    }
+}
+
+/// A loop around `operation` that the compiler can inline it into, and vectorise.
+fn lanewise(operation: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static) -> Lanewise {
+    Box::new(move |results, [a, b, c, d]| {
+        for ((((result, &a), &b), &c), &d) in results.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+            *result = operation([a, b, c, d]);
+        }
+    })
+}
+
+/// Whether the carry flag follows the instruction's own sources.
+pub fn reads_carry(form: &Form) -> bool {
+    matches!(form.opcode, Opcode::Addc | Opcode::Subc | Opcode::Madc)
+}
+
+/// What an instruction computes from scalar sources, if that is all it does and we know how.
+pub fn meaning(form: &Form) -> Option<Meaning> {
+    if form.types.iter().any(|ty| ty.bits() > 64) {
+        return None;
+    }
+    match form.opcode {
+        Opcode::Mov => Some(lanewise(|[a, ..]| a).into()),
+        Opcode::Selp => Some(lanewise(|[a, b, c, _]| if c & 1 != 0 { a } else { b }).into()),
+        Opcode::Slct => {
+            let at_least_zero = comparison(form, Modifier::Ge)?;
+            Some(lanewise(move |[a, b, c, _]| if at_least_zero(c, 0) { a } else { b }).into())
+        }
+        Opcode::Set | Opcode::Setp => set(form),
+        Opcode::Cvt | Opcode::CvtPack => convert::meaning(form).map(Meaning::from),
+        _ if float::elements(form.ty()).is_some() => float::meaning(form).map(Meaning::from),
+        _ => integer::meaning(form),
+    }
+}
+
+/// What `atom`, `red` or `redux` makes of the old value and its operands.
+pub fn update(form: &Form) -> Option<Lanewise> {
+    use Modifier::*;
+    let ty = form.ty();
+    let opcode = match form.which(&[Add, Min, Max, And, Or, Xor, Exch, Cas, Inc, Dec])? {
+        Exch => return Some(lanewise(|[_, b, ..]| b)),
+        Cas => {
+            return Some(lanewise(
+                move |[old, b, c, _]| if (old ^ b) & ty.mask() == 0 { c } else { old },
+            ));
+        }
+        Inc => {
+            return Some(lanewise(
+                |[old, b, ..]| if old as u32 >= b as u32 { 0 } else { old.wrapping_add(1) },
+            ));
+        }
+        Dec => {
+            return Some(lanewise(|[old, b, ..]| {
+                if old as u32 == 0 || old as u32 > b as u32 { b } else { old - 1 }
+            }));
+        }
+        Add => Opcode::Add,
+        Min => Opcode::Min,
+        Max => Opcode::Max,
+        And => Opcode::And,
+        Or => Opcode::Or,
+        _ => Opcode::Xor,
+    };
+    Some(meaning(&Form { opcode, ..form.clone() })?.result)
+}
+
+/// Compares two values of the source type, or the low halves of two pairs.
+fn comparison(form: &Form, operator: Modifier) -> Option<impl Fn(u64, u64) -> bool + Copy + use<>> {
+    use Modifier::*;
+    // Whether it holds when the first is less, equal, greater, or not comparable.
+    let holds: u8 = match operator {
+        Lt | Lo => 0b0001,
+        Eq => 0b0010,
+        Le | Ls => 0b0011,
+        Gt | Hi => 0b0100,
+        Ne => 0b0101,
+        Ge | Hs => 0b0110,
+        Num => 0b0111,
+        Nan => 0b1000,
+        Ltu => 0b1001,
+        Equ => 0b1010,
+        Leu => 0b1011,
+        Gtu => 0b1100,
+        Neu => 0b1101,
+        Geu => 0b1110,
+        _ => return None,
+    };
+    let ty = form.source_type();
+    let format = float::elements(ty).map(|(format, _)| format);
+    let flushes = form.has(Ftz);
+    // Flipping the sign bit orders signed values as unsigned ones.
+    let (mask, sign) = (ty.mask(), u64::from(ty.is_signed()) << (ty.bits() - 1));
+    (format.is_some() || ty.is_integer()).then_some(move |a: u64, b: u64| {
+        let order = match format {
+            Some(format) => format
+                .widen(format.flushed(a, flushes))
+                .partial_cmp(&format.widen(format.flushed(b, flushes))),
+            None => Some(((a & mask) ^ sign).cmp(&((b & mask) ^ sign))),
+        };
+        holds >> order.map_or(3, |order| order as i8 + 1) & 1 != 0
+    })
+}
+
+fn set(form: &Form) -> Option<Meaning> {
+    use Modifier::*;
+    let operators =
+        [Eq, Ne, Lt, Le, Gt, Ge, Lo, Ls, Hi, Hs, Equ, Neu, Ltu, Leu, Gtu, Geu, Num, Nan];
+    let compare = comparison(form, form.which(&operators)?)?;
+    // The result for each value of the comparison and the third operand.
+    let table: u8 = match form.which(&[And, Or, Xor]) {
+        Some(And) => 0b1000,
+        Some(Or) => 0b1110,
+        Some(_) => 0b0110,
+        None => 0b1010,
+    };
+    let combine =
+        move |holds: bool, c: u64| u64::from(table >> (u64::from(holds) | (c & 1) << 1) & 1);
+    let is_pair = matches!(form.source_type(), Type::F16x2 | Type::Bf16x2);
+    let low = move |[a, b, c, _]: [u64; 4]| combine(compare(a, b), c);
+    let high = move |[a, b, c, _]: [u64; 4]| {
+        combine(if is_pair { compare(a >> 16, b >> 16) } else { !compare(a, b) }, c)
+    };
+    if form.opcode == Opcode::Setp {
+        return Some(Meaning { result: lanewise(low), second: Some(lanewise(high)) });
+    }
+    let truth = match float::elements(form.ty()) {
+        Some((format, _)) => format.narrow(1.0),
+        None if form.ty().class() == Class::Encoded => return None,
+        None if is_pair => 0xffff,
+        None => u64::MAX,
+    };
+    Some(
+        lanewise(move |sources| {
+            (low(sources) * truth) | if is_pair { (high(sources) * truth) << 16 } else { 0 }
+        })
+        .into(),
+    )
+}

@@ -1,0 +1,53 @@
+//! Judging `hal-ptx`: against labelled files, and against NVIDIA's assembler.
+
+pub(crate) mod corpus;
+pub(crate) mod mutants;
+pub(crate) mod reference;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use hal_ptx::{Category, PtxValidationResult};
+
+use crate::install::{Package, prefix};
+use crate::shell::root;
+
+const NVCC: &str = "nvidia-cuda-nvcc==13.5.37";
+
+/// What brings `ptxas`.
+pub(crate) const ASSEMBLER: &[Package] = &[Package::Pip(NVCC)];
+
+pub(crate) fn ptxas() -> PathBuf {
+    prefix(NVCC).join("nvidia/cu13/bin/ptxas")
+}
+
+/// The project's own PTX.
+pub(crate) fn fixtures() -> PathBuf {
+    root().join("crates/hal-ptx/tests/data")
+}
+
+fn is_refused(result: &PtxValidationResult) -> bool {
+    result.bugs.iter().any(|bug| bug.class.category() == Category::Invalid)
+}
+
+/// The first error that `ptxas` has for a module, when it compiles it for its own target.
+fn assembler_error(ptx: &str, scratch: &Path) -> Result<Option<String>> {
+    let target =
+        ptx.lines().find_map(|line| line.trim().strip_prefix(".target")).unwrap_or_default();
+    let target = target.split([',', '/']).next().unwrap_or_default().trim();
+    let number = target.trim_start_matches("sm_").trim_end_matches(['a', 'f']).parse();
+    // It has dropped the older machines, but compiles their PTX for the newer ones.
+    let machine = if number.is_ok_and(|number: u32| number >= 75) { target } else { "sm_75" };
+    let input = scratch.join("module.ptx");
+    std::fs::write(&input, ptx)?;
+    let mut command = Command::new(ptxas());
+    command.args(ptx.contains(".extern").then_some("--compile-only"));
+    command.args(["-O0", "-arch", machine, "-o"]).arg(scratch.join("module.o")).arg(&input);
+    let output = command.output().context("cannot run ptxas")?;
+    let log = String::from_utf8_lossy(&output.stderr);
+    let error = log.lines().find(|line| line.contains("error") || line.contains("fatal"));
+    let error =
+        error.map_or("it crashed", |line| line.split_once("; ").map_or(line, |(_, rest)| rest));
+    Ok((!output.status.success()).then(|| error.to_owned()))
+}
