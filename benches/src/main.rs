@@ -1,5 +1,6 @@
 //! Our costs beside our peers', interleaved in one run. `cargo xtask bench` runs this.
 
+mod matmul;
 mod measure;
 mod ours;
 mod ptx_module;
@@ -121,6 +122,9 @@ fn main() -> Result<()> {
     type Suite = fn(&Device) -> Result<Vec<Row>>;
 
     let backends = Backends::new().with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl);
+    if std::env::args().any(|argument| argument == matmul::CHILD_FLAG) {
+        return matmul::as_child(&backends.open("opencl")?);
+    }
     let (mut all, mut devices) = (Vec::new(), Map::new());
     for (backend, suite) in [("vulkan", vulkan as Suite), ("opencl", opencl)] {
         match backends.open(backend) {
@@ -132,6 +136,14 @@ fn main() -> Result<()> {
             }
             Err(error) => eprintln!("skipping the {backend} rows: {error}"),
         }
+    }
+    match backends.open("opencl").ok().filter(|device| device.description().driver.contains("PoCL")) {
+        Some(pocl) => all.extend(rows("sim.run", &["pocl"], &matmul::beside_pocl(&pocl)?, 1)),
+        None => eprintln!("skipping the sim.run row: the OpenCL device is not PoCL"),
+    }
+    match std::env::var_os("HAL_OCLGRIND") {
+        Some(vendors) => all.extend(rows("sim.sanitize", &["oclgrind"], &matmul::beside_oclgrind(&vendors)?, 1)),
+        None => eprintln!("skipping the sim.sanitize row: HAL_OCLGRIND does not name its folder"),
     }
     match std::env::var_os("HAL_PTXAS") {
         Some(ptxas) => {
@@ -162,7 +174,7 @@ fn main() -> Result<()> {
     } else {
         println!("{:<28}{:>8}{:>12}{:>12}", "work/peer", "ratio", "ours", "theirs");
         all.iter().for_each(|row| {
-            println!("{:<28}{:>8.3}{:>12.2?}{:>12.2?}", row.name, ratio(row), row.ours, row.theirs)
+            println!("{:<28}{:>8.4}{:>12.2?}{:>12.2?}", row.name, ratio(row), row.ours, row.theirs)
         });
     }
     Ok(())

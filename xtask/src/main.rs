@@ -38,7 +38,7 @@ enum Task {
     Mutants(ptx::mutants::Options),
     /// Writes docs/ptx-rules.md
     Rules,
-    /// Measures our costs beside those of ash, opencl3, wgpu and ptxas
+    /// Measures our costs beside those of ash, opencl3, wgpu, PoCL, Oclgrind and ptxas
     Bench {
         /// Print the ratios as JSON
         #[arg(long)]
@@ -61,10 +61,14 @@ fn perform(task: Task) -> Result<ExitCode> {
             for profile in [Profile::Lavapipe, Profile::Pocl] {
                 install::or_skip(&profile.name(), profile.needs())?;
             }
+            let has_oclgrind =
+                install::or_skip("the ratio to Oclgrind", Profile::Oclgrind.needs())?;
+            let oclgrind = has_oclgrind.then(|| Profile::Oclgrind.vendors()).transpose()?;
             let assembler =
                 install::or_skip("the ratios to ptxas", ptx::ASSEMBLER)?.then(ptx::ptxas);
             run(cargo("run --release --locked --manifest-path benches/Cargo.toml --")
                 .args(json.then_some("--json"))
+                .envs(oclgrind.map(|path| ("HAL_OCLGRIND", path)))
                 .envs(assembler.map(|path| ("HAL_PTXAS", path))))?;
             if !json {
                 run(&mut cargo("bench --locked --manifest-path benches/Cargo.toml --bench ptx"))?;

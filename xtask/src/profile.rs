@@ -30,30 +30,45 @@ pub(crate) enum Profile {
     Pocl,
     /// OpenCL 1.2 on Oclgrind, which reports bad accesses and races
     Oclgrind,
+    /// The embedded device
+    Sim,
+    /// The same, with its sanitizer on
+    SimSanitize,
     /// Vulkan on conda-forge's newer lavapipe
     LavapipeNewer,
     /// OpenCL on conda-forge's newer PoCL
     PoclNewer,
     /// OpenCL on Intel's proprietary CPU runtime, which has subgroups
     IntelCpu,
-    /// No driver at all
+    /// No driver at all, which leaves the embedded device
     None,
 }
 
 impl Profile {
     /// Those that the tests run on.
-    pub(crate) const USUAL: [Self; 6] = [
+    pub(crate) const USUAL: [Self; 8] = [
         Self::Lavapipe,
         Self::LavapipeStaging,
         Self::LavapipeValidation,
         Self::Swiftshader,
         Self::Pocl,
         Self::Oclgrind,
+        Self::Sim,
+        Self::SimSanitize,
     ];
 
     pub(crate) fn name(self) -> String {
         clap::ValueEnum::to_possible_value(&self)
             .map_or(String::new(), |value| value.get_name().to_owned())
+    }
+
+    fn backend(self) -> &'static str {
+        match self {
+            Self::None => "",
+            Self::Sim | Self::SimSanitize => "sim",
+            _ if self.opencl_library().is_some() => "opencl",
+            _ => "vulkan",
+        }
     }
 
     pub(crate) fn needs(self) -> &'static [Package] {
@@ -71,7 +86,7 @@ impl Profile {
             Self::LavapipeNewer => &[VULKAN, Conda(NEWER_LAVAPIPE)],
             Self::PoclNewer => &[OPENCL, Conda(NEWER_POCL)],
             Self::IntelCpu => &[OPENCL, Conda(INTEL_RUNTIME)],
-            Self::None => &[],
+            Self::Sim | Self::SimSanitize | Self::None => &[],
         }
     }
 
@@ -120,7 +135,8 @@ impl Profile {
         })
     }
 
-    pub(crate) fn environment(self) -> Result<Vec<(&'static str, OsString)>> {
+    /// A folder that lists just its OpenCL driver, if it has one.
+    pub(crate) fn vendors(self) -> Result<PathBuf> {
         let folder = target_dir().join("profiles").join(self.name());
         fs::create_dir_all(&folder)?;
         if let Some(library) = self.opencl_library() {
@@ -129,10 +145,16 @@ impl Profile {
             fs::write(&icd, library.as_os_str().as_encoded_bytes())?;
             icd.persist(folder.join("driver.icd"))?;
         }
+        Ok(folder)
+    }
+
+    pub(crate) fn environment(self) -> Result<Vec<(&'static str, OsString)>> {
+        let folder = self.vendors()?;
         let manifest = self.vulkan_manifest()?.unwrap_or_else(|| folder.join("no-driver.json"));
         let mut variables: Vec<(_, OsString)> = vec![
             ("HAL_PROFILE", self.name().into()),
-            ("HAL_DEVICE", "".into()),
+            // A driver that fails to load must not be covered for by the embedded device.
+            ("HAL_DEVICE", self.backend().into()),
             ("OCL_ICD_VENDORS", folder.into()),
             ("VK_ICD_FILENAMES", manifest.clone().into()),
             ("VK_DRIVER_FILES", manifest.into()),
@@ -153,6 +175,7 @@ impl Profile {
                 ]
             }
             Self::Oclgrind => &["OCLGRIND_DATA_RACES"],
+            Self::SimSanitize => &["HAL_SIM_SANITIZE"],
             _ => &[],
         };
         variables.extend(flags.iter().map(|&flag| (flag, "1".into())));

@@ -22,17 +22,20 @@ pub(crate) fn everything() -> Result<()> {
 
     lints()?;
     let mut tests = cargo("test --workspace --locked --no-fail-fast");
-    if has_drivers && has_judges {
+    let has_assembler = or_skip("the comparisons with ptxas", ptx::ASSEMBLER)?;
+    tests.envs(has_assembler.then(|| ("HAL_PTXAS", ptx::ptxas())));
+    let has_compilers = or_skip("the kernels from NVRTC and clang", ptx::COMPILERS)?;
+    if has_compilers {
+        tests.envs(ptx::compiler_environment()?);
+    }
+    if has_drivers && has_judges && has_assembler && has_compilers {
         tests.env("HAL_TEST_SKIP_NOTHING", "1");
-    } else {
-        // Each test says for itself what it lacks. Doctests cannot.
-        tests.args((!has_drivers).then_some("--tests"));
     }
     run(&mut tests)?;
     for folder in ["labelled", "reported"] {
         ptx::corpus::run(&ptx::fixtures().join(folder))?;
     }
-    if or_skip("the comparison with ptxas", ptx::ASSEMBLER)? {
+    if has_assembler {
         ptx::mutants::confirm_expectations()?;
         ptx::mutants::run(&Default::default())?;
     }
@@ -52,6 +55,8 @@ fn lints() -> Result<()> {
     for (package, feature) in [
         ("hal-wgsl", "spirv"),
         ("hal-wgsl", "opencl"),
+        ("hal-wgsl", "ptx"),
+        ("hal-cli", "sim"),
         ("hal-cli", "vulkan"),
         ("hal-cli", "opencl"),
     ] {

@@ -20,6 +20,8 @@ pub(crate) fn backends() -> Backends {
     let backends = backends.with(hal_vulkan::Vulkan);
     #[cfg(feature = "opencl")]
     let backends = backends.with(hal_opencl::OpenCl);
+    #[cfg(feature = "sim")]
+    let backends = backends.with(hal_ptx_sim::Sim);
     backends
 }
 

@@ -81,9 +81,12 @@ impl Source {
         })
     }
 
+    pub(crate) fn text(&self) -> Result<String> {
+        self.read(Format::OpenClC)?.text().map(str::to_owned).map_err(Failure::fault)
+    }
+
     pub(crate) fn wgsl(&self) -> Result<hal_wgsl::Module> {
-        let file = self.read(Format::OpenClC)?;
-        hal_wgsl::Module::parse(&file.name, file.text().map_err(Failure::fault)?)
+        hal_wgsl::Module::parse(&self.file.display().to_string(), &self.text()?)
             .map_err(Failure::fault)
     }
 

@@ -26,6 +26,7 @@ pub(crate) struct Options {
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Output {
     Spirv,
+    Ptx,
     Opencl,
 }
 
@@ -42,6 +43,7 @@ pub(crate) fn translate(options: &Options) -> Result<()> {
     let Options { source, to, output } = options;
     let format = match to {
         Output::Spirv => Format::SpirV,
+        Output::Ptx => Format::Ptx,
         Output::Opencl => Format::OpenClC,
     };
     if source.format()?.is_some() {

@@ -1,7 +1,7 @@
 //! The conformance suite: give it a backend, get a report.
 //!
 //! ```
-//! let reports = hal_conformance::Suite::new().filter("info.").run_backend(hal_vulkan::Vulkan)?;
+//! let reports = hal_conformance::Suite::new().filter("info.").run_backend(hal_ptx_sim::Sim)?;
 //! for report in reports {
 //!     assert!(report.is_success(), "{report}");
 //! }

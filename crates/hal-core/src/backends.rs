@@ -11,7 +11,7 @@ use crate::{BackendError, ContextDesc, Description, Device, ErrorKind, Format, R
 /// The backends that a program may use.
 ///
 /// ```
-/// let backends = hal_core::Backends::new().with(hal_vulkan::Vulkan);
+/// let backends = hal_core::Backends::new().with(hal_ptx_sim::Sim);
 /// for adapter in backends.survey().adapters {
 ///     println!("{}: {}", adapter.id(), adapter.description().name);
 /// }

@@ -115,7 +115,7 @@ impl View {
 ///
 /// ```
 /// # fn main() -> hal_core::Result<()> {
-/// # let device = hal_core::Backends::new().with(hal_vulkan::Vulkan).open_best()?;
+/// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open_best()?;
 /// let numbers = device.upload(&[1u32, 2, 3, 4])?;
 /// let queue = device.queue();
 /// queue.fill(&numbers.slice(1..3)?, 9)?;

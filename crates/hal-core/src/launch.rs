@@ -171,7 +171,8 @@ fn check_arg<'a>(
 #[inline]
 fn check_binding(view: &View, param: &Param, limits: &ComputeLimits) -> Result<()> {
     let View { offset, bytes, .. } = *view;
-    if let Some(least) = param.bytes.filter(|&least| bytes < least) {
+    let least = param.bytes.filter(|_| param.kind != ParamKind::Unknown);
+    if let Some(least) = least.filter(|&least| bytes < least) {
         bail!(Incompatible, "the buffer has {bytes} bytes, but its type needs at least {least}");
     }
     let alignment = limits.binding_alignment;

@@ -6,7 +6,7 @@
 //! use hal_core::{Backends, Grid};
 //!
 //! # fn main() -> hal_core::Result<()> {
-//! let device = Backends::new().with(hal_vulkan::Vulkan).open_best()?;
+//! let device = Backends::new().with(hal_ptx_sim::Sim).open_best()?;
 //! let source = "
 //!     @group(0) @binding(0) var<uniform> a: f32;
 //!     @group(0) @binding(1) var<storage> x: array<f32>;

@@ -38,7 +38,7 @@ impl<T: Pod> Buffer<T> {
     ///
     /// ```
     /// # fn main() -> hal_core::Result<()> {
-    /// # let device = hal_core::Backends::new().with(hal_vulkan::Vulkan).open_best()?;
+    /// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open_best()?;
     /// let numbers = device.zeros_in::<u32>(hal_core::MemoryDomain::Host, 3)?;
     /// numbers.map_mut()?[1] = 7;
     /// assert_eq!(device.queue().read(&numbers)?, [0, 7, 0]);

@@ -149,7 +149,7 @@ impl Device {
     ///
     /// ```
     /// # fn main() -> hal_core::Result<()> {
-    /// # let device = hal_core::Backends::new().with(hal_vulkan::Vulkan).open_best()?;
+    /// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open_best()?;
     /// let (from, to) = (device.zeros::<u32>(2)?, device.zeros::<u32>(2)?);
     /// let recording = device.record(|commands| commands.copy(&from, &to))?;
     /// let queue = device.queue();

@@ -92,7 +92,8 @@ pub struct Param {
     pub kind: ParamKind,
     /// What the kernel may do to a buffer.
     pub access: AccessMode,
-    /// The exact size of a value, or the least size of a buffer, where the format reveals it.
+    /// The exact size of a value, or the least size of a buffer, where the format reveals it. For an
+    /// unknown parameter it is the size of a value, and any buffer will do.
     pub bytes: Option<u64>,
     /// The only scalar that the type is made of, if there is just one.
     pub scalar: Option<Scalar>,

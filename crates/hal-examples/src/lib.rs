@@ -19,12 +19,11 @@ pub fn check_everywhere(
     tolerance: f64,
     compute: impl Fn(&Device) -> hal_core::Result<Vec<f32>>,
 ) -> Result<()> {
-    let backends = Backends::new().with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl);
-    let adapters = backends.survey().adapters;
-    // With no device, `open_best` says what to install.
-    let devices = match adapters.is_empty() || std::env::var_os("HAL_DEVICE").is_some() {
+    let backends =
+        Backends::new().with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl).with(hal_ptx_sim::Sim);
+    let devices = match std::env::var_os("HAL_DEVICE").is_some_and(|id| !id.is_empty()) {
         true => vec![backends.open_best()?],
-        false => adapters.iter().map(Adapter::open).collect::<Result<_, _>>()?,
+        false => backends.survey().adapters.iter().map(Adapter::open).collect::<Result<_, _>>()?,
     };
     for device in devices {
         let found = compute(&device)?;

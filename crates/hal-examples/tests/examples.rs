@@ -7,8 +7,9 @@ use hal_test_support::{found, succeed};
 
 #[test]
 fn every_example_agrees_with_the_cpu() {
-    let backends = Backends::new().with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl);
-    for adapter in ["vulkan", "opencl"]
+    let backends =
+        Backends::new().with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl).with(hal_ptx_sim::Sim);
+    for adapter in ["vulkan", "opencl", "sim"]
         .into_iter()
         .filter_map(|backend| found(backend, backends.adapter(backend)))
     {

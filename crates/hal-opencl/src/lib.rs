@@ -3,6 +3,8 @@
 //! ```
 //! use hal_opencl::hal_core::{Backends, Code, Format, Grid};
 //!
+//! # let adapter = Backends::new().with(hal_opencl::OpenCl).adapter("opencl");
+//! # let Some(_) = hal_test_support::found("opencl", adapter) else { return Ok(()) };
 //! let device = Backends::new().with(hal_opencl::OpenCl).open("opencl")?;
 //! let source = "kernel void twice(global int *x) { x[get_global_id(0)] *= 2; }";
 //! let numbers = device.upload(&[1, 2, 3])?;

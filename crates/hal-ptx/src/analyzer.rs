@@ -1,6 +1,7 @@
 //! The entry point.
 
 use crate::finding::Fault;
+use crate::parse::Bodies;
 use crate::source::Source;
 use crate::{
     Category, KernelReport, PtxBug, PtxBugClass, PtxValidationResult, Severity, analysis, parse,
@@ -136,7 +137,9 @@ impl PtxAnalyzer {
 }
 
 fn examine(source: &Source, options: &PtxOptions) -> PtxValidationResult {
-    let (module, mut findings) = parse::parse(&source.text);
+    let bodies =
+        if options.only == Some(Category::Invalid) { Bodies::Discard } else { Bodies::Keep };
+    let (module, mut findings) = parse::parse(&source.text, bodies);
     let is_valid = findings.is_empty();
     let obstacle = match options.only {
         _ if !is_valid => Some("the module is invalid"),

@@ -1,7 +1,7 @@
 //! Findings as the parser and the analyses make them, before they have lines and columns.
 
-use crate::ir::{FunctionId, SourceMark, Span};
-use crate::{PtxBugClass, Severity};
+use crate::ir::{FunctionId, Module, Site, SourceMark, Span};
+use crate::{PtxBugClass, Severity, SourceLine};
 
 /// What is wrong, but not yet where.
 #[derive(Clone, Debug)]
@@ -20,6 +20,20 @@ impl Fault {
 pub(crate) struct Place {
     pub(crate) span: Span,
     pub(crate) mark: Option<SourceMark>,
+}
+
+impl Place {
+    pub(crate) fn of(module: &Module, site: Site) -> Self {
+        let function = module.function(FunctionId(site.function));
+        let instruction = function.instructions.get(site.index as usize);
+        let span = instruction.map_or(function.span, |instruction| instruction.span);
+        Self { span, mark: function.source_mark(site.index) }
+    }
+
+    pub(crate) fn source_line(self, module: &Module) -> Option<SourceLine> {
+        let mark = self.mark?;
+        Some(SourceLine { file: module.files.get(&mark.file)?.clone(), line: mark.line as usize })
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +60,7 @@ impl Finding {
 }
 
 /// The user's text in backticks: short, on one line, and with nothing that a terminal would obey.
-pub(crate) fn quoted(text: &str) -> String {
+pub fn quoted(text: &str) -> String {
     const LONGEST: usize = 120;
     let end = text.floor_char_boundary(LONGEST);
     let words: Vec<_> = text[..end].split_whitespace().collect();

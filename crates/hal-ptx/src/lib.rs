@@ -30,6 +30,8 @@ mod analyzer;
 mod finding;
 mod forms;
 pub mod limits;
+#[allow(missing_docs)]
+mod listing;
 mod parse;
 mod result;
 mod rule;
@@ -43,7 +45,7 @@ pub mod ir;
 #[doc(hidden)]
 pub mod semantics;
 #[doc(hidden)]
-pub use signature::load;
+pub use {finding::quoted, listing::Listing, signature::signature_of};
 
 pub use analyzer::{PtxAnalyzer, PtxOptions};
 pub use hal_core;

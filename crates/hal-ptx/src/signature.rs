@@ -1,11 +1,10 @@
 //! What a module's kernels take.
 
-use hal_core::{BackendError, KernelLimits, Param, ParamKind, Result, Signature};
+use hal_core::{KernelLimits, Param, ParamKind, Result, Signature};
 
-use crate::analyzer::about_file;
-use crate::ir::{Class, Module, Parameter, Space, Variable};
-use crate::source::Source;
-use crate::{PtxBug, parse, validate};
+use crate::ir::{Class, FunctionId, Module, Parameter, Space, Variable};
+use crate::parse::Bodies;
+use crate::{listing, validate};
 
 /// The most threads in a block, on every target since sm_20.
 pub(crate) const MAX_BLOCK_THREADS: u32 = 1024;
@@ -31,7 +30,7 @@ pub struct KernelSignature {
 ///
 /// # Errors
 ///
-/// `InvalidProgram` if the module is invalid, with every finding in the log.
+/// `InvalidProgram` if the module is invalid, with its findings.
 ///
 /// ```
 /// let ptx = ".version 8.0\n.target sm_80\n.entry scale(.param .f32 by, .param .u64 .ptr .global data) {}";
@@ -41,28 +40,28 @@ pub struct KernelSignature {
 /// # Ok::<(), hal_core::BackendError>(())
 /// ```
 pub fn signatures(ptx: impl AsRef<[u8]>) -> Result<Vec<KernelSignature>> {
-    let module = load(ptx.as_ref())?;
-    let describe = |(id, kernel): (_, &crate::ir::Function)| {
-        let params = kernel.inputs.iter().filter_map(|input| match *input {
-            Parameter::Variable(id) => Some(param(&module, module.variable(id))),
-            Parameter::Registers(..) => None,
-        });
-        let (offsets, parameter_bytes) = validate::parameter_offsets(&module, kernel);
-        let threads = kernel.required_block.or(kernel.largest_block).map_or(u32::MAX, threads_of);
-        let shared_bytes = validate::static_shared_bytes(&module, id);
-        KernelSignature {
-            name: kernel.name.clone(),
-            signature: Signature::new(params.collect()),
-            offsets,
-            parameter_bytes,
-            limits: KernelLimits::new(
-                kernel.required_block,
-                threads.min(MAX_BLOCK_THREADS),
-                shared_bytes,
-            ),
-        }
-    };
-    Ok(module.kernels().map(describe).collect())
+    let (module, _) = listing::read("<ptx>", ptx.as_ref(), Bodies::Discard)?;
+    Ok(module.kernels().map(|(id, _)| signature_of(&module, id)).collect())
+}
+
+/// That of one kernel of a valid module.
+pub fn signature_of(module: &Module, id: FunctionId) -> KernelSignature {
+    let kernel = module.function(id);
+    let params = kernel.inputs.iter().filter_map(|input| match *input {
+        Parameter::Variable(id) => Some(param(module, module.variable(id))),
+        Parameter::Registers(..) => None,
+    });
+    let (offsets, parameter_bytes) = validate::parameter_offsets(module, kernel);
+    let threads = kernel.required_block.or(kernel.largest_block).map_or(u32::MAX, threads_of);
+    let (threads, shared_bytes) =
+        (threads.min(MAX_BLOCK_THREADS), validate::static_shared_bytes(module, id));
+    KernelSignature {
+        name: kernel.name.clone(),
+        signature: Signature::new(params.collect()),
+        offsets,
+        parameter_bytes,
+        limits: KernelLimits::new(kernel.required_block, threads, shared_bytes),
+    }
 }
 
 pub(crate) fn threads_of(block: [u32; 3]) -> u32 {
@@ -83,20 +82,4 @@ fn param(module: &Module, variable: &Variable) -> Param {
     let mut param = Param::new(&variable.name, kind);
     param.bytes = variable.bytes.filter(|_| variable.points_to.is_none());
     param
-}
-
-/// A valid module's IR.
-pub fn load(ptx: &[u8]) -> Result<Module> {
-    let refusal = |bugs: Vec<PtxBug>| {
-        let lines: Vec<_> = bugs.iter().map(PtxBug::to_string).collect();
-        let first = lines.first().map_or("", String::as_str);
-        BackendError::invalid_program(format!("invalid PTX at {first}"), "mend that line")
-            .with_log(lines.join("\n"))
-    };
-    let source = Source::new(ptx).map_err(|fault| refusal(vec![about_file(fault)]))?;
-    let (module, errors) = parse::parse(&source.text);
-    if errors.is_empty() {
-        return Ok(module);
-    }
-    Err(refusal(errors.into_iter().map(|error| source.publish(&module, error)).collect()))
 }

@@ -1,20 +1,20 @@
 //! A file's text: what is done to it before parsing, and the lines and columns in it.
 
 use std::borrow::Cow;
-use std::cell::OnceCell;
+use std::sync::OnceLock;
 
 use crate::PtxBugClass::{InvalidSyntax, Limit};
 use crate::finding::{Fault, Finding, Place};
 use crate::ir::{Module, Span};
 use crate::limits::MAX_SOURCE_BYTES;
-use crate::{PtxBug, Related, SourceLine};
+use crate::{PtxBug, Related};
 
 /// How much of a line is kept on each side of a finding's start.
 const CONTEXT_BYTES: usize = 240;
 
 pub(crate) struct Source<'a> {
     pub(crate) text: Cow<'a, str>,
-    line_ends: OnceCell<Vec<u32>>,
+    line_ends: OnceLock<Vec<u32>>,
 }
 
 impl<'a> Source<'a> {
@@ -51,7 +51,11 @@ impl<'a> Source<'a> {
         if memchr::memchr(b'\n', bytes).is_none() {
             text = text.replace('\r', "\n").into();
         }
-        Ok(Self { text, line_ends: OnceCell::new() })
+        Ok(Self { text, line_ends: OnceLock::new() })
+    }
+
+    pub(crate) fn into_owned(self) -> Source<'static> {
+        Source { text: self.text.into_owned().into(), line_ends: self.line_ends }
     }
 
     pub(crate) fn line_count(&self) -> usize {
@@ -91,12 +95,7 @@ impl<'a> Source<'a> {
             column: start - line_start + text[start..at].chars().count() + 1,
             highlight: clamped(0)..clamped(place.span.end as usize - at),
             instruction,
-            source: place.mark.and_then(|mark| {
-                Some(SourceLine {
-                    file: module.files.get(&mark.file)?.clone(),
-                    line: mark.line as usize,
-                })
-            }),
+            source: place.source_line(module),
         }
     }
 

@@ -1,6 +1,8 @@
 //! The Vulkan backend: runs SPIR-V on any device with Vulkan 1.2 or later.
 //!
 //! ```
+//! # let adapter = hal_core::Backends::new().with(hal_vulkan::Vulkan).adapter("vulkan");
+//! # let Some(_) = hal_test_support::found("vulkan", adapter) else { return Ok(()) };
 //! let device = hal_core::Backends::new().with(hal_vulkan::Vulkan).open("vulkan")?;
 //! assert_eq!(device.queue().read(&device.upload(&[1u8, 2, 3])?)?, [1, 2, 3]);
 //! # Ok::<(), hal_core::BackendError>(())

@@ -290,11 +290,13 @@ pub(crate) struct Address {
     pub(crate) terms: Vec<(Value, u64)>,
     /// Where this is false the place does not exist: a read gives zero, and a write is dropped.
     pub(crate) guard: Option<Value>,
+    /// The source that uses it, once it is in a statement.
+    pub(crate) span: Span,
 }
 
 impl Address {
     pub(crate) fn start_of(memory: MemoryId) -> Self {
-        Self { memory, offset: 0, terms: Vec::new(), guard: None }
+        Self { memory, offset: 0, terms: Vec::new(), guard: None, span: Span::UNDEFINED }
     }
 }
 

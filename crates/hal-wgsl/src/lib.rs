@@ -3,7 +3,7 @@
 //! ```
 //! use hal_core::{Backends, Grid, KernelOptions};
 //!
-//! let device = Backends::new().with(hal_vulkan::Vulkan).open_best()?;
+//! let device = Backends::new().with(hal_ptx_sim::Sim).open_best()?;
 //! let program = hal_wgsl::compile(&device, "
 //!     override STEP = 1u;
 //!     @group(0) @binding(0) var<storage, read_write> out: array<u32>;
@@ -24,7 +24,10 @@
 //! meaning spelled out, and a small writer for each format prints those.
 
 #![deny(unsafe_code)]
-#![cfg_attr(not(all(feature = "spirv", feature = "opencl")), allow(dead_code, unused))]
+#![cfg_attr(
+    not(all(feature = "spirv", feature = "opencl", feature = "ptx")),
+    allow(dead_code, unused)
+)]
 
 #[cfg(feature = "opencl")]
 mod c;
@@ -32,7 +35,10 @@ mod front;
 mod ir;
 mod lower;
 mod module;
+mod names;
 mod passes;
+#[cfg(feature = "ptx")]
+mod ptx;
 #[cfg(feature = "spirv")]
 mod spirv;
 mod types;

@@ -1,7 +1,7 @@
 //! Translation without a device: what is written, what is accepted, and what is refused.
 
 #![allow(clippy::unwrap_used)]
-#![cfg(all(feature = "spirv", feature = "opencl"))]
+#![cfg(all(feature = "spirv", feature = "opencl", feature = "ptx"))]
 
 use hal_core::ErrorKind::{self, InvalidProgram, ResourceLimit, Unsupported};
 use hal_core::{
@@ -26,6 +26,10 @@ fn opencl(source: &str) -> Result<String> {
     Ok(translate(source, Format::OpenClC, Variant::Fast)?.code.text()?.to_owned())
 }
 
+fn ptx(source: &str, variant: Variant) -> String {
+    translate(source, Format::Ptx, variant).unwrap().code.text().unwrap().to_owned()
+}
+
 /// A kernel with `t` the thread, `g` the group, and `out` to write to.
 fn kernel(declarations: &str, body: &str) -> String {
     format!(
@@ -46,6 +50,7 @@ fn assert_refused(source: &str, kind: ErrorKind, cause: &str) {
 fn output_matches_its_snapshots() {
     for (name, source) in INPUTS {
         insta::assert_snapshot!(format!("{name}.cl"), opencl(source).unwrap());
+        insta::assert_snapshot!(format!("{name}.ptx"), ptx(source, Variant::Fast));
         let spirv = translate(source, Format::SpirV, Variant::Fast).unwrap().code.bytes;
         insta::assert_snapshot!(
             format!("{name}.spvasm"),
@@ -248,4 +253,43 @@ fn deep_or_large_sources_work_up_to_their_limits() {
     assert_refused(&calls(60, 2), ResourceLimit, "inlined");
     assert_refused(&nested_types(24, "a: #, b: #"), ResourceLimit, "bytes");
     assert_refused(&" ".repeat(5 << 20), ResourceLimit, "WGSL source");
+}
+
+#[test]
+fn ptx_asks_for_no_more_than_it_needs_and_uses_the_fast_ways() {
+    let vectors = "@group(0) @binding(1) var<storage> v: array<vec4u>;";
+    // Declarations, a body, what the PTX has, and what it lacks.
+    let table = [
+        ("", "out[t] = 1;", ".version 4.0\n.target sm_50", ".local"),
+        ("", "out[t] = out[g];", "ld.global.u32", ".nc"),
+        ("", "out[t] = 1;", ".reqntid 8, 1, 1", "st.u32"),
+        ("enable f16;", "out[t] = u32(f16(t) * 2);", ".version 4.2\n.target sm_53", ".local"),
+        (
+            "enable subgroups;",
+            "out[t] = subgroupAdd(t);",
+            ".version 6.0\n.target sm_50",
+            "activemask",
+        ),
+        (vectors, "out[t] = dot(v[t], v[g]);", "ld.global.nc.v4.u32", "ld.global.u32"),
+        ("", "var a: array<u32, 4>; a[t] = 1; out[t] = a[g];", ".local", ".shared"),
+        (
+            "",
+            "var a: array<u32, 8>; for (var i = 0; i < 8; i++) { a[i] = out[i]; } out[t] = a[3];",
+            "ld.global",
+            ".local",
+        ),
+    ];
+    for (declarations, body, has, lacks) in table {
+        let code = ptx(&kernel(declarations, body), Variant::Fast);
+        assert!(code.contains(has) && !code.contains(lacks), "{code}");
+    }
+    assert!(!ptx(&kernel(vectors, "out[t] = v[t].x;"), Variant::General).contains(".nc"));
+}
+
+#[test]
+fn a_files_name_stays_text_in_ptx() {
+    let module = Module::parse("a\"\n.entry \u{e9}\\", &kernel("", "")).unwrap();
+    let target = Target::new(Format::Ptx, Features::all(), ComputeLimits::default());
+    let code = module.to_code(&target, &["main"], &KernelOptions::new()).unwrap();
+    assert!(code.text().unwrap().contains(".file 1 \"a??.entry ?/\"\n"));
 }

@@ -32,7 +32,8 @@ static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn a_steady_launch_allocates_nothing() -> Result<()> {
-    for device in hal_tests::devices() {
+    // The embedded device copies each command for its own thread.
+    for device in ["vulkan", "opencl"].into_iter().filter_map(hal_tests::device) {
         let (queue, kernel, buffers) = (
             device.queue(),
             hal_tests::affine(&device)?,

@@ -4,6 +4,7 @@ pub(crate) mod corpus;
 pub(crate) mod mutants;
 pub(crate) mod reference;
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -22,6 +23,29 @@ pub(crate) fn ptxas() -> PathBuf {
     prefix(NVCC).join("nvidia/cu13/bin/ptxas")
 }
 
+// A later NVRTC writes PTX that a 13.0 driver refuses.
+const NVRTC: &str = "nvidia-cuda-nvrtc==13.0.88";
+const HEADERS: [&str; 3] =
+    ["nvidia-cuda-runtime==13.0.96", "nvidia-cuda-crt==13.0.88", "nvidia-cuda-cccl==13.0.85"];
+
+/// What turns CUDA C++ into PTX, and into a program for the host.
+pub(crate) const COMPILERS: &[Package] = &[
+    Package::Pip(NVRTC),
+    Package::Pip(HEADERS[0]),
+    Package::Pip(HEADERS[1]),
+    Package::Pip(HEADERS[2]),
+    Package::Apt("clang-15"),
+];
+
+/// Where the tests find those.
+pub(crate) fn compiler_environment() -> Result<[(&'static str, OsString); 2]> {
+    let headers = HEADERS.map(|package| prefix(package).join("nvidia/cu13/include"));
+    Ok([
+        ("HAL_NVRTC", prefix(NVRTC).join("nvidia/cu13/lib").into()),
+        ("HAL_CUDA_INCLUDE", std::env::join_paths(headers)?),
+    ])
+}
+
 /// The project's own PTX.
 pub(crate) fn fixtures() -> PathBuf {
     root().join("crates/hal-ptx/tests/data")
@@ -33,9 +57,9 @@ fn is_refused(result: &PtxValidationResult) -> bool {
 
 /// The first error that `ptxas` has for a module, when it compiles it for its own target.
 fn assembler_error(ptx: &str, scratch: &Path) -> Result<Option<String>> {
-    let target =
-        ptx.lines().find_map(|line| line.trim().strip_prefix(".target")).unwrap_or_default();
-    let target = target.split([',', '/']).next().unwrap_or_default().trim();
+    let code = ptx.lines().map(|line| line.split("//").next().unwrap_or_default());
+    let mut words = code.flat_map(|line| line.split([' ', '\t', ',']));
+    let target = words.find(|word| word.starts_with("sm_")).unwrap_or_default();
     let number = target.trim_start_matches("sm_").trim_end_matches(['a', 'f']).parse();
     // It has dropped the older machines, but compiles their PTX for the newer ones.
     let machine = if number.is_ok_and(|number: u32| number >= 75) { target } else { "sm_75" };

@@ -4,6 +4,7 @@ use std::io::stdout;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use anstream::stream::RawStream;
 use anstream::{AutoStream, ColorChoice};
 use hal_ptx::{Category, PtxBug, PtxBugClass, Severity};
 
@@ -19,7 +20,10 @@ fn excerpt(instruction: &str, highlight: &Range<usize>, column: usize) -> (Strin
     (" ".repeat(indent) + instruction, indent + highlight.start..indent + highlight.end)
 }
 
-fn render(renderer: &Renderer, path: &str, bug: &PtxBug) -> String {
+/// A finding, in colour if `stream` takes that.
+pub(crate) fn render(stream: &impl RawStream, path: &str, bug: &PtxBug) -> String {
+    let is_coloured = AutoStream::choice(stream) != ColorChoice::Never;
+    let renderer = if is_coloured { Renderer::styled() } else { Renderer::plain() };
     let level = match bug.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -52,10 +56,8 @@ fn render(renderer: &Renderer, path: &str, bug: &PtxBug) -> String {
 }
 
 pub(super) fn print_file(file: &Checked, only: Option<Category>) -> Result<()> {
-    let is_coloured = AutoStream::choice(&stdout()) != ColorChoice::Never;
-    let renderer = if is_coloured { Renderer::styled() } else { Renderer::plain() };
     for bug in &file.result.bugs {
-        print(format_args!("{}\n", render(&renderer, &file.path, bug)))?;
+        print(format_args!("{}\n", render(&stdout(), &file.path, bug)))?;
     }
     let is_invalid = file.result.bugs.iter().any(|bug| bug.class.category() == Category::Invalid);
     for kernel in

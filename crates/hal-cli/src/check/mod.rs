@@ -13,6 +13,8 @@ use hal_ptx::limits::MAX_SOURCE_BYTES;
 use hal_ptx::{Category, PtxAnalyzer, PtxBugClass, PtxOptions, PtxValidationResult};
 use walkdir::WalkDir;
 
+#[cfg(feature = "sim")]
+pub(crate) use self::human::render;
 use crate::failure::{Failure, Result};
 use crate::output::{note, print};
 
@@ -161,6 +163,6 @@ pub(crate) fn check(options: &Options) -> Result<()> {
     }
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,7 +1,5 @@
 //! Choosing a device, and compiling the kernel for it.
 
-use std::env;
-
 use hal_core::{
     Adapter, Arg, BackendError, Code, Device, ErrorKind, Format, Grid, Kernel, KernelOptions,
     NativeKernel, Signature,
@@ -22,14 +20,12 @@ enum Parsed {
 }
 
 /// The devices to try, best first.
-fn candidates(id: Option<&str>, format: Option<Format>) -> Result<Vec<Adapter>> {
+fn candidates(chosen: Option<Adapter>, format: Option<Format>) -> Result<Vec<Adapter>> {
     let takes = |adapter: &Adapter| {
         format.is_none_or(|format| adapter.description().formats.contains(&format))
     };
     let language = format.map_or("WGSL".to_owned(), |format| format.to_string());
-    let from_environment = env::var_os("HAL_DEVICE").filter(|id| !id.is_empty());
-    if let Some(id) = id.map(Into::into).or(from_environment) {
-        let adapter = backends().adapter(&id.to_string_lossy()).map_err(Failure::no_device)?;
+    if let Some(adapter) = chosen {
         if !takes(&adapter) {
             let formats: Vec<_> =
                 adapter.description().formats.iter().map(ToString::to_string).collect();
@@ -54,7 +50,7 @@ impl Loaded {
     pub(super) fn new(
         source: &Source,
         format: Option<Format>,
-        device: Option<&str>,
+        chosen: Option<Adapter>,
     ) -> Result<Self> {
         let (parsed, options) = match format {
             Some(format) => {
@@ -67,7 +63,7 @@ impl Loaded {
             }
         };
         let mut first_refusal = None;
-        for adapter in candidates(device, format)? {
+        for adapter in candidates(chosen, format)? {
             let refusal = match adapter.open() {
                 Err(error) => Failure::no_device(error),
                 Ok(device) => match Self::compile(&device, source, &parsed, &options)? {

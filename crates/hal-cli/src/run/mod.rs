@@ -3,15 +3,19 @@
 mod argument;
 mod array;
 mod kernel;
+#[cfg(feature = "sim")]
+mod sanitize;
 mod trace;
 
+use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hal_core::{Arg, Buffer, Device, Grid, Param};
+use hal_core::{Adapter, Arg, Buffer, Device, Grid, Param};
 
 use self::argument::{Argument, Data};
 use self::kernel::Loaded;
+use crate::devices::backends;
 use crate::failure::{Failure, Result};
 use crate::output::{note, print};
 use crate::source::Source;
@@ -30,7 +34,7 @@ other is raw little-endian bytes.
 Example:
   hal run saxpy.wgsl --threads 1000 f32=2.5 in=x.npy inout=y.npy,result.npy";
 
-/// Runs one kernel on data from files: WGSL (.wgsl), SPIR-V (.spv) or OpenCL C (.cl).
+/// Runs one kernel on data from files: WGSL (.wgsl), SPIR-V (.spv), OpenCL C (.cl) or PTX (.ptx).
 #[derive(clap::Args)]
 #[command(after_help = ARGUMENTS, group = clap::ArgGroup::new("grid").required(true))]
 pub(crate) struct Options {
@@ -54,6 +58,10 @@ pub(crate) struct Options {
     /// Run N times from the same inputs, and print the device time
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeat: Option<u32>,
+    /// Run on the embedded device, and look for races, undefined values and divergent barriers
+    #[cfg(feature = "sim")]
+    #[arg(long)]
+    sanitize: bool,
     /// Save where the time went, for Perfetto
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -72,6 +80,18 @@ pub(crate) fn extent(text: &str) -> Result<[u64; 3], String> {
 }
 
 impl Options {
+    /// The device that the command line or the environment names.
+    fn adapter(&self) -> Result<Option<Adapter>> {
+        #[cfg(feature = "sim")]
+        if self.sanitize {
+            return sanitize::adapter(self.device.as_deref()).map(Some);
+        }
+        let from_environment = env::var_os("HAL_DEVICE").filter(|id| !id.is_empty());
+        let id = self.device.clone().map(Into::into).or(from_environment);
+        id.map(|id| backends().adapter(&id.to_string_lossy()).map_err(Failure::no_device))
+            .transpose()
+    }
+
     fn grid(&self) -> Grid {
         let grid = self
             .groups
@@ -92,7 +112,7 @@ fn execute(options: &Options) -> Result<()> {
     let arguments =
         tracing::info_span!("read files").in_scope(|| argument::parse_all(&options.arguments))?;
     let kernel = tracing::info_span!("compile")
-        .in_scope(|| Loaded::new(&options.source, format, options.device.as_deref()))?;
+        .in_scope(|| Loaded::new(&options.source, format, options.adapter()?))?;
     let device = kernel.device();
     if options.device.is_none() {
         note(format_args!("running on {} ({})", device.id(), device.name()));
@@ -116,11 +136,14 @@ fn execute(options: &Options) -> Result<()> {
             .map(|(argument, buffer)| as_arg(argument, buffer))
             .collect();
         let launch = || kernel.launch(options.grid(), &args);
-        match options.repeat {
+        let result = match options.repeat {
             Some(_) => timed(device, launch).map(|time| times.push(time)),
             None => launch().and_then(|()| device.wait()),
-        }
-        .map_err(Failure::of_request)?;
+        };
+        #[cfg(feature = "sim")]
+        result.map_err(|error| sanitize::explain(error, device, &options.source))?;
+        #[cfg(not(feature = "sim"))]
+        result.map_err(Failure::of_request)?;
     }
     tracing::info_span!("save").in_scope(|| save(&arguments, &buffers))?;
 

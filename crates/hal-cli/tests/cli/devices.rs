@@ -12,15 +12,16 @@ fn no_driver_is_a_reason_and_not_a_failure() {
     let folder = Folder::new();
     let listing: Value =
         serde_json::from_str(&succeed(without_drivers(&mut folder.hal("devices --json")))).unwrap();
-    assert_eq!(listing["devices"], serde_json::json!([]));
+    let [only] = &listing["devices"].as_array().unwrap()[..] else { panic!("{listing}") };
+    assert_eq!([&only["id"], &only["class"]], ["sim:0", "embedded"]);
     let unavailable = listing["unavailable"].as_array().unwrap();
     assert_eq!(
         unavailable.iter().map(|entry| &entry["backend"]).collect::<Vec<_>>(),
         ["vulkan", "opencl"]
     );
     assert!(unavailable.iter().all(|entry| entry["reason"].as_str().unwrap().contains("install")));
-    fail(without_drivers(&mut folder.hal("run saxpy.wgsl --threads 1")), 3, "install");
-    fail(without_drivers(&mut folder.hal("conform")), 3, "install");
+    fail(without_drivers(&mut folder.hal("run matmul.cl --threads 1")), 3, "install");
+    fail(without_drivers(&mut folder.hal("conform --device vulkan")), 3, "install");
 }
 
 #[test]

@@ -1,13 +1,14 @@
 //! The `hal` command, as a user runs it.
 
 #![allow(clippy::unwrap_used)]
-#![cfg(all(feature = "opencl", feature = "vulkan"))]
+#![cfg(all(feature = "opencl", feature = "sim", feature = "vulkan"))]
 
 mod check;
 mod devices;
 mod numpy;
 mod others;
 mod run;
+mod sim;
 
 use std::fs;
 use std::path::PathBuf;

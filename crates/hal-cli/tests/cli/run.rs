@@ -93,7 +93,7 @@ fn each_mistake_names_its_cause_and_loses_no_file() {
     folder.write("free.cl", "kernel void k(global int *x) {}");
     folder.write("wide.wgsl", "@compute @workgroup_size(256, 256) fn k() {}");
     folder.write("utf16.wgsl", b"\xff\xfe/\0/\0");
-    for empty in ["empty.wgsl", "empty.cl", "empty.spv", "k.ptx", "k.txt"] {
+    for empty in ["empty.wgsl", "empty.cl", "empty.spv", "empty.ptx", "k.cubin", "k.txt"] {
         folder.write(empty, "");
     }
     let table = [
@@ -128,7 +128,8 @@ fn each_mistake_names_its_cause_and_loses_no_file() {
         ("free.cl --block 1000000", 2, "max_block_size"),
         ("free.cl --device vulkan", 2, "does not run OpenCL C"),
         ("saxpy.wgsl --device vulkan:99", 3, "opencl:0"),
-        ("k.ptx", 3, "no device runs PTX"),
+        ("empty.ptx", 1, "the file is empty"),
+        ("k.cubin", 3, "no device runs cubin"),
     ];
     let files = || std::fs::read_dir(&folder.0).unwrap().count();
     let before = files();

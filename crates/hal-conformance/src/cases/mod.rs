@@ -17,6 +17,7 @@ mod lifetimes;
 mod memory;
 mod opencl_c;
 mod ordering;
+mod ptx;
 mod recordings;
 mod spirv;
 mod threads;
@@ -65,6 +66,7 @@ const GROUPS: &[(&str, &[Case])] = &[
     ("wgsl_features", wgsl::features::CASES),
     ("spirv", spirv::CASES),
     ("opencl_c", opencl_c::CASES),
+    ("ptx", ptx::CASES),
 ];
 
 pub(crate) fn all() -> impl Iterator<Item = (String, &'static Case)> {

@@ -3,8 +3,9 @@
 use foldhash::HashMap;
 
 use super::library::Library;
-use super::routine::{Routine, Site};
+use super::routine::Routine;
 use crate::ir::FunctionId;
+use crate::ir::Site;
 
 /// What is known of a block, from less to more.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

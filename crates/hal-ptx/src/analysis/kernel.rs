@@ -92,6 +92,12 @@ impl Examination<'_> {
             outcomes.push(self.run(shape, Trial::Large, &mut coverage));
         }
 
+        // Only the first run has been compared with those of the other shapes.
+        if self.shapes.len() > 1 {
+            let later = outcomes[1..].iter_mut().flat_map(|outcome| &mut outcome.log.entries);
+            later.for_each(|entry| entry.is_certain = false);
+        }
+
         let is_finished = |outcome: &Outcome| outcome.ending == Ending::Finished;
         let gap = (outcomes.iter().find_map(|outcome| outcome.gap.clone()))
             .or_else(|| {

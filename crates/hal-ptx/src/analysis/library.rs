@@ -1,8 +1,8 @@
 //! What all runs of a module's kernels share.
 
-use super::routine::{Routine, Site};
+use super::routine::Routine;
 use crate::finding::Place;
-use crate::ir::{Form, FunctionId, Module, Opcode};
+use crate::ir::{Form, FunctionId, Module, Opcode, Site};
 use crate::semantics::{self, Lanewise, Meaning};
 use crate::source::Source;
 
@@ -54,11 +54,7 @@ impl<'a> Library<'a> {
     }
 
     pub(super) fn place(&self, site: Site) -> Place {
-        let function = self.module.function(FunctionId(site.function));
-        Place {
-            span: function.instructions[site.index as usize].span,
-            mark: function.source_mark(site.index),
-        }
+        Place::of(self.module, site)
     }
 
     pub(super) fn line(&self, site: Site) -> usize {

@@ -1,9 +1,9 @@
 //! Findings that need no run.
 
 use super::library::Library;
-use super::routine::{Input, Routine, Site, Uses};
+use super::routine::{Input, Routine, Uses};
 use crate::finding::{Fault, Finding, Place, quoted};
-use crate::ir::{Opcode, Span};
+use crate::ir::{Opcode, Site, Span};
 use crate::{PtxBugClass, Severity};
 
 fn warning(class: PtxBugClass, message: String, place: Place) -> Finding {

@@ -1,6 +1,6 @@
 //! Findings while they are gathered from several runs.
 
-use super::routine::Site;
+use crate::ir::Site;
 use crate::{Category, PtxBugClass};
 
 /// One mistake often shows at many instructions, so a kernel reports only so many of a rule.

@@ -6,7 +6,6 @@
 
 mod budget;
 mod coverage;
-mod flow;
 mod kernel;
 mod library;
 mod lint;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::flow::Flow;
 use super::library::Library;
+use crate::ir::flow::Flow;
 use crate::ir::{
     Base, Form, Function, FunctionId, Modifier, Opcode, Operand, Parameter, Register, Space,
     Special, VariableId,
@@ -46,13 +46,6 @@ impl Input {
             _ => None,
         }
     }
-}
-
-/// An instruction, as its function and its index there.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Site {
-    pub(super) function: u32,
-    pub(super) index: u32,
 }
 
 pub(super) struct Step<'a> {
@@ -179,7 +172,7 @@ impl<'a> Routine<'a> {
             let (destinations, sources) = function.operands_of(instruction).split_at(written);
             for operand in destinations.iter().flat_map(|operand| function.scalars(operand)) {
                 outputs.push(match *operand {
-                    Operand::Register(register) | Operand::Selection(register) => {
+                    Operand::Register(register) | Operand::Selection(register, _) => {
                         numbering.slot(register.id)
                     }
                     _ => SINK,
@@ -220,7 +213,7 @@ impl<'a> Routine<'a> {
         let parameters =
             function.inputs.iter().map(|parameter| numbering.home(parameter)).collect();
         let results = function.results.iter().map(|parameter| numbering.home(parameter)).collect();
-        let has = |block: &super::flow::Block, test: fn(&Form) -> bool| {
+        let has = |block: &crate::ir::flow::Block, test: fn(&Form) -> bool| {
             steps[block.start as usize..block.end as usize].iter().any(|step| test(step.form))
         };
         let cooperates = flow.blocks.iter().map(|block| has(block, cooperates)).collect();

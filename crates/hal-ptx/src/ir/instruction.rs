@@ -115,6 +115,31 @@ pub struct Register {
     pub ty: Type,
 }
 
+/// The parts of a word that a video instruction reads or writes. The default is all of it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Selector {
+    pub is_negated: bool,
+    /// Of each part.
+    pub bits: u8,
+    pub count: u8,
+    /// The parts, as the decimal number that they are written as.
+    pub digits: u16,
+}
+
+impl Selector {
+    /// Reads `b3210` or `h1`.
+    pub fn parse(word: &str) -> Option<Self> {
+        let digits = word.strip_prefix(['b', 'h'])?;
+        let (bits, count) = (if word.starts_with('b') { 8 } else { 16 }, digits.len().min(4) as u8);
+        Some(Self { is_negated: false, bits, count, digits: digits.parse().ok()? })
+    }
+
+    /// From the last that is written.
+    pub fn parts(self) -> impl Iterator<Item = u32> {
+        (0..self.count.into()).map(move |place| u32::from(self.digits) / 10u32.pow(place) % 10)
+    }
+}
+
 /// A run of a function's operands, or of their members.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct List {
@@ -156,7 +181,7 @@ pub enum Operand {
     /// `(a, b)`.
     Arguments(List),
     /// `-a` or `a.b0` in a video instruction.
-    Selection(Register),
+    Selection(Register, Selector),
     /// An index into [`Function::labels`](super::Function::labels).
     Label(u32),
     /// An index into [`Function::jump_tables`](super::Function::jump_tables).

@@ -1,5 +1,6 @@
 //! A parsed and validated module. Names are resolved, and scopes are gone.
 
+pub(crate) mod flow;
 mod instruction;
 mod special;
 mod target;
@@ -7,8 +8,10 @@ mod types;
 mod words;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
-pub use instruction::{Base, Form, Guard, Instruction, List, Operand, Register, Shape};
+pub use flow::blocks_in_running_order;
+pub use instruction::{Base, Form, Guard, Instruction, List, Operand, Register, Selector, Shape};
 pub use special::Special;
 pub use target::{Architecture, Reach, Version};
 pub use types::{Class, Constant, Type};
@@ -26,8 +29,15 @@ pub struct Span {
 pub struct VariableId(pub u32);
 
 /// An index into [`Module::functions`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct FunctionId(pub u32);
+
+/// An instruction, as its function and its index there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Site {
+    pub function: u32,
+    pub index: u32,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Module {
@@ -60,6 +70,13 @@ impl Module {
     pub fn definition(&self, id: FunctionId) -> FunctionId {
         // An alias may name a declaration, but no other alias.
         (0..2).fold(id, |id, _| self.function(id).alias.unwrap_or(id))
+    }
+
+    /// The variables that a function declares, its parameters first.
+    pub fn variables_of(&self, id: FunctionId) -> impl Iterator<Item = (VariableId, &Variable)> {
+        let Range { start, end } = self.function(id).variables;
+        let own = (start..end).map(|index| (VariableId(index), &self.variables[index as usize]));
+        own.filter(move |(_, variable)| variable.owner == Some(id))
     }
 
     /// The entries that the module defines.
@@ -179,6 +196,8 @@ pub struct Function {
     pub alias: Option<FunctionId>,
     pub inputs: Vec<Parameter>,
     pub results: Vec<Parameter>,
+    /// Those declared within it, of which a prototype may own some.
+    pub variables: Range<u32>,
     /// A hash of the types, sizes and alignments of both.
     pub parameter_key: u64,
     pub required_block: Option<[u32; 3]>,

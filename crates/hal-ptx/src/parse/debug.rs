@@ -174,7 +174,7 @@ impl Parser<'_> {
                 Kind::Symbol(b'{') => depth += 1,
                 Kind::Symbol(b'}') => depth -= 1,
                 Kind::Word if self.word() == "source_begin" => self.lexer.skip_past(".source_end"),
-                Kind::Pair(b'<', b'<') => self.lexer.skip_past(">>>"),
+                Kind::Doubled(b'<') => self.lexer.skip_past(">>>"),
                 _ => {}
             }
             self.advance();

@@ -63,14 +63,14 @@ fn precedence(operator: Kind) -> Option<u8> {
     Some(match operator {
         Kind::Symbol(b'*' | b'/' | b'%') => 10,
         Kind::Symbol(b'+' | b'-') => 9,
-        Kind::Pair(b'<', b'<') | Kind::Pair(b'>', b'>') => 8,
-        Kind::Symbol(b'<' | b'>') | Kind::Pair(b'<' | b'>', b'=') => 7,
-        Kind::Pair(b'=' | b'!', b'=') => 6,
+        Kind::Doubled(b'<') | Kind::Doubled(b'>') => 8,
+        Kind::Symbol(b'<' | b'>') | Kind::WithEquals(b'<' | b'>') => 7,
+        Kind::Doubled(b'=') | Kind::WithEquals(b'!') => 6,
         Kind::Symbol(b'&') => 5,
         Kind::Symbol(b'^') => 4,
         Kind::Symbol(b'|') => 3,
-        Kind::Pair(b'&', b'&') => 2,
-        Kind::Pair(b'|', b'|') => 1,
+        Kind::Doubled(b'&') => 2,
+        Kind::Doubled(b'|') => 1,
         _ => return None,
     })
 }
@@ -83,10 +83,10 @@ fn compare<T: PartialOrd>(operator: Kind, a: T, b: T) -> Option<Value> {
     Some(truth(match operator {
         Kind::Symbol(b'<') => a < b,
         Kind::Symbol(b'>') => a > b,
-        Kind::Pair(b'<', b'=') => a <= b,
-        Kind::Pair(b'>', b'=') => a >= b,
-        Kind::Pair(b'=', b'=') => a == b,
-        Kind::Pair(b'!', b'=') => a != b,
+        Kind::WithEquals(b'<') => a <= b,
+        Kind::WithEquals(b'>') => a >= b,
+        Kind::Doubled(b'=') => a == b,
+        Kind::WithEquals(b'!') => a != b,
         _ => return None,
     }))
 }
@@ -114,16 +114,16 @@ fn apply(operator: Kind, left: Value, right: Value) -> Result<Value, &'static st
         Kind::Symbol(b'%') => Value::Int((a as u64 % b as u64) as i64, false),
         Kind::Symbol(b'+') => Value::Int(a.wrapping_add(b), is_unsigned),
         Kind::Symbol(b'-') => Value::Int(a.wrapping_sub(b), is_unsigned),
-        Kind::Pair(b'<', b'<') => Value::Int(a.wrapping_shl(b as u32), is_left_unsigned),
-        Kind::Pair(b'>', b'>') if is_left_unsigned => {
+        Kind::Doubled(b'<') => Value::Int(a.wrapping_shl(b as u32), is_left_unsigned),
+        Kind::Doubled(b'>') if is_left_unsigned => {
             Value::Int((a as u64).wrapping_shr(b as u32) as i64, true)
         }
-        Kind::Pair(b'>', b'>') => Value::Int(a.wrapping_shr(b as u32), false),
+        Kind::Doubled(b'>') => Value::Int(a.wrapping_shr(b as u32), false),
         Kind::Symbol(b'&') => Value::Int(a & b, true),
         Kind::Symbol(b'^') => Value::Int(a ^ b, true),
         Kind::Symbol(b'|') => Value::Int(a | b, true),
-        Kind::Pair(b'&', b'&') => truth(a != 0 && b != 0),
-        Kind::Pair(b'|', b'|') => truth(a != 0 || b != 0),
+        Kind::Doubled(b'&') => truth(a != 0 && b != 0),
+        Kind::Doubled(b'|') => truth(a != 0 || b != 0),
         _ if is_unsigned => compare(operator, a as u64, b as u64).ok_or(MISMATCH)?,
         _ => compare(operator, a, b).ok_or(MISMATCH)?,
     })

@@ -2,12 +2,12 @@
 
 use super::lexer::Kind;
 use super::scope::Meaning;
-use super::{Abandoned, Parsed, Parser};
+use super::{Abandoned, Bodies, Parsed, Parser};
 use crate::PtxBugClass::{Declaration, Duplicate, Limit};
 use crate::finding::quoted;
 use crate::ir::{Function, FunctionId, Linkage, Parameter, Role, Span};
 use crate::limits::MAX_NAME_BYTES;
-use crate::validate::parameter_key;
+use crate::validate::{parameter_key, stray_result};
 
 /// Directives of one kernel that exclude each other.
 const CONFLICTS: [(&str, &str); 2] =
@@ -29,7 +29,9 @@ impl<'a> Parser<'a> {
         );
         let depth = self.scopes.depth();
         self.scopes.open();
+        let first_variable = self.module.variables.len() as u32;
         let result = read(self);
+        self.function.variables = first_variable..self.module.variables.len() as u32;
         while self.scopes.depth() > depth {
             self.scopes.close();
         }
@@ -50,7 +52,7 @@ impl<'a> Parser<'a> {
             parser.function.is_defined = !is_nested && parser.at(b'{');
             let id = parser.register_function(name);
             if parser.function.is_defined {
-                parser.body();
+                parser.body_in_spare_lists();
             } else if !parser.eat(b';')
                 && (is_kernel
                     || !(parser.starts_top_level_statement()
@@ -70,6 +72,26 @@ impl<'a> Parser<'a> {
         }
         self.module.functions[new.0 as usize] = function;
         Ok(())
+    }
+
+    fn body_in_spare_lists(&mut self) {
+        macro_rules! lending {
+            ($($list:ident),*) => {
+                $(self.function.$list = std::mem::take(&mut self.spare.$list);)*
+                self.body();
+                if self.errors.is_empty() && self.function.is_kernel {
+                    self.errors.extend(stray_result(&self.module, &self.function, self.function_id));
+                }
+                $(
+                    self.spare.$list = std::mem::take(&mut self.function.$list);
+                    if self.bodies == Bodies::Keep {
+                        self.function.$list = self.spare.$list.to_vec();
+                    }
+                    self.spare.$list.clear();
+                )*
+            };
+        }
+        lending!(instructions, operands, members, labels, source_marks);
     }
 
     /// A `.pragma` brings its own semicolon.

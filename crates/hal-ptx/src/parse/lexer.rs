@@ -13,8 +13,10 @@ pub(super) enum Kind {
     /// With its quotes.
     String,
     Symbol(u8),
-    /// An operator of two characters, by those.
-    Pair(u8, u8),
+    /// An operator that is this character twice.
+    Doubled(u8),
+    /// An operator that is this character and then `=`.
+    WithEquals(u8),
     /// A comment or a string that never ends.
     Unterminated,
     End,
@@ -48,11 +50,13 @@ const CLASSES: [u8; 256] = {
 pub(super) struct Lexer<'a> {
     text: &'a str,
     position: usize,
+    /// Where the last token of an unusual kind starts.
+    start: usize,
 }
 
 impl<'a> Lexer<'a> {
     pub(super) fn new(text: &'a str) -> Self {
-        Self { text, position: 0 }
+        Self { text, position: 0, start: 0 }
     }
 
     #[inline]
@@ -126,22 +130,25 @@ impl<'a> Lexer<'a> {
     /// Separators, registers and opcodes are most of a file, and are read without a call.
     #[inline(always)]
     pub(super) fn next(&mut self) -> Token {
-        let start = self.skip(SPACE, self.position);
+        let mut start = self.skip(SPACE, self.position);
         let (kind, end) = match self.byte(start) {
-            symbol @ (b',' | b';') => (Kind::Symbol(symbol), start + 1),
+            symbol @ (b',' | b';' | b'[' | b']' | b'+' | b'@') => (Kind::Symbol(symbol), start + 1),
             b'%' | b'a'..=b'z' if CLASSES[usize::from(self.byte(start + 1))] == IN_NAME => {
                 (Kind::Name, self.skip(IN_NAME, start + 2))
             }
             _ => {
                 self.position = start;
-                return self.next_of_any_kind();
+                let kind = self.next_of_any_kind();
+                start = self.start;
+                (kind, self.position)
             }
         };
         self.position = end;
         Token { kind, span: Span { start: start as u32, end: end as u32 } }
     }
 
-    fn next_of_any_kind(&mut self) -> Token {
+    /// A kind comes back in registers. A whole token would go through memory, and stall the reader.
+    fn next_of_any_kind(&mut self) -> Kind {
         let bytes = self.text.as_bytes();
         loop {
             let start = self.skip(SPACE, self.position);
@@ -172,14 +179,14 @@ impl<'a> Lexer<'a> {
                     None => (Kind::Unterminated, bytes.len()),
                 },
                 b'<' | b'>' | b'&' | b'|' | b'=' if second == first => {
-                    (Kind::Pair(first, second), start + 2)
+                    (Kind::Doubled(first), start + 2)
                 }
-                b'<' | b'>' | b'!' if second == b'=' => (Kind::Pair(first, second), start + 2),
+                b'<' | b'>' | b'!' if second == b'=' => (Kind::WithEquals(first), start + 2),
                 _ if start == bytes.len() => (Kind::End, start),
                 _ => (Kind::Symbol(first), self.text.ceil_char_boundary(start + 1)),
             };
-            self.position = end;
-            return Token { kind, span: Span { start: start as u32, end: end as u32 } };
+            (self.start, self.position) = (start, end);
+            return kind;
         }
     }
 

@@ -29,6 +29,13 @@ struct Abandoned;
 
 type Parsed<T = ()> = Result<T, Abandoned>;
 
+/// Whether the module has its functions' instructions, which are most of its memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Bodies {
+    Keep,
+    Discard,
+}
+
 struct Parser<'a> {
     source: &'a str,
     lexer: Lexer<'a>,
@@ -52,6 +59,9 @@ struct Parser<'a> {
     /// The function whose parameters or body are being read.
     function: Function,
     function_id: Option<FunctionId>,
+    bodies: Bodies,
+    /// Emptied lists for the next body, so that they need not grow again.
+    spare: Function,
     next_register: u32,
     mentioned: HashSet<Symbol>,
     labels: labels::Labels<'a>,
@@ -60,7 +70,7 @@ struct Parser<'a> {
 }
 
 /// The module as far as it could be read, and its errors. Only one with none may be executed.
-pub(crate) fn parse(source: &str) -> (Module, Vec<Finding>) {
+pub(crate) fn parse(source: &str, bodies: Bodies) -> (Module, Vec<Finding>) {
     let mut lexer = Lexer::new(source);
     let mut parser = Parser {
         source,
@@ -81,6 +91,8 @@ pub(crate) fn parse(source: &str) -> (Module, Vec<Finding>) {
         usages: Vec::new(),
         function: Function::default(),
         function_id: None,
+        bodies,
+        spare: Function::default(),
         next_register: 0,
         mentioned: HashSet::default(),
         labels: labels::Labels::default(),
@@ -188,8 +200,9 @@ impl<'a> Parser<'a> {
 
     #[inline(always)]
     fn advance(&mut self) -> Token {
-        self.previous_end = self.token.span.end;
-        std::mem::replace(&mut self.token, self.lexer.next())
+        let (Token { kind, span }, next) = (self.token, self.lexer.next());
+        (self.previous_end, self.token.kind, self.token.span) = (span.end, next.kind, next.span);
+        Token { kind, span }
     }
 
     #[inline]

@@ -8,7 +8,8 @@ use super::{Abandoned, Parsed, Parser};
 use crate::PtxBugClass::{InvalidSyntax, Operand as BadOperand, Undeclared};
 use crate::finding::quoted;
 use crate::ir::{
-    Base, Constant, List, Operand, Register, Space, Span, Special, Symbol, Type, VariableId,
+    Base, Constant, List, Operand, Register, Selector, Space, Span, Special, Symbol, Type,
+    VariableId,
 };
 
 /// The index of `.x`, `.y`, `.z` or `.w`, by either of its names.
@@ -78,11 +79,15 @@ impl<'a> Parser<'a> {
             Kind::Name if self.text() != "WARP_SZ" => self.named_operand(),
             Kind::Symbol(sign @ (b'!' | b'-')) if self.name_follows() => {
                 let start = self.advance().span;
+                let negated = |register, parts| {
+                    Operand::Selection(register, Selector { is_negated: true, ..parts })
+                };
                 match (sign, self.named_operand()?) {
                     (b'!', Operand::Register(register)) => Ok(Operand::Not(register)),
-                    (b'-', Operand::Register(register) | Operand::Selection(register)) => {
-                        Ok(Operand::Selection(register))
+                    (b'-', Operand::Register(register)) => {
+                        Ok(negated(register, Selector::default()))
                     }
+                    (b'-', Operand::Selection(register, parts)) => Ok(negated(register, parts)),
                     _ => Err(self.error(
                         BadOperand,
                         self.since(start),
@@ -141,12 +146,10 @@ impl<'a> Parser<'a> {
                 Operand::Vector(self.list_of((0..count).map(member)))
             });
         }
-        let is_selector =
-            word.strip_prefix(['b', 'h']).is_some_and(|digits| digits.parse::<u16>().is_ok());
-        let operand = match component(word) {
+        let operand = match (component(word), Selector::parse(word)) {
             // The assembler lets `.z` of a two-vector pass.
-            Some(index) if count > 1 => member(index % count),
-            _ if is_selector && count == 1 => Operand::Selection(first),
+            (Some(index), _) if count > 1 => member(index % count),
+            (_, Some(parts)) if count == 1 => Operand::Selection(first, parts),
             _ => {
                 return Err(self.error(
                     BadOperand,

@@ -137,8 +137,11 @@ impl<'a> Scopes<'a> {
                 {
                     return Err(earlier);
                 }
-                let least = self.least_number.entry((stem, depth)).or_insert(number);
-                *least = number.min(*least);
+                // The assembler lets a later range take over the name that ends in 0.
+                if number > 0 {
+                    let least = self.least_number.entry((stem, depth)).or_insert(number);
+                    *least = number.min(*least);
+                }
             }
             _ => {}
         }

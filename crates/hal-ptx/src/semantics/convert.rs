@@ -3,8 +3,8 @@
 use rustc_apfloat::Round;
 
 use super::float::{Format, elements, finish, rounding};
-use super::integer::{number, saturate};
-use super::{Lanewise, lanewise};
+use super::integer::{extension, number, saturate};
+use super::{Loop, lanewise};
 use crate::ir::{Form, Modifier, Opcode, Type};
 
 fn to_integral(value: f64, round: Round) -> f64 {
@@ -16,19 +16,19 @@ fn to_integral(value: f64, round: Round) -> f64 {
     }
 }
 
-pub(super) fn meaning(form: &Form) -> Option<Lanewise> {
+pub(super) fn meaning<L: Loop>(form: &Form) -> Option<L> {
     if form.opcode == Opcode::CvtPack {
         return Some(pack(form.ty()));
     }
     let (to, from, round) = (form.ty(), form.source_type(), rounding(form));
     let flushes = form.has(Modifier::Ftz) && from == Type::F32;
     Some(match (elements(to), elements(from)) {
-        _ if form.has(Modifier::Rs) => return None,
         _ if to.is_integer() && from.is_integer() && form.has(Modifier::Sat) => {
             lanewise(move |[a, ..]| saturate(to, number(from, a)))
         }
         _ if to.is_integer() && from.is_integer() => {
-            lanewise(move |[a, ..]| to.extend(from.extend(a)))
+            let (narrow, widen) = (extension(to), extension(from));
+            lanewise(move |[a, ..]| narrow(widen(a)))
         }
         (Some((format, 1)), _) if from.is_integer() => {
             let finish = finish(form, format);
@@ -71,7 +71,7 @@ fn between_floats(form: &Form, to: Format, from: Format) -> impl Fn(u64) -> u64 
 }
 
 /// Two saturated values side by side, below what fits of the third operand.
-fn pack(ty: Type) -> Lanewise {
+fn pack<L: Loop>(ty: Type) -> L {
     let (bits, is_signed) = (ty.bits(), ty.word().starts_with('s'));
     let (least, most) =
         if is_signed { (-1 << (bits - 1), (1 << (bits - 1)) - 1) } else { (0, (1 << bits) - 1) };

@@ -3,7 +3,7 @@
 use rustc_apfloat::ieee::{BFloat, Double, Half, Single};
 use rustc_apfloat::{Float, FloatConvert, Round};
 
-use super::{Lanewise, lanewise};
+use super::{Loop, lanewise};
 use crate::ir::{Form, Modifier, Opcode, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -187,7 +187,7 @@ pub(super) fn finish(form: &Form, format: Format) -> impl Fn(u64) -> u64 + Copy 
 }
 
 /// The host's own arithmetic, where it is the same but for the bits of a NaN.
-fn native(form: &Form) -> Option<Lanewise> {
+fn native<L: Loop>(form: &Form) -> Option<L> {
     macro_rules! with {
         ($float:ty, $nan:expr) => {{
             let of = |bits: u64| <$float>::from_bits(bits as _);
@@ -217,9 +217,12 @@ fn native(form: &Form) -> Option<Lanewise> {
     }
 }
 
-pub(super) fn meaning(form: &Form) -> Option<Lanewise> {
+pub(super) fn meaning<L: Loop>(form: &Form) -> Option<L> {
     if let Some(native) = native(form) {
         return Some(native);
+    }
+    if let [Type::F32, narrow] = form.types[..] {
+        return mixed(form, elements(narrow).filter(|&(_, count)| count == 1)?.0);
     }
     let (format, count) = elements(form.ty()).filter(|_| form.types.len() == 1)?;
     if form.opcode == Opcode::Testp {
@@ -233,6 +236,16 @@ pub(super) fn meaning(form: &Form) -> Option<Lanewise> {
                 [a, b, c].map(|source| format.flushed(source >> shift & format.mask(), flushes));
             all | finish(operation(sources)) << shift
         })
+    }))
+}
+
+/// An `.f32` instruction whose sources, but for the last, are narrower.
+fn mixed<L: Loop>(form: &Form, narrow: Format) -> Option<L> {
+    let (operation, finish) = (element(form, Format::Single)?, finish(form, Format::Single));
+    let widen = move |bits: u64| Format::Single.narrow(narrow.widen(bits));
+    let is_product = form.opcode == Opcode::Fma;
+    Some(lanewise(move |[a, b, c, _]| {
+        finish(operation([widen(a), if is_product { widen(b) } else { b }, c]))
     }))
 }
 
@@ -308,7 +321,7 @@ fn extremum(form: &Form, format: Format) -> Element {
     })
 }
 
-fn classify(form: &Form, format: Format) -> Option<Lanewise> {
+fn classify<L: Loop>(form: &Form, format: Format) -> Option<L> {
     use Modifier::*;
     let test = form.which(&[Finite, Infinite, Number, NotANumber, Normal, Subnormal])?;
     Some(lanewise(move |[a, ..]| {

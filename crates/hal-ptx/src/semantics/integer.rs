@@ -1,12 +1,24 @@
 //! Integer, bit and predicate instructions.
 
-use super::{Lanewise, Meaning, lanewise, reads_carry};
+use super::{Lanewise, Loop, Meaning, lanewise, reads_carry};
 use crate::ir::{Form, Modifier, Opcode, Type};
 
 /// A value of `ty` as the number that it stands for.
 #[inline]
 pub(super) fn number(ty: Type, value: u64) -> i128 {
     if ty.is_signed() { (ty.extend(value) as i64).into() } else { ty.extend(value).into() }
+}
+
+/// Extends a value of `ty` to 64 bits, without a branch.
+pub(super) fn extension(ty: Type) -> impl Fn(u64) -> u64 + Copy {
+    let (mask, sign) = (ty.mask(), u64::from(ty.is_signed()) << (ty.bits() - 1));
+    move |value| ((value & mask) ^ sign).wrapping_sub(sign)
+}
+
+/// Flipping the sign bit orders signed values as unsigned ones.
+pub(super) fn order_key(ty: Type) -> impl Fn(u64) -> u64 + Copy {
+    let (mask, sign) = (ty.mask(), u64::from(ty.is_signed()) << (ty.bits() - 1));
+    move |value| (value & mask) ^ sign
 }
 
 /// The nearest value that `ty` has.
@@ -26,7 +38,7 @@ fn ones(count: u64) -> u64 {
     u64::MAX.checked_shl(count.min(64) as u32).map_or(u64::MAX, |above| !above)
 }
 
-pub(super) fn meaning(form: &Form) -> Option<Meaning> {
+pub(super) fn meaning<L: Loop>(form: &Form) -> Option<Meaning<L>> {
     if form.has(Modifier::Cc) || reads_carry(form) {
         return Some(with_carry(form));
     }
@@ -40,11 +52,11 @@ pub(super) fn meaning(form: &Form) -> Option<Meaning> {
         }
         _ => return None,
     };
-    Some(result.into())
+    Some(Meaning::of(result))
 }
 
-fn packed(form: &Form, element: Type) -> Option<Lanewise> {
-    let each = arithmetic(form, element)?;
+fn packed<L: Loop>(form: &Form, element: Type) -> Option<L> {
+    let each: Lanewise = arithmetic(form, element)?;
     Some(lanewise(move |sources| {
         (0..32).step_by(element.bits() as usize).fold(0, |all, shift| {
             let (sources, mut result) = (sources.map(|source| [source >> shift]), [0]);
@@ -54,7 +66,7 @@ fn packed(form: &Form, element: Type) -> Option<Lanewise> {
     }))
 }
 
-fn with_carry(form: &Form) -> Meaning {
+fn with_carry<L: Loop>(form: &Form) -> Meaning<L> {
     let (ty, opcode, is_high, has_carry) =
         (form.ty(), form.opcode, form.has(Modifier::Hi), reads_carry(form));
     let exact = move |[a, b, c, d]: [u64; 4]| {
@@ -62,7 +74,10 @@ fn with_carry(form: &Form) -> Meaning {
         let carry = |flag: u64| i128::from(has_carry && flag & 1 != 0);
         match opcode {
             Opcode::Add | Opcode::Addc => unsigned(a) + unsigned(b) + carry(c),
-            Opcode::Sub | Opcode::Subc => unsigned(a) - unsigned(b) - carry(c),
+            // The hardware adds the complement, so its flag is set where there is no borrow. That
+            // shows only in a chain that mixes sums and differences.
+            Opcode::Sub => unsigned(a) + unsigned(!b) + 1,
+            Opcode::Subc => unsigned(a) + unsigned(!b) + carry(c),
             _ => {
                 unsigned(if is_high { high(ty, a, b) } else { a.wrapping_mul(b) })
                     + unsigned(c)
@@ -77,11 +92,11 @@ fn with_carry(form: &Form) -> Meaning {
     }
 }
 
-fn arithmetic(form: &Form, ty: Type) -> Option<Lanewise> {
+fn arithmetic<L: Loop>(form: &Form, ty: Type) -> Option<L> {
     let (is_high, is_wide, saturates) =
         (form.has(Modifier::Hi), form.has(Modifier::Wide), form.has(Modifier::Sat));
     let of = move |value: u64| number(ty, value);
-    let floor = if form.has(Modifier::Relu) { 0 } else { i128::MIN };
+    let (extend, key, rectifies) = (extension(ty), order_key(ty), form.has(Modifier::Relu));
     let addend = u64::from(matches!(form.opcode, Opcode::Mad | Opcode::Mad24));
     let add = move |product: u64, c: u64| match saturates {
         true => saturate(ty, of(product) + of(c)),
@@ -95,11 +110,21 @@ fn arithmetic(form: &Form, ty: Type) -> Option<Lanewise> {
         Opcode::Mul | Opcode::Mad if is_high => {
             lanewise(move |[a, b, c, _]| add(high(ty, a, b), c))
         }
-        Opcode::Mul | Opcode::Mad if is_wide => lanewise(move |[a, b, c, _]| {
-            ty.extend(a).wrapping_mul(ty.extend(b)).wrapping_add(c * addend)
-        }),
-        Opcode::Mul => lanewise(|[a, b, ..]| a.wrapping_mul(b)),
-        Opcode::Mad => lanewise(|[a, b, c, _]| a.wrapping_mul(b).wrapping_add(c)),
+        Opcode::Mul | Opcode::Mad => {
+            let kept = addend.wrapping_neg();
+            // A product of 32-bit factors is one vector instruction, and one of 64 is several.
+            match (ty.bits(), is_wide && ty.is_signed()) {
+                (32, false) => lanewise(move |[a, b, c, _]| {
+                    (u64::from(a as u32) * u64::from(b as u32)).wrapping_add(c & kept)
+                }),
+                (32, true) => lanewise(move |[a, b, c, _]| {
+                    ((i64::from(a as i32) * i64::from(b as i32)) as u64).wrapping_add(c & kept)
+                }),
+                _ => lanewise(move |[a, b, c, _]| {
+                    extend(a).wrapping_mul(extend(b)).wrapping_add(c & kept)
+                }),
+            }
+        }
         Opcode::Mul24 | Opcode::Mad24 => lanewise(move |[a, b, c, _]| {
             let low24 = |value: u64| of(value << 8) >> 8;
             add(((low24(a) * low24(b)) >> if is_high { 16 } else { 0 }) as u64, c)
@@ -124,8 +149,10 @@ fn arithmetic(form: &Form, ty: Type) -> Option<Lanewise> {
         }
         Opcode::Abs => lanewise(move |[a, ..]| of(a).unsigned_abs() as u64),
         Opcode::Neg => lanewise(|[a, ..]| a.wrapping_neg()),
-        Opcode::Min => lanewise(move |[a, b, ..]| of(a).min(of(b)).max(floor) as u64),
-        Opcode::Max => lanewise(move |[a, b, ..]| of(a).max(of(b)).max(floor) as u64),
+        Opcode::Min if rectifies => lanewise(move |[a, b, ..]| of(a).min(of(b)).max(0) as u64),
+        Opcode::Max if rectifies => lanewise(move |[a, b, ..]| of(a).max(of(b)).max(0) as u64),
+        Opcode::Min => lanewise(move |[a, b, ..]| if key(a) < key(b) { a } else { b }),
+        Opcode::Max => lanewise(move |[a, b, ..]| if key(a) < key(b) { b } else { a }),
         Opcode::Dp4a | Opcode::Dp2a => {
             let (terms, first) =
                 if form.opcode == Opcode::Dp4a { (4, 0) } else { (2, if is_high { 2 } else { 0 }) };
@@ -142,7 +169,7 @@ fn arithmetic(form: &Form, ty: Type) -> Option<Lanewise> {
     })
 }
 
-fn bitwise(form: &Form, ty: Type) -> Option<Lanewise> {
+fn bitwise<L: Loop>(form: &Form, ty: Type) -> Option<L> {
     let (bits, mask) = (u64::from(ty.bits()), ty.mask());
     let clamps = form.has(Modifier::Clamp);
     let amount =
@@ -216,7 +243,7 @@ fn bitwise(form: &Form, ty: Type) -> Option<Lanewise> {
     })
 }
 
-fn permute(form: &Form) -> Lanewise {
+fn permute<L: Loop>(form: &Form) -> L {
     use Modifier::*;
     // A mode turns two bits into one of four ordinary selectors.
     let selectors: Option<[u64; 4]> =

@@ -5,9 +5,12 @@
 mod convert;
 mod float;
 mod integer;
+mod narrow;
+pub mod order;
+pub mod video;
 mod warp;
 
-pub use warp::{shuffle_source, vote};
+pub use warp::{Mask, WARP, first, lanes, lanes_where, lanes_with, shuffle_source, vote};
 
 use crate::ir::{Class, Form, Modifier, Opcode, Type};
 
@@ -15,32 +18,42 @@ use crate::ir::{Class, Form, Modifier, Opcode, Type};
 /// instruction lacks repeat the first.
 pub type Lanewise = Box<dyn Fn(&mut [u64], [&[u64]; 4]) + Send + Sync>;
 
-/// An instruction that only computes.
-pub struct Meaning {
-    pub result: Lanewise,
-    /// The second destination of a pair, or else the carry.
-    pub second: Option<Lanewise>,
+/// A loop over lanes, which the compiler can inline an operation into, and vectorise.
+pub trait Loop: 'static {
+    fn around(operation: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static) -> Self;
 }
 
-impl std::fmt::Debug for Meaning {
+impl Loop for Lanewise {
+    fn around(operation: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static) -> Self {
+        Box::new(move |results, [a, b, c, d]| {
+            for ((((result, &a), &b), &c), &d) in results.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+                *result = operation([a, b, c, d]);
+            }
+        })
+    }
+}
+
+fn lanewise<L: Loop>(operation: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static) -> L {
+    L::around(operation)
+}
+
+/// An instruction that only computes.
+pub struct Meaning<L = Lanewise> {
+    pub result: L,
+    /// The second destination of a pair, or else the carry.
+    pub second: Option<L>,
+}
+
+impl<L> std::fmt::Debug for Meaning<L> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Meaning").finish_non_exhaustive()
     }
 }
 
-impl From<Lanewise> for Meaning {
-    fn from(result: Lanewise) -> Self {
+impl<L> Meaning<L> {
+    fn of(result: L) -> Self {
         Self { result, second: None }
     }
-}
-
-/// A loop around `operation` that the compiler can inline it into, and vectorise.
-fn lanewise(operation: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static) -> Lanewise {
-    Box::new(move |results, [a, b, c, d]| {
-        for ((((result, &a), &b), &c), &d) in results.iter_mut().zip(a).zip(b).zip(c).zip(d) {
-            *result = operation([a, b, c, d]);
-        }
-    })
 }
 
 /// Whether the carry flag follows the instruction's own sources.
@@ -49,22 +62,25 @@ pub fn reads_carry(form: &Form) -> bool {
 }
 
 /// What an instruction computes from scalar sources, if that is all it does and we know how.
-pub fn meaning(form: &Form) -> Option<Meaning> {
-    if form.types.iter().any(|ty| ty.bits() > 64) {
+pub fn meaning<L: Loop>(form: &Form) -> Option<Meaning<L>> {
+    let is_exotic = |word: &str| matches!(word, "rs" | "pzo" | "oob") || word.starts_with("scaled");
+    if form.types.iter().any(|ty| ty.bits() > 64) || form.spelling.split('.').any(is_exotic) {
         return None;
     }
-    match form.opcode {
-        Opcode::Mov => Some(lanewise(|[a, ..]| a).into()),
-        Opcode::Selp => Some(lanewise(|[a, b, c, _]| if c & 1 != 0 { a } else { b }).into()),
+    Some(Meaning::of(match form.opcode {
+        Opcode::Mov => lanewise(|[a, ..]| a),
+        Opcode::Selp => lanewise(|[a, b, c, _]| if c & 1 != 0 { a } else { b }),
         Opcode::Slct => {
-            let at_least_zero = comparison(form, Modifier::Ge)?;
-            Some(lanewise(move |[a, b, c, _]| if at_least_zero(c, 0) { a } else { b }).into())
+            let at_least_zero = comparison(form, holds(Modifier::Ge)?)?;
+            lanewise(move |[a, b, c, _]| if at_least_zero(c, 0) { a } else { b })
         }
-        Opcode::Set | Opcode::Setp => set(form),
-        Opcode::Cvt | Opcode::CvtPack => convert::meaning(form).map(Meaning::from),
-        _ if float::elements(form.ty()).is_some() => float::meaning(form).map(Meaning::from),
-        _ => integer::meaning(form),
-    }
+        Opcode::Set | Opcode::Setp => return set(form),
+        Opcode::Cvt | Opcode::CvtPack => {
+            convert::meaning(form).or_else(|| narrow::meaning(form))?
+        }
+        _ if float::elements(form.ty()).is_some() => float::meaning(form)?,
+        _ => return integer::meaning(form),
+    }))
 }
 
 /// What `atom`, `red` or `redux` makes of the old value and its operands.
@@ -95,14 +111,13 @@ pub fn update(form: &Form) -> Option<Lanewise> {
         Or => Opcode::Or,
         _ => Opcode::Xor,
     };
-    Some(meaning(&Form { opcode, ..form.clone() })?.result)
+    Some(meaning::<Lanewise>(&Form { opcode, ..form.clone() })?.result)
 }
 
-/// Compares two values of the source type, or the low halves of two pairs.
-fn comparison(form: &Form, operator: Modifier) -> Option<impl Fn(u64, u64) -> bool + Copy + use<>> {
+/// A bit for whether it holds when the first is less, equal, greater, or not comparable.
+fn holds(operator: Modifier) -> Option<u8> {
     use Modifier::*;
-    // Whether it holds when the first is less, equal, greater, or not comparable.
-    let holds: u8 = match operator {
+    Some(match operator {
         Lt | Lo => 0b0001,
         Eq => 0b0010,
         Le | Ls => 0b0011,
@@ -118,28 +133,55 @@ fn comparison(form: &Form, operator: Modifier) -> Option<impl Fn(u64, u64) -> bo
         Neu => 0b1101,
         Geu => 0b1110,
         _ => return None,
-    };
+    })
+}
+
+/// Compares two values of the source type, or the low halves of two pairs.
+fn comparison(form: &Form, holds: u8) -> Option<impl Fn(u64, u64) -> bool + Copy + use<>> {
     let ty = form.source_type();
     let format = float::elements(ty).map(|(format, _)| format);
-    let flushes = form.has(Ftz);
-    // Flipping the sign bit orders signed values as unsigned ones.
-    let (mask, sign) = (ty.mask(), u64::from(ty.is_signed()) << (ty.bits() - 1));
+    let flushes = form.has(Modifier::Ftz);
+    let key = integer::order_key(ty);
     (format.is_some() || ty.is_integer()).then_some(move |a: u64, b: u64| {
         let order = match format {
             Some(format) => format
                 .widen(format.flushed(a, flushes))
                 .partial_cmp(&format.widen(format.flushed(b, flushes))),
-            None => Some(((a & mask) ^ sign).cmp(&((b & mask) ^ sign))),
+            None => Some(key(a).cmp(&key(b))),
         };
         holds >> order.map_or(3, |order| order as i8 + 1) & 1 != 0
     })
 }
 
-fn set(form: &Form) -> Option<Meaning> {
+/// The usual `setp`, in a form that has no branches.
+fn plain_test<L: Loop>(form: &Form, holds: u8) -> Option<L> {
+    let [less, equal, greater, neither] = [0, 1, 2, 3].map(|bit| u64::from(holds >> bit & 1));
+    let pick = move |is_less: bool, is_equal: bool, is_greater: bool| match () {
+        () if is_less => less,
+        () if is_equal => equal,
+        () if is_greater => greater,
+        () => neither,
+    };
+    let modifiers = [Modifier::And, Modifier::Or, Modifier::Xor, Modifier::Ftz];
+    match form.which(&modifiers).is_none().then(|| form.source_type())? {
+        Type::F32 => Some(lanewise(move |[a, b, ..]| {
+            let (a, b) = (f32::from_bits(a as u32), f32::from_bits(b as u32));
+            pick(a < b, a == b, a > b)
+        })),
+        ty if ty.is_integer() => {
+            let key = integer::order_key(ty);
+            Some(lanewise(move |[a, b, ..]| pick(key(a) < key(b), key(a) == key(b), true)))
+        }
+        _ => None,
+    }
+}
+
+fn set<L: Loop>(form: &Form) -> Option<Meaning<L>> {
     use Modifier::*;
     let operators =
         [Eq, Ne, Lt, Le, Gt, Ge, Lo, Ls, Hi, Hs, Equ, Neu, Ltu, Leu, Gtu, Geu, Num, Nan];
-    let compare = comparison(form, form.which(&operators)?)?;
+    let holds = holds(form.which(&operators)?)?;
+    let compare = comparison(form, holds)?;
     // The result for each value of the comparison and the third operand.
     let table: u8 = match form.which(&[And, Or, Xor]) {
         Some(And) => 0b1000,
@@ -155,7 +197,8 @@ fn set(form: &Form) -> Option<Meaning> {
         combine(if is_pair { compare(a >> 16, b >> 16) } else { !compare(a, b) }, c)
     };
     if form.opcode == Opcode::Setp {
-        return Some(Meaning { result: lanewise(low), second: Some(lanewise(high)) });
+        let result = plain_test(form, holds).unwrap_or_else(|| lanewise(low));
+        return Some(Meaning { result, second: Some(lanewise(high)) });
     }
     let truth = match float::elements(form.ty()) {
         Some((format, _)) => format.narrow(1.0),
@@ -163,10 +206,7 @@ fn set(form: &Form) -> Option<Meaning> {
         None if is_pair => 0xffff,
         None => u64::MAX,
     };
-    Some(
-        lanewise(move |sources| {
-            (low(sources) * truth) | if is_pair { (high(sources) * truth) << 16 } else { 0 }
-        })
-        .into(),
-    )
+    Some(Meaning::of(lanewise(move |sources| {
+        (low(sources) * truth) | if is_pair { (high(sources) * truth) << 16 } else { 0 }
+    })))
 }

@@ -2,6 +2,41 @@
 
 use crate::ir::{Form, Modifier};
 
+pub const WARP: usize = 32;
+
+/// A set of lanes.
+pub type Mask = u32;
+
+#[inline]
+pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
+    std::iter::from_fn(move || {
+        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize % WARP);
+        mask &= mask.wrapping_sub(1);
+        lane
+    })
+}
+
+/// The same for a test that is cheap and harmless in any lane, so can be vectorised.
+#[inline]
+pub fn lanes_with(among: Mask, values: &[u64; WARP], test: impl Fn(u64) -> bool) -> Mask {
+    if values.iter().fold(true, |all, &value| all & test(value)) {
+        among
+    } else {
+        lanes_where(among, |lane| test(values[lane]))
+    }
+}
+
+/// The lowest of some lanes.
+#[inline]
+pub fn first(mask: Mask) -> usize {
+    mask.trailing_zeros() as usize % WARP
+}
+
+#[inline]
+pub fn lanes_where(among: Mask, test: impl Fn(usize) -> bool) -> Mask {
+    lanes(among).fold(0, |mask, lane| mask | Mask::from(test(lane)) << lane)
+}
+
 /// The lane that `shfl` reads for `lane`, given its `b` and `c`. Out of range, it is `None`, and
 /// the lane keeps its own value.
 pub fn shuffle_source(form: &Form, lane: u32, b: u64, c: u64) -> Option<u32> {

@@ -6,7 +6,7 @@ mod module;
 mod operand;
 
 pub(crate) use call::parameter_key;
-pub(crate) use module::{module, parameter_offsets, static_shared_bytes};
+pub(crate) use module::{module, parameter_offsets, static_shared_bytes, stray_result};
 
 use crate::PtxBugClass;
 use crate::finding::{Fault, quoted};

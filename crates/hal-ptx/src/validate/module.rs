@@ -6,9 +6,11 @@ use crate::PtxBugClass::{Limit, Operand as BadOperand, Undeclared};
 use crate::finding::{Fault, Finding, quoted};
 use crate::ir::{
     Base, Function, FunctionId, Instruction, Linkage, Module, Opcode, Operand, Parameter, Reach,
-    Role, Space, Span, Symbol, Variable, Version,
+    Role, Space, Symbol, Variable, Version,
 };
 
+/// The driver provides these, whether or not they are declared `.extern`.
+const SYSTEM_CALLS: [&str; 4] = ["vprintf", "malloc", "free", "__assertfail"];
 const CONSTANT_BYTES: u64 = 64 << 10;
 const PORTABLE_SHARED_BYTES: u64 = 48 << 10;
 
@@ -59,7 +61,13 @@ pub(crate) fn static_shared_bytes(module: &Module, kernel: FunctionId) -> u64 {
 }
 
 /// The first load of a call's result, where no call has that result.
-fn stray_result(module: &Module, kernel: &Function) -> Option<Span> {
+pub(crate) fn stray_result(
+    module: &Module,
+    kernel: &Function,
+    id: Option<FunctionId>,
+) -> Option<Finding> {
+    let mut own = module.variables.iter().rev().take_while(|variable| variable.owner >= id);
+    own.find(|variable| (variable.space, variable.role) == (Space::Param, Role::Plain))?;
     let passed = kernel
         .instructions
         .iter()
@@ -78,12 +86,10 @@ fn stray_result(module: &Module, kernel: &Function) -> Option<Span> {
         }
         _ => false,
     };
-    kernel
-        .instructions
-        .iter()
-        .find(is_stray)
-        .filter(|_| kernel.unknown.is_none())
-        .map(|load| load.span)
+    kernel.instructions.iter().find(is_stray).filter(|_| kernel.unknown.is_none()).map(|load| {
+        let message = "this loads a `.param` that is the result of no call";
+        Finding::error(Fault::new(BadOperand, message), load.span, id)
+    })
 }
 
 pub(crate) fn module(module: &Module) -> Vec<Finding> {
@@ -101,6 +107,7 @@ pub(crate) fn module(module: &Module) -> Vec<Finding> {
     for function in &module.functions {
         if function.linkage != Linkage::Extern
             && function.alias.is_none()
+            && !SYSTEM_CALLS.contains(&&*function.name)
             && !defined.contains(&function.name)
             && !function.name.is_empty()
         {
@@ -137,19 +144,7 @@ pub(crate) fn module(module: &Module) -> Vec<Finding> {
     };
     let parameter_limit =
         if module.version >= Version(8, 1) && target.number >= 70 { 32764 } else { 4352 };
-    let has_call_parameters = module
-        .variables
-        .iter()
-        .any(|variable| (variable.space, variable.role) == (Space::Param, Role::Plain));
     for (id, kernel) in module.kernels() {
-        if let Some(span) = has_call_parameters.then(|| stray_result(module, kernel)).flatten() {
-            report(
-                BadOperand,
-                span,
-                Some(id),
-                "this loads a `.param` that is the result of no call".to_owned(),
-            );
-        }
         let sizes = [
             (
                 parameter_offsets(module, kernel).1,

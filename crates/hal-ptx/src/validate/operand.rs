@@ -202,7 +202,9 @@ impl Site<'_> {
         let takes_symbols = matches!(slot.kind, Kind::Moved | Kind::Pointer);
         match *operand {
             Operand::Register(has) => register(has.ty),
-            Operand::Selection(has) if slot.allows.contains(Allows::SELECTION) => register(has.ty),
+            Operand::Selection(has, _) if slot.allows.contains(Allows::SELECTION) => {
+                register(has.ty)
+            }
             Operand::Sink if slot.allows.contains(Allows::SINK) && slot.count == Count::Scalar => {
                 Ok(())
             }
@@ -234,6 +236,7 @@ impl Site<'_> {
                 integer()
                     .and_then(|()| self.check_address_of(id, slot.kind == Kind::Pointer, wanted))
             }
+            Operand::Sum(Base::Register(base), _) if register(base.ty).is_ok() => Ok(()),
             Operand::Sum(Base::Register(base), _) if !base.ty.is_integer() => {
                 Err(Mismatch::Type(base.ty, wanted))
             }

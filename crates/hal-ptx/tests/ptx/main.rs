@@ -5,7 +5,6 @@
 mod bugs;
 mod fuzz;
 mod inputs;
-mod semantics;
 mod validity;
 
 use std::fs;

@@ -3,7 +3,6 @@
 mod expression;
 mod function;
 mod memory;
-mod names;
 mod opencl;
 mod statement;
 
@@ -11,9 +10,9 @@ use std::collections::BTreeSet;
 
 use hal_core::{Code, Format};
 
-use self::names::Names;
 use crate::ir::{AtomicOp, Barrier, Builtin, Kernel, Op, Scalar, SubgroupOp, Value};
 use crate::module::Entry;
+use crate::names::Names;
 
 /// Where a pointer points.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -6,7 +6,7 @@ mod scan;
 mod source;
 
 pub(crate) use scan::MemberLayouts;
-pub(crate) use source::Source;
+pub(crate) use source::{Lines, Source};
 
 use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};

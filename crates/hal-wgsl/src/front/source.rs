@@ -20,6 +20,19 @@ pub(crate) struct Source {
     pub(super) text: String,
 }
 
+/// Finds the line of a span.
+pub(crate) struct Lines<'a> {
+    source: &'a Source,
+    ends: Vec<usize>,
+}
+
+impl Lines<'_> {
+    pub(crate) fn of(&self, span: Span) -> Option<usize> {
+        let start = self.source.range(span)?.start;
+        Some(self.ends.partition_point(|&end| end < start) + 1)
+    }
+}
+
 impl Source {
     pub(super) fn new(name: &str, text: &str) -> Result<Self> {
         if text.len() > MAX_SOURCE_BYTES {
@@ -34,6 +47,10 @@ impl Source {
         // A lone CR ends a line in WGSL, so it must in the line numbers too.
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         Ok(Self { name: name.to_owned(), text })
+    }
+
+    pub(crate) fn lines(&self) -> Lines<'_> {
+        Lines { source: self, ends: self.text.match_indices('\n').map(|(end, _)| end).collect() }
     }
 
     /// The part of the user's text that a span of naga's covers.

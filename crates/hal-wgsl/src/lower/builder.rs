@@ -1,5 +1,9 @@
 //! Appending scalar operations to a kernel, folding those whose result is known.
 
+use std::collections::HashMap;
+
+use naga::Span;
+
 use crate::ir::{
     Address, Block, Builtin, Kernel, Math, MemoryId, Op, Scalar, Space, Statement, Value,
 };
@@ -14,6 +18,16 @@ pub(super) struct Builder {
     ceilings: Vec<u32>,
     /// How many statements there would be with every call inlined, as drivers do.
     pub(super) cost: u64,
+    /// The source that is being lowered.
+    pub(super) span: Span,
+    /// Whether the target is an assembler, with no maths library and little optimising of its own.
+    is_bare: bool,
+    /// The results that are another plus a constant, without wrapping.
+    sums: HashMap<Value, (Value, u32)>,
+    /// For each memory, the first value that was stored in it, and how many stores it has.
+    pub(super) stores: HashMap<MemoryId, (Value, u32)>,
+    /// What the counters of the loops that are being unrolled hold.
+    pub(super) counters: HashMap<MemoryId, Value>,
 }
 
 macro_rules! binary_ops {
@@ -25,8 +39,24 @@ macro_rules! binary_ops {
 }
 
 impl Builder {
-    pub(super) fn push(&mut self, statement: Statement) {
+    pub(super) fn new(is_bare: bool) -> Self {
+        Self { is_bare, ..Self::default() }
+    }
+
+    pub(super) fn push(&mut self, mut statement: Statement) {
         self.cost += 1;
+        if let Statement::Store { address, values } = &statement {
+            self.stores.entry(address.memory).or_insert((values[0], 0)).1 += 1;
+            if self.counters.contains_key(&address.memory) {
+                return;
+            }
+        }
+        if let Statement::Load { address, .. }
+        | Statement::Store { address, .. }
+        | Statement::Atomic { address, .. } = &mut statement
+        {
+            address.span = self.span;
+        }
         self.block.push(statement);
     }
 
@@ -50,16 +80,31 @@ impl Builder {
     }
 
     pub(super) fn compute(&mut self, op: Op, ty: Scalar, operands: &[Value]) -> Value {
-        if let Some(known) = self.fold(op, ty, operands) {
-            return known;
-        }
+        self.fold(op, ty, operands)
+            .or_else(|| self.is_bare.then(|| self.elementary(op, operands))?)
+            .unwrap_or_else(|| self.emit(op, ty, operands))
+    }
+
+    /// An operation just as it is.
+    pub(super) fn emit(&mut self, op: Op, ty: Scalar, operands: &[Value]) -> Value {
         let result = self.fresh(ty);
         self.push(Statement::Compute { result, op, operands: operands.to_vec() });
-        match *operands {
-            [left, right] if ty == Scalar::U32 => {
-                self.at_most(result, self.bound(op, left, right).unwrap_or(u32::MAX))
+        let (&[left, right], Scalar::U32) = (operands, ty) else { return result };
+        let Some(most) = self.bound(op, left, right) else { return result };
+        if op == Op::Add && self.is_bare {
+            let [(left, more), (right, rest)] = [left, right].map(|side| self.as_sum(side));
+            if let Some(constant) = [left, right].iter().position(|side| side.index().is_none()) {
+                self.sums.insert(result, ([right, left][constant], more + rest));
             }
-            _ => result,
+        }
+        self.at_most(result, most)
+    }
+
+    /// A `u32` as another plus a constant, which an address can keep apart.
+    pub(super) fn as_sum(&self, value: Value) -> (Value, u32) {
+        match value.as_int() {
+            Some(constant) => (Value::uint(0), constant as u32),
+            None => self.sums.get(&value).copied().unwrap_or((value, 0)),
         }
     }
 
@@ -78,7 +123,7 @@ impl Builder {
         }
     }
 
-    fn fold(&self, op: Op, ty: Scalar, operands: &[Value]) -> Option<Value> {
+    pub(super) fn fold(&self, op: Op, ty: Scalar, operands: &[Value]) -> Option<Value> {
         match (op, operands) {
             (Op::Convert | Op::Bitcast, &[same]) if same.ty == ty => Some(same),
             (Op::Convert | Op::Bitcast, &[value]) if !ty.is_float() => {
@@ -105,6 +150,12 @@ impl Builder {
             (Op::Min, Some(a), Some(b)) => number(a.min(b)),
             (Op::Equal, Some(a), Some(b)) => number((a == b).into()),
             (Op::Less, Some(a), Some(b)) => number((a < b).into()),
+            (Op::NotEqual, Some(a), Some(b)) => number((a != b).into()),
+            (Op::LessEqual, Some(a), Some(b)) => number((a <= b).into()),
+            (Op::ShiftLeft, Some(a), Some(b @ 0..64)) => number(a << b),
+            (Op::ShiftRight, Some(a), Some(b @ 0..64)) => number(a >> b),
+            (Op::Divide, Some(a), Some(b)) => number(a.checked_div(b)?),
+            (Op::Remainder, Some(a), Some(b)) => number(a.checked_rem(b)?),
             (Op::Less, _, Some(limit)) if left_is_below(limit) => number(1),
             (Op::And, _, Some(mask)) if (mask + 1).count_ones() == 1 && left_is_below(mask + 1) => {
                 Some(left)

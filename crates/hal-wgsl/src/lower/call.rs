@@ -64,6 +64,7 @@ impl Lowering<'_> {
             if let Item::Pointer(Pointer { address, .. }) | Item::Stored(Pointer { address, .. }) =
                 &item
             {
+                self.lent.insert(address.memory);
                 let strides = address.terms.iter().map(|&(_, stride)| stride).collect();
                 places.push((address.memory, address.offset, strides, address.guard.is_some()));
             }
@@ -105,7 +106,7 @@ impl Lowering<'_> {
                 &format!("calls nest deeper than the limit of {MAX_CALL_DEPTH}"),
             ));
         }
-        let (module, span, cost) = (self.module, self.span, self.builder.cost);
+        let (module, span, cost) = (self.module, self.builder.span, self.builder.cost);
         let function = &module.functions[handle];
         let mut params = Vec::new();
         for (item, declared) in arguments.iter_mut().zip(&function.arguments) {
@@ -137,7 +138,7 @@ impl Lowering<'_> {
         let name = function.name.clone().unwrap_or_default();
         let functions = &mut self.builder.kernel.functions;
         functions.push(Function { name, params, results, locals, captures: Vec::new(), body });
-        self.span = span;
+        self.builder.span = span;
         Ok(Callee {
             index: functions.len() - 1,
             cost: self.builder.cost - cost,
@@ -159,6 +160,7 @@ impl Lowering<'_> {
             locals: Vec::new(),
             emitted: vec![None; function.expressions.len()],
             result_place,
+            loop_depth: 0,
         };
         self.builder.cost += function.expressions.len() as u64 / 4;
         for (handle, local) in function.local_variables.iter() {

@@ -68,7 +68,7 @@ impl Lowering<'_> {
             )?);
         }
         self.body(&entry.function, arguments, None)?;
-        self.visit(self.span)?;
+        self.visit(self.builder.span)?;
 
         let builder = &mut self.builder;
         builder.locals.append(&mut self.kernel_locals);

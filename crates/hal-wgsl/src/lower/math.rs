@@ -156,6 +156,9 @@ impl Builder {
         let exponent = self.widened(&[value], |builder, wide| {
             builder.compute(Op::FrexpExponent, Scalar::I32, wide)
         });
+        // naga gives the exponent the width of an `f64`.
+        let exponent =
+            if value.ty == Scalar::F64 { self.convert(exponent, Scalar::I64) } else { exponent };
         (self.in_full_precision(Op::FrexpFraction, &[value]), exponent)
     }
 

@@ -77,13 +77,14 @@ impl Builder {
             address.terms.iter_mut().for_each(|(_, stride)| *stride *= count);
             1
         };
-        match index.as_int() {
-            _ if guard == Value::bool(false) => {}
-            Some(known) => {
-                address.offset =
-                    address.offset.saturating_add((known as u64).saturating_mul(stride))
-            }
-            None => address.terms.push((index, stride)),
+        if guard != Value::bool(false) {
+            // A constant past a fixed length would make an offset outside the variable.
+            let (rest, known) = match self.as_sum(index) {
+                (_, known) if count.is_some_and(|count| known >= count) => (index, 0),
+                sum => sum,
+            };
+            address.offset = address.offset.saturating_add(u64::from(known).saturating_mul(stride));
+            address.terms.extend((rest != Value::uint(0)).then_some((rest, stride)));
         }
         Pointer { ty: element.clone(), address }
     }
@@ -137,6 +138,9 @@ impl Builder {
         }
         let mut values = Vec::new();
         self.for_each_piece(pointer, &mut |builder, piece, scalar| {
+            if let Some(&counter) = builder.counters.get(&piece.address.memory) {
+                return values.push(counter);
+            }
             if let Shape::Atomic(_) = piece.ty.shape {
                 return values.push(builder.atomic(AtomicOp::Load, &piece.address, scalar, &[]));
             }

@@ -4,6 +4,7 @@ mod arithmetic;
 mod bits;
 mod builder;
 mod call;
+mod elementary;
 mod entry;
 mod expression;
 mod item;
@@ -11,12 +12,13 @@ mod math;
 mod memory;
 mod statement;
 mod subgroup;
+mod unroll;
 mod values;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use hal_core::{BackendError, ErrorKind, Result, Signature, Target, Variant};
+use hal_core::{BackendError, ErrorKind, Format, Result, Signature, Target, Variant};
 use naga::{Handle, Span};
 
 use self::builder::Builder;
@@ -41,8 +43,9 @@ struct Lowering<'a> {
     kernel_locals: Vec<MemoryId>,
     call_depth: u32,
     private_bytes: u64,
-    /// The source that is being lowered, for errors.
-    span: Span,
+    unrolls: bool,
+    /// The memories that a call has been given a pointer to.
+    lent: HashSet<MemoryId>,
 }
 
 /// What the expressions of one instance of a function have become.
@@ -53,6 +56,7 @@ struct Frame<'a> {
     emitted: Vec<Option<Item>>,
     /// Where a large result goes.
     result_place: Option<Pointer>,
+    loop_depth: u32,
 }
 
 pub(crate) fn kernel(
@@ -60,11 +64,27 @@ pub(crate) fn kernel(
     target: &Target,
     variant: Variant,
 ) -> Result<(Kernel, Signature)> {
+    let unrolls = target.format == Format::Ptx;
+    match lower(instance, target, variant, unrolls) {
+        // Unrolling must not be what takes a kernel past a limit.
+        Err(error) if unrolls && error.kind() == ErrorKind::ResourceLimit => {
+            lower(instance, target, variant, false)
+        }
+        result => result,
+    }
+}
+
+fn lower(
+    instance: &Instance<'_>,
+    target: &Target,
+    variant: Variant,
+    unrolls: bool,
+) -> Result<(Kernel, Signature)> {
     let mut lowering = Lowering {
         instance,
         module: &instance.module,
         types: Types::new(&instance.module, &instance.parsed.layouts),
-        builder: Builder::default(),
+        builder: Builder::new(target.format == Format::Ptx),
         globals: HashMap::new(),
         constants: HashMap::new(),
         tables: HashMap::new(),
@@ -72,7 +92,8 @@ pub(crate) fn kernel(
         kernel_locals: Vec::new(),
         call_depth: 0,
         private_bytes: 0,
-        span: Span::UNDEFINED,
+        unrolls,
+        lent: HashSet::new(),
     };
     let signature = lowering.entry_point(target, variant)?;
     Ok((lowering.builder.kernel, signature))
@@ -80,7 +101,7 @@ pub(crate) fn kernel(
 
 impl Lowering<'_> {
     fn error(&self, kind: ErrorKind, message: &str) -> BackendError {
-        self.instance.parsed.source.error(kind, self.span, message)
+        self.instance.parsed.source.error(kind, self.builder.span, message)
     }
 
     /// A refusal of things, named in the plural, that kernels cannot use.
@@ -100,7 +121,7 @@ impl Lowering<'_> {
     /// Moves on to some source, unless the kernel has grown too large.
     fn visit(&mut self, span: Span) -> Result<()> {
         if span.is_defined() {
-            self.span = span;
+            self.builder.span = span;
         }
         if self.builder.cost > MAX_INLINED_STATEMENTS {
             let message = format!(

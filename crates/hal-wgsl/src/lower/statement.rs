@@ -62,7 +62,7 @@ impl Lowering<'_> {
         self.builder.push(Statement::Barrier(Barrier {
             whole_group,
             orders_storage,
-            span: self.span,
+            span: self.builder.span,
         }));
     }
 
@@ -79,14 +79,18 @@ impl Lowering<'_> {
                 return Ok(());
             }
             S::Block(block) => return self.statements(frame, block),
-            S::If { condition, accept, reject } => Statement::If {
-                condition: self.scalar(frame, *condition)?,
-                accept: self.block(frame, accept)?,
-                reject: self.block(frame, reject)?,
-            },
+            S::If { condition, accept, reject } => {
+                let condition = self.scalar(frame, *condition)?;
+                // This is how the test of an unrolled loop goes away.
+                if condition == Value::bool(true) && !self.builder.counters.is_empty() {
+                    return self.statements(frame, accept);
+                }
+                let (accept, reject) = (self.block(frame, accept)?, self.block(frame, reject)?);
+                Statement::If { condition, accept, reject }
+            }
             S::Switch { selector, cases } => self.switch(frame, *selector, cases)?,
             S::Loop { body, continuing, break_if } => {
-                self.repeat(frame, body, continuing, *break_if)?
+                return self.repeat(frame, [body, continuing], *break_if);
             }
             S::Break => Statement::Break,
             S::Continue => Statement::Continue,
@@ -158,21 +162,6 @@ impl Lowering<'_> {
             cases.push(case);
         }
         Ok(Statement::Switch { selector, cases })
-    }
-
-    fn repeat(
-        &mut self,
-        frame: &mut Frame<'_>,
-        body: &naga::Block,
-        continuing: &naga::Block,
-        break_if: Option<Handle<Expression>>,
-    ) -> Result<Statement> {
-        let body = self.block(frame, body)?;
-        let (continuing, exit_if) = self.nested(|lowering| {
-            lowering.statements(frame, continuing)?;
-            break_if.map(|condition| lowering.scalar(frame, condition)).transpose()
-        })?;
-        Ok(Statement::Loop { body, continuing, exit_if })
     }
 
     fn give_back(

@@ -12,18 +12,18 @@ use crate::ir::{
     Address, Block, Kernel, MemoryId, Op, Scalar, Space, Statement, Value, walk, walk_mut,
 };
 
-pub(super) fn normalize(kernel: &mut Kernel) {
+pub(super) fn normalize(kernel: &mut Kernel, needs_ends: bool) {
     let mut functions = mem::take(&mut kernel.functions);
     let captured = functions.iter().flat_map(|function| &function.captures).copied().collect();
     for function in &mut functions {
-        Rewriter { kernel, locals: &mut function.locals, captured: &captured }
+        Rewriter { kernel, locals: &mut function.locals, captured: &captured, needs_ends }
             .block(&mut function.body);
     }
     kernel.functions = functions;
 }
 
 /// Whether a loop with this body has a `continue` of its own.
-pub(super) fn continues(body: &[Statement]) -> bool {
+pub(crate) fn continues(body: &[Statement]) -> bool {
     body.iter().any(|statement| match statement {
         Statement::Continue => true,
         Statement::Loop { .. } => false,
@@ -36,6 +36,7 @@ struct Rewriter<'a> {
     locals: &'a mut Vec<MemoryId>,
     /// The memory that more than one function can change.
     captured: &'a HashSet<MemoryId>,
+    needs_ends: bool,
 }
 
 impl Rewriter<'_> {
@@ -54,7 +55,9 @@ impl Rewriter<'_> {
                     }
                     (*continuing, *exit_if) = (Vec::new(), None);
                 }
-                if !termination::ends(self.kernel, self.captured, body, continuing) {
+                if self.needs_ends
+                    && !termination::ends(self.kernel, self.captured, body, continuing)
+                {
                     self.bound(block, body);
                 }
                 self.separate(body, continuing, exit_if);

@@ -8,8 +8,9 @@ mod uniformity;
 
 use std::collections::BTreeSet;
 
-use hal_core::{ErrorKind, Result, Target};
+use hal_core::{ErrorKind, Format, Result, Target};
 
+pub(crate) use self::loops::continues;
 use crate::front::Source;
 use crate::ir::{Kernel, Statement, Storage, walk};
 
@@ -22,7 +23,8 @@ pub(crate) fn run(kernel: &mut Kernel, source: &Source, target: &Target) -> Resu
         return Err(source.error(ErrorKind::InvalidProgram, span, message));
     }
     find_captures(kernel);
-    loops::normalize(kernel);
+    // PTX gives an endless loop its plain meaning.
+    loops::normalize(kernel, target.format != Format::Ptx);
     mark_coherent(kernel);
     Ok(())
 }

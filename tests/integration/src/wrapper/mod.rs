@@ -7,6 +7,7 @@
 mod memory;
 mod queue;
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
@@ -63,6 +64,8 @@ pub struct Controls {
     pub waits: AtomicUsize,
     /// How many devices are open.
     pub devices: AtomicUsize,
+    /// The code of each artifact that has been loaded.
+    pub translations: Mutex<BTreeSet<Vec<u8>>>,
 }
 
 impl Controls {
@@ -212,6 +215,7 @@ unsafe impl driver::Device for WrappedDevice {
 
     unsafe fn load_artifact(&self, artifact: &Artifact) -> Result<Arc<dyn driver::Kernel>> {
         self.runner.behaviour.controls.call()?;
+        lock(&self.runner.behaviour.controls.translations).insert(artifact.code.bytes.clone());
         // SAFETY: the caller vouches for the artifact.
         unsafe { self.inner.load_artifact(artifact) }
     }

@@ -7,8 +7,8 @@ use super::state::Op;
 use super::value::{Mask, Taint, Value, first, lanes, lanes_where, lanes_with};
 use crate::PtxBugClass::Misaligned;
 use crate::analysis::log::Subject;
-use crate::analysis::routine::Site;
 use crate::analysis::trial::{POINTER_SHIFT, Trial};
+use crate::ir::Site;
 
 /// The first wide access through a pointer argument.
 #[derive(Clone, Copy)]

@@ -2,13 +2,13 @@
 
 use super::access::Purpose;
 use super::layout::MOST_SHARED;
-use super::order::{Clock, merge};
 use super::shadow::{Stamp, State};
 use super::state::{Group, Op};
 use super::value::{Marks, Mask, Taint, Value, WARP, first, lanes, lanes_where};
 use super::{Progress, Run};
 use crate::analysis::routine::Input;
 use crate::ir::{Modifier, Opcode, Space};
+use crate::semantics::order::{Clock, merge};
 
 /// One thread's copy that has been started.
 #[derive(Clone, Copy)]

@@ -2,15 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::order::Clock;
 use super::report::{Claim, Sureness};
 use super::state::{Control, Group, Op, Status};
 use super::value::{Marks, Mask, Taint, Value, WARP, first, lanes};
 use super::{Ending, Progress, Run};
 use crate::PtxBugClass::DivergentBarrier;
 use crate::analysis::log::Subject;
-use crate::analysis::routine::Site;
-use crate::ir::{Modifier, Opcode};
+use crate::ir::{Modifier, Opcode, Site};
+use crate::semantics::order::Clock;
 
 /// The block's sixteen, and the cluster's.
 pub(super) const BARRIERS: usize = 17;

@@ -128,7 +128,7 @@ impl<'a> Run<'a> {
         &mut self,
         op: &Op,
         most: Sureness,
-        related: Option<(crate::analysis::routine::Site, String)>,
+        related: Option<(crate::ir::Site, String)>,
         message: impl FnOnce(&Self) -> String,
     ) {
         let sureness = if op.group.control.selects { Sureness::OnInputs } else { most };

@@ -6,10 +6,11 @@ use super::value::{Marks, Mask, Origin, WARP, first, lanes};
 use crate::Category;
 use crate::PtxBugClass::{self, MissingBarrierSync, UninitRegister, UninitShared, WarpMask};
 use crate::analysis::log::{Entry, Subject};
-use crate::analysis::routine::{Site, Uses};
+use crate::analysis::routine::Uses;
 use crate::analysis::trial::Trial;
 use crate::finding::quoted;
 use crate::ir::FunctionId;
+use crate::ir::Site;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Sureness {

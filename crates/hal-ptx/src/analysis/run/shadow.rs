@@ -1,7 +1,7 @@
 //! What is remembered about each word or byte of a shared variable.
 
 use super::value::{Mask, Origin, Taint, WARP, lanes};
-use crate::analysis::routine::Site;
+use crate::ir::Site;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Strength {

@@ -4,7 +4,8 @@ use foldhash::HashMap;
 
 use super::asynchronous::Copies;
 use super::value::{Mask, Register, Taint, WARP};
-use crate::analysis::routine::{Input, Routine, Site, Slot, Step};
+use crate::analysis::routine::{Input, Routine, Slot, Step};
+use crate::ir::Site;
 use crate::ir::VariableId;
 
 /// What lanes wait for, at the instruction where they stand.

@@ -1,40 +1,9 @@
 //! What a register holds for the lanes of a warp, and what is known about where that came from.
 
-use crate::analysis::routine::{Site, Slot};
+use crate::analysis::routine::Slot;
+use crate::ir::Site;
 
-pub(super) const WARP: usize = 32;
-
-/// A set of lanes.
-pub(super) type Mask = u32;
-
-#[inline]
-pub(super) fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
-    std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
-        lane
-    })
-}
-
-/// The same for a test that is cheap and harmless in any lane, so can be vectorised.
-#[inline]
-pub(super) fn lanes_with(among: Mask, values: &[u64; WARP], test: impl Fn(u64) -> bool) -> Mask {
-    if values.iter().fold(true, |all, &value| all & test(value)) {
-        among
-    } else {
-        lanes_where(among, |lane| test(values[lane]))
-    }
-}
-
-/// The lowest of some lanes.
-pub(super) fn first(mask: Mask) -> usize {
-    mask.trailing_zeros() as usize % WARP
-}
-
-#[inline]
-pub(super) fn lanes_where(among: Mask, test: impl Fn(usize) -> bool) -> Mask {
-    lanes(among).fold(0, |mask, lane| mask | Mask::from(test(lane)) << lane)
-}
+pub(super) use crate::semantics::{Mask, WARP, first, lanes, lanes_where, lanes_with};
 
 bitflags::bitflags! {
     /// What a value was computed from.

@@ -231,7 +231,7 @@ KERNEL(strided_loop, 128) {
 // divergent-barrier 128,1,1
 KERNEL(both_arms, 128) {
     if (T < 64) { out[T] = in[T]; if (BUG) asm volatile("bar.sync 0; // low" ::: "memory"); }
-    else { atomicAdd(out, 1); if (BUG) asm volatile("bar.sync 0; // high" ::: "memory"); }
+    else { atomicAdd(out + 128, 1); if (BUG) asm volatile("bar.sync 0; // high" ::: "memory"); }
     UNLESS_BUG(__syncthreads());
 }
 // divergent-barrier 64,1,1
@@ -275,7 +275,7 @@ KERNEL(tail_lanes, 64) {
 }
 // warp-mask 32,1,1
 KERNEL(two_masks, 32) {
-    if (T < 16) { out[T] = 1; __syncwarp(BUG ? 0x00ffffffu : 0xffffu); } else { atomicAdd(out, 2); __syncwarp(0xffff0000u); }
+    if (T < 16) { out[T] = 1; __syncwarp(BUG ? 0x00ffffffu : 0xffffu); } else { atomicAdd(out + 32, 2); __syncwarp(0xffff0000u); }
     __syncthreads();
 }
 // out-of-bounds 128,1,1

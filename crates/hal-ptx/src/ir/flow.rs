@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
@@ -11,35 +12,35 @@ use crate::ir::{Function, Module, Opcode, Operand};
 const EFFORT: usize = 256;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Block {
-    pub(super) start: u32,
-    pub(super) end: u32,
+pub(crate) struct Block {
+    pub(crate) start: u32,
+    pub(crate) end: u32,
     /// Where its last instruction jumps to, and then where it falls through to.
-    pub(super) successors: SmallVec<[u32; 2]>,
-    pub(super) predecessors: SmallVec<[u32; 2]>,
+    pub(crate) successors: SmallVec<[u32; 2]>,
+    pub(crate) predecessors: SmallVec<[u32; 2]>,
     /// Where the paths that part here all meet again.
-    pub(super) join: u32,
+    pub(crate) join: u32,
     /// Running the lowest first keeps lanes together: only a back edge leads to a lower rank, and
     /// all of a loop comes before what follows it.
-    pub(super) rank: u32,
+    pub(crate) rank: u32,
     /// An index into [`Flow::loops`].
-    pub(super) innermost: Option<u32>,
+    pub(crate) innermost: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Loop {
-    pub(super) header: u32,
+pub(crate) struct Loop {
+    pub(crate) header: u32,
     parent: Option<u32>,
     depth: u32,
     /// The highest rank in it.
-    pub(super) last_rank: u32,
+    pub(crate) last_rank: u32,
 }
 
 /// The last block is empty, and stands for returning.
 #[derive(Debug)]
-pub(super) struct Flow {
-    pub(super) blocks: Vec<Block>,
-    pub(super) loops: Vec<Loop>,
+pub(crate) struct Flow {
+    pub(crate) blocks: Vec<Block>,
+    pub(crate) loops: Vec<Loop>,
 }
 
 /// A depth-first search's numbering. Blocks that it never reached are in neither order.
@@ -80,36 +81,50 @@ impl Search {
     }
 }
 
+/// The instructions of each block that can be reached, in the order that keeps lanes together.
+/// `None` if its jump tables are too large.
+pub fn blocks_in_running_order(module: &Module, function: &Function) -> Option<Vec<Range<u32>>> {
+    let mut blocks = Flow::ranked(module, function)?.blocks;
+    blocks.retain(|block| block.rank > 0);
+    blocks.sort_by_key(|block| block.rank);
+    Some(blocks.iter().map(|block| block.start..block.end).collect())
+}
+
 impl Flow {
     /// `None` if the graph is too tangled to work out in linear time.
-    pub(super) fn new(module: &Module, function: &Function) -> Option<Self> {
+    pub(crate) fn new(module: &Module, function: &Function) -> Option<Self> {
+        let mut flow = Self::ranked(module, function)?;
+        flow.find_joins().map(|()| flow)
+    }
+
+    fn ranked(module: &Module, function: &Function) -> Option<Self> {
         let mut flow = Self { blocks: blocks(module, function)?, loops: Vec::new() };
         let search =
             Search::new(flow.blocks.len(), 0, |block| &flow.blocks[block as usize].successors);
         flow.find_loops(&search);
         flow.rank(&search);
-        flow.find_joins().map(|()| flow)
+        Some(flow)
     }
 
-    pub(super) fn block(&self, index: u32) -> &Block {
+    pub(crate) fn block(&self, index: u32) -> &Block {
         &self.blocks[index as usize]
     }
 
-    pub(super) fn exit(&self) -> u32 {
+    pub(crate) fn exit(&self) -> u32 {
         self.blocks.len() as u32 - 1
     }
 
-    pub(super) fn block_of(&self, instruction: u32) -> u32 {
+    pub(crate) fn block_of(&self, instruction: u32) -> u32 {
         self.blocks.partition_point(|block| block.start <= instruction) as u32 - 1
     }
 
-    pub(super) fn is_in_loop(&self, block: u32, of: u32) -> bool {
+    pub(crate) fn is_in_loop(&self, block: u32, of: u32) -> bool {
         let of = self.loops[of as usize];
         (self.block(of.header).rank..=of.last_rank).contains(&self.block(block).rank)
     }
 
     /// Whether some path leads from one block to another.
-    pub(super) fn reaches(&self, from: u32, to: u32) -> bool {
+    pub(crate) fn reaches(&self, from: u32, to: u32) -> bool {
         Search::new(self.blocks.len(), from, |block| &self.block(block).successors).entered
             [to as usize]
             != usize::MAX

@@ -1,14 +1,14 @@
-//! Which accesses to shared memory happen before which.
+//! Which accesses of a block's threads happen before which.
 //!
 //! Time is one counter, which synchronising advances. Each thread knows, for every other, the time
 //! before which that one's accesses are ordered before its own next ones.
 
-use super::value::{Mask, WARP, lanes};
+use super::{Mask, WARP, lanes};
 
 /// Such a time for each thread. It is empty until something is released into it.
-pub(super) type Clock = Vec<u32>;
+pub type Clock = Vec<u32>;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 struct WarpOrder {
     /// What all its lanes know of each other.
     floor: u32,
@@ -18,35 +18,36 @@ struct WarpOrder {
     acquired: Clock,
 }
 
-pub(super) struct Order {
+#[derive(Debug)]
+pub struct Order {
     now: u32,
     /// What all threads know of each other.
     floor: u32,
     warps: Vec<WarpOrder>,
 }
 
-pub(super) fn merge(into: &mut Clock, from: &Clock) {
+pub fn merge(into: &mut Clock, from: &Clock) {
     into.resize(into.len().max(from.len()), 0);
     into.iter_mut().zip(from).for_each(|(known, &other)| *known = other.max(*known));
 }
 
 impl Order {
-    pub(super) fn new(warps: usize) -> Self {
+    pub fn new(warps: usize) -> Self {
         Self { now: 1, floor: 1, warps: vec![WarpOrder::default(); warps] }
     }
 
-    pub(super) fn now(&self) -> u32 {
+    pub fn now(&self) -> u32 {
         self.now
     }
 
     /// The time before which everything is ordered.
-    pub(super) fn floor(&self) -> u32 {
+    pub fn floor(&self) -> u32 {
         self.floor
     }
 
     /// Whether what `earlier` did at `time` happens before what `thread` does now.
     #[inline]
-    pub(super) fn precedes(&self, earlier: usize, time: u32, thread: usize) -> bool {
+    pub fn precedes(&self, earlier: usize, time: u32, thread: usize) -> bool {
         if time < self.floor || earlier == thread {
             return true;
         }
@@ -62,7 +63,7 @@ impl Order {
             || warp.acquired.get(earlier).is_some_and(|&known| time < known)
     }
 
-    pub(super) fn synchronise_block(&mut self) {
+    pub fn synchronise_block(&mut self) {
         self.now += 1;
         self.floor = self.now;
     }
@@ -79,7 +80,7 @@ impl Order {
         known
     }
 
-    pub(super) fn synchronise_lanes(&mut self, warp: usize, mask: Mask) {
+    pub fn synchronise_lanes(&mut self, warp: usize, mask: Mask) {
         if mask == Mask::MAX {
             self.now += 1;
             (self.warps[warp].floor, self.warps[warp].pairs) = (self.now, None);
@@ -90,7 +91,7 @@ impl Order {
         lanes(mask).for_each(|lane| pairs[lane] = known);
     }
 
-    pub(super) fn release(&mut self, warp: usize, mask: Mask, into: &mut Clock) {
+    pub fn release(&mut self, warp: usize, mask: Mask, into: &mut Clock) {
         let known = self.known_to(warp, mask);
         into.resize(self.warps.len() * WARP, 0);
         merge(into, &self.warps[warp].acquired);
@@ -100,7 +101,7 @@ impl Order {
             .for_each(|(time, known)| *time = known.max(*time));
     }
 
-    pub(super) fn acquire(&mut self, warp: usize, from: &Clock) {
+    pub fn acquire(&mut self, warp: usize, from: &Clock) {
         merge(&mut self.warps[warp].acquired, from);
     }
 }

@@ -3,15 +3,15 @@
 use std::collections::{HashMap, HashSet};
 
 /// Each name is lower-case ASCII, starts with a letter and ends with an underscore. No keyword,
-/// built-in or predefined macro of any dialect has that form, nor does a name of our own.
+/// built-in or predefined macro of any target has that form, nor does a name of our own.
 #[derive(Default)]
-pub(super) struct Names {
+pub(crate) struct Names {
     taken: HashSet<String>,
     repeats: HashMap<String, u32>,
 }
 
 impl Names {
-    pub(super) fn unique(&mut self, hint: &str) -> String {
+    pub(crate) fn unique(&mut self, hint: &str) -> String {
         const MAX_LETTERS: usize = 48;
 
         let words = hint

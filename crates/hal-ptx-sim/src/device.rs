@@ -1,0 +1,80 @@
+//! An opened device.
+
+use std::num::NonZero;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::thread;
+use std::time::Instant;
+
+use hal_core::driver::{self, Direction, lock};
+use hal_core::{Artifact, BackendError, BufferDesc, Code, ErrorKind, QueueDesc, Result};
+use hal_ptx::PtxBug;
+
+use crate::SimOptions;
+use crate::memory::{Bytes, Heap, SimMemory};
+use crate::program::SimProgram;
+use crate::queue::SimQueue;
+
+/// What a device's queues and programs share.
+pub(crate) struct Machine {
+    pub(crate) options: SimOptions,
+    pub(crate) heap: Arc<Heap>,
+    pub(crate) cores: usize,
+    /// What the device's clocks count from.
+    pub(crate) opened: Instant,
+    pub(crate) lost: OnceLock<BackendError>,
+    pub(crate) findings: Mutex<Vec<PtxBug>>,
+}
+
+impl Machine {
+    /// Only the first cause counts.
+    pub(crate) fn lose(&self, message: String, findings: Vec<PtxBug>) {
+        self.lost.get_or_init(|| {
+            *lock(&self.findings) = findings;
+            BackendError::new(ErrorKind::DeviceLost, message)
+        });
+    }
+}
+
+pub(crate) struct SimDevice(pub(crate) Arc<Machine>);
+
+impl SimDevice {
+    pub(crate) fn new(options: SimOptions) -> Self {
+        Self(Arc::new(Machine {
+            options,
+            heap: Arc::default(),
+            cores: thread::available_parallelism().map_or(1, NonZero::get),
+            opened: Instant::now(),
+            lost: OnceLock::new(),
+            findings: Mutex::default(),
+        }))
+    }
+}
+
+impl Drop for SimDevice {
+    fn drop(&mut self) {
+        self.0.heap.free_all();
+    }
+}
+
+// SAFETY: each object's own `unsafe impl` says how it keeps its contract.
+unsafe impl driver::Device for SimDevice {
+    fn allocate(&self, desc: BufferDesc) -> Result<Arc<dyn driver::Memory>> {
+        Ok(Arc::new(SimMemory::new(&self.0.heap, desc, self.0.options.sanitize)?))
+    }
+
+    fn allocate_staging(&self, bytes: usize, _: Direction) -> Result<Arc<dyn driver::Staging>> {
+        Ok(Arc::new(Bytes::zeroed(bytes as u64, 16)?))
+    }
+
+    unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {
+        Ok(Box::new(SimProgram::new(&self.0, code)?))
+    }
+
+    unsafe fn load_artifact(&self, artifact: &Artifact) -> Result<Arc<dyn driver::Kernel>> {
+        Ok(Arc::new(crate::program::load_artifact(&self.0, artifact)?))
+    }
+
+    fn create_queue(&self, _: QueueDesc) -> Result<Box<dyn driver::Queue>> {
+        Ok(Box::new(SimQueue::new(self.0.clone())?))
+    }
+}
