@@ -137,12 +137,15 @@ fn main() -> Result<()> {
             Err(error) => eprintln!("skipping the {backend} rows: {error}"),
         }
     }
-    match backends.open("opencl").ok().filter(|device| device.description().driver.contains("PoCL")) {
+    match backends.open("opencl").ok().filter(|device| device.description().driver.contains("PoCL"))
+    {
         Some(pocl) => all.extend(rows("sim.run", &["pocl"], &matmul::beside_pocl(&pocl)?, 1)),
         None => eprintln!("skipping the sim.run row: the OpenCL device is not PoCL"),
     }
     match std::env::var_os("HAL_OCLGRIND") {
-        Some(vendors) => all.extend(rows("sim.sanitize", &["oclgrind"], &matmul::beside_oclgrind(&vendors)?, 1)),
+        Some(vendors) => {
+            all.extend(rows("sim.sanitize", &["oclgrind"], &matmul::beside_oclgrind(&vendors)?, 1))
+        }
         None => eprintln!("skipping the sim.sanitize row: HAL_OCLGRIND does not name its folder"),
     }
     match std::env::var_os("HAL_PTXAS") {

@@ -23,11 +23,12 @@ fn matrix(step: usize) -> Vec<f32> {
 
 /// Something to time, which checks its result.
 fn timer(
-    device: &Device,
+    device: Device,
     launch: impl Fn([&Buffer<f32>; 3]) -> hal_core::Result<()>,
 ) -> Result<impl FnMut() -> Result<Duration>> {
     let [a, b] = [5, 7].map(matrix);
-    let cell = |at: usize| (0..SIDE).map(|k| a[at / SIDE * SIDE + k] * b[k * SIDE + at % SIDE]).sum();
+    let cell =
+        |at: usize| (0..SIDE).map(|k| a[at / SIDE * SIDE + k] * b[k * SIDE + at % SIDE]).sum();
     let expected: Vec<f32> = (0..SIDE * SIDE).map(cell).collect();
     let (a, b, c) = (device.upload(&a)?, device.upload(&b)?, device.zeros(SIDE * SIDE)?);
     Ok(move || {
@@ -43,17 +44,18 @@ fn ours(options: SimOptions) -> Result<impl FnMut() -> Result<Duration>> {
     let device = Backends::new().with(options).open("sim")?;
     let source = include_str!("../../crates/hal-examples/kernels/matmul.wgsl");
     let kernel = hal_wgsl::compile(&device, source)?.kernel("matmul")?;
-    timer(&device, move |[a, b, c]| {
+    timer(device, move |[a, b, c]| {
         kernel.device().queue().launch(&kernel, Grid::threads([SIDE; 2]), (a, b, c, SIZE))
     })
 }
 
 /// The same algorithm in OpenCL C, which has no bounds checks.
 fn theirs(device: &Device) -> Result<impl FnMut() -> Result<Duration>> {
-    let code = Code::new(Format::OpenClC, include_str!("../../crates/hal-examples/kernels/matmul.cl"));
+    let code =
+        Code::new(Format::OpenClC, include_str!("../../crates/hal-examples/kernels/matmul.cl"));
     // SAFETY: it is source.
     let kernel = unsafe { device.load(&code) }?.kernel("matmul")?;
-    timer(device, move |[a, b, c]| {
+    timer(device.clone(), move |[a, b, c]| {
         let (queue, grid) = (kernel.device().queue(), Grid::threads([SIDE; 2]));
         // SAFETY: each matrix has the size that the kernel is told.
         unsafe { queue.launch_native(&kernel, grid, (a, b, c, SIZE)) }

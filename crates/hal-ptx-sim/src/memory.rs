@@ -50,6 +50,12 @@ impl Bytes {
         self.pointer.as_ptr()
     }
 
+    /// For bytes that nothing writes through the pointer.
+    pub(crate) fn as_slice(&self) -> &[u8] {
+        // SAFETY: the bytes are initialised, and only `as_mut_slice` changes such ones.
+        unsafe { std::slice::from_raw_parts(self.host(), self.layout.size()) }
+    }
+
     pub(crate) fn as_mut_slice(&mut self) -> &mut [u8] {
         // SAFETY: the bytes are initialised, and borrowed exclusively.
         unsafe { std::slice::from_raw_parts_mut(self.host(), self.layout.size()) }

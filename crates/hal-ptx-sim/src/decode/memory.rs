@@ -58,6 +58,17 @@ impl Body<'_, '_> {
         })
     }
 
+    fn parameter(&self, access: &Access) -> Option<Kind> {
+        let (address, bytes) = (access.address, access.bytes());
+        let offset = address.offset.checked_sub(PARAMETERS).filter(|offset| {
+            (address.space, address.base) == (Space::Param, Slot::ZERO)
+                && offset.is_multiple_of(bytes)
+                && offset + bytes <= self.decoder.parameter_bytes
+        })?;
+        let [to] = access.values[..] else { return None };
+        Some(Kind::Parameter(to, access.ty, offset as u32))
+    }
+
     pub(super) fn memory(
         &mut self,
         form: &Form,
@@ -77,7 +88,8 @@ impl Body<'_, '_> {
         let kind = match (form.opcode, inputs) {
             (Ld | Ldu, [address, ..]) => {
                 let values = self.rows(outputs)?;
-                Kind::Load(self.access(form, address, values)?.into())
+                let access = self.access(form, address, values)?;
+                self.parameter(&access).unwrap_or_else(|| Kind::Load(access.into()))
             }
             (St, [address, values, ..]) => {
                 let values = self.rows(std::slice::from_ref(values))?;

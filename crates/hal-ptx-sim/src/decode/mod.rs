@@ -67,6 +67,7 @@ struct Decoder<'a> {
     meanings: HashMap<String, (Compute, Option<Compute>)>,
     /// The offset of each of the kernel's parameters.
     parameters: HashMap<VariableId, u64>,
+    parameter_bytes: u64,
 }
 
 /// Decodes one function.
@@ -85,6 +86,7 @@ impl Executable {
     pub(crate) fn new(loaded: &Loaded, kernel: FunctionId) -> Decoded<Self> {
         let module = &loaded.listing.module;
         let inputs = module.variables_of(kernel).filter(|(_, it)| it.role == Role::KernelInput);
+        let signature = hal_ptx::signature_of(module, kernel);
         let mut decoder = Decoder {
             module,
             statics: &loaded.statics,
@@ -92,10 +94,8 @@ impl Executable {
             wanted: Vec::new(),
             constants: HashMap::default(),
             meanings: HashMap::default(),
-            parameters: inputs
-                .map(|(id, _)| id)
-                .zip(hal_ptx::signature_of(module, kernel).offsets)
-                .collect(),
+            parameters: inputs.map(|(id, _)| id).zip(signature.offsets).collect(),
+            parameter_bytes: signature.parameter_bytes,
         };
         decoder.constant(0);
         decoder.routine(kernel);

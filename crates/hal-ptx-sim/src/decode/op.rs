@@ -51,6 +51,8 @@ pub(crate) struct Op {
 pub(crate) enum Kind {
     Compute(Compute, Operands, Spread),
     Special(Slot, Special, u8),
+    /// A load from this offset of the kernel's parameters, which is known to be good.
+    Parameter(Slot, Type, u32),
     Load(Box<Access>),
     Store(Box<Access>),
     Atomic(Box<Atomic>),

@@ -8,6 +8,8 @@ use super::op::{Address, Kind, Slot};
 use super::statics::{PARAMETERS, function_address, window};
 use super::{Body, Decoded};
 
+const RESERVED_SHARED_BYTES: u64 = 1024;
+
 pub(super) type Slots = SmallVec<[Slot; 4]>;
 
 impl Body<'_, '_> {
@@ -26,7 +28,7 @@ impl Body<'_, '_> {
     fn variable(&mut self, id: VariableId) -> Decoded<(Slot, u64)> {
         let variable = self.module.variable(id);
         let address = match variable.space {
-            Space::Shared => Some(self.decoder.out.shared.place(id, variable)),
+            Space::Shared => Some(self.decoder.out.shared.place(Some(id), variable.bytes)),
             Space::Param if variable.role == Role::KernelInput => {
                 self.decoder.parameters.get(&id).map(|offset| PARAMETERS + offset)
             }
@@ -105,6 +107,12 @@ impl Body<'_, '_> {
         if special.word().contains("cluster") {
             let why = format!("`{}` needs clusters, which the simulator lacks", special.word());
             return Err(self.refuse(why));
+        }
+        // Cooperative groups keep their scratch memory there.
+        if special == Special::ReservedSmemOffset {
+            let address = self.decoder.out.shared.place(None, Some(RESERVED_SHARED_BYTES));
+            self.assign(to, [Slot::ZERO], move |_| address);
+            return Ok(());
         }
         self.push(Kind::Special(to, special, component));
         Ok(())

@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use hal_core::{BackendError, ErrorKind, Result};
-use hal_ptx::ir::{
-    Class, FunctionId, Linkage, Module, Opcode, Operand, Space, Symbol, Variable, VariableId,
-};
+use hal_ptx::ir::{Class, FunctionId, Linkage, Module, Opcode, Operand, Space, Symbol, VariableId};
 use hal_ptx::quoted;
 
 use crate::memory::{Allocation, Bytes, Heap};
@@ -33,7 +31,8 @@ pub(crate) struct Extent {
     pub(crate) offset: u64,
     /// `None` for the shared memory that the launch sizes. It comes after all the rest.
     pub(crate) bytes: Option<u64>,
-    pub(crate) variable: VariableId,
+    /// `None` for what the driver reserves.
+    pub(crate) variable: Option<VariableId>,
 }
 
 /// The shared or the constant variables. Each has addresses of its own, far from the next one's.
@@ -42,7 +41,7 @@ pub(crate) struct Extent {
 pub(crate) struct Bank {
     pub(crate) extents: Vec<Extent>,
     pub(crate) fixed_bytes: u64,
-    addresses: HashMap<VariableId, u64>,
+    addresses: HashMap<Option<VariableId>, u64>,
     dynamic: Option<u64>,
 }
 
@@ -51,12 +50,12 @@ impl Bank {
     const MOST_EXTENTS: usize = 2000;
 
     /// Places a variable, unless it has a place, and gives its address.
-    pub(crate) fn place(&mut self, id: VariableId, variable: &Variable) -> u64 {
-        let known = self.dynamic.filter(|_| variable.bytes.is_none());
+    pub(crate) fn place(&mut self, id: Option<VariableId>, bytes: Option<u64>) -> u64 {
+        let known = self.dynamic.filter(|_| bytes.is_none());
         if let Some(address) = known.or_else(|| self.addresses.get(&id).copied()) {
             return address;
         }
-        let (offset, bytes) = (self.fixed_bytes.next_multiple_of(16), variable.bytes);
+        let offset = self.fixed_bytes.next_multiple_of(16);
         self.fixed_bytes = bytes.map_or(self.fixed_bytes, |bytes| offset + bytes.min(1 << 32));
         let mut address = offset;
         if self.extents.len() < Self::MOST_EXTENTS || bytes.is_none() {
@@ -102,7 +101,7 @@ impl Statics {
         let (mut constants, mut globals) = (Bank::default(), HashMap::default());
         for (id, variable) in defined.clone() {
             match (variable.space, variable.bytes) {
-                (Space::Const, Some(_)) => _ = constants.place(id, variable),
+                (Space::Const, Some(_)) => _ = constants.place(Some(id), variable.bytes),
                 (Space::Global, Some(len)) => {
                     let (bytes, name) = (Bytes::zeroed(len, 16)?, quoted(&variable.name));
                     globals.insert(id, heap.allocate(bytes, len, Some(name), false)?);
@@ -119,12 +118,12 @@ impl Statics {
     /// In its own space. `None` if the module does not define it.
     pub(crate) fn address(&self, id: VariableId) -> Option<u64> {
         let global = self.globals.get(&id).map(|allocation| allocation.address);
-        global.or_else(|| self.constants.addresses.get(&id).copied())
+        global.or_else(|| self.constants.addresses.get(&Some(id)).copied())
     }
 
     fn initialise(&self, module: &Module, id: VariableId) {
         let variable = module.variable(id);
-        let host = match (self.globals.get(&id), self.constants.addresses.get(&id)) {
+        let host = match (self.globals.get(&id), self.constants.addresses.get(&Some(id))) {
             (Some(allocation), _) => allocation.bytes.host(),
             (_, Some(&address)) => {
                 let extent = (address >> Bank::SPACING_BITS).checked_sub(1);

@@ -52,12 +52,12 @@ fn for_lanes(mask: Mask, mut visit: impl FnMut(usize)) {
 #[allow(clippy::useless_conversion, clippy::unnecessary_cast)]
 impl Piece {
     /// Reads `bytes` from `skip` bytes into the access, which holds them aligned.
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn gather(&self, skip: u64, bytes: u32, into: &mut Row) {
         elements!(self, skip, bytes, at => for_lanes(self.lanes, |lane| into[lane] = at(lane).load(Relaxed).into()))
     }
 
-    #[inline(always)]
+    #[inline(never)]
     pub(super) fn scatter(&self, skip: u64, bytes: u32, from: &Row) {
         elements!(self, skip, bytes, at => for_lanes(self.lanes, |lane| at(lane).store(from[lane] as _, Relaxed)))
     }

@@ -1,6 +1,7 @@
-//! The special registers.
+//! The special registers, and the kernel's parameters.
 
 use hal_ptx::ir::Special::{self, *};
+use hal_ptx::ir::Type;
 use hal_ptx::semantics::{Mask, WARP};
 
 use super::context::position;
@@ -8,6 +9,13 @@ use super::{Row, Run};
 use crate::decode::op::Slot;
 
 impl Run<'_> {
+    pub(super) fn parameter(&mut self, to: Slot, ty: Type, offset: u32, active: Mask) {
+        let mut word = [0; 8];
+        let stored = &self.context.parameters.as_slice()[offset as usize..][..ty.bytes() as usize];
+        word[..stored.len()].copy_from_slice(stored);
+        self.set(to, active, &Row::splat(ty.extend(u64::from_le_bytes(word))));
+    }
+
     pub(super) fn special(&mut self, to: Slot, special: Special, component: u8, active: Mask) {
         let (context, axis) = (self.context, usize::from(component));
         let along = |sizes: [u32; 3]| sizes.get(axis).map_or(0, |&size| size.into());

@@ -7,6 +7,19 @@ use super::{Row, Run};
 use crate::decode::op::Access;
 use crate::decode::statics::Bank;
 
+/// Inlined, it would have each place worked out ahead of the loop over elements, and spilled.
+///
+/// # Safety
+///
+/// Each place is the byte offset of a word that may be read.
+#[inline(never)]
+unsafe fn gather(values: &mut Row, host: *const u32, places: &[u64; WARP]) {
+    for (value, &place) in values.iter_mut().zip(places) {
+        // SAFETY: the caller vouches for the place.
+        *value = unsafe { host.byte_add(place as usize).read() }.into();
+    }
+}
+
 impl Run<'_> {
     /// Gives whether it has done the load. It is plain, and of `.shared` elements of 32 bits.
     #[inline(always)]
@@ -34,9 +47,7 @@ impl Run<'_> {
         for (element, &slot) in access.values.iter().enumerate() {
             // SAFETY: each lane's access is aligned and within the variable, as is checked above.
             // Only this thread uses the block's shared memory.
-            let read =
-                |lane: usize| unsafe { host.add(element).byte_add(places[lane] as usize).read() };
-            *self.row_mut(slot) = Row::from_fn(|lane| read(lane).into());
+            unsafe { gather(self.row_mut(slot), host.add(element), &places) };
             self.mark(slot, Mask::MAX, Default::default());
         }
         true

@@ -343,6 +343,7 @@ impl<'a> Run<'a> {
     fn step(&mut self, kind: &'a Kind, active: Mask) -> Ran<bool> {
         match *kind {
             Kind::Special(to, special, component) => self.special(to, special, component, active),
+            Kind::Parameter(to, ty, offset) => self.parameter(to, ty, offset, active),
             Kind::Atomic(ref atomic) => self.atomic(atomic, active)?,
             Kind::Fence(is_for_all) => {
                 fence(Ordering::SeqCst);

@@ -215,7 +215,7 @@ impl Run<'_> {
         let context = self.context;
         let in_bank = |bank: &Bank| {
             let index = ((of.start - window(of.space)) >> Bank::SPACING_BITS).checked_sub(1)?;
-            Some(context.variable_name(bank.extents.get(index as usize)?.variable))
+            Some(context.variable_name(bank.extents.get(index as usize)?.variable?))
         };
         let name = match of.space {
             Space::Shared => in_bank(&context.code.shared),

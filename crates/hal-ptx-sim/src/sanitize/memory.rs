@@ -124,7 +124,11 @@ impl Run<'_> {
             });
         }
         if let Some(shadow) = &mut self.warp.shadow {
-            lanes(piece.lanes).for_each(|lane| shadow.last_stores[lane] = Some(self.pc));
+            shadow.has_stored |= piece.lanes;
+            match piece.lanes {
+                Mask::MAX => shadow.last_stores.fill(self.pc),
+                some => lanes(some).for_each(|lane| shadow.last_stores[lane] = self.pc),
+            }
         }
     }
 

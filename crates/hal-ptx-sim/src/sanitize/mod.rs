@@ -12,7 +12,7 @@ use std::ops::Range;
 use foldhash::HashMap;
 use hal_ptx::PtxBugClass::{self, MissingBarrierSync, UninitShared};
 use hal_ptx::semantics::order::{Clock, Order};
-use hal_ptx::semantics::{Mask, WARP, lanes};
+use hal_ptx::semantics::{Mask, WARP};
 
 use self::defined::{Cause, Source};
 pub(crate) use self::defined::{Origin, Undefined};
@@ -129,15 +129,16 @@ impl BlockShadow {
 pub(crate) struct WarpShadow {
     /// By row.
     undefined: Vec<Undefined>,
-    /// Each lane's last store since it was at a barrier.
-    last_stores: [Option<u32>; WARP],
+    /// The lanes that have stored since they were at a barrier, and where each last did.
+    has_stored: Mask,
+    last_stores: [u32; WARP],
     /// For each lane, the copies in flight, and how many groups of them it has committed.
     copies: [(Vec<Copy>, u32); WARP],
 }
 
 impl WarpShadow {
     pub(crate) fn restart(&mut self) {
-        self.last_stores = Default::default();
+        self.has_stored = 0;
         self.copies.iter_mut().for_each(|(copies, _)| copies.clear());
     }
 
@@ -149,6 +150,6 @@ impl WarpShadow {
     }
 
     pub(crate) fn note_arrival(&mut self, mask: Mask) {
-        lanes(mask).for_each(|lane| self.last_stores[lane] = None);
+        self.has_stored &= !mask;
     }
 }

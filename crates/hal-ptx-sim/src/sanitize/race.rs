@@ -4,10 +4,10 @@ use foldhash::HashMap;
 use hal_ptx::PtxBugClass::{AsyncCopy, MissingBarrierSync};
 use hal_ptx::ir::Space;
 use hal_ptx::semantics::order::Order;
-use hal_ptx::semantics::{Mask, WARP, first, lanes};
+use hal_ptx::semantics::{Mask, WARP, first, lanes, lanes_where};
 
 use super::defined::common_origin;
-use super::shadow::{Cell, Stamp};
+use super::shadow::{Cell, Recent, Shadow, Stamp};
 use super::synchronisation::Published;
 use super::{Origin, Undefined};
 use crate::decode::op::Strength;
@@ -82,6 +82,30 @@ impl Knowledge<'_> {
                 .and_then(|all| all.get(&earlier.block))
                 .is_some_and(|it| it.covers(earlier)),
         }
+    }
+
+    /// Enters the commonest write by far: a defined word of shared memory, over a defined one that
+    /// nothing has touched since the last barrier. Gives the lanes that are not of that kind.
+    #[inline(never)]
+    fn overwrite(&self, memory: &mut Shadow, piece: &Piece, stamp: &Stamp, values: &Row) -> Mask {
+        let floor = self.order.floor();
+        lanes_where(piece.lanes, |lane| {
+            let [cell] = memory.cells(piece.window.identity + piece.offsets[lane], 4) else {
+                return true;
+            };
+            let Cell { writes: Recent([write, _]), reads: Recent([read, _]), .. } = cell;
+            let is_settled = write.time < floor && write.strength != Strength::InFlight;
+            if !is_settled
+                || (read.block == self.block && read.time >= floor)
+                || cell.origin_in(self.block) != Origin::DEFINED
+            {
+                return true;
+            }
+            cell.writes.0[0] = *stamp;
+            cell.writes.0[0].thread += lane as u16;
+            (cell.value, cell.writers) = (values[lane] as u32, 1 << lane);
+            false
+        })
     }
 
     /// The access in a race with this one, if any is; and the cell, updated.
@@ -169,11 +193,19 @@ impl Run<'_> {
             in_step: if counts_on_step { piece.lanes } else { 0 },
         };
         let memory = if is_shared { &mut shadow.shared } else { &mut sanitizer.global };
-        let stamp =
-            Stamp { block, time: shadow.order.now(), pc: self.pc, thread: 0, strength, publishes };
+        let (time, thread) = (shadow.order.now(), (warp * WARP) as u16);
+        let stamp = Stamp { block, time, pc: self.pc, thread, strength, publishes };
+        let rest = match deed {
+            Deed::Write(values, undefined)
+                if is_shared && (skip, bytes, undefined.lanes) == (0, 4, 0) =>
+            {
+                knowledge.overwrite(memory, piece, &stamp, values)
+            }
+            _ => piece.lanes,
+        };
         let (mut conflict, mut acquires) = (None, false);
-        for lane in lanes(piece.lanes) {
-            let stamp = Stamp { thread: (warp * WARP + lane) as u16, ..stamp };
+        for lane in lanes(rest) {
+            let stamp = Stamp { thread: thread + lane as u16, ..stamp };
             let cells = memory.cells(piece.window.identity + piece.offsets[lane] + skip, bytes);
             let origins = cells.iter().map(|cell| cell.origin_in(block));
             match if is_shared { common_origin(origins) } else { Origin::DEFINED } {

@@ -80,7 +80,8 @@ impl Run<'_> {
     pub(crate) fn went_on(&mut self, pc: u32, exited: Mask) -> Option<(usize, u32)> {
         let (code, sanitizer, shadow) =
             (self.context.code, self.sanitizer.as_mut()?, self.warp.shadow.as_ref()?);
-        let mut stores = lanes(exited).filter_map(|lane| Some((lane, shadow.last_stores[lane]?)));
+        let mut stores =
+            lanes(exited & shadow.has_stored).map(|lane| (lane, shadow.last_stores[lane]));
         stores.find(|&(_, store)| {
             let follows = sanitizer.follows.entry((pc, store));
             *follows.or_insert_with(|| reaches(code, pc, store) && !reaches(code, store, pc))

@@ -1,6 +1,6 @@
 //! The embedded device, through its public API.
 
-#![allow(clippy::unwrap_used)]
+#![allow(clippy::panic, clippy::unwrap_used)]
 
 mod compiled;
 mod faults;

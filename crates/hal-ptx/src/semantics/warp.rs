@@ -33,7 +33,7 @@ pub fn first(mask: Mask) -> usize {
 }
 
 #[inline]
-pub fn lanes_where(among: Mask, test: impl Fn(usize) -> bool) -> Mask {
+pub fn lanes_where(among: Mask, mut test: impl FnMut(usize) -> bool) -> Mask {
     lanes(among).fold(0, |mask, lane| mask | Mask::from(test(lane)) << lane)
 }
 

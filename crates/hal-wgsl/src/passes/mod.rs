@@ -1,6 +1,7 @@
 //! What happens to a kernel between the lowering and a writer.
 
 mod features;
+mod fuse;
 mod loops;
 mod prune;
 mod termination;
@@ -21,6 +22,9 @@ pub(crate) fn run(kernel: &mut Kernel, source: &Source, target: &Target) -> Resu
         let message = "only some threads of the workgroup may reach this barrier; \
                        move it out of the branch, or after the `return`, that depends on the thread";
         return Err(source.error(ErrorKind::InvalidProgram, span, message));
+    }
+    if target.format == Format::Ptx {
+        fuse::products_into_sums(kernel);
     }
     find_captures(kernel);
     // PTX gives an endless loop its plain meaning.
