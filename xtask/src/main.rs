@@ -53,6 +53,7 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Corpus { folder } => ptx::corpus::run(&folder)?,
         Task::Mutants(options) => {
             install::require(ptx::ASSEMBLER)?;
+            ptx::mutants::confirm_expectations()?;
             ptx::mutants::run(&options)?;
         }
         Task::Rules => ptx::reference::write()?,

@@ -66,7 +66,8 @@ fn assembler_error(ptx: &str, scratch: &Path) -> Result<Option<String>> {
     let input = scratch.join("module.ptx");
     std::fs::write(&input, ptx)?;
     let mut command = Command::new(ptxas());
-    command.args(ptx.contains(".extern").then_some("--compile-only"));
+    let needs_linking = [".extern", ".unified"].iter().any(|word| ptx.contains(word));
+    command.args(needs_linking.then_some("--compile-only"));
     command.args(["-O0", "-arch", machine, "-o"]).arg(scratch.join("module.o")).arg(&input);
     let output = command.output().context("cannot run ptxas")?;
     let log = String::from_utf8_lossy(&output.stderr);

@@ -75,16 +75,16 @@ pub(crate) fn confirm_expectations() -> Result<()> {
             let page = class.explain();
             [(page.faulty, class.category() != Category::Invalid), (page.mended, true)]
         });
-    let mut count = 0;
+    let (mut count, mut differing) = (0, 0);
     for (module, is_valid) in recorded.chain(examples) {
         let error = assembler_error(&module, scratch.path())?;
-        ensure!(
-            error.is_none() == is_valid,
-            "ptxas says {}, of\n{module}",
-            error.as_deref().unwrap_or("nothing")
-        );
+        if error.is_none() != is_valid {
+            println!("ptxas says {}, of\n{module}", error.as_deref().unwrap_or("nothing"));
+            differing += 1;
+        }
         count += 1;
     }
+    ensure!(differing == 0, "ptxas contradicts {differing} of {count} expected verdicts");
     println!("ptxas confirms {count} expected verdicts");
     Ok(())
 }

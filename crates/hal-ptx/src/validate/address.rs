@@ -12,6 +12,16 @@ impl Site<'_> {
         self.module.address_bits == Some(64) || self.module.architecture.number >= 90
     }
 
+    /// The assembler widens a 32-bit address for the other instructions, which are mostly newer.
+    fn refuses_narrow_addresses(&self) -> bool {
+        let mut words = self.form.spelling.split('.');
+        let family = words.next().unwrap_or_default();
+        let is_plain = !words.any(|word| matches!(word, "async" | "bulk" | "tensormap"));
+        let is_access = matches!(family, "ld" | "ldu" | "st" | "atom" | "red" | "multimem");
+        let is_hint = matches!(family, "prefetch" | "prefetchu" | "discard" | "applypriority");
+        is_plain && (is_access || is_hint || family == "mbarrier") && self.needs_wide_addresses()
+    }
+
     /// `space` is `None` for tensor memory.
     pub(super) fn check_address(
         &self,
@@ -36,7 +46,7 @@ impl Site<'_> {
                 Err(Mismatch::Type(register.ty, Type::U64))
             }
             (Base::Register(register), Some(Space::Generic | Space::Global))
-                if register.ty.bits() == 32 && self.needs_wide_addresses() =>
+                if register.ty.bits() == 32 && self.refuses_narrow_addresses() =>
             {
                 Err(NARROW)
             }
