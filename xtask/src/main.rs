@@ -2,11 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+mod bundle;
 mod conformance;
 mod install;
+mod loading;
 mod profile;
 mod ptx;
 mod shell;
+mod stand_in;
 mod test;
 
 use std::ffi::OsString;
@@ -36,6 +39,10 @@ enum Task {
     Corpus { folder: PathBuf },
     /// Checks hal-ptx against ptxas on modules with one line changed
     Mutants(ptx::mutants::Options),
+    /// Checks that each missing, broken or deviceless CUDA or HIP library gives a reason
+    Loading,
+    /// Puts the tests and benchmarks in one folder, for a GPU machine that has no Rust
+    Bundle,
     /// Writes docs/ptx-rules.md
     Rules,
     /// Measures our costs beside those of ash, opencl3, wgpu, PoCL, Oclgrind and ptxas
@@ -56,6 +63,12 @@ fn perform(task: Task) -> Result<ExitCode> {
             ptx::mutants::confirm_expectations()?;
             ptx::mutants::run(&options)?;
         }
+        Task::Loading => {
+            install::require(loading::NEEDS)?;
+            stand_in::prepare()?;
+            loading::check()?;
+        }
+        Task::Bundle => bundle::make()?,
         Task::Rules => ptx::reference::write()?,
         Task::Bench { json } => {
             // Without these, the benchmark measures whatever drivers the machine has.
@@ -77,6 +90,7 @@ fn perform(task: Task) -> Result<ExitCode> {
         }
         Task::With { profile, command } => {
             install::require(profile.needs())?;
+            profile.prepare()?;
             let status =
                 Command::new(&command[0]).args(&command[1..]).envs(profile.environment()?).status();
             let status = status.with_context(|| format!("cannot run {}", command[0].display()))?;

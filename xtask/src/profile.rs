@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::install::Package::{self, Apt, Conda};
-use crate::install::prefix;
+use crate::install::{or_skip, prefix};
+use crate::ptx::CUDA_COMPILER;
 use crate::shell::target_dir;
+use crate::stand_in;
 
 const VALIDATION_LAYERS: &str = "vulkan-validation-layers";
 const NEWER_LAVAPIPE: &str = "mesa-lavapipe";
@@ -34,6 +36,10 @@ pub(crate) enum Profile {
     Sim,
     /// The same, with its sanitizer on
     SimSanitize,
+    /// CUDA on a strict stand-in driver over the embedded device
+    CudaSim,
+    /// HIP on a stand-in runtime over that, with AMD's real compiler
+    HipSim,
     /// Vulkan on conda-forge's newer lavapipe
     LavapipeNewer,
     /// OpenCL on conda-forge's newer PoCL
@@ -46,7 +52,7 @@ pub(crate) enum Profile {
 
 impl Profile {
     /// Those that the tests run on.
-    pub(crate) const USUAL: [Self; 8] = [
+    pub(crate) const USUAL: [Self; 10] = [
         Self::Lavapipe,
         Self::LavapipeStaging,
         Self::LavapipeValidation,
@@ -55,6 +61,8 @@ impl Profile {
         Self::Oclgrind,
         Self::Sim,
         Self::SimSanitize,
+        Self::CudaSim,
+        Self::HipSim,
     ];
 
     pub(crate) fn name(self) -> String {
@@ -66,6 +74,8 @@ impl Profile {
         match self {
             Self::None => "",
             Self::Sim | Self::SimSanitize => "sim",
+            Self::CudaSim => "cuda",
+            Self::HipSim => "hip",
             _ if self.opencl_library().is_some() => "opencl",
             _ => "vulkan",
         }
@@ -86,8 +96,27 @@ impl Profile {
             Self::LavapipeNewer => &[VULKAN, Conda(NEWER_LAVAPIPE)],
             Self::PoclNewer => &[OPENCL, Conda(NEWER_POCL)],
             Self::IntelCpu => &[OPENCL, Conda(INTEL_RUNTIME)],
-            Self::Sim | Self::SimSanitize | Self::None => &[],
+            Self::HipSim => {
+                const {
+                    &[
+                        stand_in::HIP,
+                        CUDA_COMPILER[0],
+                        CUDA_COMPILER[1],
+                        CUDA_COMPILER[2],
+                        CUDA_COMPILER[3],
+                    ]
+                }
+            }
+            Self::Sim | Self::SimSanitize | Self::CudaSim | Self::None => &[],
         }
+    }
+
+    /// Builds its driver, if that is one of ours.
+    pub(crate) fn prepare(self) -> Result<()> {
+        if self == Self::CudaSim {
+            or_skip("CUDA C++ on the stand-in", &CUDA_COMPILER)?;
+        }
+        if matches!(self, Self::CudaSim | Self::HipSim) { stand_in::prepare() } else { Ok(()) }
     }
 
     /// What a line of the driver's output has in it when the driver has found a fault. That does
@@ -102,6 +131,7 @@ impl Profile {
                 "OCLGRIND FATAL",
                 "Oclgrind - OpenCL runtime error",
             ],
+            Self::CudaSim | Self::HipSim => stand_in::COMPLAINTS,
             _ => &[],
         }
     }
@@ -155,6 +185,8 @@ impl Profile {
             ("HAL_PROFILE", self.name().into()),
             // A driver that fails to load must not be covered for by the embedded device.
             ("HAL_DEVICE", self.backend().into()),
+            ("HAL_CUDA_LIBRARY", folder.join("no-driver.so").into()),
+            ("HAL_HIP_LIBRARY", folder.join("no-driver.so").into()),
             ("OCL_ICD_VENDORS", folder.into()),
             ("VK_ICD_FILENAMES", manifest.clone().into()),
             ("VK_DRIVER_FILES", manifest.into()),
@@ -178,6 +210,11 @@ impl Profile {
             Self::SimSanitize => &["HAL_SIM_SANITIZE"],
             _ => &[],
         };
+        match self {
+            Self::CudaSim => variables.extend(stand_in::cuda_environment()?),
+            Self::HipSim => variables.extend(stand_in::hip_environment()?),
+            _ => {}
+        }
         variables.extend(flags.iter().map(|&flag| (flag, "1".into())));
         Ok(variables)
     }

@@ -6,6 +6,8 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, ensure};
 
+pub(crate) const BUILD_PROGRAMS: &str = "build --workspace --locked --bins --features hal-cli/hip";
+
 pub(crate) fn root() -> &'static Path {
     let own = Path::new(env!("CARGO_MANIFEST_DIR"));
     own.parent().unwrap_or(own)

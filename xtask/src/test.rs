@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 use crate::install::Package::{Apt, Conda};
 use crate::install::{or_skip, prefix};
 use crate::profile::Profile;
-use crate::ptx;
-use crate::shell::{cargo, root, run};
+use crate::shell::{BUILD_PROGRAMS, cargo, root, run, target_dir};
+use crate::{loading, ptx, stand_in};
 
 const CARGO_DENY: &str = "cargo-deny";
 
@@ -21,14 +21,24 @@ pub(crate) fn everything() -> Result<()> {
     let has_judges = or_skip("the tests against NumPy, clinfo, spirv-val and glslang", &judges)?;
 
     lints()?;
-    let mut tests = cargo("test --workspace --locked --no-fail-fast");
+    let mut tests = cargo("test --workspace --locked --no-fail-fast --features hal-cli/hip");
     let has_assembler = or_skip("the comparisons with ptxas", ptx::ASSEMBLER)?;
     tests.envs(has_assembler.then(|| ("HAL_PTXAS", ptx::ptxas())));
-    let has_compilers = or_skip("the kernels from NVRTC and clang", ptx::COMPILERS)?;
+    let has_compilers = or_skip(
+        "the kernels from NVRTC and clang",
+        &[&ptx::CUDA_COMPILER[..], &[ptx::CLANG]].concat(),
+    )?;
     if has_compilers {
         tests.envs(ptx::compiler_environment()?);
     }
-    if has_drivers && has_judges && has_assembler && has_compilers {
+    let has_vendors = has_compilers && or_skip("the tests of CUDA and HIP", loading::NEEDS)?;
+    if has_vendors {
+        stand_in::prepare()?;
+        tests.envs(stand_in::cuda_environment()?).envs(stand_in::hip_environment()?);
+        tests.env("HAL_TEST_REAL_CUDA", loading::real_driver());
+        tests.env("HAL_CACHE_DIR", target_dir().join("kernel-cache"));
+    }
+    if has_drivers && has_judges && has_assembler && has_vendors {
         tests.env("HAL_TEST_SKIP_NOTHING", "1");
     }
     run(&mut tests)?;
@@ -38,6 +48,9 @@ pub(crate) fn everything() -> Result<()> {
     if has_assembler {
         ptx::mutants::confirm_expectations()?;
         ptx::mutants::run(&Default::default())?;
+    }
+    if has_vendors {
+        loading::check()?;
     }
     crate::conformance::run(&Default::default())?;
     negative_control(Profile::LavapipeValidation, "dropped-barrier")?;
@@ -56,6 +69,9 @@ fn lints() -> Result<()> {
         ("hal-wgsl", "spirv"),
         ("hal-wgsl", "opencl"),
         ("hal-wgsl", "ptx"),
+        ("hal-wgsl", "hip"),
+        ("hal-cli", "cuda"),
+        ("hal-cli", "hip"),
         ("hal-cli", "sim"),
         ("hal-cli", "vulkan"),
         ("hal-cli", "opencl"),
@@ -79,7 +95,7 @@ fn negative_control(profile: Profile, fault: &str) -> Result<()> {
     if !or_skip(&format!("the negative control of {}", profile.name()), profile.needs())? {
         return Ok(());
     }
-    run(&mut cargo("build --workspace --locked --bins"))?;
+    run(&mut cargo(BUILD_PROGRAMS))?;
     let complains = |argument: &str| {
         let output = Command::new(crate::shell::target_dir().join("debug/negative-control"))
             .arg(argument)

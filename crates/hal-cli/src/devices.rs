@@ -16,6 +16,10 @@ pub(crate) struct Options {
 
 pub(crate) fn backends() -> Backends {
     let backends = Backends::new();
+    #[cfg(feature = "cuda")]
+    let backends = backends.with(hal_cuda::Cuda);
+    #[cfg(feature = "hip")]
+    let backends = backends.with(hal_hip::Hip);
     #[cfg(feature = "vulkan")]
     let backends = backends.with(hal_vulkan::Vulkan);
     #[cfg(feature = "opencl")]
@@ -46,6 +50,9 @@ pub(crate) fn list(options: &Options) -> Result<()> {
         );
         print(format_args!("{:<10}{name} ({}, {gib:.1} GiB)", adapter.id(), class.name()))?;
         print(format_args!("{:<10}driver: {driver}\n{0:<10}features: {}", "", features.join(" ")))?;
+        for (format, why) in &adapter.description().absent_formats {
+            print(format_args!("{:<10}no {format}: {why}", ""))?;
+        }
     }
     survey
         .unavailable
@@ -54,6 +61,14 @@ pub(crate) fn list(options: &Options) -> Result<()> {
 }
 
 fn details(description: &Description) -> Value {
+    #[cfg(feature = "cuda")]
+    if let Some(details) = description.details::<hal_cuda::CudaDeviceInfo>() {
+        return json!(details);
+    }
+    #[cfg(feature = "hip")]
+    if let Some(details) = description.details::<hal_hip::HipDeviceInfo>() {
+        return json!(details);
+    }
     #[cfg(feature = "opencl")]
     if let Some(details) = description.details::<hal_opencl::OpenClDeviceInfo>() {
         return json!(details);

@@ -28,6 +28,7 @@ enum Output {
     Spirv,
     Ptx,
     Opencl,
+    Hip,
 }
 
 /// With no device to ask, nothing is refused that some device could run.
@@ -45,6 +46,7 @@ pub(crate) fn translate(options: &Options) -> Result<()> {
         Output::Spirv => Format::SpirV,
         Output::Ptx => Format::Ptx,
         Output::Opencl => Format::OpenClC,
+        Output::Hip => Format::HipCpp,
     };
     if source.format()?.is_some() {
         return Err(Failure::file(&source.file, "only .wgsl files are translated"));

@@ -122,5 +122,7 @@ fn lacks(device: &Description, need: &Need) -> Option<String> {
         Need::Capability(capability) => (!device.info.capabilities.contains(capability))
             .then(|| capability.iter_names().map(|(name, _)| name).collect()),
         Need::Format(format) => (!device.formats.contains(&format)).then(|| format.to_string()),
+        Need::AnyFormat(formats) => (!formats.iter().any(|format| device.formats.contains(format)))
+            .then(|| formats.iter().map(ToString::to_string).collect::<Vec<_>>().join(" or ")),
     }
 }

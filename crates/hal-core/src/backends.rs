@@ -142,6 +142,9 @@ impl fmt::Display for Survey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for adapter in &self.adapters {
             write!(f, "\n  {}  {}", adapter.id(), adapter.description().name)?;
+            for (format, why) in &adapter.description().absent_formats {
+                write!(f, "\n    it cannot load {format}: {why}")?;
+            }
         }
         for Unavailable { backend, reason } in &self.unavailable {
             write!(f, "\n  {backend} is unavailable: {reason}")?;

@@ -126,6 +126,8 @@ pub struct Description {
     pub target: Target,
     /// The formats that [`Device::load`](crate::Device::load) takes.
     pub formats: Vec<Format>,
+    /// Those that it would also take if a compiler were installed, each with what to do.
+    pub absent_formats: Vec<(Format, String)>,
     /// Bytes of memory in all; zero if unknown.
     pub memory_bytes: u64,
     /// Whether the backend is the vendor's own API, which wins a tie between devices of a class.
@@ -161,6 +163,7 @@ impl Description {
             class,
             info,
             formats: vec![target.format],
+            absent_formats: Vec::new(),
             target,
             memory_bytes: 0,
             vendor_api: false,

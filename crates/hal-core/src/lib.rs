@@ -26,6 +26,7 @@
 //! is `Send + Sync`, cheap to clone, and may be dropped at any time: work in flight keeps what it
 //! uses. Backends implement the traits in [`driver`].
 
+mod across;
 mod args;
 mod artifact;
 mod backends;

@@ -7,8 +7,8 @@ use crate::engine::Keep;
 use crate::error::{bail, check_limit};
 use crate::grid::check_block;
 use crate::{
-    Artifact, Code, Device, KernelLimits, KernelOptions, ParamKind, Result, Signature, Slot,
-    SlotValue, Translator, Variant, driver,
+    Artifact, Code, Description, Device, KernelLimits, KernelOptions, ParamKind, Result, Signature,
+    Slot, SlotValue, Translator, Variant, driver,
 };
 
 /// One variant of a kernel, loaded.
@@ -191,7 +191,10 @@ impl Device {
     pub unsafe fn load(&self, code: &Code) -> Result<NativeProgram> {
         let _span = tracing::debug_span!("load", name = code.name).entered();
         self.run("load", || {
-            let formats = &self.description().formats;
+            let Description { formats, absent_formats, .. } = self.description();
+            if let Some((format, why)) = absent_formats.iter().find(|it| it.0 == code.format) {
+                bail!(Unsupported, "{} cannot load {format}: {why}", self.id());
+            }
             if !formats.contains(&code.format) {
                 let known: Vec<_> = formats.iter().map(ToString::to_string).collect();
                 bail!(Unsupported, "{} loads {}, not {}", self.id(), known.join(", "), code.format);
@@ -210,7 +213,24 @@ impl NativeProgram {
         self.driver.kernel_names()
     }
 
-    /// Creates a kernel with its specialization constants at their defaults.
+    /// The one of its [`kernel_names`](Self::kernel_names) that is `name`, or else the only one that
+    /// C++ makes of a function so called, such as `saxpy` or `blas::saxpy`.
+    pub fn symbol(&self, name: &str) -> Option<String> {
+        let mut symbols = self.kernel_names();
+        if symbols.iter().any(|symbol| symbol == name) {
+            return Some(name.to_owned());
+        }
+        let path: String = name.split("::").map(|part| format!("{}{part}", part.len())).collect();
+        let starts = match name.contains("::") {
+            true => [format!("_ZN{path}E"), format!("_ZN{path}I")],
+            false => [format!("_Z{path}"), format!("_ZL{path}")],
+        };
+        symbols.retain(|symbol| starts.iter().any(|start| symbol.starts_with(start)));
+        symbols.pop().filter(|_| symbols.is_empty())
+    }
+
+    /// Creates a kernel with its specialization constants at their defaults. It may be named as for
+    /// [`symbol`](Self::symbol).
     pub fn kernel(&self, name: &str) -> Result<NativeKernel> {
         self.kernel_with(name, &KernelOptions::new())
     }
@@ -219,6 +239,8 @@ impl NativeProgram {
     pub fn kernel_with(&self, name: &str, options: &KernelOptions) -> Result<NativeKernel> {
         let device = &self.device;
         device.run("kernel", || {
+            let symbol = self.symbol(name);
+            let name = symbol.as_deref().unwrap_or(name);
             check_name(name, &self.kernel_names())?;
             let driver = self.driver.kernel(name, options)?;
             let (signature, limits) = (driver.signature(), driver.limits());

@@ -6,6 +6,12 @@
 use anyhow::{Result, ensure};
 use hal_core::{Adapter, Backends, Device};
 
+/// Every backend.
+pub fn backends() -> Backends {
+    let vendors = Backends::new().with(hal_cuda::Cuda).with(hal_hip::Hip);
+    vendors.with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl).with(hal_ptx_sim::Sim)
+}
+
 /// Numbers from -1 to 1 that depend only on `seed`.
 pub fn random_numbers(count: usize, seed: u64) -> Vec<f32> {
     let mut random = fastrand::Rng::with_seed(seed);
@@ -19,8 +25,7 @@ pub fn check_everywhere(
     tolerance: f64,
     compute: impl Fn(&Device) -> hal_core::Result<Vec<f32>>,
 ) -> Result<()> {
-    let backends =
-        Backends::new().with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl).with(hal_ptx_sim::Sim);
+    let backends = backends();
     let devices = match std::env::var_os("HAL_DEVICE").is_some_and(|id| !id.is_empty()) {
         true => vec![backends.open_best()?],
         false => backends.survey().adapters.iter().map(Adapter::open).collect::<Result<_, _>>()?,

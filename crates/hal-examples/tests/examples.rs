@@ -2,14 +2,12 @@
 
 use std::process::Command;
 
-use hal_core::Backends;
 use hal_test_support::{found, succeed};
 
 #[test]
 fn every_example_agrees_with_the_cpu() {
-    let backends =
-        Backends::new().with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl).with(hal_ptx_sim::Sim);
-    for adapter in ["vulkan", "opencl", "sim"]
+    let backends = hal_examples::backends();
+    for adapter in ["cuda", "hip", "vulkan", "opencl", "sim"]
         .into_iter()
         .filter_map(|backend| found(backend, backends.adapter(backend)))
     {
@@ -26,5 +24,13 @@ fn every_example_agrees_with_the_cpu() {
                 "{report}"
             );
         }
+    }
+}
+
+#[test]
+fn cublas_works_on_our_buffers() {
+    if found("cuda", hal_examples::backends().adapter("cuda")).is_some() {
+        let report = succeed(&mut Command::new(env!("CARGO_BIN_EXE_cublas")));
+        assert!(report.contains("agrees with the CPU"), "{report}");
     }
 }

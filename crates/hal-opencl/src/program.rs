@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ffi::CString;
 use std::sync::{Arc, Mutex};
 
-use hal_core::driver::{self, lock};
+use hal_core::driver::{self, c_source, lock};
 use hal_core::{
     Artifact, BackendError, Code, ErrorKind, Format, KernelLimits, KernelOptions, Param, ParamKind,
     Result, Signature,
@@ -94,7 +94,8 @@ impl OpenClProgram {
     /// A binary is valid for the device.
     pub(crate) unsafe fn new(context: &Arc<Context>, code: &Code) -> Result<Self> {
         let options = format!("-cl-kernel-arg-info {}", code.options.join(" "));
-        let source = (code.format == Format::OpenClC).then(|| source::prepare(code)).transpose()?;
+        let source =
+            (code.format == Format::OpenClC).then(|| c_source(code, source::FILE)).transpose()?;
         let handle = match &source {
             Some(source) => compile(context, source, &options),
             None if !code.defines.is_empty() => {
@@ -209,7 +210,7 @@ pub(crate) fn load_artifact(context: &Arc<Context>, artifact: &Artifact) -> Resu
             .filter(|option| *option == "-cl-std=CL2.0")
             .for_each(|option| *option = "-cl-std=CL3.0".into());
     }
-    let program = compile(context, &source::prepare(code)?, &options.join(" "))
+    let program = compile(context, &c_source(code, source::FILE)?, &options.join(" "))
         .map_err(|error| explain(error, code))?;
     let params = artifact.slots.iter().map(|slot| Param::new("", slot.kind)).collect();
     OpenClKernel::new(context, create(&program, &artifact.entry)?, params)

@@ -129,7 +129,7 @@ pub(crate) enum Builtin {
 }
 
 /// A float function that every target has. Operands and result are of one type.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Math {
     Abs,
     Floor,
@@ -161,7 +161,7 @@ pub(crate) enum Math {
 }
 
 /// An operation with no side effect. Integer arithmetic wraps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Op {
     Builtin(Builtin),
     /// The elements in a binding's runtime-sized array, or `u32::MAX` if there are more.

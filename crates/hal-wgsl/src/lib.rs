@@ -25,11 +25,11 @@
 
 #![deny(unsafe_code)]
 #![cfg_attr(
-    not(all(feature = "spirv", feature = "opencl", feature = "ptx")),
+    not(all(feature = "spirv", feature = "opencl", feature = "ptx", feature = "hip")),
     allow(dead_code, unused)
 )]
 
-#[cfg(feature = "opencl")]
+#[cfg(any(feature = "opencl", feature = "hip"))]
 mod c;
 mod front;
 mod ir;

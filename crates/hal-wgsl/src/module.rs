@@ -88,6 +88,8 @@ impl Module {
             Format::OpenClC => crate::c::write_opencl(kernels, options.fast_math),
             #[cfg(feature = "ptx")]
             Format::Ptx => crate::ptx::write(kernels, &self.0.source, options.fast_math),
+            #[cfg(feature = "hip")]
+            Format::HipCpp => crate::c::write_hip(kernels, options.fast_math),
             format => {
                 let message = format!("this build of hal-wgsl does not write {format}");
                 return Err(BackendError::new(ErrorKind::Unsupported, message));

@@ -51,6 +51,8 @@ fn output_matches_its_snapshots() {
     for (name, source) in INPUTS {
         insta::assert_snapshot!(format!("{name}.cl"), opencl(source).unwrap());
         insta::assert_snapshot!(format!("{name}.ptx"), ptx(source, Variant::Fast));
+        let hip = translate(source, Format::HipCpp, Variant::Fast).unwrap().code;
+        insta::assert_snapshot!(format!("{name}.hip"), hip.text().unwrap());
         let spirv = translate(source, Format::SpirV, Variant::Fast).unwrap().code.bytes;
         insta::assert_snapshot!(
             format!("{name}.spvasm"),

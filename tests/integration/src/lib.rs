@@ -16,7 +16,8 @@ pub fn affine(device: &Device) -> Result<Kernel> {
 
 /// Every backend.
 pub fn backends() -> Backends {
-    Backends::new().with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl).with(hal_ptx_sim::Sim)
+    let vendors = Backends::new().with(hal_cuda::Cuda).with(hal_hip::Hip);
+    vendors.with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl).with(hal_ptx_sim::Sim)
 }
 
 /// The best device of a backend, or a notice that the test is skipped.
@@ -26,7 +27,7 @@ pub fn device(backend: &str) -> Option<Device> {
 
 /// The best device of each backend that has one.
 pub fn devices() -> Vec<Device> {
-    ["vulkan", "opencl", "sim"].into_iter().filter_map(device).collect()
+    ["cuda", "hip", "vulkan", "opencl", "sim"].into_iter().filter_map(device).collect()
 }
 
 #[cfg(doctest)]

@@ -75,3 +75,39 @@ fn opencl3_enqueues_on_our_queue() -> Result<()> {
         })
     })
 }
+
+#[test]
+fn cudarc_enqueues_on_our_stream() -> Result<()> {
+    let Some(device) = hal_tests::device("cuda") else { return Ok(()) };
+    // SAFETY: the handles are alive, and the copy is of the declared ranges.
+    copy_between_kernels(&device, |queue, buffers| unsafe {
+        hal_cuda::raw::with_queue(queue, buffers, |raw| {
+            let ([from, to], stream) = ([raw.buffers[0], raw.buffers[1]], raw.stream.cast());
+            let copy = cudarc::driver::sys::cuMemcpyAsync;
+            copy(to.address, from.address, to.bytes as usize, stream).result().unwrap();
+        })
+    })?;
+    assert_eq!(hal_hip::raw::device(&device).unwrap_err().kind(), ErrorKind::InvalidArgument);
+    Ok(())
+}
+
+#[test]
+fn the_hip_runtime_enqueues_on_our_stream() -> Result<()> {
+    type Copy = unsafe extern "C" fn(u64, u64, usize, u32, *mut std::ffi::c_void) -> i32;
+    const ANY_DIRECTION: u32 = 4;
+
+    let Some(device) = hal_tests::device("hip") else { return Ok(()) };
+    let file = std::env::var_os("HAL_HIP_LIBRARY").unwrap_or_else(|| "libamdhip64.so".into());
+    // SAFETY: the library is the runtime, the handles are alive, and the copy is of the declared ranges.
+    copy_between_kernels(&device, |queue, buffers| unsafe {
+        let runtime = libloading::Library::new(file).unwrap();
+        let copy = runtime.get::<Copy>(b"hipMemcpyAsync").unwrap();
+        hal_hip::raw::with_queue(queue, buffers, |raw| {
+            let [from, to] = [raw.buffers[0], raw.buffers[1]];
+            assert_eq!(
+                copy(to.address, from.address, to.bytes as usize, ANY_DIRECTION, raw.stream),
+                0
+            );
+        })
+    })
+}

@@ -46,7 +46,9 @@ fn every_output_is_accepted() {
         assert!(result.is_valid(), "{}\n{}", result.bugs[0], String::from_utf8_lossy(ptx));
         if let Some(ptxas) = &ptxas {
             fs::write(folder.path().join("k.ptx"), ptx).unwrap();
-            succeed(Command::new(ptxas).args(["-O1", "-arch=sm_90", "k.ptx"]).current_dir(&folder));
+            for machine in ["-arch=sm_75", "-arch=sm_90"] {
+                succeed(Command::new(ptxas).args(["-O1", machine, "k.ptx"]).current_dir(&folder));
+            }
         }
     }
 }

@@ -65,10 +65,16 @@ pub fn numpy() -> Option<Command> {
     .map(Command::new)
 }
 
-/// Hides every Vulkan and OpenCL driver from a command.
+/// Hides every driver from a command.
 pub fn without_drivers(command: &mut Command) -> &mut Command {
-    let nowhere = ["VK_ICD_FILENAMES", "VK_DRIVER_FILES", "OCL_ICD_VENDORS"]
-        .map(|variable| (variable, "/nonexistent"));
+    let nowhere = [
+        "VK_ICD_FILENAMES",
+        "VK_DRIVER_FILES",
+        "OCL_ICD_VENDORS",
+        "HAL_CUDA_LIBRARY",
+        "HAL_HIP_LIBRARY",
+    ]
+    .map(|variable| (variable, "/nonexistent"));
     command.envs(nowhere).env_remove("HAL_DEVICE")
 }
 

@@ -15,7 +15,7 @@ use wait_timeout::ChildExt;
 
 use crate::install::or_skip;
 use crate::profile::Profile;
-use crate::shell::{self, cargo, target_dir};
+use crate::shell::{self, BUILD_PROGRAMS, cargo, target_dir};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Options {
@@ -84,9 +84,10 @@ fn real_devices() -> Result<Vec<String>> {
     let listing: serde_json::Value =
         serde_json::from_slice(&hal().args(["devices", "--json"]).output()?.stdout)?;
     let is_real = |device: &&serde_json::Value| {
-        device["class"]
-            .as_str()
-            .is_some_and(|class| class.ends_with("gpu") || class == "accelerator")
+        device["name"].as_str().is_some_and(|name| !name.contains("stand-in"))
+            && device["class"]
+                .as_str()
+                .is_some_and(|class| class.ends_with("gpu") || class == "accelerator")
     };
     let devices = listing["devices"].as_array().context("`hal devices` gave no list")?;
     Ok(devices
@@ -132,12 +133,14 @@ fn run_one(name: String, mut command: Command, complaints: &[&str], folder: &Pat
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    shell::run(&mut cargo("build --workspace --locked --bins"))?;
+    shell::run(&mut cargo(BUILD_PROGRAMS))?;
     let folder = target_dir().join("conformance");
     fs::create_dir_all(&folder)?;
     let conform = || {
         let mut command = hal();
         command.args(["conform", "--verbose"]).args(&options.filter);
+        // Each kernel meets the compiler, and on the HIP stand-in, for wavefronts of 64 too.
+        command.env("HAL_CACHE_BYTES", "0").env("HAL_STAND_IN_ALSO_FOR", "gfx90a,gfx942");
         command
     };
     let mut runs = Vec::new();
@@ -145,9 +148,16 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         if options.profiles.is_empty() { &Profile::USUAL[..] } else { &options.profiles }
     {
         if or_skip(&format!("conformance on {}", profile.name()), profile.needs())? {
+            profile.prepare()?;
             let mut command = conform();
             command.envs(profile.environment()?);
             runs.push(run_one(profile.name(), command, profile.complaints(), &folder)?);
+            // The stand-in's other device has no pools and no managed memory.
+            if profile == Profile::CudaSim {
+                let mut command = conform();
+                command.envs(profile.environment()?).args(["--device", "cuda:1"]);
+                runs.push(run_one("cuda-sim:1".into(), command, profile.complaints(), &folder)?);
+            }
         }
     }
     for id in if options.profiles.is_empty() { real_devices()? } else { Vec::new() } {

@@ -28,21 +28,30 @@ const NVRTC: &str = "nvidia-cuda-nvrtc==13.0.88";
 const HEADERS: [&str; 3] =
     ["nvidia-cuda-runtime==13.0.96", "nvidia-cuda-crt==13.0.88", "nvidia-cuda-cccl==13.0.85"];
 
-/// What turns CUDA C++ into PTX, and into a program for the host.
-pub(crate) const COMPILERS: &[Package] = &[
+/// NVRTC, and the headers that it can use.
+pub(crate) const CUDA_COMPILER: [Package; 4] = [
     Package::Pip(NVRTC),
     Package::Pip(HEADERS[0]),
     Package::Pip(HEADERS[1]),
     Package::Pip(HEADERS[2]),
-    Package::Apt("clang-15"),
 ];
+
+/// What turns CUDA C++ into a program for the host, and into other PTX.
+pub(crate) const CLANG: Package = Package::Apt("clang-15");
+
+pub(crate) fn nvrtc_folder() -> PathBuf {
+    prefix(NVRTC).join("nvidia/cu13/lib")
+}
+
+pub(crate) fn header_folders() -> [PathBuf; 3] {
+    HEADERS.map(|package| prefix(package).join("nvidia/cu13/include"))
+}
 
 /// Where the tests find those.
 pub(crate) fn compiler_environment() -> Result<[(&'static str, OsString); 2]> {
-    let headers = HEADERS.map(|package| prefix(package).join("nvidia/cu13/include"));
     Ok([
-        ("HAL_NVRTC", prefix(NVRTC).join("nvidia/cu13/lib").into()),
-        ("HAL_CUDA_INCLUDE", std::env::join_paths(headers)?),
+        ("HAL_NVRTC", nvrtc_folder().into()),
+        ("HAL_CUDA_INCLUDE", std::env::join_paths(header_folders())?),
     ])
 }
 

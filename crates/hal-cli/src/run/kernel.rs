@@ -26,6 +26,13 @@ fn candidates(chosen: Option<Adapter>, format: Option<Format>) -> Result<Vec<Ada
     };
     let language = format.map_or("WGSL".to_owned(), |format| format.to_string());
     if let Some(adapter) = chosen {
+        let mut absent = adapter.description().absent_formats.iter();
+        if let Some((_, why)) = absent.find(|absent| Some(absent.0) == format) {
+            return Err(Failure::no_device(format_args!(
+                "{} cannot run {language}: {why}",
+                adapter.id()
+            )));
+        }
         if !takes(&adapter) {
             let formats: Vec<_> =
                 adapter.description().formats.iter().map(ToString::to_string).collect();
@@ -98,9 +105,11 @@ impl Loaded {
             }
             // SAFETY: whoever names a native file on the command line vouches for it, as for any program.
             Parsed::Native(code) => match unsafe { device.load(code) } {
-                Ok(program) => program
-                    .kernel_with(&source.choose(&program.kernel_names())?, options)
-                    .map(Self::Native),
+                Ok(program) => {
+                    let named = source.entry.as_ref().and_then(|name| program.symbol(name));
+                    let entry = named.map_or_else(|| source.choose(&program.kernel_names()), Ok)?;
+                    program.kernel_with(&entry, options).map(Self::Native)
+                }
                 Err(error) => Err(error),
             },
         })

@@ -9,6 +9,7 @@ mod numpy;
 mod others;
 mod run;
 mod sim;
+mod vendors;
 
 use std::fs;
 use std::path::PathBuf;

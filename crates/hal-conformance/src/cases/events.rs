@@ -3,7 +3,6 @@
 //! No case needs work to be still pending, since a driver may finish at any time. Each checks that
 //! whatever is reported is true.
 
-use std::mem;
 use std::pin::pin;
 use std::task::{self, Waker};
 use std::time::{Duration, Instant};
@@ -131,11 +130,10 @@ fn a_dropped_future_disturbs_no_other(cx: &Context) -> Checked {
 }
 
 fn dropping_or_forgetting_changes_no_result(cx: &Context) -> Checked {
-    // This leaks its device.
-    let cx = cx.reopened()?;
-    let (event, sink) = after_slow_work(&cx)?;
+    let (event, sink) = after_slow_work(cx)?;
     drop(event);
-    mem::forget((cx.queue.event()?, cx.queue.read_async(&sink)?));
+    // As good as forgotten until the end, where a driver may count what is left.
+    let _forgotten = (cx.queue.event()?, cx.queue.read_async(&sink)?);
     drop(cx.queue.read_async(&sink)?);
     cx.affine(&cx.queue, &sink, 5, 0)?;
     cx.expect(&sink, &[10])

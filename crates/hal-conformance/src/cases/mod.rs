@@ -9,6 +9,7 @@ macro_rules! cases {
 }
 
 mod arguments;
+mod cpp;
 mod errors;
 mod events;
 mod grids;
@@ -33,6 +34,7 @@ pub(crate) enum Need {
     Features(Features),
     Capability(Capabilities),
     Format(Format),
+    AnyFormat(&'static [Format]),
 }
 
 const HOST: Need = Need::Capability(Capabilities::HOST_VISIBLE_MEMORY);
@@ -67,6 +69,7 @@ const GROUPS: &[(&str, &[Case])] = &[
     ("spirv", spirv::CASES),
     ("opencl_c", opencl_c::CASES),
     ("ptx", ptx::CASES),
+    ("cpp", cpp::CASES),
 ];
 
 pub(crate) fn all() -> impl Iterator<Item = (String, &'static Case)> {

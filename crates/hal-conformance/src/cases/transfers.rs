@@ -22,6 +22,7 @@ cases! {
     lengths_must_agree;
     usage_limits_transfers;
     copies_cross_domains if HOST;
+    a_copy_between_devices_is_in_order_on_both;
     a_large_round_trip;
     a_large_write_behind_work;
     many_small_writes;
@@ -246,4 +247,19 @@ fn an_upload_is_seen_at_once(cx: &Context) -> Checked {
         same(&other.read(&sum)?, &[round * (round + 1) / 2])?;
     }
     Ok(())
+}
+
+fn a_copy_between_devices_is_in_order_on_both(cx: &Context) -> Checked {
+    let other = cx.reopened()?;
+    let (source, target) = (other.zeros(3)?, cx.zeros(5)?);
+    let (ours, theirs) = (cx.device.create_queue()?, other.device.create_queue()?);
+    other.slow_increment(&theirs, &other.counting(3)?, &source)?;
+    cx.slow_increment(&cx.queue, &cx.counting(5)?, &target)?;
+    ours.copy_across(&source, &target.slice(1..4)?)?;
+    theirs.fill(&source, 9)?;
+    other.expect(&source, &[9; 3])?;
+    refused(ours.copy_across(&source, &target), OutOfBounds, "elements")?;
+    refused(ours.copy_across(&target.slice(..3)?, &source), InvalidArgument, "another device")?;
+    drop((source, theirs, other));
+    cx.expect(&target, &[2, 2, 3, 4, 6])
 }

@@ -58,6 +58,18 @@ pub struct Launch<'a> {
     pub arguments: &'a [Argument<'a>],
 }
 
+impl<'a> Launch<'a> {
+    /// A launch with no dynamic shared memory, for a driver that is built on another.
+    pub fn new(
+        kernel: &'a Arc<dyn Kernel>,
+        groups: [u32; 3],
+        block: [u32; 3],
+        arguments: &'a [Argument<'a>],
+    ) -> Self {
+        Self { kernel, groups, block, shared_bytes: 0, arguments }
+    }
+}
+
 /// One step of work. A backend answers `Unsupported` to one that it does not know; core sends
 /// newer commands only to devices that advertise them.
 #[derive(Clone, Copy, Debug)]
@@ -67,6 +79,9 @@ pub enum Command<'a> {
     Launch(Launch<'a>),
     /// Copies from the first region to the second. They are of one size and do not overlap.
     Copy(Region<'a>, Region<'a>),
+    /// The same, from the `Device` memory of a [peer](super::Device::is_peer) to that of this
+    /// device. Never sent to a recorder.
+    CopyFromPeer(Region<'a>, Region<'a>),
     /// Repeats four bytes, given in native order. Offset and size are multiples of four.
     Fill(Region<'a>, u32),
     /// Copies from the host.

@@ -7,10 +7,12 @@
 //! last, on any thread. No method panics. An error of the kind `DeviceLost` ends the device; after
 //! any other, the call must have had no effect.
 
+mod c_source;
 mod command;
 mod lend;
 mod tape;
 
+pub use c_source::c_source;
 pub use command::{Argument, Command, Launch, Region, StagingRange};
 pub use lend::{device_of, lend};
 pub use tape::Tape;
@@ -84,6 +86,12 @@ pub unsafe trait Device: Any + Send + Sync {
     /// Starts a native recording. With `None`, core encodes the commands again at each replay.
     fn create_recorder(&self) -> Result<Option<Box<dyn Recorder>>> {
         Ok(None)
+    }
+
+    /// Whether its queues take [`Command::CopyFromPeer`] from `other`, and the queues of each wait
+    /// for the fences of the other.
+    fn is_peer(&self, _other: &dyn Device) -> bool {
+        false
     }
 
     /// The bytes held from the driver beyond those of live [`Memory`] and [`Staging`].
@@ -247,7 +255,7 @@ pub unsafe trait Queue: Encoder {
     ///
     /// # Safety
     ///
-    /// The fence comes from another queue of this device.
+    /// The fence comes from another queue of this device, or from one of a peer.
     unsafe fn wait_for(&mut self, fence: &Arc<dyn Fence>) -> Result<()>;
 }
 

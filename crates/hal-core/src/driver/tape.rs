@@ -62,7 +62,7 @@ enum Step {
 }
 
 /// An [`Encoder`] that keeps commands to be run later, for a backend with no command buffer of its
-/// own. It takes all but [`Command::Replay`].
+/// own. It takes all but [`Command::Replay`] and [`Command::CopyFromPeer`].
 #[derive(Default)]
 pub struct Tape(Vec<(Step, bool)>);
 
@@ -118,7 +118,9 @@ unsafe impl Encoder for Tape {
             Command::Download(source, target) => {
                 Step::Download(own(source), target.staging.clone(), target.offset)
             }
-            Command::Replay(_) => bail!(Unsupported, "a native recording cannot be put on a tape"),
+            Command::Replay(_) | Command::CopyFromPeer(..) => {
+                bail!(Unsupported, "neither a native recording nor a peer's copy goes on a tape")
+            }
         };
         self.0.push((step, barrier));
         Ok(())

@@ -24,6 +24,7 @@ pub(crate) use lane::Lane;
 pub(crate) use lanes::{Lanes, Lease};
 pub(crate) use quota::{Quota, Ticket};
 pub(crate) use staging::{Staged, StagingPool};
+pub(crate) use stream::Stream;
 pub(crate) use transfer::fill;
 pub(crate) use uses::Uses;
 

@@ -96,7 +96,7 @@ fn signatures_give_kinds_offsets_and_limits() {
                  .param .u32 .ptr .shared scratch) .reqntid 8, 4 {{ .shared .u32 own; call helper; }}
         .entry bounded() .maxntid 128 {{}}"
     );
-    let kernels = signatures(&ptx).unwrap();
+    let kernels = signatures("k.ptx", &ptx).unwrap();
     let params: Vec<_> =
         kernels[0].signature.params.iter().map(|param| (param.kind, param.bytes)).collect();
     use ParamKind::*;
@@ -113,7 +113,7 @@ fn signatures_give_kinds_offsets_and_limits() {
     });
     assert_eq!(limits.collect::<Vec<_>>(), [(Some([8, 4, 1]), 32, 108), (None, 128, 0)]);
 
-    let error = signatures(format!("{HEADER}.entry k() {{ frob; }}")).unwrap_err();
+    let error = signatures("<ptx>", format!("{HEADER}.entry k() {{ frob; }}")).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::InvalidProgram);
     assert!(error.to_string().contains("4:14"), "{error}");
 }

@@ -1,6 +1,6 @@
 //! Values and the operations on them.
 
-use super::{Support, Text, Writer};
+use super::{Dialect, Support, Text, Writer};
 use crate::ir::{Op, Scalar, Source, Value};
 
 fn float(value: f64, shortest: String, suffix: &str) -> Text {
@@ -13,7 +13,8 @@ fn float(value: f64, shortest: String, suffix: &str) -> Text {
     }
 }
 
-pub(super) fn literal(ty: Scalar, bits: u64) -> Text {
+pub(super) fn literal(dialect: &dyn Dialect, ty: Scalar, bits: u64) -> Text {
+    let (_, long) = dialect.long();
     let single = |value: f32| float(value.into(), format!("{value:?}"), "f");
     let signed = |value: i64, least: i64, suffix| match value {
         // The least value has no literal: its digits overflow before they are negated.
@@ -23,9 +24,9 @@ pub(super) fn literal(ty: Scalar, bits: u64) -> Text {
     match ty {
         Scalar::Bool => Text::tight((bits != 0).to_string()),
         Scalar::I32 => signed((bits as i32).into(), i32::MIN.into(), ""),
-        Scalar::I64 => signed(bits as i64, i64::MIN, "l"),
+        Scalar::I64 => signed(bits as i64, i64::MIN, long),
         Scalar::U32 => Text::tight(format!("{bits}u")),
-        Scalar::U64 => Text::tight(format!("{bits}ul")),
+        Scalar::U64 => Text::tight(format!("{bits}u{long}")),
         Scalar::F16 => single(half::f16::from_bits(bits as u16).to_f32()),
         Scalar::F32 => single(f32::from_bits(bits as u32)),
         Scalar::F64 => float(f64::from_bits(bits), format!("{:?}", f64::from_bits(bits)), ""),
@@ -38,7 +39,7 @@ impl Writer<'_> {
         match (value.source, self.pending.iter().rposition(|(waiting, _)| *waiting == value)) {
             (Source::Constant(bits), _) => {
                 self.ty(value.ty);
-                literal(value.ty, bits)
+                literal(self.dialect, value.ty, bits)
             }
             (_, Some(position)) => self.pending.remove(position).1,
             (Source::Result(index), None) => Text::tight(self.values[index as usize].clone()),
@@ -116,7 +117,7 @@ impl Writer<'_> {
     fn spell(&mut self, op: Op, result: Scalar, operands: &[Value]) -> Text {
         let of = operands.first().map_or(result, |operand| operand.ty);
         let texts: Vec<_> = operands.iter().map(|&operand| self.value(operand)).collect();
-        let (ty, unsigned) = (self.ty(result), super::type_name(of.unsigned()));
+        let (ty, unsigned) = (self.ty(result), self.dialect.type_name(of.unsigned()));
         let tight = |index: usize| texts[index].clone().enclosed();
         let infix = |operator| Text::loose(format!("{} {operator} {}", tight(0), tight(1)));
         // Signed overflow is undefined in C, and unsigned wraps.
@@ -134,7 +135,9 @@ impl Writer<'_> {
         let logical =
             |on_bools, on_bits| infix(if of == Scalar::Bool { on_bools } else { on_bits });
         match op {
-            Op::Builtin(builtin) => Text::tight(self.dialect.builtin(builtin, self.needs)),
+            Op::Builtin(builtin) => {
+                Text::tight(self.dialect.builtin(builtin, self.kernel.block, self.needs))
+            }
             Op::Length(memory) => Text::tight(format!("{}length", self.memories[memory.0])),
             Op::Negate if of.is_signed() => {
                 Text::tight(format!("({ty})(-({unsigned}){})", tight(0)))

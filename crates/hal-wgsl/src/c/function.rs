@@ -64,7 +64,7 @@ impl Writer<'_> {
             if variable.length > 1 { format!("[{}]", variable.length) } else { String::new() };
         format!(
             "{}{} {}{length}",
-            self.dialect.region(self.region(memory)),
+            self.dialect.variable_in(self.region(memory)),
             self.ty(variable.scalar),
             self.memories[memory.0]
         )
@@ -123,7 +123,7 @@ impl Writer<'_> {
             Storage::Variable(variable) => {
                 let param = format!(
                     "{}{}* {name}",
-                    self.dialect.region(self.region(memory)),
+                    self.dialect.pointer_to(self.region(memory)),
                     self.ty(variable.scalar)
                 );
                 let is_pointer = variable.length > 1 || self.is_passed_by_pointer(memory);
@@ -182,8 +182,8 @@ impl Writer<'_> {
         self.line("}");
     }
 
-    /// A buffer comes as its whole allocation, an offset and a size, because views that overlap
-    /// cannot be passed as such.
+    /// A buffer comes with its size, and where views cannot be passed, as its whole allocation and
+    /// an offset.
     fn entry(&mut self, function: &Function, slots: &mut Vec<Slot>) {
         let (mut params, mut preamble) = (Vec::new(), Vec::new());
         for (memory, binding) in self.kernel.bindings() {
@@ -203,22 +203,22 @@ impl Writer<'_> {
             } else {
                 ParamKind::Buffer
             };
-            slots.push(Slot::new(kind, binding.bytes, SlotValue::Allocation(param)));
-            slots.push(Slot::new(ParamKind::Value, 8, SlotValue::Offset(param)));
             // On a written buffer, `restrict` would let accesses move across a barrier.
             let is_unchanging =
                 binding.kind != BindingKind::Storage { writable: true } && !self.kernel.may_overlap;
             let restrict = if is_unchanging { " __restrict" } else { "" };
-            let mut group = format!(
-                "{}{restrict} {name}, const ulong {name}offset",
-                self.pointer_type(binding)
-            );
-            let unit = binding.only_scalar.map_or(1, Scalar::bytes);
-            preamble.push(if unit == 1 {
-                format!("{name} += {name}offset;")
+            let mut group = format!("{}{restrict} {name}", self.pointer_type(binding));
+            if self.dialect.takes_views() {
+                slots.push(Slot::new(kind, binding.bytes, SlotValue::Argument(param)));
             } else {
-                format!("{name} += {name}offset / {unit};")
-            });
+                slots.push(Slot::new(kind, binding.bytes, SlotValue::Allocation(param)));
+                slots.push(Slot::new(ParamKind::Value, 8, SlotValue::Offset(param)));
+                group += &format!(", const ulong {name}offset");
+                preamble.push(match binding.only_scalar.map_or(1, Scalar::bytes) {
+                    1 => format!("{name} += {name}offset;"),
+                    unit => format!("{name} += {name}offset / {unit};"),
+                });
+            }
             if let Some(stride) = binding.runtime_stride {
                 slots.push(Slot::new(ParamKind::Value, 8, SlotValue::Length(param)));
                 group += &format!(", const ulong {name}bytes");

@@ -20,7 +20,7 @@ impl Writer<'_> {
             if binding.kind == (BindingKind::Storage { writable: true }) { "" } else { "const " };
         format!(
             "{}{constness}{}",
-            self.dialect.region(Region::Global),
+            self.dialect.pointer_to(Region::Global),
             if self.kernel.may_overlap { "volatile " } else { "" }
         )
     }
@@ -87,6 +87,7 @@ impl Writer<'_> {
         let binding = self.kernel.memory(address.memory).binding();
         matches!(values.len(), 2 | 4)
             && values[0].ty.bytes() == 4
+            && (!self.kernel.may_overlap || self.dialect.has_volatile_vectors())
             && binding.is_some_and(|binding| binding.kind != BindingKind::Immediate)
     }
 
@@ -128,7 +129,7 @@ impl Writer<'_> {
 
     pub(super) fn load(&mut self, results: &[Value], address: &Address) {
         let scalar = results[0].ty;
-        let zero = literal(scalar, 0).code;
+        let zero = literal(self.dialect, scalar, 0).code;
         if self.is_native_vector(address, results) {
             let ty = format!("{}{}", self.ty(scalar), results.len());
             let access = Text::tight(self.place(address, scalar, results.len()));
@@ -210,7 +211,8 @@ impl Writer<'_> {
         if !self.is_used(result) {
             return self.guarded(address, &[call]);
         }
-        let text = self.or_zero(address, Text::tight(call), &literal(result.ty, 0).code);
+        let text =
+            self.or_zero(address, Text::tight(call), &literal(self.dialect, result.ty, 0).code);
         self.settle();
         self.declare(result, text);
     }

@@ -2,7 +2,10 @@
 
 mod expression;
 mod function;
+#[cfg(feature = "hip")]
+mod hip;
 mod memory;
+#[cfg(feature = "opencl")]
 mod opencl;
 mod statement;
 
@@ -34,20 +37,32 @@ enum Support {
     ReverseBits,
     Frexp(Scalar),
     AtomicAddFloat,
+    LeadingZeros,
+    CompareExchange,
+    /// The declaration of a function of floats.
+    Library(Op, Scalar),
 }
 
 /// The spellings that differ between OpenCL C and its relatives. Each may ask for [`Support`]. All
 /// of them have the types `uint`, `ulong`, `ushort` and `uchar`, and their vectors of two and four.
 trait Dialect {
+    /// Its text, which is empty if the dialect needs none.
     fn support(&self, support: Support) -> String;
+    /// Whether views that overlap may be passed as they are.
+    fn takes_views(&self) -> bool;
+    fn has_volatile_vectors(&self) -> bool;
+    /// The signed type of 64 bits, and the suffix of its literals.
+    fn long(&self) -> (&'static str, &'static str);
     /// What comes before the return type of a helper function.
     fn function_prefix(&self) -> &'static str;
     /// What comes before the return type of a kernel.
     fn kernel_prefix(&self, block: [u32; 3]) -> String;
-    /// A pointer's qualifier, and a variable's, with a space after it.
-    fn region(&self, region: Region) -> &'static str;
+    /// A pointer's qualifier, with a space after it.
+    fn pointer_to(&self, region: Region) -> &'static str;
+    /// The same for a variable.
+    fn variable_in(&self, region: Region) -> &'static str;
     fn vector(&self, ty: &str, components: &str) -> String;
-    fn builtin(&self, builtin: Builtin, needs: &mut BTreeSet<Support>) -> String;
+    fn builtin(&self, builtin: Builtin, block: [u32; 3], needs: &mut BTreeSet<Support>) -> String;
     /// The function for an operation that C has no operator for, from `of` to `result`.
     fn function(&self, op: Op, of: Scalar, result: Scalar, needs: &mut BTreeSet<Support>)
     -> String;
@@ -60,8 +75,26 @@ trait Dialect {
         operands: &[String],
         needs: &mut BTreeSet<Support>,
     ) -> String;
-    fn subgroup(&self, op: SubgroupOp, operands: &str, needs: &mut BTreeSet<Support>) -> String;
+    fn subgroup(
+        &self,
+        op: SubgroupOp,
+        ty: Scalar,
+        operands: &[String],
+        needs: &mut BTreeSet<Support>,
+    ) -> String;
     fn barrier(&self, barrier: &Barrier, needs: &mut BTreeSet<Support>) -> String;
+
+    fn type_name(&self, scalar: Scalar) -> &'static str {
+        match scalar {
+            Scalar::Bool => "bool",
+            Scalar::I32 => "int",
+            Scalar::U32 => "uint",
+            Scalar::I64 => self.long().0,
+            Scalar::U64 => "ulong",
+            Scalar::F16 | Scalar::F32 => "float",
+            Scalar::F64 => "double",
+        }
+    }
 }
 
 /// An expression, and whether it can be an operand without parentheses.
@@ -143,10 +176,21 @@ fn write(dialect: &dyn Dialect, kernels: &[Kernel]) -> (String, Vec<Entry>, BTre
         writer.kernel()
     };
     let entries = kernels.iter().map(write_kernel).collect();
-    let head: String = needs.iter().map(|&support| dialect.support(support) + "\n").collect();
+    let supports = needs.iter().map(|&support| dialect.support(support));
+    let head: String = supports.filter(|text| !text.is_empty()).map(|text| text + "\n").collect();
     (format!("{head}{}\n", out.trim_end()), entries, needs)
 }
 
+#[cfg(feature = "hip")]
+pub(crate) fn write_hip(kernels: &[Kernel], fast_math: bool) -> (Code, Vec<Entry>) {
+    let (text, entries, _) = write(&hip::Hip, kernels);
+    let code = Code::new(Format::HipCpp, [hip::OPENING, &text, hip::CLOSING].concat());
+    let code = code.option("-w").option("--hiprtc-no-builtin-header");
+    // `-ffast-math` would also leave an infinity or a NaN undefined, and with that an index.
+    (if fast_math { code.option("-funsafe-math-optimizations") } else { code }, entries)
+}
+
+#[cfg(feature = "opencl")]
 pub(crate) fn write_opencl(kernels: &[Kernel], fast_math: bool) -> (Code, Vec<Entry>) {
     let (text, entries, needs) = write(&opencl::OpenCl, kernels);
     // Warnings about generated code help nobody, and some drivers print them.
@@ -174,18 +218,6 @@ impl Writer<'_> {
         if scalar == Scalar::F64 {
             self.needs.insert(Support::Doubles);
         }
-        type_name(scalar)
-    }
-}
-
-fn type_name(scalar: Scalar) -> &'static str {
-    match scalar {
-        Scalar::Bool => "bool",
-        Scalar::I32 => "int",
-        Scalar::U32 => "uint",
-        Scalar::I64 => "long",
-        Scalar::U64 => "ulong",
-        Scalar::F16 | Scalar::F32 => "float",
-        Scalar::F64 => "double",
+        self.dialect.type_name(scalar)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Dialect, Region, Support, type_name};
+use super::{Dialect, Region, Support};
 use crate::ir::{AtomicOp, Barrier, Builtin, Math, Op, Scalar, Scan, SubgroupOp};
 
 /// `vload_half` and `vstore_half` are on every device, unlike arithmetic in `half`.
@@ -61,13 +61,29 @@ impl Dialect for OpenCl {
             Support::ReverseBits => REVERSE_BITS.into(),
             Support::AtomicAddFloat => ATOMIC_ADD_FLOAT.into(),
             Support::Frexp(scalar) => {
-                let ty = type_name(scalar);
+                let ty = self.type_name(scalar);
                 format!(
                     "static {ty} wgsl_fraction_{ty}({ty} value) {{\n    int exponent;\n    return frexp(value, &exponent);\n}}\n\n\
                      static int wgsl_exponent_{ty}({ty} value) {{\n    int exponent;\n    frexp(value, &exponent);\n    return exponent;\n}}\n"
                 )
             }
+            Support::LeadingZeros | Support::CompareExchange | Support::Library(..) => {
+                String::new()
+            }
         }
+    }
+
+    /// Sub-buffers that overlap are undefined.
+    fn takes_views(&self) -> bool {
+        false
+    }
+
+    fn has_volatile_vectors(&self) -> bool {
+        true
+    }
+
+    fn long(&self) -> (&'static str, &'static str) {
+        ("long", "l")
     }
 
     fn function_prefix(&self) -> &'static str {
@@ -78,7 +94,7 @@ impl Dialect for OpenCl {
         format!("__kernel __attribute__((reqd_work_group_size({x}, {y}, {z})))")
     }
 
-    fn region(&self, region: Region) -> &'static str {
+    fn pointer_to(&self, region: Region) -> &'static str {
         match region {
             Region::Global => "__global ",
             Region::Workgroup => "__local ",
@@ -87,11 +103,15 @@ impl Dialect for OpenCl {
         }
     }
 
+    fn variable_in(&self, region: Region) -> &'static str {
+        self.pointer_to(region)
+    }
+
     fn vector(&self, ty: &str, components: &str) -> String {
         format!("({ty})({components})")
     }
 
-    fn builtin(&self, builtin: Builtin, needs: &mut BTreeSet<Support>) -> String {
+    fn builtin(&self, builtin: Builtin, _: [u32; 3], needs: &mut BTreeSet<Support>) -> String {
         let of_subgroup = match builtin {
             Builtin::LocalId(axis) => return format!("(uint)get_local_id({axis})"),
             Builtin::GroupId(axis) => return format!("(uint)get_group_id({axis})"),
@@ -113,7 +133,7 @@ impl Dialect for OpenCl {
         needs: &mut BTreeSet<Support>,
     ) -> String {
         match op {
-            Op::Bitcast => format!("as_{}", type_name(result)),
+            Op::Bitcast => format!("as_{}", self.type_name(result)),
             Op::Min | Op::Max if of.is_float() => format!("f{op:?}").to_lowercase(),
             Op::LeadingZeros => "clz".into(),
             Op::CountOnes => "popcount".into(),
@@ -126,7 +146,7 @@ impl Dialect for OpenCl {
                 format!(
                     "wgsl_{}_{}",
                     if op == Op::FrexpFraction { "fraction" } else { "exponent" },
-                    type_name(of)
+                    self.type_name(of)
                 )
             }
             Op::Math(Math::Abs) => "fabs".into(),
@@ -156,11 +176,11 @@ impl Dialect for OpenCl {
             (AtomicOp::Load, true) => {
                 return format!(
                     "as_float(atomic_or((volatile {}uint*){pointer}, 0u))",
-                    self.region(region)
+                    self.pointer_to(region)
                 );
             }
             (AtomicOp::Load, false) => {
-                return format!("{family}_or({pointer}, ({})0)", type_name(ty));
+                return format!("{family}_or({pointer}, ({})0)", self.type_name(ty));
             }
             (AtomicOp::Add, true) => {
                 needs.insert(Support::AtomicAddFloat);
@@ -173,7 +193,13 @@ impl Dialect for OpenCl {
         format!("{name}({pointer}, {})", operands.join(", "))
     }
 
-    fn subgroup(&self, op: SubgroupOp, operands: &str, needs: &mut BTreeSet<Support>) -> String {
+    fn subgroup(
+        &self,
+        op: SubgroupOp,
+        _: Scalar,
+        operands: &[String],
+        needs: &mut BTreeSet<Support>,
+    ) -> String {
         needs.insert(Support::Subgroups);
         let name = match op {
             SubgroupOp::Ballot => "ballot".into(),
@@ -200,7 +226,7 @@ impl Dialect for OpenCl {
                 )
             }
         };
-        format!("sub_group_{name}({operands})")
+        format!("sub_group_{name}({})", operands.join(", "))
     }
 
     fn barrier(&self, barrier: &Barrier, needs: &mut BTreeSet<Support>) -> String {

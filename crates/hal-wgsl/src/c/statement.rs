@@ -41,8 +41,8 @@ impl Writer<'_> {
                 self.atomic(*result, *op, address, operands)
             }
             Statement::Subgroup { results, op, operands } => {
-                let operands = self.list(operands).join(", ");
-                let call = self.dialect.subgroup(*op, &operands, self.needs);
+                let (ty, operands) = (operands[0].ty, self.list(operands));
+                let call = self.dialect.subgroup(*op, ty, &operands, self.needs);
                 match results[..] {
                     [only] => self.declare(only, Text::tight(call)),
                     _ => self.declare_vector(results, "uint4", &call),

@@ -1,0 +1,84 @@
+//! Listing and describing devices.
+
+use std::ffi::c_int;
+
+use hal_core::driver::{self, Adapter};
+use hal_core::{
+    AcceleratorClass, ComputeLimits, ContextDesc, Description, DeviceIdentity, Format, Result,
+};
+use hal_streams::{StreamDevice, Traits, describe, query, unsupported, usable};
+
+use crate::CudaDeviceInfo;
+use crate::device::CudaDevice;
+use crate::loader::{Driver, driver};
+use crate::nvrtc;
+
+const NVIDIA: u32 = 0x10de;
+
+struct CudaAdapter {
+    driver: &'static Driver,
+    device: c_int,
+    info: CudaDeviceInfo,
+    description: Description,
+}
+
+pub(crate) fn enumerate() -> Result<Vec<Box<dyn Adapter>>> {
+    let driver = driver()?;
+    // SAFETY: the driver has started.
+    let count = query(|out| unsafe { driver.own.device_count(out) })?;
+    usable((0..count).map(|ordinal| CudaAdapter::new(driver, ordinal)))
+}
+
+impl CudaAdapter {
+    fn new(driver: &'static Driver, ordinal: c_int) -> Result<Self> {
+        // SAFETY: the ordinal is below the count.
+        let (device, uuid) = unsafe {
+            let device = query(|out| driver.own.device(out, ordinal))?;
+            (device, query(|out| driver.own.device_uuid(out, device))?)
+        };
+        let mut info = CudaDeviceInfo::read(driver, device, ordinal.unsigned_abs())?;
+        if !info.unified_addressing {
+            return Err(unsupported(format!("{} lacks unified addressing", info.name)));
+        }
+        let compiler = nvrtc::for_device(&info);
+        info.nvrtc_version = compiler.as_ref().ok().map(|(nvrtc, _)| nvrtc.version);
+
+        let mut limits = ComputeLimits::default();
+        limits.max_block_size = info.max_block_size;
+        limits.max_block_threads = info.max_block_threads;
+        limits.max_groups = info.max_grid_size;
+        limits.max_shared_bytes = info.max_shared_bytes.max(info.max_static_shared_bytes).into();
+        (limits.min_subgroup_size, limits.max_subgroup_size) = (info.warp_size, info.warp_size);
+        let identity =
+            DeviceIdentity { uuid, class: AcceleratorClass::GPU, vendor_id: NVIDIA, device_id: 0 };
+        let (name, target) = (info.name.clone(), (Format::Ptx, limits));
+        let mut description = describe(name, identity, info.integrated, info.memory_bytes, target);
+        // PTX has arithmetic in `f16` from sm_53 on.
+        if info.compute_capability < (5, 3) {
+            description.target.features.remove(hal_core::Features::F16);
+        }
+        description.driver = format!("CUDA {}.{}", driver.version.0, driver.version.1);
+        description.formats.push(Format::Cubin);
+        match compiler {
+            Ok(_) => description.formats.push(Format::CudaCpp),
+            Err(why) => description.absent_formats.push((Format::CudaCpp, why.to_string())),
+        }
+        Ok(Self { driver, device, description: description.with_details(info.clone()), info })
+    }
+}
+
+// SAFETY: the limits are the driver's own.
+unsafe impl Adapter for CudaAdapter {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn open(&self, _: ContextDesc) -> Result<Box<dyn driver::Device>> {
+        let Self { driver, device, info, .. } = self;
+        let traits = Traits {
+            has_pools: info.memory_pools,
+            has_managed_memory: info.concurrent_managed_access,
+        };
+        Ok(Box::new(StreamDevice::new(CudaDevice::new(driver, *device, info.clone())?, traits)?))
+    }
+}

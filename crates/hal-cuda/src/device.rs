@@ -1,0 +1,93 @@
+//! An opened device: a hold on its primary context.
+
+use std::ffi::c_int;
+use std::sync::Arc;
+
+use cudarc::driver::sys;
+use hal_core::{BackendNumericPolicy, Code, Result};
+use hal_streams::{Api, Calls, Context, Handle, Program, Prototype, query};
+
+use crate::loader::Driver;
+use crate::{CudaDeviceInfo, program};
+
+pub(crate) struct CudaDevice {
+    pub(crate) driver: &'static Driver,
+    pub(crate) device: c_int,
+    pub(crate) context: Handle,
+    pub(crate) info: CudaDeviceInfo,
+}
+
+impl CudaDevice {
+    pub(crate) fn new(
+        driver: &'static Driver,
+        device: c_int,
+        info: CudaDeviceInfo,
+    ) -> Result<Self> {
+        // SAFETY: the device is one that the driver gave.
+        let context = query(|out| unsafe { driver.own.retain_context(out, device) })?;
+        Ok(Self { driver, device, context, info })
+    }
+}
+
+impl Drop for CudaDevice {
+    fn drop(&mut self) {
+        // SAFETY: it was retained once, and everything made in it has held this.
+        if let Err(error) = unsafe { self.driver.own.release_context(self.device) } {
+            tracing::debug!(%error, "the context was not released");
+        }
+    }
+}
+
+// SAFETY: each method is the driver's call of that meaning.
+unsafe impl Api for CudaDevice {
+    const NUMERIC: BackendNumericPolicy = crate::NUMERIC;
+    const PINNED_FLAGS: u32 = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
+    const MAX_AXIS_THREADS: u64 = u64::MAX;
+
+    #[inline]
+    fn calls(&self) -> &'static Calls {
+        &self.driver.common
+    }
+
+    fn ordinal(&self) -> c_int {
+        self.device
+    }
+
+    #[inline]
+    fn enter(&self) -> Result<c_int> {
+        // SAFETY: the context is retained.
+        unsafe { self.driver.own.push_context(self.context) }.map(|()| 0)
+    }
+
+    #[inline]
+    fn leave(&self, _: c_int) {
+        // SAFETY: it pops what `enter` pushed, which fails only once the driver has shut down.
+        _ = query(|out| unsafe { self.driver.own.pop_context(out) });
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize, stream: Handle) -> Result<()> {
+        // SAFETY: the caller vouches for them, and unified addresses tell where each lies.
+        unsafe { self.driver.own.copy(to, from, bytes, stream) }
+    }
+
+    unsafe fn copy_from_peer(
+        &self,
+        to: u64,
+        (peer, from): (&Self, u64),
+        bytes: usize,
+        stream: Handle,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for them.
+        unsafe { self.driver.own.copy_peer(to, self.context, from, peer.context, bytes, stream) }
+    }
+
+    unsafe fn load(context: &Arc<Context<Self>>, code: &Code) -> Result<Program<Self>> {
+        // SAFETY: the caller vouches for the code.
+        unsafe { program::load(context, code) }
+    }
+
+    unsafe fn prepare(&self, function: Handle, prototype: &mut Prototype) -> Result<()> {
+        // SAFETY: the caller vouches for the function.
+        unsafe { program::prepare(self, function, prototype) }
+    }
+}

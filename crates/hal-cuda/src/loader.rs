@@ -1,0 +1,216 @@
+//! Loading and starting NVIDIA's driver.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::sync::OnceLock;
+
+use cudarc::driver::sys::{self, CUresult};
+use hal_core::Result;
+use hal_streams::{Calls, Handle, Library, bind, functions, query, unsupported};
+
+use crate::convert::{driver_error, is};
+
+const NAMES: &[&str] =
+    if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
+const OLDEST: (u32, u32) = (12, 0);
+const INSTALL: &str = "for an NVIDIA GPU, install its driver, 525 or later";
+
+functions! {
+    struct Version {
+        get(version: *mut c_int);
+    }
+}
+
+functions! {
+    /// What HIP lacks, or spells otherwise. Devices and attributes are plain numbers.
+    pub(crate) struct OwnCalls {
+        init(flags: c_uint);
+        device_count(count: *mut c_int);
+        device(device: *mut c_int, ordinal: c_int);
+        device_name(name: *mut c_char, room: c_int, device: c_int);
+        device_uuid(uuid: *mut [u8; 16], device: c_int);
+        device_memory(bytes: *mut usize, device: c_int);
+        device_attribute(value: *mut c_int, attribute: c_uint, device: c_int);
+        retain_context(context: *mut Handle, device: c_int);
+        release_context(device: c_int);
+        push_context(context: Handle);
+        pop_context(context: *mut Handle);
+        copy(to: u64, from: u64, bytes: usize, stream: Handle);
+        copy_peer(to: u64, ours: Handle, from: u64, theirs: Handle, bytes: usize, stream: Handle);
+        load_module(
+            module: *mut Handle, image: *const u8, count: c_uint, options: *mut c_uint,
+            values: *mut *mut c_void
+        );
+        function_attribute(value: *mut c_int, attribute: c_uint, function: Handle);
+        set_function_attribute(function: Handle, attribute: c_uint, value: c_int);
+    }
+}
+
+functions! {
+    /// What drivers tell of a module's kernels from 12.4 on.
+    pub(crate) struct Reflection {
+        count(count: *mut c_uint, module: Handle);
+        enumerate(functions: *mut Handle, count: c_uint, module: Handle);
+        name(name: *mut *const c_char, function: Handle);
+        parameter(function: Handle, index: usize, offset: *mut usize, bytes: *mut usize);
+    }
+}
+
+pub(crate) struct Driver {
+    /// The newest CUDA that it serves.
+    pub(crate) version: (u32, u32),
+    pub(crate) common: Calls,
+    pub(crate) own: OwnCalls,
+    pub(crate) reflection: Option<Reflection>,
+}
+
+/// The driver, started. It is tried once: one that failed to start fails again in the same process.
+pub(crate) fn driver() -> Result<&'static Driver> {
+    static DRIVER: OnceLock<Result<Driver>> = OnceLock::new();
+    DRIVER.get_or_init(load).as_ref().map_err(Clone::clone)
+}
+
+fn load() -> Result<Driver> {
+    // SAFETY: a library of these names is NVIDIA's driver, and the user vouches for another.
+    let library = unsafe { Library::open("HAL_CUDA_LIBRARY", NAMES.iter().map(Into::into)) }
+        .map_err(|tried| {
+            unsupported(format!("the CUDA driver did not load ({tried}); {INSTALL}"))
+        })?;
+    let file = library.file_of("cuInit");
+    let explained = |error| {
+        let advice = match () {
+            _ if is(&error, CUresult::CUDA_ERROR_STUB_LIBRARY) => {
+                "is the toolkit's stub, which only serves linking; take it off the library path"
+            }
+            _ if is(&error, CUresult::CUDA_ERROR_NO_DEVICE) => "found no device",
+            _ => "did not start",
+        };
+        error.about(format_args!("{} {advice}", file.display()))
+    };
+    // SAFETY: each symbol is the function that its field describes, and gets valid pointers.
+    unsafe {
+        let version = bind!(library, "Rust" sys, Version { get: cuDriverGetVersion(_), ; explain: driver_error });
+        let number = query(|out| version.get(out)).map_err(explained)?.unsigned_abs();
+        let version @ (major, minor) = (number / 1000, number % 1000 / 10);
+        // An older one lacks symbols too, and its age is the better thing to say.
+        if version < OLDEST {
+            let (file, (least, _)) = (file.display(), OLDEST);
+            let message = format!(
+                "{file} is too old: it serves CUDA {major}.{minor}, not {least}.0; {INSTALL}"
+            );
+            return Err(unsupported(message));
+        }
+        let (own, common) = (own_calls(&library)?, common_calls(&library)?);
+        own.init(0).map_err(explained)?;
+        Ok(Driver { version, common, own, reflection: reflection(&library).ok() })
+    }
+}
+
+/// # Safety
+///
+/// The library is NVIDIA's driver. So for the next two.
+unsafe fn own_calls(library: &Library) -> Result<OwnCalls> {
+    // SAFETY: each symbol is the function that its field describes.
+    Ok(unsafe {
+        bind!(library, "Rust" sys, OwnCalls {
+            init: cuInit(_),
+            device_count: cuDeviceGetCount(_),
+            device: cuDeviceGet(_, _),
+            device_name: cuDeviceGetName(_, _, _),
+            device_memory: cuDeviceTotalMem_v2(_, _),
+            device_attribute: cuDeviceGetAttribute(_, _, _),
+            retain_context: cuDevicePrimaryCtxRetain(_, _),
+            release_context: cuDevicePrimaryCtxRelease_v2(_),
+            push_context: cuCtxPushCurrent_v2(_),
+            pop_context: cuCtxPopCurrent_v2(_),
+            copy: cuMemcpyAsync(_, _, _, _),
+            copy_peer: cuMemcpyPeerAsync(_, _, _, _, _, _),
+            load_module: cuModuleLoadDataEx(_, _, _, _, _),
+            function_attribute: cuFuncGetAttribute(_, _, _),
+            set_function_attribute: cuFuncSetAttribute(_, _, _),
+            device_uuid: cuDeviceGetUuid_v2(_, _),
+            ;
+            explain: driver_error,
+        })
+    })
+}
+
+unsafe fn common_calls(library: &Library) -> Result<Calls> {
+    // SAFETY: each symbol is the function that its field describes.
+    Ok(unsafe {
+        bind!(library, "Rust" sys, Calls {
+            can_access_peer: cuDeviceCanAccessPeer(_, _, _),
+            stream_create: cuStreamCreate(_, _),
+            stream_destroy: cuStreamDestroy_v2(_),
+            stream_synchronize: cuStreamSynchronize(_),
+            stream_wait_event: cuStreamWaitEvent(_, _, _),
+            event_create: cuEventCreate(_, _),
+            event_destroy: cuEventDestroy_v2(_),
+            event_record: cuEventRecord(_, _),
+            event_query: cuEventQuery(_),
+            event_synchronize: cuEventSynchronize(_),
+            memory_info: cuMemGetInfo_v2(_, _),
+            allocate: cuMemAlloc_v2(_, _),
+            allocate_managed: cuMemAllocManaged(_, _, _),
+            free: cuMemFree_v2(_),
+            allocate_pinned: cuMemHostAlloc(_, _, _),
+            pinned_address: cuMemHostGetDevicePointer_v2(_, _, _),
+            free_pinned: cuMemFreeHost(_),
+            fill: cuMemsetD32Async(_, _, _, _),
+            pool_create: cuMemPoolCreate(_, _),
+            pool_destroy: cuMemPoolDestroy(_),
+            pool_set_attribute: cuMemPoolSetAttribute(_, _, _),
+            pool_get_attribute: cuMemPoolGetAttribute(_, _, _),
+            pool_set_access: cuMemPoolSetAccess(_, _, _),
+            pool_trim: cuMemPoolTrimTo(_, _),
+            pool_allocate: cuMemAllocFromPoolAsync(_, _, _, _),
+            pool_free: cuMemFreeAsync(_, _),
+            module_unload: cuModuleUnload(_),
+            module_function: cuModuleGetFunction(_, _, _),
+            launch: cuLaunchKernel(_, _, _, _, _, _, _, _, _, _, _),
+            begin_capture: cuStreamBeginCapture_v2(_, _),
+            end_capture: cuStreamEndCapture(_, _),
+            graph_destroy: cuGraphDestroy(_),
+            graph_instantiate: cuGraphInstantiateWithFlags(_, _, _),
+            graph_launch: cuGraphLaunch(_, _),
+            executable_destroy: cuGraphExecDestroy(_),
+            ;
+            // Later bindings have only its `_v2`, which earlier drivers lack.
+            event_elapsed_time: library.get("cuEventElapsedTime")?,
+            explain: driver_error,
+        })
+    })
+}
+
+unsafe fn reflection(library: &Library) -> Result<Reflection> {
+    // SAFETY: each has the arguments that `cuda.h` gives it. Earlier bindings lack them.
+    Ok(unsafe {
+        Reflection {
+            count: library.get("cuModuleGetFunctionCount")?,
+            enumerate: library.get("cuModuleEnumerateFunctions")?,
+            name: library.get("cuFuncGetName")?,
+            parameter: library.get("cuFuncGetParamInfo")?,
+            explain: driver_error,
+        }
+    })
+}
+
+const _: () = {
+    assert!(size_of::<hal_streams::PoolProperties>() == size_of::<sys::CUmemPoolProps>());
+    assert!(size_of::<hal_streams::PoolAccess>() == size_of::<sys::CUmemAccessDesc>());
+};
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nvidias_own_driver_has_every_symbol() -> Result<()> {
+        let file = hal_test_support::found("NVIDIA's driver", std::env::var("HAL_TEST_REAL_CUDA"));
+        let Some(file) = file else { return Ok(()) };
+        // SAFETY: the variable names NVIDIA's driver.
+        unsafe {
+            let library = Library::open_first([file.into()]).map_err(unsupported)?;
+            own_calls(&library).and(common_calls(&library)).and(reflection(&library)).map(drop)
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Listing and describing devices.
+
+use std::ffi::c_int;
+
+use hal_core::driver::{self, Adapter};
+use hal_core::{
+    AcceleratorClass, ComputeLimits, ContextDesc, Description, DeviceIdentity, Format, Result,
+    bytemuck,
+};
+use hal_streams::{StreamDevice, Traits, describe, usable};
+
+use crate::device::HipDevice;
+use crate::loader::{Runtime, runtime};
+use crate::{HipDeviceInfo, hiprtc};
+
+const AMD: u32 = 0x1002;
+
+struct HipAdapter {
+    device: HipDevice,
+    traits: Traits,
+    description: Description,
+}
+
+pub(crate) fn enumerate() -> Result<Vec<Box<dyn Adapter>>> {
+    let runtime = runtime()?;
+    usable((0..runtime.devices).map(|ordinal| HipAdapter::new(runtime, ordinal)))
+}
+
+impl HipAdapter {
+    fn new(runtime: &'static Runtime, ordinal: c_int) -> Result<Self> {
+        // SAFETY: the struct is integers and pointers, and the ordinal is below the count.
+        let properties = unsafe {
+            let mut properties = std::mem::zeroed();
+            runtime.own.properties(&mut properties, ordinal)?;
+            properties
+        };
+        let mut info = HipDeviceInfo::new(&properties, ordinal.unsigned_abs(), runtime.version);
+        // Without its table of models, the runtime has no name for a device.
+        if info.name.is_empty() {
+            info.name.clone_from(&info.architecture);
+        }
+
+        let mut limits = ComputeLimits::default();
+        limits.max_block_size = info.max_block_size;
+        limits.max_block_threads = info.max_block_threads;
+        limits.max_groups = info.max_grid_size;
+        limits.max_shared_bytes = info.max_shared_bytes;
+        limits.min_subgroup_size = info.wavefront_size;
+        limits.max_subgroup_size = info.wavefront_size;
+        let uuid = bytemuck::cast(properties.uuid.bytes);
+        let identity =
+            DeviceIdentity { uuid, class: AcceleratorClass::GPU, vendor_id: AMD, device_id: 0 };
+        let (name, target) = (info.name.clone(), (Format::HipCpp, limits));
+        let mut description = describe(name, identity, info.integrated, info.memory_bytes, target);
+        description.driver = format!("HIP {}.{}", runtime.version.0, runtime.version.1);
+        description.formats = vec![Format::HsaCodeObject];
+        match hiprtc::compiler() {
+            Ok(_) => description.formats.push(Format::HipCpp),
+            Err(why) => description.absent_formats.push((Format::HipCpp, why.to_string())),
+        }
+        let traits = Traits {
+            has_pools: info.memory_pools,
+            has_managed_memory: info.concurrent_managed_access,
+        };
+        let device = HipDevice { runtime, ordinal, architecture: info.architecture.clone() };
+        Ok(Self { device, traits, description: description.with_details(info) })
+    }
+}
+
+// SAFETY: the limits are the runtime's own.
+unsafe impl Adapter for HipAdapter {
+    fn description(&self) -> &Description {
+        &self.description
+    }
+
+    fn open(&self, _: ContextDesc) -> Result<Box<dyn driver::Device>> {
+        Ok(Box::new(StreamDevice::new(self.device.clone(), self.traits)?))
+    }
+}

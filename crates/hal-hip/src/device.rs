@@ -1,0 +1,78 @@
+//! An opened device. HIP has no context to hold, only a current device on each thread.
+
+use std::ffi::c_int;
+use std::sync::Arc;
+
+use cubecl_hip_sys as sys;
+use hal_core::{BackendNumericPolicy, Code, Result};
+use hal_streams::{Api, Calls, Context, Handle, Program, query};
+
+use crate::loader::Runtime;
+use crate::program;
+
+#[derive(Clone)]
+pub(crate) struct HipDevice {
+    pub(crate) runtime: &'static Runtime,
+    pub(crate) ordinal: c_int,
+    pub(crate) architecture: String,
+}
+
+// SAFETY: each method is the runtime's call of that meaning.
+unsafe impl Api for HipDevice {
+    const NUMERIC: BackendNumericPolicy = crate::NUMERIC;
+    const PINNED_FLAGS: u32 =
+        sys::hipHostMallocPortable | sys::hipHostMallocMapped | sys::hipHostMallocCoherent;
+    /// A dispatch counts its threads, not its groups, in 32 bits.
+    const MAX_AXIS_THREADS: u64 = u32::MAX as u64;
+
+    #[inline]
+    fn calls(&self) -> &'static Calls {
+        &self.runtime.common
+    }
+
+    fn ordinal(&self) -> c_int {
+        self.ordinal
+    }
+
+    #[inline]
+    fn enter(&self) -> Result<c_int> {
+        // SAFETY: the ordinal is one of the runtime's.
+        unsafe {
+            let before = query(|out| self.runtime.own.current_device(out))?;
+            if before != self.ordinal {
+                self.runtime.own.set_device(self.ordinal)?;
+            }
+            Ok(before)
+        }
+    }
+
+    #[inline]
+    fn leave(&self, before: c_int) {
+        if before != self.ordinal {
+            // SAFETY: it was current a moment ago, so this fails only once the runtime has shut down.
+            _ = unsafe { self.runtime.own.set_device(before) };
+        }
+    }
+
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize, stream: Handle) -> Result<()> {
+        let kind = sys::hipMemcpyKind_hipMemcpyDefault as _;
+        // SAFETY: the caller vouches for them, and unified addresses tell where each lies.
+        unsafe { self.runtime.own.copy(to, from, bytes, kind, stream) }
+    }
+
+    unsafe fn copy_from_peer(
+        &self,
+        to: u64,
+        (peer, from): (&Self, u64),
+        bytes: usize,
+        stream: Handle,
+    ) -> Result<()> {
+        // SAFETY: the caller vouches for them.
+        unsafe { self.runtime.own.copy_peer(to, self.ordinal, from, peer.ordinal, bytes, stream) }
+    }
+
+    unsafe fn load(context: &Arc<Context<Self>>, code: &Code) -> Result<Program<Self>> {
+        // SAFETY: the caller vouches for the code.
+        unsafe { program::load(context, code) }
+    }
+}

@@ -1,0 +1,83 @@
+//! The functions that both APIs have, with the same arguments and constants.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+
+use crate::PoolProperties;
+use crate::pool::PoolAccess;
+
+/// A stream, event, module or other object of the driver.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(transparent)]
+pub struct Handle(pub *mut c_void);
+
+// SAFETY: both APIs take their objects from any thread. Graphs, which take one at a time, are locked.
+unsafe impl Send for Handle {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
+impl Handle {
+    pub(crate) fn exists(self) -> bool {
+        !self.0.is_null()
+    }
+}
+
+pub(crate) const NOT_READY: c_int = 600;
+/// It does not wait for the legacy default stream.
+pub(crate) const STREAM_NON_BLOCKING: c_uint = 1;
+pub(crate) const EVENT_BLOCKING_SYNC: c_uint = 1;
+pub(crate) const EVENT_DISABLE_TIMING: c_uint = 2;
+pub(crate) const MANAGED_ATTACH_GLOBAL: c_uint = 1;
+/// It forbids nothing to this thread or to others.
+pub(crate) const CAPTURE_RELAXED: c_uint = 2;
+
+crate::functions! {
+    /// They are as documented for CUDA's driver API, and need the device to be current.
+    pub struct Calls {
+        can_access_peer(can: *mut c_int, device: c_int, peer: c_int);
+
+        stream_create(stream: *mut Handle, flags: c_uint);
+        stream_destroy(stream: Handle);
+        stream_synchronize(stream: Handle);
+        stream_wait_event(stream: Handle, event: Handle, flags: c_uint);
+
+        event_create(event: *mut Handle, flags: c_uint);
+        event_destroy(event: Handle);
+        event_record(event: Handle, stream: Handle);
+        event_query(event: Handle);
+        event_synchronize(event: Handle);
+        event_elapsed_time(milliseconds: *mut f32, start: Handle, end: Handle);
+
+        memory_info(free: *mut usize, total: *mut usize);
+        allocate(address: *mut u64, bytes: usize);
+        allocate_managed(address: *mut u64, bytes: usize, flags: c_uint);
+        free(address: u64);
+        allocate_pinned(host: *mut *mut u8, bytes: usize, flags: c_uint);
+        pinned_address(address: *mut u64, host: *mut u8, flags: c_uint);
+        free_pinned(host: *mut u8);
+        fill(address: u64, word: u32, count: usize, stream: Handle);
+
+        pool_create(pool: *mut Handle, properties: *const PoolProperties);
+        pool_destroy(pool: Handle);
+        pool_set_attribute(pool: Handle, attribute: c_uint, value: *mut u64);
+        pool_get_attribute(pool: Handle, attribute: c_uint, value: *mut u64);
+        pool_set_access(pool: Handle, accesses: *const PoolAccess, count: usize);
+        pool_trim(pool: Handle, bytes_to_keep: usize);
+        pool_allocate(address: *mut u64, bytes: usize, pool: Handle, stream: Handle);
+        pool_free(address: u64, stream: Handle);
+
+        module_unload(module: Handle);
+        module_function(function: *mut Handle, module: Handle, name: *const c_char);
+        launch(
+            function: Handle, x: c_uint, y: c_uint, z: c_uint, width: c_uint, height: c_uint,
+            depth: c_uint, shared_bytes: c_uint, stream: Handle, arguments: *mut *const c_void,
+            extra: *mut *mut c_void
+        );
+
+        begin_capture(stream: Handle, mode: c_uint);
+        end_capture(stream: Handle, graph: *mut Handle);
+        graph_destroy(graph: Handle);
+        graph_instantiate(executable: *mut Handle, graph: Handle, flags: u64);
+        graph_launch(executable: Handle, stream: Handle);
+        executable_destroy(executable: Handle);
+    }
+}

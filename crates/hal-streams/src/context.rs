@@ -1,0 +1,122 @@
+//! What every object of a device holds, and the way into the driver.
+
+use std::ffi::c_int;
+use std::fmt;
+use std::marker::PhantomData;
+use std::sync::{Arc, Mutex};
+
+use hal_core::Result;
+use hal_core::driver::lock;
+
+use crate::calls::STREAM_NON_BLOCKING;
+use crate::{Api, Calls, Handle, query};
+
+/// How a device's memory is to be allocated.
+#[derive(Clone, Copy, Debug)]
+pub struct Traits {
+    /// It has stream-ordered pools.
+    pub has_pools: bool,
+    /// The host may touch managed memory while kernels run. Without that, none is used.
+    pub has_managed_memory: bool,
+}
+
+/// An opened device.
+pub struct Context<A: Api> {
+    pub(crate) calls: &'static Calls,
+    pub(crate) traits: Traits,
+    /// A stream for allocating and freeing, which no kernel holds up.
+    pub(crate) side_stream: Handle,
+    /// Null if the device has none.
+    pub(crate) pool: Handle,
+    /// Events to use again: those without timing, and those with.
+    pub(crate) spare_events: [Mutex<Vec<Handle>>; 2],
+    /// The devices that have been offered the pool's memory.
+    pub(crate) peers: Mutex<Vec<c_int>>,
+    pub(crate) api: A,
+}
+
+/// Holds the device current on this thread.
+pub(crate) struct Entered<'a, A: Api>(&'a A, c_int, PhantomData<*const ()>);
+
+impl<A: Api> Drop for Entered<'_, A> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.leave(self.1);
+    }
+}
+
+impl<A: Api> Context<A> {
+    pub(crate) fn new(api: A, traits: Traits) -> Result<Arc<Self>> {
+        let (side_stream, pool, spare_events, peers) = Default::default();
+        let calls = api.calls();
+        let mut context = Self { calls, traits, side_stream, pool, spare_events, peers, api };
+        context.side_stream = context.create_stream()?;
+        if traits.has_pools {
+            context.create_pool()?;
+        }
+        Ok(Arc::new(context))
+    }
+
+    /// The device.
+    pub fn api(&self) -> &A {
+        &self.api
+    }
+
+    #[inline]
+    pub(crate) fn enter(&self) -> Result<Entered<'_, A>> {
+        Ok(Entered(&self.api, self.api.enter()?, PhantomData))
+    }
+
+    /// Runs `work` with the device current, and then restores the caller's.
+    #[inline]
+    pub fn within<T>(&self, work: impl FnOnce(&Calls) -> Result<T>) -> Result<T> {
+        let _entered = self.enter()?;
+        work(self.calls)
+    }
+
+    /// For drops. They fail only on a lost device or at exit, and the driver then frees everything.
+    pub(crate) fn release(&self, work: impl FnOnce(&Calls) -> Result<()>) {
+        if let Err(error) = self.within(work) {
+            tracing::debug!(%error, "an object was not released");
+        }
+    }
+
+    pub(crate) fn create_stream(&self) -> Result<Handle> {
+        // SAFETY: the device is current.
+        self.within(|calls| query(|out| unsafe { calls.stream_create(out, STREAM_NON_BLOCKING) }))
+    }
+
+    /// # Safety
+    ///
+    /// The stream is this device's, and is not used again.
+    pub(crate) unsafe fn destroy_stream(&self, stream: Handle) {
+        // SAFETY: the caller vouches for the stream. Destroying one does not wait for it.
+        unsafe {
+            self.release(|calls| calls.stream_synchronize(stream));
+            self.release(|calls| calls.stream_destroy(stream));
+        }
+    }
+}
+
+impl<A: Api> Drop for Context<A> {
+    fn drop(&mut self) {
+        // SAFETY: each handle is this context's own, and whatever used it held the context.
+        unsafe {
+            if self.side_stream.exists() {
+                self.destroy_stream(self.side_stream);
+            }
+            if self.pool.exists() {
+                self.release(|calls| calls.pool_destroy(self.pool));
+            }
+            for event in self.spare_events.iter().flat_map(|spare| lock(spare).split_off(0)) {
+                self.release(|calls| calls.event_destroy(event));
+            }
+        }
+    }
+}
+
+impl<A: Api> fmt::Debug for Context<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Context({}:{})", A::NUMERIC.backend(), self.api.ordinal())
+    }
+}

@@ -1,0 +1,98 @@
+//! Fences, each an event that is recorded once and then goes back for reuse.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hal_core::driver::{self, downcast, lock};
+use hal_core::{EventState, Result};
+
+use crate::calls::{EVENT_BLOCKING_SYNC, EVENT_DISABLE_TIMING, NOT_READY};
+use crate::{Api, Context, Handle, query};
+
+/// Waking a thread takes tens of microseconds, so a wait polls for this long before it sleeps.
+const SPIN: Duration = Duration::from_micros(200);
+const MAX_SPARE_EVENTS: usize = 256;
+
+pub(crate) struct StreamFence<A: Api> {
+    pub(crate) event: Handle,
+    is_timed: bool,
+    context: Arc<Context<A>>,
+}
+
+impl<A: Api> StreamFence<A> {
+    /// # Safety
+    ///
+    /// The stream is the context's.
+    pub(crate) unsafe fn record(
+        context: &Arc<Context<A>>,
+        stream: Handle,
+        is_timed: bool,
+    ) -> Result<Self> {
+        let flags = EVENT_BLOCKING_SYNC | if is_timed { 0 } else { EVENT_DISABLE_TIMING };
+        // SAFETY: the device is current. A wait that was issued for a spare event keeps to the
+        // record that the event had then.
+        context.within(|calls| unsafe {
+            let spare = lock(&context.spare_events[usize::from(is_timed)]).pop();
+            let event = spare.map_or_else(|| query(|out| calls.event_create(out, flags)), Ok)?;
+            let fence = Self { event, is_timed, context: context.clone() };
+            calls.event_record(event, stream)?;
+            Ok(fence)
+        })
+    }
+
+    /// The device is current.
+    fn has_ended(&self) -> Result<bool> {
+        let (calls, query) = (self.context.calls, self.context.calls.event_query);
+        // SAFETY: the event is live.
+        match unsafe { (query.function)(self.event) } {
+            0 => Ok(true),
+            NOT_READY => Ok(false),
+            code => Err((calls.explain)(query.name, code)),
+        }
+    }
+}
+
+impl<A: Api> Drop for StreamFence<A> {
+    fn drop(&mut self) {
+        let mut spare = lock(&self.context.spare_events[usize::from(self.is_timed)]);
+        if spare.len() < MAX_SPARE_EVENTS {
+            return spare.push(self.event);
+        }
+        drop(spare);
+        // SAFETY: the event is ours, and may be destroyed while it is pending.
+        self.context.release(|calls| unsafe { calls.event_destroy(self.event) });
+    }
+}
+
+// SAFETY: an event completes once all earlier work of its stream has.
+unsafe impl<A: Api> driver::Fence for StreamFence<A> {
+    fn poll(&self) -> Result<EventState> {
+        let has_ended = self.context.within(|_| self.has_ended())?;
+        Ok(if has_ended { EventState::Complete } else { EventState::Pending })
+    }
+
+    fn wait(&self) -> Result<()> {
+        let started = Instant::now();
+        self.context.within(|calls| {
+            while !self.has_ended()? {
+                if started.elapsed() > SPIN {
+                    // SAFETY: the event is live.
+                    return unsafe { calls.event_synchronize(self.event) };
+                }
+                std::hint::spin_loop();
+            }
+            Ok(())
+        })
+    }
+
+    unsafe fn duration_since(&self, earlier: &dyn driver::Fence) -> Result<Duration> {
+        // SAFETY: both are timed and complete, and come from one of our queues.
+        let milliseconds = self.context.within(|calls| unsafe {
+            query(|out| calls.event_elapsed_time(out, downcast::<Self>(earlier).event, self.event))
+        })?;
+        let nanoseconds = f64::from(milliseconds).max(0.0) * 1e6;
+        Ok(Duration::from_nanos(
+            A::NUMERIC.rounded_f64_to_u64(nanoseconds, "the time between events")?,
+        ))
+    }
+}

@@ -1,0 +1,103 @@
+//! The part of `hal-cuda` and `hal-hip` that is the same: all but how a library is found, a device
+//! described, and a program read. It has no stable interface, and those two pin its exact version.
+
+mod binary;
+mod cache;
+mod calls;
+mod compiler;
+mod context;
+mod describe;
+mod device;
+mod encoder;
+mod fence;
+mod graph;
+mod library;
+mod memory;
+mod pool;
+mod program;
+mod queue;
+mod raw;
+mod values;
+
+pub use binary::{elf, refuse_options};
+pub use calls::{Calls, Handle};
+pub use compiler::{Compiler, CompilerCalls, Output};
+pub use context::{Context, Traits};
+pub use describe::{describe, usable};
+pub use device::StreamDevice;
+pub use library::{Call, Explain, Library, Shape, Status, native_error, query, text};
+pub use pool::{PoolAccess, PoolProperties};
+pub use program::{Module, Program, Prototype};
+pub use raw::{api_of, lend};
+
+use std::ffi::c_int;
+use std::sync::Arc;
+
+use hal_core::{BackendError, BackendNumericPolicy, Code, ErrorKind, Result};
+
+/// One opened device, as far as the two APIs differ.
+///
+/// # Safety
+///
+/// Each method does what it says, and [`calls`](Self::calls) are those of the same library.
+pub unsafe trait Api: Send + Sync + Sized + 'static {
+    /// The backend's arithmetic, and with that its name.
+    const NUMERIC: BackendNumericPolicy;
+    /// The flags for host memory that is pinned, cached, coherent, and mapped on every device.
+    const PINNED_FLAGS: u32;
+    /// The most threads along one axis of a launch.
+    const MAX_AXIS_THREADS: u64;
+
+    /// The library's functions.
+    fn calls(&self) -> &'static Calls;
+
+    /// The API's number for the device.
+    fn ordinal(&self) -> c_int;
+
+    /// Makes the device current on this thread, and returns what [`leave`](Self::leave) needs.
+    fn enter(&self) -> Result<c_int>;
+
+    /// Restores what was current before the matching [`enter`](Self::enter).
+    fn leave(&self, entered: c_int);
+
+    /// Issues a copy between any two kinds of memory.
+    ///
+    /// # Safety
+    ///
+    /// The device is current, and the stream and both ranges are valid until the copy has run.
+    unsafe fn copy(&self, to: u64, from: u64, bytes: usize, stream: Handle) -> Result<()>;
+
+    /// Issues a copy from the device memory of `peer` to that of this device.
+    ///
+    /// # Safety
+    ///
+    /// As for [`copy`](Self::copy).
+    unsafe fn copy_from_peer(
+        &self,
+        to: u64,
+        from: (&Self, u64),
+        bytes: usize,
+        stream: Handle,
+    ) -> Result<()>;
+
+    /// Compiles code if it is source, and loads it.
+    ///
+    /// # Safety
+    ///
+    /// A binary is valid, as far as the driver relies on that.
+    unsafe fn load(context: &Arc<Context<Self>>, code: &Code) -> Result<Program<Self>>;
+
+    /// Readies a function for any launch, and corrects its prototype by what the driver knows.
+    ///
+    /// # Safety
+    ///
+    /// The device is current, and the function is the prototype's and is loaded.
+    unsafe fn prepare(&self, _function: Handle, _prototype: &mut Prototype) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// An error of the kind `Unsupported`.
+pub fn unsupported(message: impl Into<String>) -> BackendError {
+    BackendError::new(ErrorKind::Unsupported, message)
+}

@@ -1,0 +1,191 @@
+//! Buffers and staging memory.
+
+use std::ptr::{self, NonNull};
+use std::sync::Arc;
+
+use hal_core::driver::{self, MemoryTraits, Region, downcast};
+use hal_core::{
+    BackendError, BufferDesc, BufferInfo, BufferProperties, ErrorKind, MemoryDomain, Result,
+};
+
+use crate::calls::MANAGED_ATTACH_GLOBAL;
+use crate::{Api, Context, query};
+
+/// What both APIs promise of every allocation.
+const ALIGNMENT: u64 = 256;
+
+fn out_of_memory(message: String) -> BackendError {
+    BackendError::new(ErrorKind::OutOfMemory, message)
+}
+
+/// Host memory that stays in place, and that the host caches.
+pub(crate) struct Pinned<A: Api> {
+    pub(crate) host: NonNull<u8>,
+    context: Arc<Context<A>>,
+}
+
+// SAFETY: it owns the memory, and whoever uses the pointer keeps accesses apart.
+unsafe impl<A: Api> Send for Pinned<A> {}
+// SAFETY: as for `Send`.
+unsafe impl<A: Api> Sync for Pinned<A> {}
+
+impl<A: Api> Pinned<A> {
+    pub(crate) fn new(context: &Arc<Context<A>>, bytes: usize) -> Result<Self> {
+        // SAFETY: the device is current.
+        let host = context.within(|calls| unsafe {
+            query(|out| calls.allocate_pinned(out, bytes, A::PINNED_FLAGS))
+        })?;
+        let host = NonNull::new(host)
+            .ok_or_else(|| out_of_memory(format!("the host cannot pin {bytes} bytes")))?;
+        Ok(Self { host, context: context.clone() })
+    }
+}
+
+impl<A: Api> Drop for Pinned<A> {
+    fn drop(&mut self) {
+        // SAFETY: it was allocated as pinned, and its owner has outlived the work on it.
+        self.context.release(|calls| unsafe { calls.free_pinned(self.host.as_ptr()) });
+    }
+}
+
+// SAFETY: the memory is freed only on drop.
+unsafe impl<A: Api> driver::Staging for Pinned<A> {
+    fn pointer(&self) -> NonNull<u8> {
+        self.host
+    }
+}
+
+/// Memory that the driver frees by its device address.
+pub(crate) struct OnDevice<A: Api> {
+    pub(crate) address: u64,
+    is_managed: bool,
+    context: Arc<Context<A>>,
+}
+
+impl<A: Api> OnDevice<A> {
+    pub(crate) fn new(context: &Arc<Context<A>>, bytes: usize) -> Result<Self> {
+        let address = context.making_room(|| context.allocate(bytes))?;
+        Ok(Self { address, is_managed: false, context: context.clone() })
+    }
+
+    fn managed(context: &Arc<Context<A>>, bytes: usize) -> Result<Self> {
+        // SAFETY: the device is current.
+        let allocate = |calls: &crate::Calls| unsafe {
+            // The driver would grant more than there is, and then page it in and out for ever.
+            let free = query(|out| calls.memory_info(out, &mut 0))?;
+            if bytes > free {
+                return Err(out_of_memory(format!("{bytes} bytes do not fit in the {free} free")));
+            }
+            query(|out| calls.allocate_managed(out, bytes, MANAGED_ATTACH_GLOBAL))
+        };
+        let address = context.making_room(|| context.within(allocate))?;
+        Ok(Self { address, is_managed: true, context: context.clone() })
+    }
+}
+
+impl<A: Api> Drop for OnDevice<A> {
+    fn drop(&mut self) {
+        // SAFETY: it is freed as it was allocated, and its owner has outlived the work on it.
+        unsafe {
+            match self.is_managed {
+                true => self.context.release(|calls| calls.free(self.address)),
+                false => self.context.free(self.address),
+            }
+        }
+    }
+}
+
+enum Backing<A: Api> {
+    Pinned(Pinned<A>),
+    OnDevice(OnDevice<A>),
+}
+
+pub(crate) struct StreamMemory<A: Api> {
+    /// That of its first byte, which is `skipped` bytes into the backing.
+    address: u64,
+    skipped: usize,
+    info: BufferInfo,
+    backing: Backing<A>,
+}
+
+impl<A: Api> StreamMemory<A> {
+    pub(crate) fn new(context: &Arc<Context<A>>, desc: BufferDesc) -> Result<Self> {
+        let alignment = desc.alignment().max(ALIGNMENT);
+        let padded = desc.bytes().saturating_add(alignment - ALIGNMENT);
+        let bytes = isize::try_from(padded)
+            .map_err(|_| out_of_memory(format!("{padded} bytes cannot be addressed")))?
+            as usize;
+        let (backing, place) = match desc.domain {
+            MemoryDomain::Device => {
+                (Backing::OnDevice(OnDevice::new(context, bytes)?), BufferProperties::DEVICE_LOCAL)
+            }
+            MemoryDomain::Shared if context.traits.has_managed_memory => (
+                Backing::OnDevice(OnDevice::managed(context, bytes)?),
+                BufferProperties::HOST_VISIBLE,
+            ),
+            _ => (Backing::Pinned(Pinned::new(context, bytes)?), BufferProperties::HOST_VISIBLE),
+        };
+        let (start, aligned) = match &backing {
+            Backing::OnDevice(memory) => (memory.address, memory.address),
+            Backing::Pinned(Pinned { host, .. }) => {
+                // SAFETY: the memory is pinned and mapped.
+                let address = context.within(|calls| unsafe {
+                    query(|out| calls.pinned_address(out, host.as_ptr(), 0))
+                })?;
+                // The two may differ, and it is the host's alignment that a map needs.
+                (address, host.addr().get() as u64)
+            }
+        };
+        let skipped = aligned.wrapping_neg() % alignment;
+        if skipped > alignment - ALIGNMENT {
+            let message = format!("the driver gave the address {aligned:#x}, which is not aligned");
+            return Err(BackendError::new(ErrorKind::Incompatible, message));
+        }
+        let properties = place | BufferProperties::DIRECT_BINDING;
+        let info = BufferInfo::new(desc, desc.bytes(), alignment, properties)?;
+        Ok(Self { address: start + skipped, skipped: skipped as usize, info, backing })
+    }
+
+    pub(crate) fn context(&self) -> &Context<A> {
+        match &self.backing {
+            Backing::Pinned(Pinned { context, .. })
+            | Backing::OnDevice(OnDevice { context, .. }) => context,
+        }
+    }
+}
+
+/// # Safety
+///
+/// The region's memory comes from a device of this API.
+#[inline]
+pub(crate) unsafe fn address_of<A: Api>(region: &Region<'_>) -> u64 {
+    // SAFETY: the caller vouches for the type.
+    unsafe { downcast::<StreamMemory<A>>(&**region.memory) }.address + region.offset
+}
+
+// SAFETY: it is an allocation of its own, with its size left after the bytes that are skipped.
+// Pinned and managed memory are coherent once an event has been waited for.
+unsafe impl<A: Api> driver::Memory for StreamMemory<A> {
+    fn info(&self) -> BufferInfo {
+        self.info
+    }
+
+    fn traits(&self) -> MemoryTraits {
+        let direct = MemoryTraits::DIRECT_READ | MemoryTraits::DIRECT_WRITE;
+        self.mapping().map_or(MemoryTraits::empty(), |_| direct)
+    }
+
+    fn mapping(&self) -> Option<NonNull<u8>> {
+        NonNull::new(match &self.backing {
+            Backing::Pinned(pinned) => pinned.host.as_ptr().wrapping_add(self.skipped),
+            Backing::OnDevice(memory) if memory.is_managed => {
+                ptr::with_exposed_provenance_mut(self.address as usize)
+            }
+            Backing::OnDevice(_) => ptr::null_mut(),
+        })
+    }
+
+    fn device_address(&self) -> Option<u64> {
+        Some(self.address)
+    }
+}

@@ -1,0 +1,135 @@
+//! Device memory, from a stream-ordered pool where the device has those.
+//!
+//! Core frees memory only once all work on it has ended, so one stream serves every queue. Unlike a
+//! plain free, one on a stream does not wait for the whole device.
+
+use std::ffi::{c_int, c_uint};
+
+use hal_core::driver::lock;
+use hal_core::{ErrorKind, Result};
+
+use crate::{Api, Context, query};
+
+const ALLOCATION_PINNED: c_uint = 1;
+const LOCATION_DEVICE: c_uint = 1;
+const ACCESS_READ_WRITE: c_uint = 3;
+const RELEASE_THRESHOLD: c_uint = 4;
+const RESERVED_BYTES: c_uint = 5;
+const USED_BYTES: c_uint = 7;
+
+/// `CUmemPoolProps` and `hipMemPoolProps`, whose fields are spelled differently in each version.
+#[derive(Debug)]
+#[repr(C)]
+pub struct PoolProperties {
+    allocation_type: c_uint,
+    handle_types: c_uint,
+    location_type: c_uint,
+    device: c_int,
+    zeros: [u64; 9],
+}
+
+/// `CUmemAccessDesc` and `hipMemAccessDesc`.
+#[derive(Debug)]
+#[repr(C)]
+pub struct PoolAccess {
+    location_type: c_uint,
+    device: c_int,
+    flags: c_uint,
+}
+
+impl<A: Api> Context<A> {
+    /// The pool is our own, so that the settings of the process's default one stay as they are.
+    pub(crate) fn create_pool(&mut self) -> Result<()> {
+        let properties = PoolProperties {
+            allocation_type: ALLOCATION_PINNED,
+            handle_types: 0,
+            location_type: LOCATION_DEVICE,
+            device: self.api.ordinal(),
+            zeros: [0; 9],
+        };
+        // SAFETY: the device is current, and each value has the type that its call takes.
+        unsafe {
+            self.pool = self.within(|calls| query(|out| calls.pool_create(out, &properties)))?;
+            // By default it would give everything back at each wait.
+            self.within(|calls| calls.pool_set_attribute(self.pool, RELEASE_THRESHOLD, &mut !0))
+        }
+    }
+
+    /// Memory that every stream may use at once.
+    pub(crate) fn allocate(&self, bytes: usize) -> Result<u64> {
+        // SAFETY: the device is current, and the pool and the stream are its own.
+        self.within(|calls| unsafe {
+            if !self.pool.exists() {
+                return query(|out| calls.allocate(out, bytes));
+            }
+            let address =
+                query(|out| calls.pool_allocate(out, bytes, self.pool, self.side_stream))?;
+            calls.stream_synchronize(self.side_stream).inspect_err(|_| self.free(address))?;
+            Ok(address)
+        })
+    }
+
+    /// # Safety
+    ///
+    /// [`allocate`](Self::allocate) gave the address, and nothing uses it any more.
+    pub(crate) unsafe fn free(&self, address: u64) {
+        // SAFETY: the caller vouches for the address.
+        self.release(|calls| unsafe {
+            match self.pool.exists() {
+                true => calls.pool_free(address, self.side_stream),
+                false => calls.free(address),
+            }
+        });
+    }
+
+    /// Tries once more after giving back what is cached, if memory ran out.
+    pub(crate) fn making_room<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
+        match allocate() {
+            Err(error) if error.kind() == ErrorKind::OutOfMemory && self.cached_bytes() > 0 => {
+                self.trim();
+                allocate()
+            }
+            result => result,
+        }
+    }
+
+    pub(crate) fn cached_bytes(&self) -> u64 {
+        // SAFETY: the pool exists, and both attributes are of 64 bits.
+        let read = |attribute| unsafe {
+            self.within(|calls| query(|out| calls.pool_get_attribute(self.pool, attribute, out)))
+        };
+        let cached = || Some(read(RESERVED_BYTES).ok()?.saturating_sub(read(USED_BYTES).ok()?));
+        self.pool.exists().then(cached).flatten().unwrap_or(0)
+    }
+
+    pub(crate) fn trim(&self) {
+        if self.pool.exists() {
+            // SAFETY: both are this device's own. A free counts only once it has been waited for.
+            self.release(|calls| unsafe {
+                calls.stream_synchronize(self.side_stream)?;
+                calls.pool_trim(self.pool, 0)
+            });
+        }
+    }
+
+    /// Lets another device reach the pool directly. Where that fails, copies go through the host.
+    pub(crate) fn offer_pool(&self, device: c_int) {
+        let mut peers = lock(&self.peers);
+        if !self.pool.exists() || device == self.api.ordinal() || peers.contains(&device) {
+            return;
+        }
+        peers.push(device);
+        let access =
+            PoolAccess { location_type: LOCATION_DEVICE, device, flags: ACCESS_READ_WRITE };
+        // SAFETY: the pool exists, and the list has one entry.
+        let offered = self.within(|calls| unsafe {
+            match query(|out| calls.can_access_peer(out, device, self.api.ordinal()))? {
+                0 => Ok(()),
+                _ => calls.pool_set_access(self.pool, &access, 1),
+            }
+        });
+        if let Err(error) = offered {
+            tracing::debug!(%error, device, "a peer was not given access");
+        }
+    }
+}

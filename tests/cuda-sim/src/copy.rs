@@ -1,0 +1,111 @@
+//! Copies and fills. Pinned memory is read and written only when the stream gets there.
+
+use std::ptr;
+use std::sync::Arc;
+
+use crate::context::{current, device_of};
+use crate::device::Ordinal;
+use crate::handles::Handle;
+use crate::memory::{Allocation, find};
+use crate::outcome::{INVALID_VALUE, Outcome, misuse, require};
+use crate::stream;
+
+/// A range of an allocation, checked when its work is issued.
+pub(crate) struct Range {
+    allocation: Arc<Allocation>,
+    offset: usize,
+}
+
+impl Range {
+    fn of_device(device: Ordinal, address: u64, bytes: usize) -> Outcome<Self> {
+        let outside = || {
+            misuse(
+                INVALID_VALUE,
+                format_args!("{bytes} bytes at {address:#x} lie in no allocation"),
+            )
+        };
+        let inside =
+            |(allocation, offset): &(Arc<Allocation>, usize)| bytes <= allocation.bytes - offset;
+        let (allocation, offset) = find(address).filter(inside).ok_or_else(outside)?;
+        require(allocation.device == device, "the memory belongs to another context")?;
+        Ok(Self { allocation, offset })
+    }
+
+    pub(crate) fn new(address: u64, bytes: usize) -> Outcome<Self> {
+        Self::of_device(current()?, address, bytes)
+    }
+
+    /// Its first byte, at the moment when its work runs.
+    pub(crate) fn start(&self) -> Outcome<*mut u8> {
+        self.allocation.check_exists().map(|()| self.allocation.at(self.offset))
+    }
+}
+
+fn copy(to: Range, from: Range, bytes: usize, stream: Handle) -> Outcome {
+    let overlap =
+        Arc::ptr_eq(&to.allocation, &from.allocation) && to.offset.abs_diff(from.offset) < bytes;
+    require(!overlap, "the ranges overlap")?;
+    stream::get(stream)?.issue(move |_| {
+        // SAFETY: both ranges exist, are that long, and are apart.
+        unsafe { ptr::copy_nonoverlapping(from.start()?, to.start()?, bytes) };
+        Ok(())
+    })
+}
+
+fn fill<T: Copy + Send + Sync + 'static>(
+    address: u64,
+    value: T,
+    count: usize,
+    stream: Handle,
+) -> Outcome {
+    require(address.is_multiple_of(size_of::<T>() as u64), "the address is not aligned")?;
+    let target = Range::new(address, count.saturating_mul(size_of::<T>()))?;
+    stream::get(stream)?.issue(move |_| {
+        // SAFETY: the range exists, and is aligned and that long.
+        unsafe { std::slice::from_raw_parts_mut(target.start()?.cast(), count) }.fill(value);
+        Ok(())
+    })
+}
+
+exports!(
+    /// Memory that is not pinned would make it wait, so that is a misuse.
+    fn cuMemcpyAsync(to: u64, from: u64, bytes: usize, stream: Handle) {
+        copy(Range::new(to, bytes)?, Range::new(from, bytes)?, bytes, stream)
+    }
+
+    fn cuMemcpyPeerAsync(
+        to: u64,
+        ours: Handle,
+        from: u64,
+        theirs: Handle,
+        bytes: usize,
+        stream: Handle,
+    ) {
+        let to = Range::of_device(device_of(ours)?, to, bytes)?;
+        let from = Range::of_device(device_of(theirs)?, from, bytes)?;
+        require(
+            to.allocation.is_on_device() && from.allocation.is_on_device(),
+            "it is not device memory",
+        )?;
+        copy(to, from, bytes, stream)
+    }
+
+    fn cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, bytes: usize, stream: Handle) {
+        let (to, data) = (Range::new(to, bytes)?, std::slice::from_raw_parts(from, bytes).to_vec());
+        stream::get(stream)?.issue(move |_| to.start().map(|to| to.copy_from(data.as_ptr(), bytes)))
+    }
+
+    fn cuMemcpyDtoHAsync_v2(to: *mut u8, from: u64, bytes: usize, stream: Handle) {
+        let from = Range::new(from, bytes)?;
+        stream::get(stream)?.synchronize()?;
+        from.start().map(|from| to.copy_from(from, bytes))
+    }
+
+    fn cuMemsetD8Async(address: u64, byte: u8, count: usize, stream: Handle) {
+        fill(address, byte, count, stream)
+    }
+
+    fn cuMemsetD32Async(address: u64, word: u32, count: usize, stream: Handle) {
+        fill(address, word, count, stream)
+    }
+);

@@ -1,0 +1,132 @@
+//! Launches. A kernel's fault shows only when something waits for it.
+
+use std::ffi::c_uint;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use hal_core::driver::{Argument, Command, Launch, lock};
+
+use crate::context::current;
+use crate::device::{MAX_BLOCK, MAX_GRID, Ordinal, machine};
+use crate::handles::Handle;
+use crate::memory::{Allocation, Kind, find};
+use crate::module::{FUNCTIONS, Function};
+use crate::outcome::{
+    ILLEGAL_ADDRESS, LAUNCH_FAILED, MISALIGNED_ADDRESS, Outcome, misuse, require,
+};
+use crate::stream::{self, Stream};
+
+struct Pending {
+    function: Weak<Function>,
+    groups: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    values: Vec<Vec<u8>>,
+    /// What its arguments point into.
+    reached: Vec<Arc<Allocation>>,
+}
+
+impl Pending {
+    fn check_shape(&self, function: &Function) -> Outcome {
+        let within = |sizes: [u32; 3], most: [u32; 3]| {
+            (0..3).all(|axis| (1..=most[axis]).contains(&sizes[axis]))
+        };
+        require(within(self.groups, MAX_GRID), "the grid is empty or too large")?;
+        require(within(self.block, MAX_BLOCK), "the block is empty or too large")?;
+        let threads: u32 = self.block.iter().product();
+        require(
+            threads <= function.limits.max_block_threads,
+            "the block is too large for the kernel",
+        )?;
+        require(
+            function.limits.block.is_none_or(|it| it == self.block),
+            "the kernel needs another block",
+        )?;
+        let allowed = function.max_dynamic_bytes.load(Relaxed);
+        require(self.shared_bytes <= allowed, "so much dynamic shared memory was not asked for")
+    }
+
+    /// Notes what each word points into, and gives a host address as the simulator knows it.
+    fn follow_pointers(&mut self, device: Ordinal) -> Outcome {
+        for word in self.values.iter_mut().flat_map(|value| value.as_chunks_mut().0) {
+            let Some((allocation, offset)) = find(u64::from_ne_bytes(*word)) else { continue };
+            let is_reachable = match &allocation.kind {
+                Kind::Device => allocation.device == device,
+                Kind::Pooled(pool) => {
+                    allocation.device == device || lock(&pool.peers).contains(&device)
+                }
+                Kind::Managed => true,
+                Kind::Pinned { is_mapped } => *is_mapped,
+            };
+            require(is_reachable, "an argument points to memory that the device cannot reach")?;
+            if matches!(allocation.kind, Kind::Managed) {
+                *word = (allocation.address + offset as u64).to_ne_bytes();
+            }
+            self.reached.push(allocation);
+        }
+        Ok(())
+    }
+
+    fn run(&self, stream: &Stream) -> Outcome {
+        let unloaded = || misuse(LAUNCH_FAILED, "a kernel's module was unloaded before it ran");
+        let (function, machine) = (self.function.upgrade().ok_or_else(unloaded)?, machine()?);
+        self.reached.iter().try_for_each(|allocation| allocation.check_exists())?;
+        let arguments: Vec<_> = self.values.iter().map(|value| Argument::Value(value)).collect();
+        let mut launch = Launch::new(&function.kernel, self.groups, self.block, &arguments);
+        launch.shared_bytes = self.shared_bytes.into();
+        let run = || {
+            let mut own = lock(&stream.queue);
+            let queue = own.take().map_or_else(|| machine.create_queue(Default::default()), Ok)?;
+            let queue = own.insert(queue);
+            // SAFETY: the launch fits its kernel, which lives until the wait has ended.
+            unsafe { queue.encode(&Command::Launch(launch), true) }?;
+            queue.signal(false)?.wait()
+        };
+        run().map_err(|fault| {
+            let text = fault.to_string();
+            eprintln!("stand-in: {text}");
+            let causes = [("misaligned", MISALIGNED_ADDRESS), ("out-of-bounds", ILLEGAL_ADDRESS)];
+            causes
+                .iter()
+                .find(|(rule, _)| text.contains(rule))
+                .map_or(LAUNCH_FAILED, |it| it.1)
+                .into()
+        })
+    }
+}
+
+exports!(
+    fn cuLaunchKernel(
+        function: Handle,
+        x: c_uint,
+        y: c_uint,
+        z: c_uint,
+        width: c_uint,
+        height: c_uint,
+        depth: c_uint,
+        shared_bytes: c_uint,
+        stream: Handle,
+        arguments: *const *const u8,
+        extra: *const *const u8,
+    ) {
+        let (function, stream) = (FUNCTIONS.get(function)?, stream::get(stream)?);
+        let sizes = &function.parameter_sizes;
+        require(
+            extra.is_null() && (sizes.is_empty() || !arguments.is_null()),
+            "the arguments are not in a list",
+        )?;
+        let copy =
+            |(index, &size)| std::slice::from_raw_parts(*arguments.add(index), size).to_vec();
+        let mut launch = Pending {
+            function: Arc::downgrade(&function),
+            groups: [x, y, z],
+            block: [width, height, depth],
+            shared_bytes,
+            values: sizes.iter().enumerate().map(copy).collect(),
+            reached: Vec::new(),
+        };
+        launch.check_shape(&function)?;
+        launch.follow_pointers(current()?)?;
+        stream.issue(move |stream| launch.run(stream))
+    }
+);

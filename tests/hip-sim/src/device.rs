@@ -1,0 +1,127 @@
+//! Devices, and the one that is current on each thread.
+
+use std::cell::Cell;
+use std::ffi::{c_char, c_int, c_uint};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::{env, ptr};
+
+use cubecl_hip_sys::hipDeviceProp_tR0600;
+
+use crate::libraries::{Handle, Outcome, checked};
+
+const INVALID_DEVICE: c_int = 101;
+/// NVIDIA's warps have 32 threads, so only those of AMD's processors that do too can be stood in for.
+const ARCHITECTURES: [&str; 2] = ["gfx1100", "gfx1030"];
+const SHARED_BYTES: c_int = 64 << 10;
+pub(crate) const MAX_SHARED_BYTES_ATTRIBUTE: c_uint = 97;
+
+thread_local! {
+    static CURRENT: Cell<c_int> = const { Cell::new(0) };
+}
+
+/// The primary context of each device.
+static CONTEXTS: OnceLock<Outcome<Vec<AtomicPtr<std::ffi::c_void>>>> = OnceLock::new();
+
+extern "C" fn release_contexts() {
+    for device in 0..count().unwrap_or(0) {
+        // SAFETY: each was retained once.
+        _ = unsafe { call!(CUDA.cuDevicePrimaryCtxRelease_v2(device => c_int)) };
+    }
+}
+
+fn contexts() -> Outcome<&'static [AtomicPtr<std::ffi::c_void>]> {
+    // SAFETY: the calls are as `cuda.h` has them.
+    let start = || unsafe {
+        let (mut count, mut contexts) = (0, Vec::new());
+        call!(CUDA.cuInit(0 => c_uint))?;
+        call!(CUDA.cuDeviceGetCount(&mut count => *mut c_int))?;
+        for device in 0..count {
+            let mut context = ptr::null_mut();
+            call!(CUDA.cuDevicePrimaryCtxRetain(&mut context => *mut Handle, device => c_int))?;
+            contexts.push(AtomicPtr::new(context));
+        }
+        // It runs before the CUDA stand-in's count of leaks, which was registered earlier.
+        checked(libc::atexit(release_contexts))?;
+        Ok(contexts)
+    };
+    CONTEXTS.get_or_init(start).as_deref().map_err(|&code| code)
+}
+
+fn count() -> Outcome<c_int> {
+    contexts().map(|contexts| contexts.len() as c_int)
+}
+
+pub(crate) fn context(device: c_int) -> Outcome<Handle> {
+    Ok(contexts()?.get(device as usize).ok_or(INVALID_DEVICE)?.load(Relaxed))
+}
+
+pub(crate) fn current() -> c_int {
+    CURRENT.get()
+}
+
+/// Runs `work` in the current device's context, so that the driver sees any object of another.
+pub(crate) fn within<T>(work: impl FnOnce() -> Outcome<T>) -> Outcome<T> {
+    let context = context(current())?;
+    // SAFETY: the context is retained, and is popped as it was pushed.
+    unsafe {
+        call!(CUDA.cuCtxPushCurrent_v2(context => Handle))?;
+        let outcome = work();
+        call!(CUDA.cuCtxPopCurrent_v2(&mut ptr::null_mut() => *mut Handle)).and(outcome)
+    }
+}
+
+/// By the numbers of `CUdevice_attribute`.
+pub(crate) fn attribute(number: c_uint, device: c_int) -> Outcome<c_int> {
+    let mut value = 0;
+    // SAFETY: the call is as `cuda.h` has it.
+    unsafe {
+        call!(CUDA.cuDeviceGetAttribute(&mut value => *mut c_int, number => c_uint, device => c_int))
+    }?;
+    Ok(value)
+}
+
+fn write(field: &mut [c_char], text: &str) {
+    field.iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte as c_char);
+}
+
+exports!(
+    fn hipRuntimeGetVersion(out: *mut c_int) {
+        let asked = env::var("HAL_STAND_IN_HIP_VERSION").ok().and_then(|text| text.parse().ok());
+        *out = asked.unwrap_or(60_342_134);
+        Ok(())
+    }
+
+    fn hipGetDeviceCount(out: *mut c_int) {
+        count().map(|count| *out = count)
+    }
+
+    fn hipGetDevice(out: *mut c_int) {
+        *out = current();
+        Ok(())
+    }
+
+    fn hipSetDevice(device: c_int) {
+        context(device).map(|_| CURRENT.set(device))
+    }
+
+    fn hipGetDevicePropertiesR0600(out: *mut hipDeviceProp_tR0600, device: c_int) {
+        context(device)?;
+        out.write_bytes(0, 1);
+        let (it, read) = (&mut *out, |number| attribute(number, device));
+        let architecture = ARCHITECTURES[device as usize % ARCHITECTURES.len()];
+        write(&mut it.name, &format!("HIP stand-in for {architecture} (not AMD hardware)"));
+        write(&mut it.gcnArchName, architecture);
+        it.uuid.bytes = [device as c_char + 17; 16];
+        call!(CUDA.cuDeviceTotalMem_v2(&mut it.totalGlobalMem => *mut usize, device => c_int))?;
+        it.sharedMemPerBlock = read(MAX_SHARED_BYTES_ATTRIBUTE)?.min(SHARED_BYTES) as usize;
+        it.maxSharedMemoryPerMultiProcessor = it.sharedMemPerBlock;
+        (it.maxThreadsPerBlock, it.warpSize, it.regsPerBlock) = (read(1)?, read(10)?, read(12)?);
+        it.maxThreadsDim = [read(2)?, read(3)?, read(4)?];
+        it.maxGridSize = [read(5)?, read(6)?, read(7)?];
+        (it.multiProcessorCount, it.maxThreadsPerMultiProcessor) = (read(16)?, read(39)?);
+        (it.managedMemory, it.concurrentManagedAccess) = (read(83)?, read(89)?);
+        (it.memoryPoolsSupported, it.pciBusID) = (read(115)?, read(33)?);
+        Ok(())
+    }
+);

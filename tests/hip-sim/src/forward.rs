@@ -1,0 +1,118 @@
+//! The calls that are CUDA's under another name, or nearly.
+
+use std::ffi::{c_int, c_uint, c_void};
+
+use crate::device::{context, within};
+use crate::libraries::{Handle, INVALID_VALUE, complain};
+
+const INVALID_CONFIGURATION: c_int = 9;
+const MEMCPY_DEFAULT: c_uint = 4;
+const HOST_COHERENT: c_uint = 0x4000_0000;
+
+type Pointer = *mut c_void;
+
+macro_rules! forward {
+    ($($hip:ident = $cuda:ident($($argument:ident: $type:ty),*);)*) => {
+        exports!($(fn $hip($($argument: $type),*) { within(|| call!(CUDA.$cuda($($argument => $type),*))) })*);
+    };
+}
+
+forward! {
+    hipDeviceCanAccessPeer = cuDeviceCanAccessPeer(out: Pointer, device: c_int, peer: c_int);
+    hipStreamCreateWithFlags = cuStreamCreate(out: Pointer, flags: c_uint);
+    hipStreamDestroy = cuStreamDestroy_v2(stream: Handle);
+    hipStreamSynchronize = cuStreamSynchronize(stream: Handle);
+    hipStreamWaitEvent = cuStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint);
+    hipEventCreateWithFlags = cuEventCreate(out: Pointer, flags: c_uint);
+    hipEventDestroy = cuEventDestroy_v2(event: Handle);
+    hipEventRecord = cuEventRecord(event: Handle, stream: Handle);
+    hipEventQuery = cuEventQuery(event: Handle);
+    hipEventSynchronize = cuEventSynchronize(event: Handle);
+    hipEventElapsedTime = cuEventElapsedTime(out: Pointer, start: Handle, end: Handle);
+    hipMemGetInfo = cuMemGetInfo_v2(free: Pointer, total: Pointer);
+    hipMalloc = cuMemAlloc_v2(out: Pointer, bytes: usize);
+    hipMallocManaged = cuMemAllocManaged(out: Pointer, bytes: usize, flags: c_uint);
+    hipFree = cuMemFree_v2(address: u64);
+    hipHostGetDevicePointer = cuMemHostGetDevicePointer_v2(out: Pointer, host: Pointer, flags: c_uint);
+    hipHostFree = cuMemFreeHost(host: Pointer);
+    hipMemsetD32Async = cuMemsetD32Async(address: u64, word: u32, count: usize, stream: Handle);
+    hipMemPoolCreate = cuMemPoolCreate(out: Pointer, properties: Pointer);
+    hipMemPoolDestroy = cuMemPoolDestroy(pool: Handle);
+    hipMemPoolSetAttribute = cuMemPoolSetAttribute(pool: Handle, attribute: c_uint, value: Pointer);
+    hipMemPoolGetAttribute = cuMemPoolGetAttribute(pool: Handle, attribute: c_uint, out: Pointer);
+    hipMemPoolSetAccess = cuMemPoolSetAccess(pool: Handle, accesses: Pointer, count: usize);
+    hipMemPoolTrimTo = cuMemPoolTrimTo(pool: Handle, bytes_to_keep: usize);
+    hipMallocFromPoolAsync = cuMemAllocFromPoolAsync(out: Pointer, bytes: usize, pool: Handle, stream: Handle);
+    hipFreeAsync = cuMemFreeAsync(address: u64, stream: Handle);
+    hipModuleUnload = cuModuleUnload(module: Handle);
+    hipStreamBeginCapture = cuStreamBeginCapture_v2(stream: Handle, mode: c_uint);
+    hipStreamEndCapture = cuStreamEndCapture(stream: Handle, out: Pointer);
+    hipGraphDestroy = cuGraphDestroy(graph: Handle);
+    hipGraphInstantiateWithFlags = cuGraphInstantiateWithFlags(out: Pointer, graph: Handle, flags: u64);
+    hipGraphLaunch = cuGraphLaunch(executable: Handle, stream: Handle);
+    hipGraphExecDestroy = cuGraphExecDestroy(executable: Handle);
+}
+
+exports!(
+    fn hipHostMalloc(out: Pointer, bytes: usize, flags: c_uint) {
+        within(
+            || call!(CUDA.cuMemHostAlloc(out => Pointer, bytes => usize, flags & !HOST_COHERENT => c_uint)),
+        )
+    }
+
+    fn hipMemcpyAsync(to: u64, from: u64, bytes: usize, kind: c_uint, stream: Handle) {
+        if kind != MEMCPY_DEFAULT {
+            return Err(complain(
+                INVALID_VALUE,
+                "only copies of the default kind are stood in for",
+            ));
+        }
+        within(
+            || call!(CUDA.cuMemcpyAsync(to => u64, from => u64, bytes => usize, stream => Handle)),
+        )
+    }
+
+    fn hipMemcpyPeerAsync(
+        to: u64,
+        ours: c_int,
+        from: u64,
+        theirs: c_int,
+        bytes: usize,
+        stream: Handle,
+    ) {
+        let (ours, theirs) = (context(ours)?, context(theirs)?);
+        within(|| {
+            call!(CUDA.cuMemcpyPeerAsync(
+                to => u64, ours => Handle, from => u64, theirs => Handle, bytes => usize, stream => Handle
+            ))
+        })
+    }
+
+    fn hipModuleLaunchKernel(
+        function: Handle,
+        x: u32,
+        y: u32,
+        z: u32,
+        width: u32,
+        height: u32,
+        depth: u32,
+        shared_bytes: u32,
+        stream: Handle,
+        arguments: Pointer,
+        extra: Pointer,
+    ) {
+        if [(x, width), (y, height), (z, depth)]
+            .iter()
+            .any(|(groups, size)| groups.checked_mul(*size).is_none())
+        {
+            eprintln!("stand-in misuse: hipModuleLaunchKernel: an axis has 2^32 threads or more");
+            return Err(INVALID_CONFIGURATION);
+        }
+        within(|| {
+            call!(CUDA.cuLaunchKernel(
+                function => Handle, x => u32, y => u32, z => u32, width => u32, height => u32, depth => u32,
+                shared_bytes => u32, stream => Handle, arguments => Pointer, extra => Pointer
+            ))
+        })
+    }
+);

@@ -1,0 +1,150 @@
+//! The stand-ins catch what they are for, and the backends survive the failures that they inject.
+
+#![allow(clippy::unwrap_used)]
+
+use std::env;
+use std::process::Command;
+
+use cudarc::driver::sys;
+use hal_core::{AccessMode, Code, Device, ErrorKind, Format, Grid, MemoryDomain, Result};
+use hal_test_support::found;
+use hal_tests::{affine, backends};
+
+fn has_stand_in(backend: &str) -> bool {
+    let adapter = backends().adapter(backend).ok();
+    let stand_in = adapter.filter(|adapter| adapter.description().name.contains("stand-in"));
+    found("the stand-in driver", stand_in.ok_or("`cargo xtask test` sets it up")).is_some()
+}
+
+/// Runs `child` in a process of its own, as the calling test, and returns its standard error. In that
+/// process it gets `word`, and the process then ends.
+fn apart(word: &str, variables: &[(&str, &str)], child: impl FnOnce(&str)) -> String {
+    if let Ok(word) = env::var("HAL_TEST_CHILD") {
+        child(&word);
+        std::process::exit(0);
+    }
+    let mut command = Command::new(env::current_exe().unwrap());
+    command.args(["--exact", "--nocapture", std::thread::current().name().unwrap()]);
+    let output =
+        command.env("HAL_TEST_CHILD", word).envs(variables.iter().copied()).output().unwrap();
+    let text = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert!(output.status.success(), "{word} with {variables:?}: {text}");
+    text
+}
+
+fn misbehave(way: &str) {
+    let [device, other] = ["cuda:0", "cuda:1"].map(|id| backends().open(id).unwrap());
+    let buffer = device.upload(&[1u8; 4]).unwrap();
+    // SAFETY: the stand-in checks each handle and address before it is used.
+    unsafe {
+        hal_cuda::raw::with_queue(&device.queue(), &[(&buffer, AccessMode::ReadWrite)], |raw| {
+            let (stream, mut address) = (raw.stream.cast(), 0);
+            sys::cuMemAlloc_v2(&mut address, 4);
+            match way {
+                "leak" => return,
+                "early free" => _ = sys::cuMemsetD8Async(address, 0, 4, stream),
+                "overrun" => _ = sys::cuMemsetD8Async(address, 0, 5, stream),
+                "wild handle" => _ = sys::cuEventQuery(raw.stream.cast()),
+                "other context" => {
+                    sys::cuCtxPushCurrent_v2(hal_cuda::raw::device(&other).unwrap().context.cast());
+                    sys::cuStreamSynchronize(stream);
+                    sys::cuCtxPopCurrent_v2(&mut std::ptr::null_mut());
+                }
+                _ => {
+                    let mut fresh = [0u8; 4];
+                    sys::cuMemcpyDtoHAsync_v2(fresh.as_mut_ptr().cast(), address, 4, stream);
+                    assert_eq!(fresh, [0xa5; 4]);
+                }
+            }
+            sys::cuMemFree_v2(address);
+        })
+    }
+    .unwrap();
+    _ = device.wait();
+}
+
+#[test]
+fn each_misuse_is_reported() {
+    if has_stand_in("cuda") {
+        assert_eq!(apart("none", &[], misbehave), "");
+        for (way, complaint) in [
+            ("leak", "stand-in leak: allocation: 1"),
+            ("early free", "used after it is freed"),
+            ("overrun", "lie in no allocation"),
+            ("wild handle", "is no live event"),
+            ("other context", "the stream is of device 0, and 1 is current"),
+        ] {
+            let said = apart(way, &[], misbehave);
+            assert!(said.contains(complaint), "{way}: {said}");
+        }
+    }
+}
+
+fn fault(backend: &str) {
+    let device = backends().open(backend).unwrap();
+    let format = if backend == "cuda" { Format::CudaCpp } else { Format::HipCpp };
+    let code = Code::new(format, "__global__ void wild(int* x) { x[1 << 20] = 1; }");
+    let (queue, x) = (device.queue(), device.zeros::<i32>(1).unwrap());
+    // SAFETY: the stand-in checks each access.
+    unsafe {
+        queue.launch_native(
+            &device.load(&code).unwrap().kernel("wild").unwrap(),
+            Grid::threads(1),
+            &x,
+        )
+    }
+    .unwrap();
+    queue.flush().unwrap();
+    let error = queue.wait().unwrap_err();
+    assert_eq!((error.kind(), error.detail().native_code), (ErrorKind::DeviceLost, Some(700)));
+    assert_eq!(device.zeros::<u8>(1).unwrap_err(), error);
+    assert_eq!(backends().open(backend).unwrap_err().kind(), ErrorKind::DeviceLost);
+}
+
+#[test]
+fn a_kernels_fault_comes_late_and_stays() {
+    for backend in ["cuda", "hip"].into_iter().filter(|backend| has_stand_in(backend)) {
+        assert!(!apart(backend, &[], fault).contains("stand-in misuse"));
+    }
+}
+
+/// A little of everything.
+fn work(device: &Device) -> Result<()> {
+    let (kernel, queue) = (affine(device)?, device.create_queue()?);
+    let (x, shared) =
+        (device.upload(&[1u32, 2])?, device.zeros_in::<u32>(MemoryDomain::Shared, 2)?);
+    let recorder = device.recorder();
+    recorder.launch(&kernel, Grid::threads(2), (&x, [10u32, 1]))?;
+    queue.replay(&recorder.finish()?)?;
+    queue.timestamp()?;
+    device.queue().copy(&x, &shared)?;
+    assert_eq!(*shared.map()?, [11, 21]);
+    Ok(())
+}
+
+fn run_out_of_memory(backend: &str) {
+    let Ok(device) = backends().open(backend) else { return };
+    if let Err(error) = work(&device) {
+        assert_eq!(error.kind(), ErrorKind::OutOfMemory, "{error}");
+        work(&device).unwrap();
+    }
+}
+
+#[test]
+fn any_call_may_run_out_of_memory() {
+    // Its own search for the stand-in would meet the failure.
+    let is_child = env::var_os("HAL_TEST_CHILD").is_some();
+    if is_child || has_stand_in("cuda") {
+        for call in 1.. {
+            let said = apart(
+                "cuda:0",
+                &[("HAL_STAND_IN_FAIL", &format!("*:{call}:2"))],
+                run_out_of_memory,
+            );
+            assert!(!said.contains("misuse") && !said.contains("leak"), "{said}");
+            if !said.contains("as asked") {
+                return assert!(call > 100, "{call}");
+            }
+        }
+    }
+}
