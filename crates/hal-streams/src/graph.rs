@@ -54,12 +54,13 @@ struct Capture<A: Api> {
 impl<A: Api> Capture<A> {
     /// Ends it, and lends the graph to `work`.
     fn end<T>(&mut self, work: impl FnOnce(Handle) -> Result<T>) -> Result<T> {
-        self.is_open = false;
         // SAFETY: the stream is being captured, and the graph is not used after `work`.
         self.stream.context.within(|calls| unsafe {
+            self.is_open = false;
             let graph = query(|out| calls.end_capture(self.stream.handle, out))?;
             let result = work(graph);
-            self.stream.context.release(|calls| calls.graph_destroy(graph));
+            // Failing here would lose what `work` has made.
+            _ = calls.graph_destroy(graph);
             result
         })
     }

@@ -148,7 +148,7 @@ pub fn text(buffer: &[c_char]) -> String {
 }
 
 /// Declares a table of functions that return a [`Status`], with a method for each that returns a
-/// `Result`. [`bind!`] fills it.
+/// `Result`. [`bind!`](crate::bind) fills it.
 #[macro_export]
 macro_rules! functions {
     ($(#[$doc:meta])* $visibility:vis struct $table:ident {

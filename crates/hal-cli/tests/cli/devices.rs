@@ -15,9 +15,15 @@ fn no_driver_is_a_reason_and_not_a_failure() {
     let [only] = &listing["devices"].as_array().unwrap()[..] else { panic!("{listing}") };
     assert_eq!([&only["id"], &only["class"]], ["sim:0", "embedded"]);
     let unavailable = listing["unavailable"].as_array().unwrap();
+    let built = [
+        ("cuda", cfg!(feature = "cuda")),
+        ("hip", cfg!(feature = "hip")),
+        ("vulkan", true),
+        ("opencl", true),
+    ];
     assert_eq!(
         unavailable.iter().map(|entry| &entry["backend"]).collect::<Vec<_>>(),
-        ["vulkan", "opencl"]
+        built.iter().filter(|it| it.1).map(|it| it.0).collect::<Vec<_>>()
     );
     assert!(unavailable.iter().all(|entry| entry["reason"].as_str().unwrap().contains("install")));
     fail(without_drivers(&mut folder.hal("run matmul.cl --threads 1")), 3, "install");

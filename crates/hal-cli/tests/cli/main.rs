@@ -56,6 +56,8 @@ impl Folder {
     fn hal(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hal"));
         command.args(arguments.split_whitespace()).current_dir(&self.0).env_remove("HAL_DEVICE");
+        // `vendors` has the tests of these.
+        command.envs(["HAL_CUDA_LIBRARY", "HAL_HIP_LIBRARY"].map(|name| (name, "/nonexistent")));
         command
     }
 }
