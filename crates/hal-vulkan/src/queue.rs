@@ -173,10 +173,11 @@ unsafe impl driver::Queue for VulkanQueue {
 impl Drop for VulkanQueue {
     fn drop(&mut self) {
         let context = &self.encoder.context;
-        if self.timeline.wait(self.submitted).is_err() {
-            // If this fails too the device is lost, and then nothing on it counts as pending.
-            // SAFETY: the native queue is locked.
-            let _ = unsafe { context.queue_wait_idle(*lock(&context.queues[self.native])) };
+        // Waiting for the timeline is not enough: Mesa's submitting thread still uses a semaphore
+        // after signalling it. If both waits fail the device is lost, and nothing counts as pending.
+        // SAFETY: the native queue is locked.
+        if unsafe { context.queue_wait_idle(*lock(&context.queues[self.native])) }.is_err() {
+            _ = self.timeline.wait(self.submitted);
         }
     }
 }
