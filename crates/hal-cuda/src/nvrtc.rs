@@ -13,7 +13,8 @@ use crate::convert::nvrtc_error;
 
 const INSTALL: &str = "install the CUDA toolkit, or set HAL_NVRTC_LIBRARY to the library in the \
                        Python package nvidia-cuda-nvrtc";
-const IMPLIED_HEADERS: &[&CStr] = &[c"cuda.h", c"cuda_runtime.h", c"device_launch_parameters.h"];
+const IMPLIED_HEADERS: &[&CStr] =
+    &[c"cuda.h", c"cuda_runtime.h", c"device_launch_parameters.h", c"math.h", c"stdio.h"];
 
 functions! {
     struct Architectures {

@@ -93,7 +93,8 @@ fn an_error_shows_its_line(cx: &Context) -> Checked {
 fn habits_of_real_files_change_nothing(cx: &Context) -> Checked {
     let header = if is_cuda(cx) { "cuda_runtime.h" } else { "hip/hip_runtime.h" };
     let source = format!("\u{feff}#include <{header}>\n// Größe\n{SOURCE}\0").replace('\n', "\r\n");
-    expect_affine(cx, &load(cx, &source, 2)?, 2)
+    expect_affine(cx, &load(cx, &source, 2)?, 2)?;
+    expect_affine(cx, &load(cx, &SOURCE.replace('\n', "\r"), 2)?, 2)
 }
 
 fn its_binary_loads_again(cx: &Context) -> Checked {

@@ -9,6 +9,8 @@ use crate::{BackendError, Code, ErrorKind, Result};
 /// Diagnostics name `file`, which is one of the backend's own and needs no escaping.
 pub fn c_source(code: &Code, file: &str) -> Result<String> {
     let text = code.text()?.trim_end_matches('\0');
+    // Compilers disagree on whether a lone carriage return ends a comment.
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     if let Some(at) = text.find('\0') {
         let message =
             format!("{}:{}: the source has a NUL byte", code.name, text[..at].split('\n').count());
