@@ -38,7 +38,7 @@ pub(crate) fn make() -> Result<()> {
         fs::remove_dir_all(&folder)?;
     }
     fs::create_dir_all(&folder)?;
-    let programs = ["hal", "matmul", "reduce", "nbody", "cublas", "hal_hip_sim", "vendors", "raw"];
+    let programs = ["hal", "matmul", "cublas", "hal_hip_sim", "vendors", "raw"];
     let targets =
         "--workspace --exclude xtask --features hal-cli/hip --lib --bins --test vendors --test raw";
     build(targets, &programs, &folder)?;
