@@ -49,6 +49,8 @@ impl Bits {
 /// stated. A required query that fails is an error, and an optional one `None`.
 ///
 /// ```
+/// # let adapter = hal_opencl::hal_core::Backends::new().with(hal_opencl::OpenCl).adapter("opencl");
+/// # let Some(_) = hal_test_support::found("opencl", adapter) else { return Ok(()) };
 /// let adapter = hal_opencl::hal_core::Backends::new().with(hal_opencl::OpenCl).adapter("opencl")?;
 /// let info = adapter.description().details::<hal_opencl::OpenClDeviceInfo>().unwrap();
 /// println!("{info}: about {:.0} GFLOPS", info.estimated_gflops());
