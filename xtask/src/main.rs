@@ -60,7 +60,6 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Corpus { folder } => ptx::corpus::run(&folder)?,
         Task::Mutants(options) => {
             install::require(ptx::ASSEMBLER)?;
-            ptx::mutants::confirm_expectations()?;
             ptx::mutants::run(&options)?;
         }
         Task::Loading => {

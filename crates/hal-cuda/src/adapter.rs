@@ -6,7 +6,7 @@ use hal_core::driver::{self, Adapter};
 use hal_core::{
     AcceleratorClass, ComputeLimits, ContextDesc, Description, DeviceIdentity, Format, Result,
 };
-use hal_streams::{StreamDevice, Traits, describe, query, unsupported, usable};
+use hal_streams::{StreamDevice, Traits, describe, query, unsupported};
 
 use crate::CudaDeviceInfo;
 use crate::device::CudaDevice;
@@ -26,7 +26,7 @@ pub(crate) fn enumerate() -> Result<Vec<Box<dyn Adapter>>> {
     let driver = driver()?;
     // SAFETY: the driver has started.
     let count = query(|out| unsafe { driver.own.device_count(out) })?;
-    usable((0..count).map(|ordinal| CudaAdapter::new(driver, ordinal)))
+    driver::usable_adapters((0..count).map(|ordinal| CudaAdapter::new(driver, ordinal)))
 }
 
 impl CudaAdapter {

@@ -5,8 +5,9 @@ use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys::{CUfunction_attribute as Attribute, CUjit_option, CUresult};
+use hal_core::driver::refuse_options;
 use hal_core::{BackendError, Code, ErrorKind, Format, KernelLimits, Result, Signature};
-use hal_streams::{Context, Handle, Module, Program, Prototype, query, refuse_options, text};
+use hal_streams::{Context, Handle, Module, Program, Prototype, query, text};
 
 use crate::convert::is;
 use crate::device::CudaDevice;

@@ -7,7 +7,7 @@ use hal_core::{
     AcceleratorClass, ComputeLimits, ContextDesc, Description, DeviceIdentity, Format, Result,
     bytemuck,
 };
-use hal_streams::{StreamDevice, Traits, describe, usable};
+use hal_streams::{StreamDevice, Traits, describe};
 
 use crate::device::HipDevice;
 use crate::loader::{Runtime, runtime};
@@ -23,7 +23,7 @@ struct HipAdapter {
 
 pub(crate) fn enumerate() -> Result<Vec<Box<dyn Adapter>>> {
     let runtime = runtime()?;
-    usable((0..runtime.devices).map(|ordinal| HipAdapter::new(runtime, ordinal)))
+    driver::usable_adapters((0..runtime.devices).map(|ordinal| HipAdapter::new(runtime, ordinal)))
 }
 
 impl HipAdapter {

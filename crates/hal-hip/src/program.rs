@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use hal_core::driver::refuse_options;
 use hal_core::{Code, Format, Result};
-use hal_streams::{Context, Module, Program, refuse_options};
+use hal_streams::{Context, Module, Program};
 
 use crate::device::HipDevice;
 use crate::{code_object, hiprtc};

@@ -41,21 +41,12 @@ unsafe impl driver::Adapter for OpenClAdapter {
 }
 
 pub(crate) fn enumerate() -> Result<Vec<Box<dyn driver::Adapter>>> {
-    let (mut adapters, mut refusal) = (Vec::<Box<dyn driver::Adapter>>::new(), None);
-    for (platform, device) in loader::devices()? {
+    driver::usable_adapters(loader::devices()?.into_iter().map(|(platform, device)| {
         let query = Query(device);
-        match query.info().and_then(|info| Ok((describe(query, &info)?, info))) {
-            Ok((description, info)) => {
-                adapters.push(Box::new(OpenClAdapter {
-                    description,
-                    info,
-                    platform: platform.expose_provenance(),
-                }));
-            }
-            Err(error) => refusal = Some(error),
-        }
-    }
-    refusal.filter(|_| adapters.is_empty()).map_or(Ok(adapters), Err)
+        let info = query.info()?;
+        let description = describe(query, &info)?;
+        Ok(OpenClAdapter { description, info, platform: platform.expose_provenance() })
+    }))
 }
 
 fn check_usable(info: &OpenClDeviceInfo) -> Result<()> {

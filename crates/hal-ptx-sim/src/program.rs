@@ -39,10 +39,7 @@ impl SimProgram {
     }
 
     fn read(machine: &Machine, code: &Code) -> Result<Self> {
-        if !code.defines.is_empty() || !code.options.is_empty() {
-            let message = "PTX takes no macros or compiler options";
-            return Err(BackendError::new(ErrorKind::InvalidArgument, message));
-        }
+        driver::refuse_options(code)?;
         let listing = Listing::new(&code.name, &code.bytes)?;
         let statics = Statics::new(&listing.module, &machine.heap)
             .map_err(|error| error.about(&code.name))?;
@@ -51,11 +48,11 @@ impl SimProgram {
 
     fn decode(&self, id: FunctionId) -> Result<SimKernel> {
         let loaded = self.loaded.clone();
-        let executable = Executable::new(&loaded, id).map_err(|refusal| {
+        let signature = hal_ptx::signature_of(&loaded.listing.module, id);
+        let executable = Executable::new(&loaded, id, &signature).map_err(|refusal| {
             let (line, why) = (loaded.listing.line(refusal.span), refusal.why);
             BackendError::new(ErrorKind::Unsupported, format!("{}:{line}: {why}", self.name))
         })?;
-        let signature = hal_ptx::signature_of(&loaded.listing.module, id);
         Ok(SimKernel { loaded, id, executable, signature, pooled_bytes: 0, is_translated: false })
     }
 
@@ -77,10 +74,7 @@ unsafe impl driver::Program for SimProgram {
     }
 
     fn kernel(&self, name: &str, options: &KernelOptions) -> Result<Arc<dyn driver::Kernel>> {
-        if let Some(name) = options.overrides.keys().next() {
-            let message = format!("PTX has no overrides, so `{name}` cannot be set");
-            return Err(BackendError::new(ErrorKind::InvalidArgument, message));
-        }
+        driver::refuse_overrides("PTX", options)?;
         Ok(Arc::new(self.named(name)?))
     }
 }

@@ -1,17 +1,7 @@
-//! Checks on code that is not compiled here.
+//! The outer structure of cubins and code objects.
 
-use hal_core::{BackendError, Code, ErrorKind, Result};
 use object::read::elf::{ElfFile64, FileHeader};
 use object::{LittleEndian, Object, ObjectSection, ObjectSegment};
-
-/// Macros and options would be ignored, so they are refused.
-pub fn refuse_options(code: &Code) -> Result<()> {
-    if code.defines.is_empty() && code.options.is_empty() {
-        return Ok(());
-    }
-    let message = format!("{} takes no macros or compiler options", code.format);
-    Err(BackendError::new(ErrorKind::InvalidArgument, message))
-}
 
 /// An ELF file for `machine` whose parts all lie within it. Drivers are not told an image's length.
 pub fn elf(bytes: &[u8], machine: u16) -> Result<ElfFile64<'_, LittleEndian>, String> {

@@ -1,9 +1,8 @@
 //! What the devices of both APIs have in common.
 
-use hal_core::driver::Adapter;
 use hal_core::{
     Capabilities, ComputeLimits, Description, DeviceClass, DeviceIdentity, DeviceInfo,
-    DeviceLimits, Features, Format, Result, Target,
+    DeviceLimits, Features, Format, Target,
 };
 
 /// `limits` has those of the block, the grid, shared memory and subgroups. The rest are set here.
@@ -45,17 +44,4 @@ pub fn describe(
         Description::new(name, class, info, Target::new(format, features, limits));
     (description.memory_bytes, description.vendor_api) = (memory_bytes, true);
     description
-}
-
-/// The adapters that could be described. One that could not hides no other, but is the error if
-/// there is no other.
-pub fn usable<T: Adapter>(found: impl Iterator<Item = Result<T>>) -> Result<Vec<Box<dyn Adapter>>> {
-    let (mut adapters, mut refusal) = (Vec::<Box<dyn Adapter>>::new(), None);
-    for adapter in found {
-        match adapter {
-            Ok(adapter) => adapters.push(Box::new(adapter)),
-            Err(error) => refusal = Some(error),
-        }
-    }
-    refusal.filter(|_| adapters.is_empty()).map_or(Ok(adapters), Err)
 }

@@ -19,11 +19,11 @@ mod queue;
 mod raw;
 mod values;
 
-pub use binary::{elf, refuse_options};
+pub use binary::elf;
 pub use calls::{Calls, Handle};
 pub use compiler::{Compiler, CompilerCalls, Output};
 pub use context::{Context, Traits};
-pub use describe::{describe, usable};
+pub use describe::describe;
 pub use device::StreamDevice;
 pub use library::{Call, Explain, Library, Shape, Status, native_error, query, text};
 pub use pool::{PoolAccess, PoolProperties};

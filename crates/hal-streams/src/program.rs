@@ -122,10 +122,7 @@ unsafe impl<A: Api> driver::Program for Program<A> {
     }
 
     fn kernel(&self, name: &str, options: &KernelOptions) -> Result<Arc<dyn driver::Kernel>> {
-        if let Some(name) = options.overrides.keys().next() {
-            let message = format!("the program has no overrides, so `{name}` cannot be set");
-            return Err(BackendError::new(ErrorKind::InvalidArgument, message));
-        }
+        driver::refuse_overrides("the program", options)?;
         Ok(Arc::new(self.create(self.prototype(name)?.clone())?))
     }
 

@@ -68,14 +68,8 @@ unsafe impl driver::Adapter for VulkanAdapter {
 
 pub(crate) fn enumerate(options: VulkanOptions) -> Result<Vec<Box<dyn driver::Adapter>>> {
     let instance = Arc::new(Instance::new()?);
-    let (mut adapters, mut refusal) = (Vec::<Box<dyn driver::Adapter>>::new(), None);
-    for raw in instance.physical_devices()? {
-        match describe(&instance, raw, options) {
-            Ok(adapter) => adapters.push(Box::new(adapter)),
-            Err(error) => refusal = Some(error),
-        }
-    }
-    refusal.filter(|_| adapters.is_empty()).map_or(Ok(adapters), Err)
+    let found = instance.physical_devices()?.into_iter();
+    driver::usable_adapters(found.map(|raw| describe(&instance, raw, options)))
 }
 
 fn text(text: Result<&CStr, FromBytesUntilNulError>) -> String {

@@ -34,7 +34,7 @@ other is raw little-endian bytes.
 Example:
   hal run saxpy.wgsl --threads 1000 f32=2.5 in=x.npy inout=y.npy,result.npy";
 
-/// Runs one kernel on data from files: WGSL (.wgsl), SPIR-V (.spv), OpenCL C (.cl) or PTX (.ptx).
+/// Runs one kernel on data from files: .wgsl, .spv, .cl, .ptx, .cubin, .cu, .hip or .hsaco.
 #[derive(clap::Args)]
 #[command(after_help = ARGUMENTS, group = clap::ArgGroup::new("grid").required(true))]
 pub(crate) struct Options {

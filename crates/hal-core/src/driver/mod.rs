@@ -10,11 +10,13 @@
 mod c_source;
 mod command;
 mod lend;
+mod refusal;
 mod tape;
 
 pub use c_source::c_source;
 pub use command::{Argument, Command, Launch, Region, StagingRange};
 pub use lend::{device_of, lend};
+pub use refusal::{refuse_options, refuse_overrides, usable_adapters};
 pub use tape::Tape;
 
 use std::any::Any;

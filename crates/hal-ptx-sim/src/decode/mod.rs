@@ -83,10 +83,13 @@ struct Body<'a, 'b> {
 }
 
 impl Executable {
-    pub(crate) fn new(loaded: &Loaded, kernel: FunctionId) -> Decoded<Self> {
+    pub(crate) fn new(
+        loaded: &Loaded,
+        kernel: FunctionId,
+        signature: &hal_ptx::KernelSignature,
+    ) -> Decoded<Self> {
         let module = &loaded.listing.module;
         let inputs = module.variables_of(kernel).filter(|(_, it)| it.role == Role::KernelInput);
-        let signature = hal_ptx::signature_of(module, kernel);
         let mut decoder = Decoder {
             module,
             statics: &loaded.statics,
@@ -94,7 +97,7 @@ impl Executable {
             wanted: Vec::new(),
             constants: HashMap::default(),
             meanings: HashMap::default(),
-            parameters: inputs.map(|(id, _)| id).zip(signature.offsets).collect(),
+            parameters: inputs.map(|(id, _)| id).zip(signature.offsets.iter().copied()).collect(),
             parameter_bytes: signature.parameter_bytes,
         };
         decoder.constant(0);

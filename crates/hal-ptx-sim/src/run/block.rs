@@ -11,7 +11,7 @@ use hal_ptx::semantics::{Mask, WARP, first};
 use super::Context;
 use super::barrier::{BARRIERS, Barrier};
 use super::report::{Finding, Ran, Stop};
-use super::warp::{Group, Run, Status, Warp};
+use super::warp::{Group, Run, Warp};
 use crate::memory::{Allocation, Bytes};
 use crate::sanitize::{BlockShadow, Sanitizer};
 
@@ -111,8 +111,7 @@ impl<'a> Block<'a> {
 
     /// A thread that is running, if any is.
     fn foremost(&self) -> (String, u32) {
-        let is_parked =
-            |&(_, group): &(_, Group)| !matches!(group.status, Status::Ready | Status::Yielded);
+        let is_parked = |&(_, group): &(_, Group)| !group.status.can_run();
         let (thread, group) = self.groups().min_by_key(is_parked).unwrap_or_default();
         (self.thread_name(thread), group.pc)
     }
@@ -132,10 +131,7 @@ impl<'a> Block<'a> {
             "deadlock: {thread} loops at {place}, and no thread will ever change what it reads"
         );
         let finding = Finding::new(DivergentBarrier, pc, message);
-        match self
-            .groups()
-            .find(|(_, group)| !matches!(group.status, Status::Ready | Status::Yielded))
-        {
+        match self.groups().find(|(_, group)| !group.status.can_run()) {
             Some((other, group)) => {
                 let (other, place) = (self.thread_name(other), self.context.place(group.pc));
                 let message = format!("{}, while {other} waits at {place}", finding.message);

@@ -32,6 +32,12 @@ pub(crate) enum Status {
     Arrived(u8),
 }
 
+impl Status {
+    pub(super) fn can_run(self) -> bool {
+        matches!(self, Self::Ready | Self::Yielded)
+    }
+}
+
 #[derive(Clone, Copy, Default, Hash)]
 pub(crate) struct Group {
     pub(crate) pc: u32,
@@ -119,7 +125,7 @@ impl Warp {
     }
 
     pub(super) fn can_run(&self) -> bool {
-        self.groups.iter().any(|group| matches!(group.status, Status::Ready | Status::Yielded))
+        self.groups.iter().any(|group| group.status.can_run())
     }
 
     /// Joins the group that is at the same place, if there is one.

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Dialect, Region, Support};
+use super::{Dialect, Region, Support, math_name};
 use crate::ir::{AtomicOp, Barrier, Builtin, Math, Op, Scalar, Scan, SubgroupOp};
 
 pub(super) const OPENING: &str = "\
@@ -140,16 +140,7 @@ pub(super) struct Hip;
 impl Hip {
     /// The name of a function of floats in AMD's device library.
     fn library_name(op: Op, of: Scalar) -> String {
-        let name = match op {
-            Op::Min | Op::Max => format!("f{op:?}"),
-            Op::Math(Math::Abs) => "fabs".into(),
-            Op::Math(Math::RoundEven) => "rint".into(),
-            Op::Math(Math::InverseSqrt) => "rsqrt".into(),
-            // The rest have C's names.
-            Op::Math(function) => format!("{function:?}"),
-            _ => format!("{op:?}"),
-        };
-        format!("__ocml_{}_f{}", name.to_lowercase(), of.bits().max(32))
+        format!("__ocml_{}_f{}", math_name(op), of.bits().max(32))
     }
 
     /// A function of two `ty`. Signed overflow is undefined, and unsigned wraps.

@@ -13,7 +13,7 @@ use std::collections::BTreeSet;
 
 use hal_core::{Code, Format};
 
-use crate::ir::{AtomicOp, Barrier, Builtin, Kernel, Op, Scalar, SubgroupOp, Value};
+use crate::ir::{AtomicOp, Barrier, Builtin, Kernel, Math, Op, Scalar, SubgroupOp, Value};
 use crate::module::Entry;
 use crate::names::Names;
 
@@ -95,6 +95,19 @@ trait Dialect {
             Scalar::F64 => "double",
         }
     }
+}
+
+/// What C's maths library calls an operation on floats.
+fn math_name(op: Op) -> String {
+    match op {
+        Op::Min | Op::Max => format!("f{op:?}"),
+        Op::Math(Math::Abs) => "fabs".into(),
+        Op::Math(Math::RoundEven) => "rint".into(),
+        Op::Math(Math::InverseSqrt) => "rsqrt".into(),
+        Op::Math(function) => format!("{function:?}"),
+        _ => format!("{op:?}"),
+    }
+    .to_lowercase()
 }
 
 /// An expression, and whether it can be an operand without parentheses.

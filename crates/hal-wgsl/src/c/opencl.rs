@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Dialect, Region, Support};
-use crate::ir::{AtomicOp, Barrier, Builtin, Math, Op, Scalar, Scan, SubgroupOp};
+use super::{Dialect, Region, Support, math_name};
+use crate::ir::{AtomicOp, Barrier, Builtin, Op, Scalar, Scan, SubgroupOp};
 
 /// `vload_half` and `vstore_half` are on every device, unlike arithmetic in `half`.
 const HALVES: &str = "\
@@ -134,7 +134,7 @@ impl Dialect for OpenCl {
     ) -> String {
         match op {
             Op::Bitcast => format!("as_{}", self.type_name(result)),
-            Op::Min | Op::Max if of.is_float() => format!("f{op:?}").to_lowercase(),
+            Op::Min | Op::Max if !of.is_float() => format!("{op:?}").to_lowercase(),
             Op::LeadingZeros => "clz".into(),
             Op::CountOnes => "popcount".into(),
             Op::ReverseBits => {
@@ -149,12 +149,7 @@ impl Dialect for OpenCl {
                     self.type_name(of)
                 )
             }
-            Op::Math(Math::Abs) => "fabs".into(),
-            Op::Math(Math::RoundEven) => "rint".into(),
-            Op::Math(Math::InverseSqrt) => "rsqrt".into(),
-            // The rest have C's names.
-            Op::Math(function) => format!("{function:?}").to_lowercase(),
-            _ => format!("{op:?}").to_lowercase(),
+            _ => math_name(op),
         }
     }
 
