@@ -115,7 +115,10 @@ pub(crate) fn describe(adapter: &Adapter) -> Value {
                 max_uniform_bytes max_immediate_bytes binding_alignment min_subgroup_size max_subgroup_size;
             info.limits => max_buffer_bytes max_artifact_bytes max_bindings_per_submission max_contexts
                 max_buffers_per_context max_programs_per_context max_queues_per_context max_events_per_context;
+            description.images => max_image_1d max_image_2d max_image_3d max_image_2d_array max_native_anisotropy
+                max_native_level_bias;
         },
+        "native_sampling": description.images.native.names().collect::<Vec<_>>(),
         "details": details(description),
     })
 }

@@ -70,12 +70,13 @@ impl Context {
             (
                 "left over",
                 usage.buffers,
+                usage.images,
                 usage.used_bytes,
                 usage.kernels,
                 usage.events,
                 usage.queues,
             ),
-            ("left over", 0, 0, 0, 0, 1),
+            ("left over", 0, 0, 0, 0, 0, 1),
         )
     }
 

@@ -5,7 +5,8 @@ use std::fmt;
 use bytemuck::Pod;
 
 use crate::buffer::View;
-use crate::{AccessMode, Buffer, Scalar};
+use crate::image::ImageArg;
+use crate::{AccessMode, Buffer, Image, Scalar, Texture};
 
 /// One argument, for lists that are built at run time and for what a tuple cannot say.
 #[derive(Clone, Copy)]
@@ -20,6 +21,7 @@ pub(crate) enum ArgData<'a> {
     Value(&'a [u8]),
     Local(u64),
     Reached(&'a View, AccessMode),
+    Image(ImageArg<'a>),
 }
 
 impl<'a> Arg<'a> {
@@ -55,6 +57,22 @@ impl<'a> Arg<'a> {
         Self { data: ArgData::Value(bytes), scalar: Some(scalar) }
     }
 
+    /// An image, to be loaded from or stored to. Integers of 8 and 16 bits are fractions, unless the
+    /// parameter's type says otherwise. To CUDA and HIP kernels it is a surface object.
+    pub fn image(image: &'a Image) -> Self {
+        Self { data: ArgData::Image(ImageArg::Image(image)), scalar: None }
+    }
+
+    /// A texture, for an image, a sampler or both. To CUDA and HIP kernels it is a texture object.
+    pub fn texture(texture: &'a Texture) -> Self {
+        Self { data: ArgData::Image(ImageArg::Texture(texture)), scalar: None }
+    }
+
+    /// A texture's sampler alone, where the signature does not show that one is meant.
+    pub fn sampler(texture: &'a Texture) -> Self {
+        Self { data: ArgData::Image(ImageArg::Sampler(texture)), scalar: None }
+    }
+
     /// So many bytes of workgroup memory, for an OpenCL `local` pointer.
     pub fn local(bytes: u64) -> Self {
         Self { data: ArgData::Local(bytes), scalar: None }
@@ -75,11 +93,13 @@ impl fmt::Debug for Arg<'_> {
             }
             ArgData::Value(bytes) => write!(f, "a value of {} bytes", bytes.len()),
             ArgData::Local(bytes) => write!(f, "{bytes} bytes of local memory"),
+            ArgData::Image(image) => image.fmt(f),
         }
     }
 }
 
-/// What can stand in a tuple of arguments: a `&Buffer`, a plain value, or an [`Arg`].
+/// What can stand in a tuple of arguments: a `&Buffer`, `&Image` or `&Texture`, a plain value, or an
+/// [`Arg`].
 pub trait AsArg {
     /// The argument.
     fn as_arg(&self) -> Arg<'_>;
@@ -99,6 +119,18 @@ impl<T: Pod> AsArg for &Buffer<T> {
     }
 }
 
+impl AsArg for &Image {
+    fn as_arg(&self) -> Arg<'_> {
+        Arg::image(self)
+    }
+}
+
+impl AsArg for &Texture {
+    fn as_arg(&self) -> Arg<'_> {
+        Arg::texture(self)
+    }
+}
+
 impl AsArg for Arg<'_> {
     #[inline]
     fn as_arg(&self) -> Arg<'_> {
@@ -106,7 +138,7 @@ impl AsArg for Arg<'_> {
     }
 }
 
-/// A launch's arguments: a tuple of up to 16 [`AsArg`], one `&Buffer`, or a list of [`Arg`].
+/// A launch's arguments: a tuple of up to 16 [`AsArg`], one `&Buffer` or `&Image`, or a list of [`Arg`].
 pub trait Args {
     /// Calls `take` with the arguments, in order.
     fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R;
@@ -115,6 +147,12 @@ pub trait Args {
 impl<T: Pod> Args for &Buffer<T> {
     fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
         take(&[Arg::buffer(self)])
+    }
+}
+
+impl Args for Image {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(&[Arg::image(self)])
     }
 }
 

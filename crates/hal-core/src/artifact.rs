@@ -27,7 +27,8 @@ impl Target {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Variant {
-    /// Those whose grid fits one native launch, and where no written argument overlaps another.
+    /// Those whose grid fits one native launch, where no written argument overlaps another, and whose
+    /// textures need no emulation.
     Fast,
     /// All of them.
     General,
@@ -37,7 +38,7 @@ pub enum Variant {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum SlotValue {
-    /// The argument as it was given.
+    /// The argument as it was given. An image has a point sampler that clamps normalized coordinates.
     Argument(usize),
     /// The whole allocation that a view lies in. A value is passed as it is.
     Allocation(usize),
@@ -47,6 +48,11 @@ pub enum SlotValue {
     Length(usize),
     /// Eight `u32`: the first group of this part of the grid, zero, the whole grid's groups, zero.
     Grid,
+    /// The first parameter's image with the second's sampler. It is one of the artifact's `pairs`.
+    Pair(usize, usize),
+    /// An [`ImageState`](crate::ImageState) for each image and storage image in the signature, and
+    /// then a [`SamplerState`](crate::SamplerState) for each of the artifact's `pairs`.
+    Sampling,
 }
 
 /// One native parameter. In SPIR-V, slot N is binding N of set 0, or else the push constants.
@@ -80,6 +86,8 @@ pub struct Artifact {
     pub signature: Signature,
     /// What the code takes.
     pub slots: Vec<Slot>,
+    /// The parameters of each image and sampler that it uses together.
+    pub pairs: Vec<(usize, usize)>,
     /// The block size.
     pub block: [u32; 3],
     /// The bytes of workgroup memory that it uses.
@@ -96,6 +104,7 @@ impl Artifact {
             entry: entry.into(),
             signature: Signature::default(),
             slots: Vec::new(),
+            pairs: Vec::new(),
             block,
             shared_bytes: 0,
             variant: Variant::Fast,

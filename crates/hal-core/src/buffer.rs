@@ -307,6 +307,18 @@ impl Device {
         Ok(Buffer::from_view(View { owner, offset: 0, bytes }))
     }
 
+    /// Allocates, and tries once more if dropped objects and caches may have been in the way.
+    pub(crate) fn making_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        let lanes = &self.shared.lanes;
+        lanes.bound_dropped_bytes()?;
+        attempt().or_else(|error| match error.kind() {
+            ErrorKind::OutOfMemory | ErrorKind::ResourceLimit => {
+                lanes.trim().and_then(|()| attempt())
+            }
+            _ => Err(error),
+        })
+    }
+
     fn allocate_bytes(
         &self,
         options: BufferOptions,
@@ -320,16 +332,8 @@ impl Device {
         };
         describe(bytes)?;
         let desc = describe(Allocation::padded(bytes))?;
-        shared.lanes.bound_dropped_bytes()?;
-        let attempt = || Ok((shared.buffers.take(1)?, shared.driver.allocate(desc)?));
         let (count, memory) =
-            attempt().or_else(|error: crate::BackendError| match error.kind() {
-                // Dropped buffers may be waiting on work, and caches may be in the way.
-                ErrorKind::OutOfMemory | ErrorKind::ResourceLimit => {
-                    shared.lanes.trim().and_then(|()| attempt())
-                }
-                _ => Err(error),
-            })?;
+            self.making_room(|| Ok((shared.buffers.take(1)?, shared.driver.allocate(desc)?)))?;
         let info = memory.info();
         shared.info.validate_buffer_info(desc, info)?;
         let tickets = [count, shared.buffer_bytes.take(info.allocation_bytes())?];

@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use crate::{DeviceInfo, Format, Target};
+use crate::{DeviceInfo, Format, ImageLimits, Target};
 
 /// What sort of device this is. A greater class is the better default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -57,6 +57,12 @@ bitflags::bitflags! {
         const TIMESTAMPS = 1 << 6;
         /// [`Buffer::device_address`](crate::Buffer::device_address).
         const DEVICE_ADDRESSES = 1 << 7;
+        /// Images and textures.
+        const TEXTURES = 1 << 8;
+        /// Volumes as storage images.
+        const STORAGE_IMAGES_3D = 1 << 9;
+        /// Storage images that one kernel both reads and writes.
+        const READ_WRITE_IMAGES = 1 << 10;
     }
 }
 
@@ -124,6 +130,8 @@ pub struct Description {
     pub info: DeviceInfo,
     /// Its features and compute limits, and the format that WGSL becomes for it.
     pub target: Target,
+    /// Its limits on images.
+    pub images: ImageLimits,
     /// The formats that [`Device::load`](crate::Device::load) takes.
     pub formats: Vec<Format>,
     /// Those that it would also take if a compiler were installed, each with what to do.
@@ -162,6 +170,7 @@ impl Description {
             driver: String::new(),
             class,
             info,
+            images: ImageLimits::default(),
             formats: vec![target.format],
             absent_formats: Vec::new(),
             target,

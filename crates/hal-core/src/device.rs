@@ -26,6 +26,7 @@ pub(crate) struct DeviceShared {
     pub(crate) info: DeviceInfo,
     pub(crate) target: Target,
     pub(crate) buffers: Quota,
+    pub(crate) images: Quota,
     pub(crate) buffer_bytes: Quota,
     pub(crate) kernels: Quota,
     pub(crate) events: Quota,
@@ -37,12 +38,14 @@ pub(crate) struct DeviceShared {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ResourceUsage {
-    /// The bytes of live buffers.
+    /// The bytes of live buffers and images.
     pub used_bytes: u64,
     /// The bytes held from the driver: buffers, staging memory, and what is cached for reuse.
     pub reserved_bytes: u64,
     /// Live allocations.
     pub buffers: u64,
+    /// Live images.
+    pub images: u64,
     /// Live compiled kernels.
     pub kernels: u64,
     /// Live queues, the default one included.
@@ -68,6 +71,7 @@ impl Device {
             info,
             target,
             buffers: Quota::new("max_buffers_per_context", info.limits.max_buffers_per_context),
+            images: Quota::new("images", u64::MAX),
             buffer_bytes: Quota::new("buffer bytes", u64::MAX),
             kernels: Quota::new("max_programs_per_context", info.limits.max_programs_per_context),
             events: Quota::new("max_events_per_context", info.limits.max_events_per_context),
@@ -155,13 +159,14 @@ impl Device {
 
     /// The memory and objects that the device holds now.
     pub fn usage(&self) -> ResourceUsage {
-        let DeviceShared { lanes, driver, buffers, buffer_bytes, kernels, events, .. } =
+        let DeviceShared { lanes, driver, buffers, images, buffer_bytes, kernels, events, .. } =
             &*self.shared;
         let used_bytes = buffer_bytes.used();
         ResourceUsage {
             used_bytes,
             reserved_bytes: used_bytes + lanes.staging.reserved_bytes() + driver.cached_bytes(),
             buffers: buffers.used(),
+            images: images.used(),
             kernels: kernels.used(),
             queues: lanes.quota.used(),
             events: events.used(),

@@ -7,6 +7,7 @@ use crate::buffer::View;
 use crate::driver::{Argument, Command, Launch};
 use crate::engine::{Access, Sink};
 use crate::error::{bail, check_limit};
+use crate::image::Bound;
 use crate::program::{Compiled, KernelShared};
 use crate::{
     AccessMode, Arg, BackendError, Commands, ComputeLimits, Device, ErrorKind, Format, Grid, Param,
@@ -38,13 +39,13 @@ pub(crate) unsafe fn launch(
         true => args,
         false => without_reached(device, kernel, args, bound, &mut accesses)?,
     };
-    let mut dynamic_bytes = grid.shared_bytes;
+    let mut extras = Extras { dynamic_bytes: grid.shared_bytes, has_images: false };
     for (index, (arg, param)) in args.iter().zip(params).enumerate() {
-        check_arg(device, kernel, arg, param, &mut accesses, &mut dynamic_bytes)
+        check_arg(device, kernel, arg, param, &mut accesses, &mut extras)
             .map_err(|error| blame_argument(index, param, error))?;
     }
-    if dynamic_bytes > 0 {
-        check_shared_memory(kernel, grid, dynamic_bytes)?;
+    if extras.dynamic_bytes > 0 {
+        check_shared_memory(kernel, grid, extras.dynamic_bytes)?;
     }
     if groups.contains(&0) {
         return Ok(());
@@ -57,15 +58,48 @@ pub(crate) unsafe fn launch(
     let usual = &kernel.usual;
     let suits = usual.variant == Variant::General || (fits && !writes_overlap(&accesses));
     let compiled = if suits { usual } else { kernel.general()? };
-    commands.issue(&accesses, |sink| {
-        sink.keep(&compiled.keep);
-        let part = Part { compiled, args, whole: groups, block, shared_bytes: grid.shared_bytes };
-        // SAFETY: the arguments fit the signature, their accesses are declared, the variant covers
-        // the launch, and each part is within the device's limits.
-        unsafe {
-            if fits { part.encode(sink, [0; 3], groups) } else { part.encode_split(sink, limits) }
+    let part = Part {
+        compiled,
+        args,
+        images: None,
+        whole: groups,
+        block,
+        shared_bytes: grid.shared_bytes,
+    };
+    // SAFETY: the arguments fit the signature, and the variant covers the grid and the buffers.
+    unsafe {
+        match extras.has_images {
+            true => issue_with_images(commands, kernel, &accesses, part, fits),
+            false => part.issue(commands, &accesses, fits),
         }
-    })
+    }
+}
+
+/// What the arguments bring besides their accesses.
+struct Extras {
+    dynamic_bytes: u64,
+    has_images: bool,
+}
+
+/// # Safety
+///
+/// As for [`Part::issue`], but that the variant need not cover the textures.
+#[inline(never)]
+unsafe fn issue_with_images(
+    commands: &Commands,
+    kernel: &KernelShared,
+    accesses: &[Access<'_>],
+    part: Part<'_>,
+    fits: bool,
+) -> Result<()> {
+    let mut compiled = part.compiled;
+    let mut images = Bound::new(kernel, compiled, part.args)?;
+    if images.needs_general && compiled.variant != Variant::General {
+        compiled = kernel.general()?;
+        images = Bound::new(kernel, compiled, part.args)?;
+    }
+    // SAFETY: the caller has checked the launch, and now the variant covers the textures too.
+    unsafe { Part { compiled, images: Some(&images), ..part }.issue(commands, accesses, fits) }
 }
 
 /// Declares the buffers that fill no parameter, and returns the others if there is one for each.
@@ -118,7 +152,7 @@ fn check_arg<'a>(
     arg: &Arg<'a>,
     param: &Param,
     accesses: &mut Accesses<'a>,
-    dynamic_bytes: &mut u64,
+    extras: &mut Extras,
 ) -> Result<()> {
     let scalars = arg.scalar.zip(param.scalar).filter(|(given, wanted)| given != wanted);
     match (arg.data, param.kind) {
@@ -161,7 +195,12 @@ fn check_arg<'a>(
             bail!(InvalidArgument, "it needs at least a byte")
         }
         (ArgData::Local(bytes), ParamKind::Local | ParamKind::Unknown) => {
-            *dynamic_bytes = dynamic_bytes.saturating_add(bytes);
+            extras.dynamic_bytes = extras.dynamic_bytes.saturating_add(bytes);
+            Ok(())
+        }
+        (ArgData::Image(image), _) => {
+            accesses.extend(image.check(kernel, param)?);
+            extras.has_images = true;
             Ok(())
         }
         _ => bail!(Incompatible, "got {arg:?}"),
@@ -248,6 +287,7 @@ fn writes_overlap(accesses: &[Access<'_>]) -> bool {
 struct Part<'a> {
     compiled: &'a Compiled,
     args: &'a [Arg<'a>],
+    images: Option<&'a Bound>,
     whole: [u32; 3],
     block: [u32; 3],
     shared_bytes: u64,
@@ -256,10 +296,29 @@ struct Part<'a> {
 impl Part<'_> {
     /// # Safety
     ///
+    /// The arguments fit the signature and make these accesses, the variant covers the launch, and
+    /// `fits` says whether the grid is within the device's limit.
+    #[inline(always)]
+    unsafe fn issue(self, commands: &Commands, accesses: &[Access<'_>], fits: bool) -> Result<()> {
+        commands.issue(accesses, |sink| {
+            sink.keep(&self.compiled.keep);
+            self.images.inspect(|images| images.keep(sink));
+            // SAFETY: the launch is checked and declared, and each part is within the limit.
+            unsafe {
+                match fits {
+                    true => self.encode(sink, [0; 3], self.whole),
+                    false => self.encode_split(sink, commands.device().limits()),
+                }
+            }
+        })
+    }
+
+    /// # Safety
+    ///
     /// The launch has been checked and declared, and `groups` is within the device's limit.
     #[inline(always)]
     unsafe fn encode(self, sink: &mut dyn Sink, first: [u32; 3], groups: [u32; 3]) -> Result<()> {
-        let Self { compiled, args, whole, block, shared_bytes } = self;
+        let Self { compiled, args, images, whole, block, shared_bytes } = self;
         let grid = [first[0], first[1], first[2], 0, whole[0], whole[1], whole[2], 0];
         // Each is written in its place: building one elsewhere and moving it stalls the processor.
         let (mut few, mut several, mut many);
@@ -284,7 +343,11 @@ impl Part<'_> {
                 SlotValue::Offset(index) => *argument = Argument::Number(extent(&args[index]).0),
                 SlotValue::Length(index) => *argument = Argument::Number(extent(&args[index]).1),
                 SlotValue::Grid => *argument = Argument::Value(bytemuck::bytes_of(&grid)),
+                SlotValue::Pair(..) | SlotValue::Sampling => {}
             }
+        }
+        if let Some(images) = images {
+            images.fill(&compiled.slots, arguments);
         }
         let launch = Launch { kernel: &compiled.driver, groups, block, shared_bytes, arguments };
         // SAFETY: the caller has checked the launch, and there is an argument for each slot.
@@ -326,6 +389,7 @@ fn pass<'a>(arg: &Arg<'a>, whole_allocation: bool, out: &mut Argument<'a>) {
         },
         ArgData::Value(bytes) => *out = Argument::Value(bytes),
         ArgData::Local(bytes) => *out = Argument::Local(bytes),
+        ArgData::Image(_) => {}
     }
 }
 
@@ -350,6 +414,6 @@ pub(crate) fn blame(kernel: &KernelShared, error: BackendError) -> BackendError 
 }
 
 #[cold]
-fn blame_argument(index: usize, param: &Param, error: BackendError) -> BackendError {
+pub(crate) fn blame_argument(index: usize, param: &Param, error: BackendError) -> BackendError {
     error.about(format_args!("argument {index} ({param})"))
 }

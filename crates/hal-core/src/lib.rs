@@ -41,6 +41,7 @@ mod engine;
 mod error;
 mod event;
 mod grid;
+mod image;
 mod info;
 mod launch;
 mod mapping;
@@ -67,6 +68,10 @@ pub use device::{Device, ResourceUsage};
 pub use error::{BackendError, ErrorDetail, ErrorKind, Limit, Result};
 pub use event::{Event, EventFuture, EventState};
 pub use grid::{Extent, Grid};
+pub use image::{
+    AddressMode, FilterMode, Image, ImageDesc, ImageFormat, ImageKind, ImageLimits, ImageRegion,
+    ImageState, NativeSampling, ReadMode, SamplerState, Texture, TextureDesc,
+};
 pub use info::{
     AcceleratorClass, Capabilities, DeviceIdentity, DeviceInfo, DeviceInfoError, DeviceLimits,
 };

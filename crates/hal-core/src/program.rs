@@ -15,6 +15,7 @@ use crate::{
 pub(crate) struct Compiled {
     pub(crate) driver: Arc<dyn driver::Kernel>,
     pub(crate) slots: Vec<Slot>,
+    pub(crate) pairs: Vec<(usize, usize)>,
     pub(crate) variant: Variant,
     /// What work in flight holds: the driver's kernel and its place in the device's count.
     pub(crate) keep: Keep,
@@ -28,21 +29,25 @@ impl Compiled {
         driver: Arc<dyn driver::Kernel>,
     ) -> Result<Self> {
         let keep = Arc::new((driver.clone(), device.shared.kernels.take(1)?));
-        Ok(Self { driver, slots, variant, keep })
+        Ok(Self { driver, slots, pairs: Vec::new(), variant, keep })
     }
 
     fn from_artifact(device: &Device, artifact: &Artifact) -> Result<Self> {
         check_size(device, &artifact.code)?;
         let limits = KernelLimits::new(Some(artifact.block), u32::MAX, artifact.shared_bytes);
         check_kernel(device, &artifact.signature, &limits)?;
+        let count = artifact.signature.params.len();
         let in_signature = |slot: &Slot| match slot.value {
             SlotValue::Argument(index)
             | SlotValue::Allocation(index)
             | SlotValue::Offset(index)
-            | SlotValue::Length(index) => index < artifact.signature.params.len(),
-            SlotValue::Grid => true,
+            | SlotValue::Length(index) => index < count,
+            SlotValue::Pair(image, sampler) => artifact.pairs.contains(&(image, sampler)),
+            SlotValue::Grid | SlotValue::Sampling => true,
         };
-        if !artifact.slots.iter().all(in_signature) {
+        if !artifact.slots.iter().all(in_signature)
+            || artifact.pairs.iter().any(|&(image, sampler)| image.max(sampler) >= count)
+        {
             bail!(InvalidProgram, "a slot of the artifact names a parameter that it does not have");
         }
         // SAFETY: artifacts come only from a `Translator`, which vouches for them.
@@ -52,7 +57,8 @@ impl Compiled {
             driver.limits().max_block_threads,
             device.limits(),
         )?;
-        Self::new(device, artifact.slots.clone(), artifact.variant, driver)
+        let compiled = Self::new(device, artifact.slots.clone(), artifact.variant, driver)?;
+        Ok(Self { pairs: artifact.pairs.clone(), ..compiled })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::fmt;
 
-use crate::AccessMode;
+use crate::{AccessMode, ImageFormat, ImageKind};
 
 /// A primitive number type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,6 +80,14 @@ pub enum ParamKind {
     Local,
     /// Any of these: the format does not reveal which.
     Unknown,
+    /// An image or a texture, which the kernel loads from or samples with a sampler.
+    Image,
+    /// A texture, for its sampler.
+    Sampler,
+    /// A texture, for its image and its sampler together.
+    Texture,
+    /// An image that was created with `storage`, or a texture of one.
+    StorageImage,
 }
 
 /// One parameter of a kernel.
@@ -90,23 +98,29 @@ pub struct Param {
     pub name: String,
     /// What sort of argument it takes.
     pub kind: ParamKind,
-    /// What the kernel may do to a buffer.
+    /// What the kernel may do to a buffer or an image.
     pub access: AccessMode,
     /// The exact size of a value, or the least size of a buffer, where the format reveals it. For an
     /// unknown parameter it is the size of a value, and any buffer will do.
     pub bytes: Option<u64>,
-    /// The only scalar that the type is made of, if there is just one.
+    /// The only scalar that the type is made of, if there is just one. For an image, what it is read as.
     pub scalar: Option<Scalar>,
+    /// How an image must be arranged, where the format reveals it.
+    pub image_kind: Option<ImageKind>,
+    /// The format that a storage image must have, where the kernel declares one.
+    pub image_format: Option<ImageFormat>,
 }
 
 impl Param {
-    /// A parameter of unknown size and type; read-write if it is a buffer.
+    /// A parameter of unknown size and type; read-write if its kind can be written.
     pub fn new(name: impl Into<String>, kind: ParamKind) -> Self {
+        use ParamKind::*;
         let access = match kind {
-            ParamKind::Buffer | ParamKind::Local | ParamKind::Unknown => AccessMode::ReadWrite,
-            ParamKind::Uniform | ParamKind::Value => AccessMode::Read,
+            Buffer | Local | Unknown | StorageImage => AccessMode::ReadWrite,
+            Uniform | Value | Image | Sampler | Texture => AccessMode::Read,
         };
-        Self { name: name.into(), kind, access, bytes: None, scalar: None }
+        let (bytes, scalar, image_kind, image_format) = Default::default();
+        Self { name: name.into(), kind, access, bytes, scalar, image_kind, image_format }
     }
 }
 
@@ -115,6 +129,9 @@ impl fmt::Display for Param {
         if !self.name.is_empty() {
             write!(f, "{}: ", self.name)?;
         }
+        if let Some(kind) = self.image_kind {
+            write!(f, "{kind} ")?;
+        }
         f.write_str(match (self.kind, self.access) {
             (ParamKind::Buffer, AccessMode::Read) => "read-only buffer",
             (ParamKind::Buffer, _) => "buffer",
@@ -122,7 +139,14 @@ impl fmt::Display for Param {
             (ParamKind::Value, _) => "value",
             (ParamKind::Local, _) => "local memory",
             (ParamKind::Unknown, _) => "unknown",
+            (ParamKind::Image, _) => "image",
+            (ParamKind::Sampler, _) => "sampler",
+            (ParamKind::Texture, _) => "texture",
+            (ParamKind::StorageImage, _) => "storage image",
         })?;
+        if let Some(format) = self.image_format {
+            write!(f, " [{format}]")?;
+        }
         if let Some(scalar) = self.scalar {
             write!(f, " of {scalar}")?;
         }

@@ -6,7 +6,7 @@ use hal_core::driver::{self, Adapter};
 use hal_core::{
     AcceleratorClass, ComputeLimits, ContextDesc, Description, DeviceIdentity, Format, Result,
 };
-use hal_streams::{StreamDevice, Traits, describe, query, unsupported};
+use hal_streams::{StreamDevice, Traits, describe, describe_images, query, unsupported};
 
 use crate::CudaDeviceInfo;
 use crate::device::CudaDevice;
@@ -57,6 +57,7 @@ impl CudaAdapter {
         if info.compute_capability < (5, 3) {
             description.target.features.remove(hal_core::Features::F16);
         }
+        describe_images(&mut description, crate::texture::image_limits(driver, device)?);
         description.driver = format!("CUDA {}.{}", driver.version.0, driver.version.1);
         description.formats.push(Format::Cubin);
         match compiler {

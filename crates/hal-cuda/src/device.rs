@@ -4,10 +4,13 @@ use std::ffi::c_int;
 use std::sync::Arc;
 
 use cudarc::driver::sys;
-use hal_core::{BackendNumericPolicy, Code, Result};
-use hal_streams::{Api, Calls, Context, Handle, Program, Prototype, query};
+use hal_core::{BackendNumericPolicy, Code, ImageFormat, Result, TextureDesc};
+use hal_streams::{
+    Api, Calls, Context, Handle, MipmapCalls, Program, Prototype, ResourceDesc, TexelCopy, query,
+};
 
 use crate::loader::Driver;
+use crate::texture::{Copy3d, Sampling};
 use crate::{CudaDeviceInfo, program};
 
 pub(crate) struct CudaDevice {
@@ -43,6 +46,7 @@ unsafe impl Api for CudaDevice {
     const NUMERIC: BackendNumericPolicy = crate::NUMERIC;
     const PINNED_FLAGS: u32 = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
     const MAX_AXIS_THREADS: u64 = u64::MAX;
+    const GATHERS: bool = true;
 
     #[inline]
     fn calls(&self) -> &'static Calls {
@@ -79,6 +83,26 @@ unsafe impl Api for CudaDevice {
     ) -> Result<()> {
         // SAFETY: the caller vouches for them.
         unsafe { self.driver.own.copy_peer(to, self.context, from, peer.context, bytes, stream) }
+    }
+
+    fn mipmaps(&self) -> Option<&'static MipmapCalls> {
+        Some(&self.driver.mipmaps)
+    }
+
+    unsafe fn copy_texels(&self, copy: &TexelCopy, stream: Handle) -> Result<()> {
+        // SAFETY: the caller vouches for them.
+        unsafe { self.driver.own.copy_texels(&Copy3d::new(copy), stream) }
+    }
+
+    unsafe fn create_texture(
+        &self,
+        resource: &ResourceDesc,
+        desc: &TextureDesc,
+        format: ImageFormat,
+    ) -> Result<u64> {
+        let (sampling, no_view) = (Sampling::new(desc, format), Handle::default());
+        // SAFETY: the caller vouches for the resource.
+        query(|out| unsafe { self.driver.own.texture_create(out, resource, &sampling, no_view) })
     }
 
     unsafe fn load(context: &Arc<Context<Self>>, code: &Code) -> Result<Program<Self>> {

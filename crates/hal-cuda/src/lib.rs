@@ -31,9 +31,11 @@ mod loader;
 mod nvrtc;
 mod program;
 pub mod raw;
+mod texture;
 
 pub use hal_core;
 pub use info::CudaDeviceInfo;
+pub use texture::NATIVE_SAMPLING;
 
 use hal_core::driver::{Adapter, Backend};
 use hal_core::{BackendNumericPolicy, Result};

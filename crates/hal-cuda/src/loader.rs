@@ -5,9 +5,12 @@ use std::sync::OnceLock;
 
 use cudarc::driver::sys::{self, CUresult};
 use hal_core::Result;
-use hal_streams::{Calls, Handle, Library, bind, functions, query, unsupported};
+use hal_streams::{
+    Calls, Handle, Library, MipmapCalls, ResourceDesc, bind, functions, query, unsupported,
+};
 
 use crate::convert::{driver_error, is};
+use crate::texture::{Copy3d, Sampling};
 
 const NAMES: &[&str] =
     if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
@@ -36,6 +39,8 @@ functions! {
         pop_context(context: *mut Handle);
         copy(to: u64, from: u64, bytes: usize, stream: Handle);
         copy_peer(to: u64, ours: Handle, from: u64, theirs: Handle, bytes: usize, stream: Handle);
+        copy_texels(copy: *const Copy3d, stream: Handle);
+        texture_create(texture: *mut u64, resource: *const ResourceDesc, sampling: *const Sampling, view: Handle);
         load_module(
             module: *mut Handle, image: *const u8, count: c_uint, options: *mut c_uint,
             values: *mut *mut c_void
@@ -60,6 +65,7 @@ pub(crate) struct Driver {
     pub(crate) version: (u32, u32),
     pub(crate) common: Calls,
     pub(crate) own: OwnCalls,
+    pub(crate) mipmaps: MipmapCalls,
     pub(crate) reflection: Option<Reflection>,
 }
 
@@ -99,15 +105,16 @@ fn load() -> Result<Driver> {
             );
             return Err(unsupported(message));
         }
-        let (own, common) = (own_calls(&library)?, common_calls(&library)?);
+        let (own, common, mipmaps) =
+            (own_calls(&library)?, common_calls(&library)?, mipmap_calls(&library)?);
         own.init(0).map_err(explained)?;
-        Ok(Driver { version, common, own, reflection: reflection(&library).ok() })
+        Ok(Driver { version, common, own, mipmaps, reflection: reflection(&library).ok() })
     }
 }
 
 /// # Safety
 ///
-/// The library is NVIDIA's driver. So for the next two.
+/// The library is NVIDIA's driver. So for the next three.
 unsafe fn own_calls(library: &Library) -> Result<OwnCalls> {
     // SAFETY: each symbol is the function that its field describes.
     Ok(unsafe {
@@ -124,6 +131,8 @@ unsafe fn own_calls(library: &Library) -> Result<OwnCalls> {
             pop_context: cuCtxPopCurrent_v2(_),
             copy: cuMemcpyAsync(_, _, _, _),
             copy_peer: cuMemcpyPeerAsync(_, _, _, _, _, _),
+            copy_texels: cuMemcpy3DAsync_v2(_, _),
+            texture_create: cuTexObjectCreate(_, _, _, _),
             load_module: cuModuleLoadDataEx(_, _, _, _, _),
             function_attribute: cuFuncGetAttribute(_, _, _),
             set_function_attribute: cuFuncSetAttribute(_, _, _),
@@ -164,6 +173,11 @@ unsafe fn common_calls(library: &Library) -> Result<Calls> {
             pool_trim: cuMemPoolTrimTo(_, _),
             pool_allocate: cuMemAllocFromPoolAsync(_, _, _, _),
             pool_free: cuMemFreeAsync(_, _),
+            array_create: cuArray3DCreate_v2(_, _),
+            array_destroy: cuArrayDestroy(_),
+            surface_create: cuSurfObjectCreate(_, _),
+            surface_destroy: cuSurfObjectDestroy(_),
+            texture_destroy: cuTexObjectDestroy(_),
             module_unload: cuModuleUnload(_),
             module_function: cuModuleGetFunction(_, _, _),
             launch: cuLaunchKernel(_, _, _, _, _, _, _, _, _, _, _),
@@ -176,6 +190,19 @@ unsafe fn common_calls(library: &Library) -> Result<Calls> {
             ;
             // Later bindings have only its `_v2`, which earlier drivers lack.
             event_elapsed_time: library.get("cuEventElapsedTime")?,
+            explain: driver_error,
+        })
+    })
+}
+
+unsafe fn mipmap_calls(library: &Library) -> Result<MipmapCalls> {
+    // SAFETY: each symbol is the function that its field describes.
+    Ok(unsafe {
+        bind!(library, "Rust" sys, MipmapCalls {
+            create: cuMipmappedArrayCreate(_, _, _),
+            level: cuMipmappedArrayGetLevel(_, _, _),
+            destroy: cuMipmappedArrayDestroy(_),
+            ;
             explain: driver_error,
         })
     })
@@ -210,7 +237,8 @@ mod tests {
         // SAFETY: the variable names NVIDIA's driver.
         unsafe {
             let library = Library::open_first([file.into()]).map_err(unsupported)?;
-            own_calls(&library).and(common_calls(&library)).and(reflection(&library)).map(drop)
+            own_calls(&library).and(common_calls(&library))?;
+            mipmap_calls(&library).and(reflection(&library)).map(drop)
         }
     }
 }

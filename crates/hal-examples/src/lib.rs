@@ -3,8 +3,12 @@
 
 #![forbid(unsafe_code)]
 
+mod pictures;
+
 use anyhow::{Result, ensure};
 use hal_core::{Adapter, Backends, Device};
+
+pub use self::pictures::{blend, show};
 
 /// Every backend.
 pub fn backends() -> Backends {
@@ -23,7 +27,7 @@ pub fn check_everywhere(
     what: &str,
     expected: &[f64],
     tolerance: f64,
-    compute: impl Fn(&Device) -> hal_core::Result<Vec<f32>>,
+    compute: impl Fn(&Device) -> Result<Vec<f32>>,
 ) -> Result<()> {
     let backends = backends();
     let devices = match std::env::var_os("HAL_DEVICE").is_some_and(|id| !id.is_empty()) {

@@ -16,6 +16,8 @@ fn every_example_agrees_with_the_cpu() {
             (env!("CARGO_BIN_EXE_matmul"), &["203"][..]),
             (env!("CARGO_BIN_EXE_reduce"), &[]),
             (env!("CARGO_BIN_EXE_nbody"), &[]),
+            (env!("CARGO_BIN_EXE_rotate"), &[]),
+            (env!("CARGO_BIN_EXE_raymarch"), &[]),
         ] {
             let report =
                 succeed(Command::new(example).args(arguments).env("HAL_DEVICE", adapter.id()));

@@ -7,11 +7,11 @@ use hal_core::{
     AcceleratorClass, ComputeLimits, ContextDesc, Description, DeviceIdentity, Format, Result,
     bytemuck,
 };
-use hal_streams::{StreamDevice, Traits, describe};
+use hal_streams::{StreamDevice, Traits, describe, describe_images, query};
 
 use crate::device::HipDevice;
 use crate::loader::{Runtime, runtime};
-use crate::{HipDeviceInfo, hiprtc};
+use crate::{HipDeviceInfo, hiprtc, texture};
 
 const AMD: u32 = 0x1002;
 
@@ -52,6 +52,14 @@ impl HipAdapter {
             DeviceIdentity { uuid, class: AcceleratorClass::GPU, vendor_id: AMD, device_id: 0 };
         let (name, target) = (info.name.clone(), (Format::HipCpp, limits));
         let mut description = describe(name, identity, info.integrated, info.memory_bytes, target);
+        // SAFETY: the ordinal is below the count.
+        if query(|out| unsafe { runtime.own.attribute(out, texture::IMAGE_SUPPORT, ordinal) })? != 0
+        {
+            describe_images(
+                &mut description,
+                texture::image_limits(&properties, &info.architecture),
+            );
+        }
         description.driver = format!("HIP {}.{}", runtime.version.0, runtime.version.1);
         description.formats = vec![Format::HsaCodeObject];
         match hiprtc::compiler() {

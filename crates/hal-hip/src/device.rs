@@ -4,11 +4,11 @@ use std::ffi::c_int;
 use std::sync::Arc;
 
 use cubecl_hip_sys as sys;
-use hal_core::{BackendNumericPolicy, Code, Result};
-use hal_streams::{Api, Calls, Context, Handle, Program, query};
+use hal_core::{BackendNumericPolicy, Code, ImageFormat, Result, TextureDesc};
+use hal_streams::{Api, Calls, Context, Handle, Program, ResourceDesc, TexelCopy, query};
 
 use crate::loader::Runtime;
-use crate::program;
+use crate::{program, texture};
 
 #[derive(Clone)]
 pub(crate) struct HipDevice {
@@ -24,6 +24,7 @@ unsafe impl Api for HipDevice {
         sys::hipHostMallocPortable | sys::hipHostMallocMapped | sys::hipHostMallocCoherent;
     /// A dispatch counts its threads, not its groups, in 32 bits.
     const MAX_AXIS_THREADS: u64 = u32::MAX as u64;
+    const GATHERS: bool = false;
 
     #[inline]
     fn calls(&self) -> &'static Calls {
@@ -69,6 +70,22 @@ unsafe impl Api for HipDevice {
     ) -> Result<()> {
         // SAFETY: the caller vouches for them.
         unsafe { self.runtime.own.copy_peer(to, self.ordinal, from, peer.ordinal, bytes, stream) }
+    }
+
+    unsafe fn copy_texels(&self, copy: &TexelCopy, stream: Handle) -> Result<()> {
+        // SAFETY: the caller vouches for them.
+        unsafe { self.runtime.own.copy_texels(&texture::copy_parameters(copy), stream) }
+    }
+
+    unsafe fn create_texture(
+        &self,
+        resource: &ResourceDesc,
+        desc: &TextureDesc,
+        _: ImageFormat,
+    ) -> Result<u64> {
+        let (sampling, no_view) = (texture::to_hip_texture_desc(desc), Handle::default());
+        // SAFETY: the caller vouches for the resource.
+        query(|out| unsafe { self.runtime.own.texture_create(out, resource, &sampling, no_view) })
     }
 
     unsafe fn load(context: &Arc<Context<Self>>, code: &Code) -> Result<Program<Self>> {

@@ -30,10 +30,13 @@ mod info;
 mod loader;
 mod program;
 pub mod raw;
+mod texture;
 
+pub use cubecl_hip_sys::hipTextureDesc;
 pub use hal_core;
 pub use hiprtc::compile;
 pub use info::HipDeviceInfo;
+pub use texture::{NATIVE_SAMPLING, from_hip_texture_desc, to_hip_texture_desc};
 
 use hal_core::driver::{Adapter, Backend};
 use hal_core::{BackendNumericPolicy, Result};

@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use cubecl_hip_sys as sys;
 use hal_core::Result;
-use hal_streams::{Calls, Handle, Library, bind, functions, query, unsupported};
+use hal_streams::{Calls, Handle, Library, ResourceDesc, bind, functions, query, unsupported};
 
 use crate::convert::{is, runtime_error};
 
@@ -31,10 +31,13 @@ functions! {
     pub(crate) struct OwnCalls {
         device_count(count: *mut c_int);
         properties(properties: *mut sys::hipDeviceProp_tR0600, device: c_int);
+        attribute(value: *mut c_int, attribute: c_uint, device: c_int);
         current_device(device: *mut c_int);
         set_device(device: c_int);
         copy(to: u64, from: u64, bytes: usize, kind: c_uint, stream: Handle);
         copy_peer(to: u64, ours: c_int, from: u64, theirs: c_int, bytes: usize, stream: Handle);
+        copy_texels(copy: *const sys::hipMemcpy3DParms, stream: Handle);
+        texture_create(texture: *mut u64, resource: *const ResourceDesc, sampling: *const sys::hipTextureDesc, view: Handle);
         load_module(module: *mut Handle, image: *const u8);
     }
 }
@@ -105,6 +108,9 @@ fn start(library: &Library) -> Result<Runtime> {
             set_device: hipSetDevice(_),
             copy: hipMemcpyAsync(_, _, _, _, _),
             copy_peer: hipMemcpyPeerAsync(_, _, _, _, _, _),
+            attribute: hipDeviceGetAttribute(_, _, _),
+            copy_texels: hipMemcpy3DAsync(_, _),
+            texture_create: hipCreateTextureObject(_, _, _, _),
             load_module: hipModuleLoadData(_, _),
             ;
             explain: runtime_error,
@@ -149,6 +155,11 @@ unsafe fn common_calls(library: &Library) -> Result<Calls> {
             pool_trim: hipMemPoolTrimTo(_, _),
             pool_allocate: hipMallocFromPoolAsync(_, _, _, _),
             pool_free: hipFreeAsync(_, _),
+            array_create: hipArray3DCreate(_, _),
+            array_destroy: hipArrayDestroy(_),
+            surface_create: hipCreateSurfaceObject(_, _),
+            surface_destroy: hipDestroySurfaceObject(_),
+            texture_destroy: hipDestroyTextureObject(_),
             module_unload: hipModuleUnload(_),
             module_function: hipModuleGetFunction(_, _, _),
             launch: hipModuleLaunchKernel(_, _, _, _, _, _, _, _, _, _, _),

@@ -5,7 +5,8 @@ use hal_core::{
     DeviceIdentity, DeviceInfo, DeviceLimits, Features, Format, Result, Target, driver,
 };
 use opencl3::device::{
-    CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_FINE_GRAIN_BUFFER, CL_DEVICE_WAVEFRONT_WIDTH_AMD,
+    CL_DEVICE_IMAGE_SUPPORT, CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS, CL_DEVICE_SVM_CAPABILITIES,
+    CL_DEVICE_SVM_FINE_GRAIN_BUFFER, CL_DEVICE_WAVEFRONT_WIDTH_AMD,
 };
 
 use crate::convert::{self, unsupported};
@@ -140,10 +141,22 @@ fn describe(query: Query, info: &OpenClDeviceInfo) -> Result<Description> {
         (limits.min_subgroup_size, limits.max_subgroup_size) = subgroup_range(query);
     }
 
+    let has_images = query.value::<u32>(CL_DEVICE_IMAGE_SUPPORT).is_ok_and(|support| support != 0);
+    if has_images {
+        let both_ways =
+            query.value::<u32>(CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS).is_ok_and(|count| count > 0);
+        features |= Features::TEXTURES;
+        features.set(Features::STORAGE_IMAGES_3D, info.has_extension("cl_khr_3d_image_writes"));
+        features.set(Features::READ_WRITE_IMAGES, info.version() >= Some((2, 0)) && both_ways);
+    }
+
     let target = Target::new(Format::OpenClC, features, limits);
     let mut description = Description::new(info.name.clone(), class, device, target);
     description.driver = format!("{} {}", info.opencl_version, info.driver_version);
     description.formats.push(Format::OpenClBinary);
+    if has_images {
+        description.images = crate::texture::image_limits(query);
+    }
     description.memory_bytes = info.global_memory_size;
     Ok(description.with_details(info.clone()))
 }

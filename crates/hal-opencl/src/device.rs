@@ -3,8 +3,8 @@
 use std::ptr;
 use std::sync::Arc;
 
-use hal_core::driver::{self, Direction};
-use hal_core::{Artifact, BufferDesc, Code, QueueDesc, Result};
+use hal_core::driver::{self, Direction, ViewDesc};
+use hal_core::{Artifact, BufferDesc, Code, ImageDesc, ImageKind, QueueDesc, Result, TextureDesc};
 use opencl3::command_queue::{
     CL_QUEUE_PROFILING_ENABLE, create_command_queue, release_command_queue,
 };
@@ -14,10 +14,12 @@ use opencl3::types::{cl_context_properties, cl_device_id};
 use crate::OpenClDeviceInfo;
 use crate::convert::Checked;
 use crate::handle::Handle;
+use crate::image::OpenClImage;
 use crate::loader::{self, Api};
 use crate::memory::{OpenClMemory, OpenClStaging};
 use crate::program::OpenClProgram;
 use crate::queue::OpenClQueue;
+use crate::texture::OpenClTexture;
 use crate::turns::turn;
 
 pub(crate) struct Context {
@@ -33,6 +35,11 @@ pub(crate) struct Context {
 impl Context {
     pub(crate) fn device(&self) -> cl_device_id {
         ptr::with_exposed_provenance_mut(self.info.device_id)
+    }
+
+    pub(crate) fn is_pocl_before(&self, major: u32) -> bool {
+        let version = self.info.driver_version.split('.').next().and_then(|it| it.parse().ok());
+        self.info.opencl_version.contains("PoCL") && version.is_some_and(|it: u32| it < major)
     }
 }
 
@@ -82,6 +89,28 @@ unsafe impl driver::Device for OpenClDevice {
 
     fn allocate_staging(&self, bytes: usize, _: Direction) -> Result<Arc<dyn driver::Staging>> {
         Ok(Arc::new(OpenClStaging::new(bytes)?))
+    }
+
+    fn create_image(&self, desc: &ImageDesc) -> Result<Arc<dyn driver::Image>> {
+        let _turn = turn();
+        Ok(Arc::new(OpenClImage::new(&self.context, desc)?))
+    }
+
+    unsafe fn create_texture(
+        &self,
+        image: &Arc<dyn driver::Image>,
+        desc: &ViewDesc,
+    ) -> Result<Arc<dyn driver::Texture>> {
+        let _turn = turn();
+        // SAFETY: the caller vouches for both.
+        Ok(Arc::new(unsafe { OpenClTexture::new(image, desc) }?))
+    }
+
+    fn cannot_sample(&self, image: &ImageDesc, sampling: &TextureDesc) -> Option<&'static str> {
+        // It scales the layer like a coordinate.
+        let is_normalized_array = image.kind == ImageKind::D2Array && sampling.normalized_coords;
+        (is_normalized_array && self.context.is_pocl_before(4))
+            .then_some("an array with `normalized_coords`")
     }
 
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {

@@ -18,9 +18,10 @@ use crate::device::Context;
 use crate::handle::Handle;
 use crate::memory::{self, buffer_of};
 use crate::program::OpenClKernel;
+use crate::texture::{self, OpenClTexture};
 
-/// Buffers made for one launch, by the index of their argument. The driver keeps them for it.
-type Temporaries = SmallVec<[(usize, Handle); 4]>;
+/// Objects made for one launch, by the index of their argument. The driver keeps them for it.
+pub(crate) type Temporaries = SmallVec<[(usize, Handle); 4]>;
 
 /// # Safety
 ///
@@ -34,7 +35,7 @@ pub(crate) unsafe fn launch(
     // SAFETY: the kernel comes from this device.
     let kernel = unsafe { downcast::<OpenClKernel>(&**launch.kernel) };
     let (local, global) = work_sizes(context, launch)?;
-    let mut temporaries = Temporaries::new();
+    let (mut temporaries, mut has_images) = (Temporaries::new(), false);
     // Arguments live in the kernel object, so it is held until the launch has taken them.
     let handle = lock(&kernel.handle);
     for (index, (argument, param)) in
@@ -64,6 +65,17 @@ pub(crate) unsafe fn launch(
             Argument::Value(value) => set(value.len(), value.as_ptr().cast()),
             Argument::Number(number) => set(size_of::<u64>(), ptr::from_ref(&number).cast()),
             Argument::Local(bytes) => set(bytes as usize, null()),
+            Argument::Texture(image) => {
+                has_images = true;
+                // SAFETY: the textures come from this device.
+                set_buffer(unsafe {
+                    texture::bindable(queue, downcast(&**image), launch.arguments, &mut temporaries)
+                }?)
+            }
+            Argument::Sampler(texture) => {
+                // SAFETY: the same.
+                set_buffer(unsafe { downcast::<OpenClTexture>(&**texture) }.sampler.raw())
+            }
             _ => set_buffer(null_mut()),
         }?;
     }
@@ -82,7 +94,12 @@ pub(crate) unsafe fn launch(
         null(),
         null_mut(),
     );
-    status.checked("clEnqueueNDRangeKernel")
+    status.checked("clEnqueueNDRangeKernel")?;
+    if has_images {
+        // SAFETY: the textures come from this device.
+        unsafe { texture::note_stores(launch.arguments) };
+    }
+    Ok(())
 }
 
 #[inline]

@@ -22,6 +22,7 @@ mod convert;
 mod device;
 mod fence;
 mod handle;
+mod image;
 mod info;
 mod launch;
 mod loader;
@@ -31,10 +32,13 @@ mod queue;
 pub mod raw;
 mod signature;
 mod source;
+mod texels;
+mod texture;
 mod turns;
 
 pub use hal_core;
 pub use info::{Bits, DeviceType, OpenClDeviceInfo};
+pub use texture::NATIVE_SAMPLING;
 
 use hal_core::driver::{Adapter, Backend};
 use hal_core::{BackendNumericPolicy, Result};

@@ -203,7 +203,7 @@ pub(crate) fn load_artifact(context: &Arc<Context>, artifact: &Artifact) -> Resu
     }
     let code = &artifact.code;
     let mut options = code.options.clone();
-    // The subgroup built-ins are declared only from OpenCL C 2.0 on, which a 3.0 device may lack.
+    // Subgroups and read-write images come only with OpenCL C 2.0, which a 3.0 device may lack.
     if context.info.version() >= Some((3, 0)) {
         options
             .iter_mut()

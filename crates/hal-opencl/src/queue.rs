@@ -8,7 +8,7 @@ use hal_core::driver::{self, Command, StagingRange, downcast};
 use opencl3::command_queue::{enqueue_marker_with_wait_list, finish, flush};
 use opencl3::types::CL_FALSE;
 
-use crate::convert::{Checked, unsupported};
+use crate::convert::Checked;
 use crate::device::Context;
 use crate::fence::OpenClFence;
 use crate::handle::Handle;
@@ -96,7 +96,7 @@ unsafe impl driver::Encoder for OpenClQueue {
                     )
                     .checked("clEnqueueReadBuffer")
                 }
-                _ => Err(unsupported(format!("{command:?} is unknown to this backend"))),
+                _ => crate::texels::encode(queue, command),
             }
         }
     }

@@ -1,6 +1,6 @@
 //! A kernel's parameters, from the driver's argument info.
 
-use hal_core::{Param, ParamKind, Result, Scalar};
+use hal_core::{ImageKind, Param, ParamKind, Result, Scalar};
 use opencl3::error_codes::CL_KERNEL_ARG_INFO_NOT_AVAILABLE;
 use opencl3::kernel::*;
 
@@ -35,6 +35,22 @@ fn built_in(name: &str) -> Option<(Scalar, u64)> {
     Some((scalar, lanes * scalar.bytes()))
 }
 
+/// An image or a sampler, if the type is one that can be passed.
+fn handle(name: &str, type_name: &str, is_read_only: bool) -> Option<Param> {
+    let mut param =
+        Param::new(name, if is_read_only { ParamKind::Image } else { ParamKind::StorageImage });
+    // Some drivers put the access qualifier before the type.
+    param.image_kind = Some(match type_name.rsplit(' ').next()? {
+        "sampler_t" => return Some(Param::new(name, ParamKind::Sampler)),
+        "image1d_t" => ImageKind::D1,
+        "image2d_t" => ImageKind::D2,
+        "image3d_t" => ImageKind::D3,
+        "image2d_array_t" => ImageKind::D2Array,
+        _ => return None,
+    });
+    Some(param)
+}
+
 /// The parameters. `size_of` is asked the size of each value type that is not built in.
 pub(crate) fn params(
     kernel: &Handle,
@@ -56,10 +72,15 @@ pub(crate) fn params(
         let (mut param, type_name) =
             (Param::new(text(CL_KERNEL_ARG_NAME)?, kind), text(CL_KERNEL_ARG_TYPE_NAME)?);
         let access = query(CL_KERNEL_ARG_ACCESS_QUALIFIER).and_then(convert::value::<u32>);
+        if let Some(handle) =
+            handle(&param.name, &type_name, access == Ok(CL_KERNEL_ARG_ACCESS_READ_ONLY))
+        {
+            return Ok(handle);
+        }
         // Only images and pipes have an access qualifier.
         if access.is_ok_and(|access| access != CL_KERNEL_ARG_ACCESS_NONE)
             && !type_name.ends_with('*')
-            || matches!(&*type_name, "sampler_t" | "queue_t")
+            || type_name == "queue_t"
         {
             return Err(unsupported(format!(
                 "parameter `{}` is a {type_name}, which cannot be passed",

@@ -48,11 +48,19 @@ impl SimAdapter {
             | Features::F32_ATOMIC_ADD
             | Features::I64_ATOMICS
             | Features::TIMESTAMPS
-            | Features::DEVICE_ADDRESSES;
+            | Features::DEVICE_ADDRESSES
+            | Features::TEXTURES
+            | Features::STORAGE_IMAGES_3D
+            | Features::READ_WRITE_IMAGES;
 
         let name = if options.sanitize { "PTX simulator with sanitizer" } else { "PTX simulator" };
         let target = Target::new(Format::Ptx, features, limits);
         let mut description = Description::new(name.into(), DeviceClass::Embedded, info, target);
+        let images = &mut description.images;
+        (images.max_image_1d, images.max_image_2d) = (32_768, [32_768; 2]);
+        (images.max_image_3d, images.max_image_2d_array) = ([16_384; 3], [32_768, 32_768, 2048]);
+        (images.native, images.max_native_anisotropy, images.max_native_level_bias) =
+            (crate::NATIVE_SAMPLING, 16, 15);
         description.driver = concat!("hal-ptx-sim ", env!("CARGO_PKG_VERSION")).into();
         Self { description, options }
     }

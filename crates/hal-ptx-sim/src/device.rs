@@ -5,19 +5,22 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::Instant;
 
-use hal_core::driver::{self, Direction, lock};
-use hal_core::{Artifact, BackendError, BufferDesc, Code, ErrorKind, QueueDesc, Result};
+use hal_core::driver::{self, Direction, ViewDesc, lock};
+use hal_core::{Artifact, BackendError, BufferDesc, Code, ErrorKind, ImageDesc, QueueDesc, Result};
 use hal_ptx::PtxBug;
 
 use crate::SimOptions;
+use crate::image::SimImage;
 use crate::memory::{Bytes, Heap, SimMemory};
 use crate::program::SimProgram;
 use crate::queue::SimQueue;
+use crate::texture::Textures;
 
 /// What a device's queues and programs share.
 pub(crate) struct Machine {
     pub(crate) options: SimOptions,
     pub(crate) heap: Arc<Heap>,
+    pub(crate) textures: Arc<Textures>,
     pub(crate) cores: usize,
     /// What the device's clocks count from.
     pub(crate) opened: Instant,
@@ -42,6 +45,7 @@ impl SimDevice {
         Self(Arc::new(Machine {
             options,
             heap: Arc::default(),
+            textures: Arc::default(),
             cores: thread::available_parallelism().map_or(1, NonZero::get),
             opened: Instant::now(),
             lost: OnceLock::new(),
@@ -64,6 +68,18 @@ unsafe impl driver::Device for SimDevice {
 
     fn allocate_staging(&self, bytes: usize, _: Direction) -> Result<Arc<dyn driver::Staging>> {
         Ok(Arc::new(Bytes::zeroed(bytes as u64, 16)?))
+    }
+
+    fn create_image(&self, desc: &ImageDesc) -> Result<Arc<dyn driver::Image>> {
+        Ok(Arc::new(SimImage::new(desc)?))
+    }
+
+    unsafe fn create_texture(
+        &self,
+        image: &Arc<dyn driver::Image>,
+        desc: &ViewDesc,
+    ) -> Result<Arc<dyn driver::Texture>> {
+        Ok(self.0.textures.create(image, desc)?)
     }
 
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {

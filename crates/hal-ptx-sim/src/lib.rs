@@ -20,14 +20,17 @@
 mod adapter;
 mod decode;
 mod device;
+mod image;
 mod memory;
 mod program;
 mod queue;
 mod run;
 mod sanitize;
+mod texture;
 
 pub use hal_core;
 pub use hal_ptx::{PtxBug, PtxBugClass};
+pub use texture::NATIVE_SAMPLING;
 
 use std::time::Duration;
 

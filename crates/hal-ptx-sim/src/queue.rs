@@ -122,10 +122,7 @@ impl Line {
                     std::slice::from_raw_parts_mut::<u32>(start, count).fill(*word);
                     memory.allocation.note_written(to.offset..to.offset + to.bytes)
                 }
-                _ => {
-                    let message = format!("{command:?} is unknown to this backend");
-                    return Err(BackendError::new(ErrorKind::Unsupported, message));
-                }
+                _ => crate::image::execute(command)?,
             }
         }
         Ok(())

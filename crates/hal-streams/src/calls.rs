@@ -2,8 +2,8 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use crate::PoolProperties;
 use crate::pool::PoolAccess;
+use crate::{ArrayDesc, PoolProperties, ResourceDesc};
 
 /// A stream, event, module or other object of the driver.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -64,6 +64,12 @@ crate::functions! {
         pool_trim(pool: Handle, bytes_to_keep: usize);
         pool_allocate(address: *mut u64, bytes: usize, pool: Handle, stream: Handle);
         pool_free(address: u64, stream: Handle);
+
+        array_create(array: *mut Handle, desc: *const ArrayDesc);
+        array_destroy(array: Handle);
+        surface_create(surface: *mut u64, resource: *const ResourceDesc);
+        surface_destroy(surface: u64);
+        texture_destroy(texture: u64);
 
         module_unload(module: Handle);
         module_function(function: *mut Handle, module: Handle, name: *const c_char);

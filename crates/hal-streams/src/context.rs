@@ -3,12 +3,13 @@
 use std::ffi::c_int;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use hal_core::Result;
 use hal_core::driver::lock;
 
 use crate::calls::STREAM_NON_BLOCKING;
+use crate::memory::OnDevice;
 use crate::{Api, Calls, Handle, query};
 
 /// How a device's memory is to be allocated.
@@ -32,6 +33,8 @@ pub struct Context<A: Api> {
     pub(crate) spare_events: [Mutex<Vec<Handle>>; 2],
     /// The devices that have been offered the pool's memory.
     pub(crate) peers: Mutex<Vec<c_int>>,
+    /// What new images are cleared from.
+    pub(crate) zeros: Mutex<Weak<OnDevice<A>>>,
     pub(crate) api: A,
 }
 
@@ -47,9 +50,10 @@ impl<A: Api> Drop for Entered<'_, A> {
 
 impl<A: Api> Context<A> {
     pub(crate) fn new(api: A, traits: Traits) -> Result<Arc<Self>> {
-        let (side_stream, pool, spare_events, peers) = Default::default();
+        let (side_stream, pool, spare_events, peers, zeros) = Default::default();
         let calls = api.calls();
-        let mut context = Self { calls, traits, side_stream, pool, spare_events, peers, api };
+        let mut context =
+            Self { calls, traits, side_stream, pool, spare_events, peers, zeros, api };
         context.side_stream = context.create_stream()?;
         if traits.has_pools {
             context.create_pool()?;

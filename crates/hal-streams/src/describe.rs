@@ -2,8 +2,15 @@
 
 use hal_core::{
     Capabilities, ComputeLimits, Description, DeviceClass, DeviceIdentity, DeviceInfo,
-    DeviceLimits, Features, Format, Target,
+    DeviceLimits, Features, Format, ImageLimits, Target,
 };
+
+/// Adds images to a description.
+pub fn describe_images(description: &mut Description, limits: ImageLimits) {
+    description.images = limits;
+    description.target.features |=
+        Features::TEXTURES | Features::STORAGE_IMAGES_3D | Features::READ_WRITE_IMAGES;
+}
 
 /// `limits` has those of the block, the grid, shared memory and subgroups. The rest are set here.
 pub fn describe(

@@ -3,12 +3,14 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use hal_core::driver::{self, Direction};
-use hal_core::{Artifact, BufferDesc, Code, QueueDesc, Result};
+use hal_core::driver::{self, Direction, ViewDesc};
+use hal_core::{Artifact, BufferDesc, Code, ImageDesc, QueueDesc, Result};
 
 use crate::graph::GraphRecorder;
+use crate::image::StreamImage;
 use crate::memory::{Pinned, StreamMemory};
 use crate::queue::StreamQueue;
+use crate::texture::StreamTexture;
 use crate::{Api, Context, Traits};
 
 /// The device of either backend.
@@ -30,6 +32,19 @@ unsafe impl<A: Api> driver::Device for StreamDevice<A> {
 
     fn allocate_staging(&self, bytes: usize, _: Direction) -> Result<Arc<dyn driver::Staging>> {
         Ok(Arc::new(Pinned::new(&self.0, bytes)?))
+    }
+
+    fn create_image(&self, desc: &ImageDesc) -> Result<Arc<dyn driver::Image>> {
+        Ok(Arc::new(StreamImage::new(&self.0, desc)?))
+    }
+
+    unsafe fn create_texture(
+        &self,
+        image: &Arc<dyn driver::Image>,
+        desc: &ViewDesc,
+    ) -> Result<Arc<dyn driver::Texture>> {
+        // SAFETY: the caller vouches for both.
+        Ok(Arc::new(unsafe { StreamTexture::<A>::new(image, desc) }?))
     }
 
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {

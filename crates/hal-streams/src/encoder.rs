@@ -76,7 +76,7 @@ impl<A: Api> Stream<A> {
                     context.calls.fill(address_of::<A>(to), *word, to.bytes as usize / 4, stream)
                 }
                 Command::Replay(graph) => downcast::<Graph<A>>(*graph).launch(stream),
-                _ => Err(unsupported(format!("{command:?} is unknown to this backend"))),
+                _ => crate::image::issue(&context.api, command, stream),
             }
         }
     }
@@ -116,6 +116,9 @@ unsafe fn point_to_arguments<A: Api>(
             Argument::Buffer(ref region) => unsafe { address_of::<A>(region) },
             Argument::Number(number) => number,
             Argument::Empty => 0,
+            Argument::Texture(texture) | Argument::Sampler(texture) => {
+                texture.handle().unwrap_or(0)
+            }
             // SAFETY: there is room for all such values.
             Argument::Value(value) if is_uniform => unsafe { values.place(value) },
             Argument::Value(value) => {

@@ -11,29 +11,35 @@ mod device;
 mod encoder;
 mod fence;
 mod graph;
+mod image;
 mod library;
 mod memory;
 mod pool;
 mod program;
 mod queue;
 mod raw;
+mod texture;
 mod values;
 
 pub use binary::elf;
 pub use calls::{Calls, Handle};
 pub use compiler::{Compiler, CompilerCalls, Output};
 pub use context::{Context, Traits};
-pub use describe::describe;
+pub use describe::{describe, describe_images};
 pub use device::StreamDevice;
+pub use image::{ArrayDesc, MAX_WIDTH, MipmapCalls, Side, TexelCopy};
 pub use library::{Call, Explain, Library, Shape, Status, native_error, query, text};
 pub use pool::{PoolAccess, PoolProperties};
 pub use program::{Module, Program, Prototype};
 pub use raw::{api_of, lend};
+pub use texture::ResourceDesc;
 
 use std::ffi::c_int;
 use std::sync::Arc;
 
-use hal_core::{BackendError, BackendNumericPolicy, Code, ErrorKind, Result};
+use hal_core::{
+    BackendError, BackendNumericPolicy, Code, ErrorKind, ImageFormat, Result, TextureDesc,
+};
 
 /// One opened device, as far as the two APIs differ.
 ///
@@ -47,6 +53,8 @@ pub unsafe trait Api: Send + Sync + Sized + 'static {
     const PINNED_FLAGS: u32;
     /// The most threads along one axis of a launch.
     const MAX_AXIS_THREADS: u64;
+    /// Whether an array must be created for gathering.
+    const GATHERS: bool;
 
     /// The library's functions.
     fn calls(&self) -> &'static Calls;
@@ -79,6 +87,30 @@ pub unsafe trait Api: Send + Sync + Sized + 'static {
         bytes: usize,
         stream: Handle,
     ) -> Result<()>;
+
+    /// The functions for mip levels, if the API has those.
+    fn mipmaps(&self) -> Option<&'static MipmapCalls> {
+        None
+    }
+
+    /// Issues a copy of texels.
+    ///
+    /// # Safety
+    ///
+    /// As for [`copy`](Self::copy).
+    unsafe fn copy_texels(&self, copy: &TexelCopy, stream: Handle) -> Result<()>;
+
+    /// Creates a texture object.
+    ///
+    /// # Safety
+    ///
+    /// The device is current, and the resource is one of its arrays, of this format.
+    unsafe fn create_texture(
+        &self,
+        resource: &ResourceDesc,
+        desc: &TextureDesc,
+        format: ImageFormat,
+    ) -> Result<u64>;
 
     /// Compiles code if it is source, and loads it.
     ///

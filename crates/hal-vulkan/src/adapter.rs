@@ -45,6 +45,8 @@ pub(crate) struct Physical {
     pub(crate) family: u32,
     pub(crate) queue_count: u32,
     pub(crate) timestamp_bits: u32,
+    pub(crate) max_allocation_bytes: u64,
+    pub(crate) max_border_samplers: u32,
     pub(crate) unified_memory: bool,
     pub(crate) options: VulkanOptions,
     pub(crate) instance: Arc<Instance>,
@@ -120,12 +122,16 @@ fn describe(
     let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
     let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
     let mut v13 = vk::PhysicalDeviceVulkan13Properties::default().max_buffer_size(u64::MAX);
+    let mut borders = vk::PhysicalDeviceCustomBorderColorPropertiesEXT::default();
     let mut chain =
         vk::PhysicalDeviceProperties2::default().push_next(&mut v11).push_next(&mut v12);
     if version >= vk::API_VERSION_1_3 {
         chain = chain.push_next(&mut v13);
     }
-    // SAFETY: the chain holds only structures of the device's version.
+    if enabled.borders.custom_border_colors == vk::TRUE {
+        chain = chain.push_next(&mut borders);
+    }
+    // SAFETY: the chain holds only structures of the device's version and extensions.
     unsafe { instance.raw.get_physical_device_properties2(raw, &mut chain) };
     if v11.subgroup_supported_stages.contains(vk::ShaderStageFlags::COMPUTE) {
         enabled.subgroup_operations = v11.subgroup_supported_operations;
@@ -195,6 +201,7 @@ fn describe(
         Description::new(name, class, info, Target::new(Format::SpirV, features, compute));
     description.driver = format!("{} {}", details.driver_name, details.driver_info);
     description.memory_bytes = memory_bytes;
+    description.images = crate::texture::image_limits(&limits, &enabled);
     description.known_faults = crate::faults::of_driver(v12.driver_id, &details.driver_info);
     let physical = Physical {
         raw,
@@ -204,6 +211,8 @@ fn describe(
         family,
         queue_count: details.native_queues,
         timestamp_bits: queues.timestamp_valid_bits,
+        max_allocation_bytes: info.limits.max_buffer_bytes,
+        max_border_samplers: borders.max_custom_border_color_samplers,
         unified_memory: class != DeviceClass::DiscreteGpu && !options.force_staging,
         options,
         instance: instance.clone(),

@@ -10,6 +10,7 @@ use crate::convert::{Checked, error};
 use crate::device::Context;
 use crate::memory::Place;
 use crate::program::Set;
+use crate::texture::VulkanTexture;
 
 /// A queue empties its cache once it holds this many sets.
 const MAX_CACHED_SETS: usize = 16 << 10;
@@ -30,6 +31,10 @@ impl DescriptorPool {
             (Kind::STORAGE_BUFFER, 4),
             (Kind::UNIFORM_BUFFER_DYNAMIC, 1),
             (Kind::UNIFORM_BUFFER, 0),
+            (Kind::COMBINED_IMAGE_SAMPLER, 1),
+            (Kind::SAMPLED_IMAGE, 1),
+            (Kind::STORAGE_IMAGE, 1),
+            (Kind::SAMPLER, 1),
         ]
         .map(|(ty, each)| vk::DescriptorPoolSize { ty, descriptor_count: sets * each + bindings });
         let info = vk::DescriptorPoolCreateInfo::default().max_sets(sets).pool_sizes(&sizes);
@@ -56,7 +61,8 @@ impl Drop for DescriptorPool {
     }
 }
 
-/// The layout, then the block's id and buffer, the offset and the size of each binding.
+/// The layout, then four words for each binding: the block's id and buffer, the offset and the size;
+/// or the texture's id, view and sampler, and zero.
 type Key = Arc<[u64]>;
 
 struct Cached {
@@ -88,6 +94,10 @@ impl Descriptors {
     #[inline]
     pub(crate) fn bind(&mut self, place: Place, bytes: u64) {
         self.key.extend([place.block_id, place.buffer.as_raw(), place.offset, bytes]);
+    }
+
+    pub(crate) fn bind_texture(&mut self, texture: &VulkanTexture) {
+        self.key.extend([texture.id, texture.view.as_raw(), texture.sampler.raw.as_raw(), 0]);
     }
 
     /// The set with what was bound since [`begin`](Self::begin).
@@ -134,13 +144,26 @@ impl Descriptors {
         }
         .map_err(|code| error("vkAllocateDescriptorSets", code))?;
 
-        let range = |&[_, buffer, offset, range]: &[u64; 4]| {
-            [vk::DescriptorBufferInfo { buffer: Handle::from_raw(buffer), offset, range }]
+        let describe = |&[_, object, second, range]: &[u64; 4]| {
+            let (image_view, sampler) = (Handle::from_raw(object), Handle::from_raw(second));
+            (
+                [vk::DescriptorBufferInfo {
+                    buffer: Handle::from_raw(object),
+                    offset: second,
+                    range,
+                }],
+                [vk::DescriptorImageInfo {
+                    sampler,
+                    image_view,
+                    image_layout: vk::ImageLayout::GENERAL,
+                }],
+            )
         };
-        let ranges: SmallVec<[_; 8]> = self.key[1..].as_chunks().0.iter().map(range).collect();
-        let writes = set.bindings.iter().zip(&ranges).map(|(binding, range)| {
+        let both: SmallVec<[_; 8]> = self.key[1..].as_chunks().0.iter().map(describe).collect();
+        let writes = set.bindings.iter().zip(&both).map(|(binding, (buffer, image))| {
             let write = vk::WriteDescriptorSet::default().dst_set(raw).dst_binding(binding.number);
-            write.descriptor_type(binding.kind).buffer_info(range)
+            let write = write.descriptor_type(binding.kind);
+            if buffer[0].range == 0 { write.image_info(image) } else { write.buffer_info(buffer) }
         });
         // SAFETY: the set is new, and the caller vouches for the ranges.
         unsafe { context.update_descriptor_sets(&writes.collect::<SmallVec<[_; 8]>>(), &[]) };

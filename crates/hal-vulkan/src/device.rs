@@ -6,15 +6,17 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ash::vk;
-use hal_core::driver::{self, Direction, lock};
-use hal_core::{Artifact, BufferDesc, Code, QueueDesc, Result};
+use hal_core::driver::{self, Direction, ViewDesc, lock};
+use hal_core::{Artifact, BufferDesc, Code, FilterMode, ImageDesc, QueueDesc, Result, TextureDesc};
 
 use crate::adapter::Physical;
 use crate::convert::Checked;
+use crate::image::{VulkanImage, native_format};
 use crate::memory::Heaps;
 use crate::program::{VulkanKernel, VulkanProgram};
 use crate::queue::VulkanQueue;
 use crate::recorder::VulkanRecorder;
+use crate::texture::{Samplers, VulkanTexture};
 
 /// The bindings of one descriptor set, in ascending order.
 pub(crate) type SetShape = Vec<(u32, vk::DescriptorType)>;
@@ -67,7 +69,7 @@ impl Context {
         };
         let bindings: Vec<_> = shape.iter().map(binding).collect();
         let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
-        // SAFETY: the bindings are distinct buffers.
+        // SAFETY: the bindings are distinct.
         let layout = unsafe { self.create_descriptor_set_layout(&info, None) }
             .checked("vkCreateDescriptorSetLayout")?;
         layouts.insert(shape.clone(), layout);
@@ -99,13 +101,19 @@ impl Drop for Context {
 pub(crate) struct VulkanDevice {
     pub(crate) context: Arc<Context>,
     heaps: Heaps,
+    samplers: Samplers,
     queues_created: AtomicUsize,
 }
 
 impl VulkanDevice {
     pub(crate) fn open(physical: Physical) -> Result<Self> {
         let context = Arc::new(Context::new(physical)?);
-        Ok(Self { heaps: Heaps::new(&context)?, context, queues_created: AtomicUsize::new(0) })
+        Ok(Self {
+            heaps: Heaps::new(&context)?,
+            context,
+            samplers: Samplers::default(),
+            queues_created: AtomicUsize::new(0),
+        })
     }
 }
 
@@ -121,6 +129,28 @@ unsafe impl driver::Device for VulkanDevice {
         direction: Direction,
     ) -> Result<Arc<dyn driver::Staging>> {
         Ok(Arc::new(self.heaps.allocate_staging(bytes, direction)?))
+    }
+
+    fn create_image(&self, desc: &ImageDesc) -> Result<Arc<dyn driver::Image>> {
+        Ok(Arc::new(VulkanImage::new(&self.context, &self.heaps, desc)?))
+    }
+
+    unsafe fn create_texture(
+        &self,
+        image: &Arc<dyn driver::Image>,
+        desc: &ViewDesc,
+    ) -> Result<Arc<dyn driver::Texture>> {
+        // SAFETY: the caller vouches for both.
+        Ok(Arc::new(unsafe { VulkanTexture::new(&self.samplers, image, desc) }?))
+    }
+
+    fn cannot_sample(&self, image: &ImageDesc, sampling: &TextureDesc) -> Option<&'static str> {
+        let blends =
+            [sampling.filter_mode, sampling.mipmap_filter_mode].contains(&FilterMode::Linear);
+        let format = native_format(image.format, sampling.read_mode);
+        let linear = vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR;
+        (blends && !self.context.physical.can(format, linear))
+            .then_some("a linear `filter_mode` in this format")
     }
 
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {

@@ -8,7 +8,7 @@ use hal_core::driver::{Argument, Command, Launch, downcast};
 use smallvec::SmallVec;
 
 use crate::constants::Constants;
-use crate::convert::{Checked, unsupported};
+use crate::convert::Checked;
 use crate::descriptors::Descriptors;
 use crate::device::Context;
 use crate::heap::{Chunk, Heap};
@@ -164,7 +164,7 @@ impl Encoder {
                         *word,
                     );
                 }
-                _ => return Err(unsupported(format!("{command:?} is unknown to this backend"))),
+                _ => return crate::image::encode(&self.context, self.open, command),
             }
         }
         Ok(())
@@ -219,6 +219,11 @@ impl Encoder {
                 // SAFETY: the memory comes from this device.
                 Argument::Buffer(region) => (unsafe { Place::of(region) }, region.bytes, false),
                 Argument::Value(value) => (self.constants.store(value)?, value.len() as u64, true),
+                Argument::Texture(texture) | Argument::Sampler(texture) => {
+                    // SAFETY: the texture comes from this device.
+                    self.descriptors.bind_texture(unsafe { downcast(&***texture) });
+                    continue;
+                }
                 // One byte holds no element of any array, so the kernel sees a length of zero.
                 // SAFETY: a buffer is open.
                 _ => (unsafe { self.placeholder() }?, 1, false),

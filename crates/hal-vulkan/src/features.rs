@@ -15,6 +15,7 @@ pub(crate) struct Enabled {
     pub(crate) v12: vk::PhysicalDeviceVulkan12Features<'static>,
     v13: vk::PhysicalDeviceVulkan13Features<'static>,
     float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
+    pub(crate) borders: vk::PhysicalDeviceCustomBorderColorFeaturesEXT<'static>,
     pub(crate) subgroup_operations: vk::SubgroupFeatureFlags,
     pub(crate) extensions: Vec<&'static CStr>,
     pub(crate) version: u32,
@@ -41,6 +42,7 @@ impl Enabled {
             khr::portability_subset::NAME,
             khr::shader_non_semantic_info::NAME,
             ext::shader_atomic_float::NAME,
+            ext::custom_border_color::NAME,
         ];
         extensions.retain(|&name| offered.iter().any(|e| e.extension_name_as_c_str() == Ok(name)));
 
@@ -56,7 +58,12 @@ impl Enabled {
                 shader_float64,
                 shader_int64,
                 shader_int16,
-                robust_buffer_access
+                robust_buffer_access,
+                sampler_anisotropy,
+                shader_image_gather_extended,
+                shader_storage_image_extended_formats,
+                shader_storage_image_read_without_format,
+                shader_storage_image_write_without_format
             ),
             v11: only!(
                 PhysicalDeviceVulkan11Features,
@@ -103,6 +110,11 @@ impl Enabled {
                 shader_shared_float32_atomics,
                 shader_shared_float32_atomic_add
             ),
+            borders: only!(
+                PhysicalDeviceCustomBorderColorFeaturesEXT,
+                all.borders,
+                custom_border_colors
+            ),
             ..all
         })
     }
@@ -119,6 +131,9 @@ impl Enabled {
         if self.extensions.contains(&ext::shader_atomic_float::NAME) {
             chain = chain.push_next(&mut self.float_atomics);
         }
+        if self.extensions.contains(&ext::custom_border_color::NAME) {
+            chain = chain.push_next(&mut self.borders);
+        }
         chain
     }
 
@@ -134,7 +149,8 @@ impl Enabled {
             GroupNonUniformShuffleRelative,
         ]);
         let shared_atomics = self.v12.shader_shared_int64_atomics == vk::TRUE;
-        let mut features = Features::empty();
+        let mut features =
+            Features::TEXTURES | Features::STORAGE_IMAGES_3D | Features::READ_WRITE_IMAGES;
         features.set(
             Features::F16,
             all(&[Float16, StorageBuffer16BitAccess, UniformAndStorageBuffer16BitAccess]),
@@ -166,6 +182,9 @@ impl Enabled {
             | StorageImageExtendedFormats
             | DeviceGroup
             | ShaderNonUniform => vk::TRUE,
+            ImageGatherExtended => self.core.shader_image_gather_extended,
+            StorageImageReadWithoutFormat => self.core.shader_storage_image_read_without_format,
+            StorageImageWriteWithoutFormat => self.core.shader_storage_image_write_without_format,
             Float64 => self.core.shader_float64,
             Int64 => self.core.shader_int64,
             Int16 => self.core.shader_int16,

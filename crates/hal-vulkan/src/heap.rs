@@ -26,6 +26,11 @@ const BLOCK_BYTES: Range<u64> = 1 << 20..256 << 20;
 /// A heap keeps empty blocks of this many bytes in all.
 const IDLE_BYTES: u64 = 256 << 20;
 
+pub(crate) fn fresh_id() -> u64 {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+    NEXT_ID.fetch_add(1, Ordering::Relaxed)
+}
+
 pub(crate) struct Block {
     pub(crate) buffer: vk::Buffer,
     pub(crate) memory: vk::DeviceMemory,
@@ -48,8 +53,6 @@ impl Block {
         context: &Arc<Context>,
         bytes: u64,
     ) -> Result<(Self, vk::MemoryRequirements)> {
-        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
-
         use vk::BufferUsageFlags as Usage;
         let mut usage = Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST
@@ -62,7 +65,7 @@ impl Block {
         let info = vk::BufferCreateInfo::default().size(bytes).usage(usage);
         // SAFETY: the size is nonzero and within the device's limit.
         let buffer = unsafe { context.create_buffer(&info, None) }.checked("vkCreateBuffer")?;
-        let (memory, id) = (vk::DeviceMemory::null(), NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        let (memory, id) = (vk::DeviceMemory::null(), fresh_id());
         let block = Self {
             buffer,
             memory,

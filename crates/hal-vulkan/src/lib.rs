@@ -21,6 +21,7 @@ mod faults;
 mod features;
 mod fence;
 mod heap;
+mod image;
 mod loader;
 mod memory;
 mod program;
@@ -28,9 +29,11 @@ mod queue;
 pub mod raw;
 mod recorder;
 mod reflect;
+mod texture;
 
 pub use adapter::VulkanDeviceInfo;
 pub use hal_core;
+pub use texture::NATIVE_SAMPLING;
 
 use hal_core::driver::{Adapter, Backend};
 use hal_core::{BackendNumericPolicy, Result};

@@ -1,10 +1,11 @@
 //! Choosing memory types, and the buffers and staging memory made from them.
 
+use std::collections::BTreeMap;
 use std::ptr::NonNull;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
-use hal_core::driver::{self, Direction, MemoryTraits, Region, StagingRange, downcast};
+use hal_core::driver::{self, Direction, MemoryTraits, Region, StagingRange, downcast, lock};
 use hal_core::{BufferDesc, BufferInfo, BufferProperties, ErrorKind, MemoryDomain, Result};
 
 use crate::convert::{Checked, unsupported};
@@ -69,6 +70,10 @@ pub(crate) struct Heaps {
     download: Arc<Heap>,
     /// For values that are passed as uniforms.
     pub(crate) constants: Arc<Heap>,
+    /// By memory type. They hold nothing else, so no buffer shares a page with an image.
+    images: Mutex<BTreeMap<u32, Arc<Heap>>>,
+    /// The memory types that a block can have.
+    allowed: u32,
 }
 
 impl Heaps {
@@ -86,6 +91,8 @@ impl Heaps {
             upload: Heap::new(context, host, true),
             download: Heap::new(context, download, true),
             constants: Heap::new(context, host, true),
+            images: Mutex::default(),
+            allowed,
         })
     }
 
@@ -119,8 +126,33 @@ impl Heaps {
         Ok(VulkanStaging { pointer: chunk.require_mapping()?, chunk, direction })
     }
 
-    fn lent_out(&self) -> [&Heap; 5] {
-        [&self.device, &self.host, &self.shared, &self.upload, &self.download]
+    /// A chunk with room for an image at its first multiple of the alignment.
+    pub(crate) fn allocate_image(
+        &self,
+        context: &Arc<Context>,
+        needs: &vk::MemoryRequirements,
+    ) -> Result<Chunk> {
+        let (types, allowed) = (
+            context.physical.memory.memory_types_as_slice(),
+            self.allowed & needs.memory_type_bits,
+        );
+        let kind = choose_type(
+            types,
+            allowed,
+            Flags::empty(),
+            &[(Flags::DEVICE_LOCAL, true), (Flags::HOST_VISIBLE, false)],
+        )
+        .ok_or_else(|| unsupported("the device has no memory type for both images and buffers"))?;
+        let heap = lock(&self.images)
+            .entry(kind)
+            .or_insert_with(|| Heap::new(context, kind, false))
+            .clone();
+        heap.allocate(needs.size.saturating_add(needs.alignment.saturating_sub(GRANULE)))
+    }
+
+    fn lent_out(&self) -> Vec<Arc<Heap>> {
+        let buffers = [&self.device, &self.host, &self.shared, &self.upload, &self.download];
+        buffers.into_iter().chain(lock(&self.images).values()).cloned().collect()
     }
 
     pub(crate) fn cached_bytes(&self) -> u64 {
@@ -129,7 +161,7 @@ impl Heaps {
     }
 
     pub(crate) fn trim(&self) {
-        self.lent_out().into_iter().chain([&*self.constants]).for_each(Heap::trim);
+        self.lent_out().iter().chain([&self.constants]).for_each(|heap| heap.trim());
     }
 }
 

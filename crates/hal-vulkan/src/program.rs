@@ -92,24 +92,50 @@ fn check_limits(interface: &Interface, limits: &vk::PhysicalDeviceLimits) -> Res
     /// Drivers size a layout by its highest binding number.
     const MAX_BINDING_NUMBER: u32 = 65_535;
 
-    let count = |kind| {
-        interface.resources.iter().filter(|resource| resource.param.kind == kind).count() as u64
-    };
-    let (storage, uniform) = (
-        limits.max_per_stage_descriptor_storage_buffers,
-        limits.max_per_stage_descriptor_uniform_buffers,
-    );
+    use ParamKind::*;
+    let per_stage: [(_, _, &[_], _); 5] = [
+        (
+            "storage buffers",
+            "maxPerStageDescriptorStorageBuffers",
+            &[Buffer],
+            limits.max_per_stage_descriptor_storage_buffers,
+        ),
+        (
+            "uniforms",
+            "maxPerStageDescriptorUniformBuffers",
+            &[Uniform],
+            limits.max_per_stage_descriptor_uniform_buffers,
+        ),
+        (
+            "samplers",
+            "maxPerStageDescriptorSamplers",
+            &[Sampler, Texture],
+            limits.max_per_stage_descriptor_samplers,
+        ),
+        (
+            "images",
+            "maxPerStageDescriptorSampledImages",
+            &[Image, Texture],
+            limits.max_per_stage_descriptor_sampled_images,
+        ),
+        (
+            "storage images",
+            "maxPerStageDescriptorStorageImages",
+            &[StorageImage],
+            limits.max_per_stage_descriptor_storage_images,
+        ),
+    ];
+    for (things, name, kinds, allowed) in per_stage {
+        let count = interface.resources.iter().filter(|it| kinds.contains(&it.param.kind)).count();
+        check(&format!("the number of {things}"), name, count as u64, allowed)?;
+    }
+    let bound =
+        interface.resources.iter().filter(|it| !matches!(it.param.kind, Value | Sampler)).count();
     check(
-        "the number of storage buffers",
-        "maxPerStageDescriptorStorageBuffers",
-        count(ParamKind::Buffer),
-        storage,
-    )?;
-    check(
-        "the number of uniforms",
-        "maxPerStageDescriptorUniformBuffers",
-        count(ParamKind::Uniform),
-        uniform,
+        "the number of buffers and images",
+        "maxPerStageResources",
+        bound as u64,
+        limits.max_per_stage_resources,
     )?;
     for Resource { set, binding, param } in &interface.resources {
         if param.kind == ParamKind::Value {
@@ -158,6 +184,10 @@ fn lay_out_sets(context: &Context, resources: &[Resource]) -> Result<Vec<Set>> {
                     (vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC, bytes)
                 }
                 (ParamKind::Uniform, bytes) => (vk::DescriptorType::UNIFORM_BUFFER, bytes),
+                (ParamKind::Image, _) => (vk::DescriptorType::SAMPLED_IMAGE, None),
+                (ParamKind::Sampler, _) => (vk::DescriptorType::SAMPLER, None),
+                (ParamKind::Texture, _) => (vk::DescriptorType::COMBINED_IMAGE_SAMPLER, None),
+                (ParamKind::StorageImage, _) => (vk::DescriptorType::STORAGE_IMAGE, None),
                 _ => continue,
             };
         sets.resize_with(sets.len().max(*set as usize + 1), Vec::new);

@@ -34,6 +34,7 @@ mod c;
 mod front;
 mod ir;
 mod lower;
+mod mipmaps;
 mod module;
 mod names;
 mod passes;
@@ -44,6 +45,7 @@ mod spirv;
 mod types;
 
 pub use hal_core;
+pub use mipmaps::Mipmaps;
 pub use module::Module;
 
 use hal_core::{Device, Program, Result};

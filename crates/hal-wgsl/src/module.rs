@@ -117,12 +117,13 @@ unsafe impl Translator for Module {
     ) -> Result<Artifact> {
         on_deep_stack(|| {
             let (kernel, signature) = self.lower(target, kernel, options, variant)?;
-            let block = kernel.block;
+            let (block, pairs) = (kernel.block, kernel.pairs.clone());
             let (code, mut entries) = self.write(target, &[kernel], options)?;
             let Entry { name, slots, shared_bytes } = entries.remove(0);
             let mut artifact = Artifact::new(code, name, block);
             artifact.signature = signature;
             artifact.slots = slots;
+            artifact.pairs = pairs;
             artifact.shared_bytes = shared_bytes;
             artifact.variant = variant;
             Ok(artifact)

@@ -287,7 +287,7 @@ impl Types {
                 Type::structure(members.iter().map(field).collect::<Result<_, _>>()?)
             }
             TypeInner::Image { .. } | TypeInner::Sampler { .. } => {
-                return Err("textures and samplers");
+                return Err("textures and samplers as data");
             }
             TypeInner::BindingArray { .. } => return Err("binding arrays"),
             _ => return Err("ray tracing and cooperative matrix types"),

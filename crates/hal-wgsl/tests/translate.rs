@@ -11,10 +11,11 @@ use hal_test_support::{succeed, tool};
 use hal_wgsl::Module;
 use rspirv::binary::Disassemble;
 
-const INPUTS: [(&str, &str); 3] = [
+const INPUTS: [(&str, &str); 4] = [
     ("saxpy", include_str!("inputs/saxpy.wgsl")),
     ("histogram", include_str!("inputs/histogram.wgsl")),
     ("flow", include_str!("inputs/flow.wgsl")),
+    ("textures", include_str!("inputs/textures.wgsl")),
 ];
 
 fn translate(source: &str, format: Format, variant: Variant) -> Result<Artifact> {
@@ -184,11 +185,11 @@ fn subgroups_may_be_enabled_as_browsers_ask() {
 fn what_is_left_out_is_refused_by_name() {
     assert_refused(
         &kernel(
-            "@group(0) @binding(1) var picture: texture_2d<u32>;",
-            "out[0] = textureLoad(picture, vec2(0), 0).x;",
+            "@group(0) @binding(1) var picture: texture_cube<u32>;",
+            "out[0] = textureDimensions(picture).x;",
         ),
         Unsupported,
-        "textures",
+        "cube textures",
     );
     assert_refused(
         &kernel("enable wgpu_int16;", "out[0] = u32(u16(t) + u16(g));"),

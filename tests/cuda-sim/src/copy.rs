@@ -3,6 +3,8 @@
 use std::ptr;
 use std::sync::Arc;
 
+use hal_core::driver::Region;
+
 use crate::context::{current, device_of};
 use crate::device::Ordinal;
 use crate::handles::Handle;
@@ -33,6 +35,12 @@ impl Range {
 
     pub(crate) fn new(address: u64, bytes: usize) -> Outcome<Self> {
         Self::of_device(current()?, address, bytes)
+    }
+
+    /// So many bytes of it as the simulator knows them, at the moment when its work runs.
+    pub(crate) fn region(&self, bytes: u64) -> Outcome<Region<'_>> {
+        self.allocation.check_exists()?;
+        Ok(Region { memory: &self.allocation.memory, offset: self.offset as u64, bytes })
     }
 
     /// Its first byte, at the moment when its work runs.

@@ -6,6 +6,7 @@ use std::{env, ptr};
 
 use hal_core::driver::{self, Backend};
 
+use crate::array::{MAX_LAYERS, MAX_SIDE, MAX_VOLUME_SIDE};
 use crate::handles::report_leaks;
 use crate::outcome::{
     INVALID_DEVICE, NO_DEVICE, NOT_INITIALIZED, NOT_SUPPORTED, Outcome, give, misuse, require,
@@ -78,6 +79,9 @@ fn attribute(number: c_uint, device: Ordinal) -> u32 {
         10 | 106 => 32,
         16 => std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32),
         19 | 31 | 40 | 41 | 83 => 1,
+        21..=23 | 27 | 28 | 45 | 46 | 55..=57 | 63 | 64 | 73 | 74 | 77 => MAX_SIDE,
+        24..=26 | 58..=60 => MAX_VOLUME_SIDE,
+        29 | 65 => MAX_LAYERS,
         33 => device as u32 + 1,
         39 => 2048,
         75 => model.architecture / 10,

@@ -9,7 +9,7 @@ use hal_core::driver::lock;
 use crate::context::current;
 use crate::device::Ordinal;
 use crate::outcome::{INVALID_CONTEXT, INVALID_HANDLE, Outcome, check_sticky, misuse};
-use crate::{blas, context, event, graph, memory, module, pool, stream};
+use crate::{array, blas, context, event, graph, memory, module, pool, stream, texture};
 
 /// It has a pointer's size, and points nowhere.
 pub(crate) type Handle = usize;
@@ -32,9 +32,14 @@ impl<T> Table<T> {
 
     /// It belongs to the current context.
     pub(crate) fn add(&self, object: T) -> Outcome<Handle> {
-        let (device, handle) = (current()?, fresh_handle());
+        let handle = fresh_handle();
+        self.insert(handle, object).map(|()| handle)
+    }
+
+    pub(crate) fn insert(&self, handle: Handle, object: T) -> Outcome {
+        let device = current()?;
         lock(&self.objects).insert(handle, (device, Arc::new(object)));
-        Ok(handle)
+        Ok(())
     }
 
     pub(crate) fn of_any_context(&self, handle: Handle) -> Outcome<(Ordinal, Arc<T>)> {
@@ -86,6 +91,10 @@ pub(crate) extern "C" fn report_leaks() {
         module::MODULES.count(),
         graph::GRAPHS.count(),
         graph::EXECUTABLES.count(),
+        array::ARRAYS.count(),
+        array::MIPMAPS.count(),
+        texture::TEXTURES.count(),
+        texture::SURFACES.count(),
         blas::HANDLES.count(),
     ];
     for (kind, count) in counts.into_iter().filter(|&(_, count)| count > 0) {

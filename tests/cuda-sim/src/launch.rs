@@ -7,13 +7,11 @@ use std::sync::{Arc, Weak};
 use hal_core::driver::{Argument, Command, Launch, lock};
 
 use crate::context::current;
-use crate::device::{MAX_BLOCK, MAX_GRID, Ordinal, machine};
+use crate::device::{MAX_BLOCK, MAX_GRID, Ordinal};
 use crate::handles::Handle;
 use crate::memory::{Allocation, Kind, find};
 use crate::module::{FUNCTIONS, Function};
-use crate::outcome::{
-    ILLEGAL_ADDRESS, LAUNCH_FAILED, MISALIGNED_ADDRESS, Outcome, misuse, require,
-};
+use crate::outcome::{LAUNCH_FAILED, Outcome, misuse, require};
 use crate::stream::{self, Stream};
 
 struct Pending {
@@ -69,29 +67,13 @@ impl Pending {
 
     fn run(&self, stream: &Stream) -> Outcome {
         let unloaded = || misuse(LAUNCH_FAILED, "a kernel's module was unloaded before it ran");
-        let (function, machine) = (self.function.upgrade().ok_or_else(unloaded)?, machine()?);
+        let function = self.function.upgrade().ok_or_else(unloaded)?;
         self.reached.iter().try_for_each(|allocation| allocation.check_exists())?;
         let arguments: Vec<_> = self.values.iter().map(|value| Argument::Value(value)).collect();
         let mut launch = Launch::new(&function.kernel, self.groups, self.block, &arguments);
         launch.shared_bytes = self.shared_bytes.into();
-        let run = || {
-            let mut own = lock(&stream.queue);
-            let queue = own.take().map_or_else(|| machine.create_queue(Default::default()), Ok)?;
-            let queue = own.insert(queue);
-            // SAFETY: the launch fits its kernel, which lives until the wait has ended.
-            unsafe { queue.encode(&Command::Launch(launch), true) }?;
-            queue.signal(false)?.wait()
-        };
-        run().map_err(|fault| {
-            let text = fault.to_string();
-            eprintln!("stand-in: {text}");
-            let causes = [("misaligned", MISALIGNED_ADDRESS), ("out-of-bounds", ILLEGAL_ADDRESS)];
-            causes
-                .iter()
-                .find(|(rule, _)| text.contains(rule))
-                .map_or(LAUNCH_FAILED, |it| it.1)
-                .into()
-        })
+        // SAFETY: the launch fits its kernel, which lives until it has run.
+        unsafe { stream.simulate(&Command::Launch(launch)) }
     }
 }
 

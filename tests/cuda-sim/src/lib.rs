@@ -19,6 +19,7 @@ macro_rules! exports {
     )*};
 }
 
+mod array;
 mod blas;
 mod context;
 mod copy;
@@ -32,3 +33,4 @@ mod module;
 mod outcome;
 mod pool;
 mod stream;
+mod texture;

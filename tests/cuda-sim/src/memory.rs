@@ -45,7 +45,7 @@ pub(crate) struct Allocation {
     pub(crate) bytes: usize,
     /// False once it is freed, and before its stream has reached a pool's allocation.
     pub(crate) exists: AtomicBool,
-    _memory: Arc<dyn driver::Memory>,
+    pub(crate) memory: Arc<dyn driver::Memory>,
 }
 
 pub(crate) fn hold(device: Ordinal, bytes: usize) -> Outcome {
@@ -75,15 +75,8 @@ impl Allocation {
         }
         let (host, exists) =
             (host.as_ptr().expose_provenance() as u64, !matches!(kind, Kind::Pooled(_)));
-        let allocation = Arc::new(Self {
-            kind,
-            device,
-            address,
-            host,
-            bytes,
-            exists: exists.into(),
-            _memory: memory,
-        });
+        let allocation =
+            Arc::new(Self { kind, device, address, host, bytes, exists: exists.into(), memory });
         allocation.poison(NEW_BYTE);
         lock(&ALLOCATIONS).extend(allocation.keys().map(|key| (key, allocation.clone())));
         Ok(allocation)

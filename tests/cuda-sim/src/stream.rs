@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::ffi::c_uint;
 use std::sync::{Arc, Condvar, LazyLock, Mutex, PoisonError};
 
-use hal_core::driver::{self, lock};
+use hal_core::driver::{self, Command, lock};
 
 use crate::context::current;
-use crate::device::MODELS;
+use crate::device::{MODELS, machine};
 use crate::handles::{Handle, Table};
 use crate::outcome::{
-    CAPTURE_UNSUPPORTED, Outcome, check_sticky, give, make_sticky, misuse, require,
+    CAPTURE_UNSUPPORTED, ILLEGAL_ADDRESS, LAUNCH_FAILED, MISALIGNED_ADDRESS, Outcome, check_sticky,
+    give, make_sticky, misuse, require,
 };
 
 pub(crate) type Work = Arc<dyn Fn(&Stream) -> Outcome + Send + Sync>;
@@ -30,8 +31,8 @@ struct State {
 pub(crate) struct Stream {
     state: Mutex<State>,
     changed: Condvar,
-    /// The simulator's queue for its kernels, once it has had one.
-    pub(crate) queue: Mutex<Option<Box<dyn driver::Queue>>>,
+    /// The simulator's queue, once it has needed one.
+    queue: Mutex<Option<Box<dyn driver::Queue>>>,
 }
 
 /// The three lowest handles are the default stream, which here is ordered with no other.
@@ -72,6 +73,33 @@ impl Stream {
         let mut state = lock(&self.state);
         state.check_not_captured()?;
         Ok(state.append(Arc::new(work)))
+    }
+
+    /// Runs a command on the simulator, to its end.
+    ///
+    /// # Safety
+    ///
+    /// As for `Encoder::encode`.
+    pub(crate) unsafe fn simulate(&self, command: &Command<'_>) -> Outcome {
+        let machine = machine()?;
+        let run = || {
+            let mut own = lock(&self.queue);
+            let queue = own.take().map_or_else(|| machine.create_queue(Default::default()), Ok)?;
+            let queue = own.insert(queue);
+            // SAFETY: the caller vouches for the command.
+            unsafe { queue.encode(command, true) }?;
+            queue.signal(false)?.wait()
+        };
+        run().map_err(|fault| {
+            let text = fault.to_string();
+            eprintln!("stand-in: {text}");
+            let causes = [("misaligned", MISALIGNED_ADDRESS), ("out-of-bounds", ILLEGAL_ADDRESS)];
+            causes
+                .iter()
+                .find(|(rule, _)| text.contains(rule))
+                .map_or(LAUNCH_FAILED, |it| it.1)
+                .into()
+        })
     }
 
     pub(crate) fn has_passed(&self, position: u64) -> bool {

@@ -8,9 +8,10 @@ use std::{env, ptr};
 
 use cubecl_hip_sys::hipDeviceProp_tR0600;
 
-use crate::libraries::{Handle, Outcome, checked};
+use crate::libraries::{Handle, INVALID_VALUE, Outcome, checked, complain};
 
 const INVALID_DEVICE: c_int = 101;
+const IMAGE_SUPPORT: c_uint = 10_014;
 /// NVIDIA's warps have 32 threads, so only those of AMD's processors that do too can be stood in for.
 const ARCHITECTURES: [&str; 2] = ["gfx1100", "gfx1030"];
 const SHARED_BYTES: c_int = 64 << 10;
@@ -105,6 +106,13 @@ exports!(
         context(device).map(|_| CURRENT.set(device))
     }
 
+    fn hipDeviceGetAttribute(out: *mut c_int, attribute: c_uint, device: c_int) {
+        if attribute != IMAGE_SUPPORT {
+            return Err(complain(INVALID_VALUE, "only the attribute for images is stood in for"));
+        }
+        context(device).map(|_| *out = env::var_os("HAL_STAND_IN_NO_IMAGES").is_none().into())
+    }
+
     fn hipGetDevicePropertiesR0600(out: *mut hipDeviceProp_tR0600, device: c_int) {
         context(device)?;
         out.write_bytes(0, 1);
@@ -121,6 +129,9 @@ exports!(
         it.maxGridSize = [read(5)?, read(6)?, read(7)?];
         (it.multiProcessorCount, it.maxThreadsPerMultiProcessor) = (read(16)?, read(39)?);
         (it.managedMemory, it.concurrentManagedAccess) = (read(83)?, read(89)?);
+        (it.maxTexture1D, it.maxTexture2D) = (16_384, [16_384; 2]);
+        (it.maxTexture3D, it.maxTexture2DLayered) =
+            ([16_384, 16_384, 8192], [16_384, 16_384, 2048]);
         (it.memoryPoolsSupported, it.pciBusID) = (read(115)?, read(33)?);
         Ok(())
     }

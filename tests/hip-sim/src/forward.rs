@@ -44,6 +44,9 @@ forward! {
     hipMemPoolTrimTo = cuMemPoolTrimTo(pool: Handle, bytes_to_keep: usize);
     hipMallocFromPoolAsync = cuMemAllocFromPoolAsync(out: Pointer, bytes: usize, pool: Handle, stream: Handle);
     hipFreeAsync = cuMemFreeAsync(address: u64, stream: Handle);
+    hipArray3DCreate = cuArray3DCreate_v2(out: Pointer, descriptor: Pointer);
+    hipArrayDestroy = cuArrayDestroy(array: Handle);
+    hipDestroyTextureObject = cuTexObjectDestroy(texture: u64);
     hipModuleUnload = cuModuleUnload(module: Handle);
     hipStreamBeginCapture = cuStreamBeginCapture_v2(stream: Handle, mode: c_uint);
     hipStreamEndCapture = cuStreamEndCapture(stream: Handle, out: Pointer);

@@ -38,3 +38,4 @@ mod hiprtc;
 mod libraries;
 mod module;
 mod sources;
+mod texture;

@@ -17,6 +17,9 @@ const STATIC_SHARED_BYTES: c_uint = 1;
 const MAX_DYNAMIC_SHARED_BYTES: c_uint = 8;
 /// What AMD's compiler and headers have built in, in CUDA's terms.
 const PRELUDE: &str = include_str!("prelude.cuh");
+const IMAGES: &str = include_str!("images.cuh");
+/// NVRTC has no vectors of clang's kind.
+const VECTOR: &str = "T __attribute__((ext_vector_type(count)))";
 const HEADERS: [(&CStr, &CStr); 2] =
     [(c"hip/hip_runtime.h", c""), (c"hip/hip_fp16.h", c"#include <cuda_fp16.h>")];
 
@@ -68,8 +71,10 @@ fn ptx_for(code_object: &[u8], target: &str) -> Outcome<Vec<u8>> {
     };
     let source = Source::of(code_object).map_err(unknown)?;
     let halves = if source.text.contains("__half") { "#include <cuda_fp16.h>\n" } else { "" };
-    let (text, options) =
-        ([PRELUDE, halves, &source.text].concat(), nvrtc_options(&source, target));
+    let has_images = ["__ockl_image", "Object_t"].iter().any(|word| source.text.contains(word));
+    let text = source.text.replace(VECTOR, "stand_in_lanes<T, count>");
+    let text = [PRELUDE, if has_images { IMAGES } else { "" }, halves, &text].concat();
+    let options = nvrtc_options(&source, target);
     let key = format!("{options:?}{text}");
     match sources::read(key.as_bytes(), "ptx") {
         Ok(ptx) if source.stands_alone() => Ok(ptx),

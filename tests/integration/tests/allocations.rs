@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use hal_core::{Grid, Result};
+use hal_core::{Grid, ImageDesc, ImageFormat, Result, TextureDesc};
 
 thread_local! {
     /// How many allocations this thread has made, and how many bytes it holds.
@@ -39,10 +39,16 @@ fn a_steady_launch_allocates_nothing() -> Result<()> {
             hal_tests::affine(&device)?,
             [device.zeros::<u32>(8)?, device.zeros(8)?],
         );
+        let source = include_str!("../../../crates/hal-wgsl/tests/inputs/textures.wgsl");
+        let halve = hal_wgsl::compile(&device, source)?.kernel("main")?;
+        let desc = ImageDesc::new_2d(ImageFormat::R_F32, 8, 8);
+        let (texture, halved) =
+            (device.image(desc)?.texture(TextureDesc::new())?, device.image(desc.storage())?);
         let mut counts = Vec::with_capacity(4);
         for _ in 0..4 {
             let before = COUNTS.get().0;
             (0..1000).try_for_each(|step: u32| {
+                queue.launch(&halve, Grid::threads(1), (&texture, &texture, &halved))?;
                 queue.launch(&kernel, Grid::threads(8), (&buffers[step as usize % 2], [1, step]))
             })?;
             counts.push(COUNTS.get().0 - before);

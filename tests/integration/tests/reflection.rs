@@ -62,7 +62,7 @@ fn what_cannot_be_passed_is_refused_by_name() {
     let Some(device) = hal_tests::device("vulkan") else { return };
     let table = [
         (
-            "layout(binding = 0, r32f) uniform image2D picture; void main() { imageStore(picture, ivec2(0), vec4(1)); }",
+            "layout(binding = 0, r32f) uniform imageCube picture; void main() { imageStore(picture, ivec3(0), vec4(1)); }",
             ErrorKind::Unsupported,
             "picture",
         ),

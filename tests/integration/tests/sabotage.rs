@@ -62,6 +62,14 @@ fn each_sabotage_is_caught() {
         (NeverTrims, "memory.trim_gives_memory_back"),
         (MapsAStaleCopy, "memory.mapped_writes_reach_kernels"),
         (OverstatesItsAlignment, "info.limits_agree_with_each_other"),
+        (SwapsClampAndMirror, "texture_sampling.every_mode_of_a_row"),
+        (DropsTheBorderColour, "texture_sampling.every_mode_of_a_row"),
+        (UsesOneAddressMode, "texture_sampling.every_mode_of_a_picture"),
+        (NeverBlendsLevels, "texture_sampling.every_choice_of_level_in_a_row"),
+        (IgnoresSrgb, "texture_sampling.every_format_of_a_row"),
+        (ViewsTheFirstLevel, "texture_sampling.one_level_is_a_texture_of_its_own"),
+        (IgnoresRowPitch, "images.regions_and_pitches_of_buffers"),
+        (IgnoresImageOrigins, "images.regions_are_copied_between_kinds_and_levels"),
     ];
     for (sabotage, case) in table {
         let Some(report) = run(Wrapper { sabotage: Some(sabotage), ..Wrapper::new(Vulkan) }, case)

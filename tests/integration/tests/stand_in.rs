@@ -6,7 +6,10 @@ use std::env;
 use std::process::Command;
 
 use cudarc::driver::sys;
-use hal_core::{AccessMode, Code, Device, ErrorKind, Format, Grid, MemoryDomain, Result};
+use hal_core::{
+    AccessMode, Code, Device, ErrorKind, Features, Format, Grid, ImageDesc, ImageFormat,
+    MemoryDomain, Result,
+};
 use hal_test_support::found;
 use hal_tests::{affine, backends};
 
@@ -146,5 +149,21 @@ fn any_call_may_run_out_of_memory() {
                 return assert!(call > 100, "{call}");
             }
         }
+    }
+}
+
+#[test]
+fn a_device_without_images_advertises_none_and_still_computes() {
+    if has_stand_in("hip") {
+        apart("hip", &[("HAL_STAND_IN_NO_IMAGES", "1")], |backend| {
+            let device = backends().open(backend).unwrap();
+            assert!(!device.description().target.features.contains(Features::TEXTURES));
+            let refusal = device.image(ImageDesc::new_1d(ImageFormat::R_F32, 1)).unwrap_err();
+            assert!(
+                refusal.kind() == ErrorKind::Unsupported
+                    && refusal.to_string().contains("textures")
+            );
+            work(&device).unwrap();
+        });
     }
 }

@@ -21,6 +21,7 @@ mod ordering;
 mod ptx;
 mod recordings;
 mod spirv;
+mod textures;
 mod threads;
 mod transfers;
 mod wgsl;
@@ -66,6 +67,12 @@ const GROUPS: &[(&str, &[Case])] = &[
     ("wgsl_bounds", wgsl::bounds::CASES),
     ("wgsl_workgroups", wgsl::workgroups::CASES),
     ("wgsl_features", wgsl::features::CASES),
+    ("images", textures::images::CASES),
+    ("texture_rules", textures::rules::CASES),
+    ("texture_sampling", textures::sampling::CASES),
+    ("texture_texels", textures::texels::CASES),
+    ("texture_mipmaps", textures::mipmaps::CASES),
+    ("texture_native", textures::native::CASES),
     ("spirv", spirv::CASES),
     ("opencl_c", opencl_c::CASES),
     ("ptx", ptx::CASES),

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use super::{Kernel, Memory, Staging};
+use super::{Image, ImageBox, Kernel, Memory, Rows, Staging, Texture};
 
 /// A nonempty range of an allocation.
 #[derive(Clone, Copy)]
@@ -40,6 +40,10 @@ pub enum Argument<'a> {
     Number(u64),
     /// So many bytes of workgroup memory.
     Local(u64),
+    /// An image, a storage image, or an image with its sampler.
+    Texture(&'a Arc<dyn Texture>),
+    /// The sampler alone.
+    Sampler(&'a Arc<dyn Texture>),
 }
 
 /// One native launch.
@@ -90,6 +94,15 @@ pub enum Command<'a> {
     Download(Region<'a>, StagingRange<'a>),
     /// Runs what a [`Recorder`](super::Recorder) finished. Never sent to a recorder.
     Replay(&'a (dyn Any + Send + Sync)),
+    /// Readies a new image, and makes every level zeros. Never sent to a recorder.
+    ClearImage(&'a Arc<dyn Image>),
+    /// Copies texels from a buffer.
+    CopyToImage(Rows<'a>, ImageBox<'a>),
+    /// Copies texels to a buffer, and leaves the bytes between its rows.
+    CopyFromImage(ImageBox<'a>, Rows<'a>),
+    /// Copies from the first box to the second. They are of one kind, format and size, and do not
+    /// overlap.
+    CopyImage(ImageBox<'a>, ImageBox<'a>),
 }
 
 impl fmt::Debug for Region<'_> {

@@ -9,12 +9,14 @@
 
 mod c_source;
 mod command;
+mod image;
 mod lend;
 mod refusal;
 mod tape;
 
 pub use c_source::c_source;
 pub use command::{Argument, Command, Launch, Region, StagingRange};
+pub use image::{Image, ImageBox, Rows, Texture, ViewDesc, bands};
 pub use lend::{device_of, lend};
 pub use refusal::{refuse_options, refuse_overrides, usable_adapters};
 pub use tape::Tape;
@@ -27,8 +29,8 @@ use std::time::Duration;
 
 use crate::error::bail;
 use crate::{
-    Artifact, BufferDesc, BufferInfo, Code, ContextDesc, Description, EventState, KernelLimits,
-    KernelOptions, QueueDesc, Result, Signature,
+    Artifact, BufferDesc, BufferInfo, Code, ContextDesc, Description, EventState, ImageDesc,
+    KernelLimits, KernelOptions, QueueDesc, Result, Signature, TextureDesc,
 };
 
 /// An API, such as Vulkan.
@@ -64,6 +66,31 @@ pub unsafe trait Device: Any + Send + Sync {
 
     /// Allocates host memory for [`Command::Upload`] or [`Command::Download`].
     fn allocate_staging(&self, bytes: usize, direction: Direction) -> Result<Arc<dyn Staging>>;
+
+    /// Creates an image with any contents. It is within the description's limits, and has several
+    /// levels only with `NativeSampling::MIPMAPS`. A format that the device lacks is `Unsupported`.
+    fn create_image(&self, _desc: &ImageDesc) -> Result<Arc<dyn Image>> {
+        bail!(Unsupported, "the device lacks the feature textures")
+    }
+
+    /// Creates what a kernel takes for an image. With `ResourceLimit`, core emulates the sampler.
+    ///
+    /// # Safety
+    ///
+    /// The image comes from this device, and the descriptor is as its fields say.
+    unsafe fn create_texture(
+        &self,
+        _image: &Arc<dyn Image>,
+        _desc: &ViewDesc,
+    ) -> Result<Arc<dyn Texture>> {
+        bail!(Unsupported, "the device lacks the feature textures")
+    }
+
+    /// What its samplers cannot do with one image, although its [`NativeSampling`](crate::NativeSampling)
+    /// has it: a phrase that names the field. WGSL kernels then get emulation, and others a refusal.
+    fn cannot_sample(&self, _image: &ImageDesc, _sampling: &TextureDesc) -> Option<&'static str> {
+        None
+    }
 
     /// Loads code in one of the description's formats.
     ///
@@ -115,6 +142,8 @@ bitflags::bitflags! {
         const DIRECT_WRITE = 2;
         /// Two queues may not use it at once if either writes, even in different ranges.
         const INDIVISIBLE = 4;
+        /// Two queues may not use it at once, even to read.
+        const EXCLUSIVE = 8;
     }
 }
 

@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Argument, Command, Encoder, Kernel, Launch, Memory, Region, Staging, StagingRange};
+use super::{
+    Argument, Command, Encoder, Image, ImageBox, Kernel, Launch, Memory, Region, Rows, Staging,
+    StagingRange, Texture,
+};
 use crate::Result;
 use crate::error::bail;
 
@@ -21,7 +24,33 @@ impl OwnedRegion {
     }
 }
 
+struct OwnedRows(OwnedRegion, u64, u64);
+
+impl OwnedRows {
+    fn new(rows: Rows<'_>) -> Self {
+        Self(OwnedRegion::new(rows.region), rows.row_pitch, rows.slice_pitch)
+    }
+
+    fn borrow(&self) -> Rows<'_> {
+        Rows { region: self.0.borrow(), row_pitch: self.1, slice_pitch: self.2 }
+    }
+}
+
+struct OwnedBox(Arc<dyn Image>, u32, [u32; 3], [u32; 3]);
+
+impl OwnedBox {
+    fn new(ImageBox { image, level, origin, size }: ImageBox<'_>) -> Self {
+        Self(image.clone(), level, origin, size)
+    }
+
+    fn borrow(&self) -> ImageBox<'_> {
+        ImageBox { image: &self.0, level: self.1, origin: self.2, size: self.3 }
+    }
+}
+
 enum OwnedArgument {
+    Texture(Arc<dyn Texture>),
+    Sampler(Arc<dyn Texture>),
     Buffer(OwnedRegion),
     Value(Box<[u8]>),
     Plain(Argument<'static>),
@@ -32,6 +61,8 @@ impl OwnedArgument {
         match *argument {
             Argument::Buffer(region) => Self::Buffer(OwnedRegion::new(region)),
             Argument::Value(bytes) => Self::Value(bytes.into()),
+            Argument::Texture(texture) => Self::Texture(texture.clone()),
+            Argument::Sampler(texture) => Self::Sampler(texture.clone()),
             Argument::Empty => Self::Plain(Argument::Empty),
             Argument::Number(number) => Self::Plain(Argument::Number(number)),
             Argument::Local(bytes) => Self::Plain(Argument::Local(bytes)),
@@ -42,6 +73,8 @@ impl OwnedArgument {
         match self {
             Self::Buffer(region) => Argument::Buffer(region.borrow()),
             Self::Value(bytes) => Argument::Value(bytes),
+            Self::Texture(texture) => Argument::Texture(texture),
+            Self::Sampler(texture) => Argument::Sampler(texture),
             Self::Plain(argument) => *argument,
         }
     }
@@ -59,6 +92,10 @@ enum Step {
     Fill(OwnedRegion, u32),
     Upload(Arc<dyn Staging>, usize, OwnedRegion),
     Download(OwnedRegion, Arc<dyn Staging>, usize),
+    ClearImage(Arc<dyn Image>),
+    CopyToImage(OwnedRows, OwnedBox),
+    CopyFromImage(OwnedBox, OwnedRows),
+    CopyImage(OwnedBox, OwnedBox),
 }
 
 /// An [`Encoder`] that keeps commands to be run later, for a backend with no command buffer of its
@@ -87,6 +124,10 @@ impl Tape {
                     Command::Launch(Launch { kernel, groups, block, shared_bytes, arguments })
                 }
                 Step::Copy(source, target) => Command::Copy(source.borrow(), target.borrow()),
+                Step::ClearImage(image) => Command::ClearImage(image),
+                Step::CopyToImage(from, to) => Command::CopyToImage(from.borrow(), to.borrow()),
+                Step::CopyFromImage(from, to) => Command::CopyFromImage(from.borrow(), to.borrow()),
+                Step::CopyImage(from, to) => Command::CopyImage(from.borrow(), to.borrow()),
                 Step::Fill(target, word) => Command::Fill(target.borrow(), *word),
                 Step::Upload(staging, offset, target) => {
                     Command::Upload(StagingRange { staging, offset: *offset }, target.borrow())
@@ -118,6 +159,14 @@ unsafe impl Encoder for Tape {
             Command::Download(source, target) => {
                 Step::Download(own(source), target.staging.clone(), target.offset)
             }
+            Command::ClearImage(image) => Step::ClearImage(image.clone()),
+            Command::CopyToImage(from, to) => {
+                Step::CopyToImage(OwnedRows::new(from), OwnedBox::new(to))
+            }
+            Command::CopyFromImage(from, to) => {
+                Step::CopyFromImage(OwnedBox::new(from), OwnedRows::new(to))
+            }
+            Command::CopyImage(from, to) => Step::CopyImage(OwnedBox::new(from), OwnedBox::new(to)),
             Command::Replay(_) | Command::CopyFromPeer(..) => {
                 bail!(Unsupported, "neither a native recording nor a peer's copy goes on a tape")
             }

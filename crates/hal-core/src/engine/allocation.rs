@@ -1,17 +1,20 @@
 //! A backend's memory, with what core tracks about it.
 
+use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use super::{Ticket, Uses};
-use crate::Result;
-use crate::driver::{Memory, MemoryTraits, Region, lock};
+use crate::driver::{Command, Image, Memory, MemoryTraits, Region, lock};
 use crate::error::bail;
+use crate::{
+    BufferDesc, BufferInfo, BufferProperties, BufferUsage, ImageDesc, MemoryDomain, Result,
+};
 
 pub(crate) struct Allocation {
     pub(crate) memory: Arc<dyn Memory>,
     pub(crate) traits: MemoryTraits,
-    /// The size that users see.
+    /// The size that users see. An image is ordered by its levels, so for one it is their number.
     pub(crate) bytes: u64,
     pub(super) state: Mutex<State>,
     _tickets: [Ticket; 2],
@@ -28,7 +31,40 @@ pub(super) struct State {
     pub(super) kept_by: (u32, u64),
 }
 
+/// An image in the place of a buffer's memory. No driver is given it.
+struct ImageMemory(Arc<dyn Image>, BufferInfo);
+
+// SAFETY: it offers no way to reach a byte.
+unsafe impl Memory for ImageMemory {
+    fn info(&self) -> BufferInfo {
+        self.1
+    }
+
+    fn traits(&self) -> MemoryTraits {
+        self.0.traits() & (MemoryTraits::INDIVISIBLE | MemoryTraits::EXCLUSIVE)
+    }
+}
+
 impl Allocation {
+    pub(crate) fn of_image(
+        image: Arc<dyn Image>,
+        desc: &ImageDesc,
+        tickets: [Ticket; 2],
+    ) -> Result<Self> {
+        let whole = BufferDesc::new(desc.bytes(), 1, MemoryDomain::Device, BufferUsage::all())?;
+        let place = BufferProperties::DEVICE_LOCAL | BufferProperties::DIRECT_BINDING;
+        let memory = ImageMemory(image, BufferInfo::new(whole, whole.bytes(), 1, place)?);
+        Ok(Self::new(Arc::new(memory), desc.levels.into(), true, tickets))
+    }
+
+    /// The command that makes all of it zeros.
+    pub(super) fn clearing(&self) -> Command<'_> {
+        match (&*self.memory as &dyn Any).downcast_ref() {
+            Some(ImageMemory(image, _)) => Command::ClearImage(image),
+            None => Command::Fill(self.whole(), 0),
+        }
+    }
+
     pub(crate) fn new(
         memory: Arc<dyn Memory>,
         bytes: u64,
@@ -105,8 +141,10 @@ impl State {
     #[inline]
     pub(super) fn footprint(&self, access: &Access<'_>) -> (Range<u64>, bool) {
         let allocation = access.allocation;
-        if self.owes_zeros || allocation.traits.contains(MemoryTraits::INDIVISIBLE) {
-            (0..allocation.bytes, access.write || self.owes_zeros)
+        if self.owes_zeros || allocation.traits.contains(MemoryTraits::EXCLUSIVE) {
+            (0..allocation.bytes, true)
+        } else if allocation.traits.contains(MemoryTraits::INDIVISIBLE) {
+            (0..allocation.bytes, access.write)
         } else {
             (access.range(), access.write)
         }

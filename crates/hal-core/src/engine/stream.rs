@@ -161,7 +161,7 @@ impl Stream {
             self.took_on_zeros = true;
         } else {
             // SAFETY: a claim on memory that owes zeros covers all of it, and that is whole words.
-            unsafe { self.encode(&Command::Fill(access.allocation.whole(), 0)) }?;
+            unsafe { self.encode(&access.allocation.clearing()) }?;
             self.barrier();
         }
         Ok(())

@@ -29,6 +29,6 @@ fn main() -> anyhow::Result<()> {
         }
     }
     check_everywhere(&format!("a {n}x{n} product"), &expected, 1e-6 * n as f64, |device| {
-        multiply(device, &a, &b, n as u32)
+        Ok(multiply(device, &a, &b, n as u32)?)
     })
 }

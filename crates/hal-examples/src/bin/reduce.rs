@@ -25,6 +25,6 @@ fn main() -> anyhow::Result<()> {
         let reduce = hal_wgsl::compile(device, include_str!("../../kernels/reduce.wgsl"))?
             .kernel("reduce")?;
         let queue = device.queue();
-        queue.read(&sum(&queue, &reduce, &device.upload(&numbers)?)?)
+        Ok(queue.read(&sum(&queue, &reduce, &device.upload(&numbers)?)?)?)
     })
 }

@@ -7,6 +7,7 @@ mod memory;
 pub(crate) mod op;
 mod operand;
 pub(crate) mod statics;
+pub(crate) mod texture;
 
 use foldhash::HashMap;
 use hal_ptx::ir::{
@@ -211,7 +212,6 @@ impl<'a> Body<'a, '_> {
             "mma" | "wmma" | "wgmma" | "tcgen05" | "ldmatrix" | "stmatrix" | "movmatrix" => {
                 "tensor cores"
             }
-            "tex" | "tld4" | "txq" | "suld" | "sust" | "sured" | "suq" | "istypep" => "textures",
             _ if spelling.contains(".bulk") || spelling.contains("tensormap") => "TMA",
             "mapa" | "getctarank" | "clusterlaunchcontrol" => "clusters",
             _ if spelling.contains("cluster") || spelling.contains(".async") => "clusters",
@@ -274,6 +274,9 @@ impl<'a> Body<'a, '_> {
                 | "pmevent" | "setmaxnreg" | "griddepcontrol",
                 ..,
             ) => return Ok(()),
+            ("tex" | "tld4" | "txq" | "suld" | "sust" | "suq", ..) => {
+                self.texture(form, outputs, inputs)?
+            }
             ("brkpt", ..) => Kind::Trap,
             ("stacksave", [to], _) => Kind::SaveStack(self.target(to)?),
             ("stackrestore", _, [from]) => Kind::RestoreStack(self.source(from)?),

@@ -4,6 +4,7 @@ use hal_ptx::ir::{Form, Space, Special, Type};
 use hal_ptx::semantics::Lanewise;
 use smallvec::SmallVec;
 
+use super::texture::Texturing;
 use crate::run::Compute;
 
 /// A row of the running function's frame, or of the kernel's constants.
@@ -76,6 +77,7 @@ pub(crate) enum Kind {
     Alloca(Slot, Slot, u64),
     SaveStack(Slot),
     RestoreStack(Slot),
+    Texture(Box<Texturing>),
 }
 
 #[derive(Clone, Copy)]

@@ -82,6 +82,9 @@ impl<'a> Context<'a> {
                     continue;
                 }
                 Argument::Number(number) => number,
+                Argument::Texture(texture) | Argument::Sampler(texture) => {
+                    texture.handle().unwrap_or(0)
+                }
                 // It is found at the addresses that reach all shared memory.
                 Argument::Local(bytes) => {
                     let start = dynamic_bytes.next_multiple_of(16);

@@ -12,6 +12,7 @@ mod row;
 mod special;
 mod stack;
 mod system;
+mod texture;
 mod tile;
 mod warp;
 mod window;

@@ -356,6 +356,7 @@ impl<'a> Run<'a> {
                 self.note_fence(is_for_all, active);
             }
             Kind::Copy(ref copy) => self.copy(copy, active)?,
+            Kind::Texture(ref texture) => self.texture(texture, active)?,
             Kind::CommitCopies => self.commit_copies(active),
             Kind::AwaitCopies(left) => self.await_copies(Some(left), active),
             Kind::Mbarrier(ref mbarrier) => self.mbarrier(mbarrier, active)?,

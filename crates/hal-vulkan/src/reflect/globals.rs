@@ -77,6 +77,14 @@ impl<'a> Globals<'a> {
         self.values.get(&id).copied()
     }
 
+    pub(super) fn definition(&self, id: Word) -> Option<&'a Instruction> {
+        self.definitions.get(&id).copied()
+    }
+
+    pub(super) fn scalar(&self, ty: Word) -> Option<Scalar> {
+        self.shapes.get(&ty)?.scalar
+    }
+
     /// The type that a pointer type points to.
     pub(super) fn pointee(&self, pointer: Word) -> Option<(Word, Shape)> {
         let target = id(self.definitions.get(&pointer)?, 1)?;

@@ -1,6 +1,7 @@
 //! What a SPIR-V entry point takes.
 
 mod globals;
+mod image;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Cursor;
@@ -242,7 +243,10 @@ impl Module {
             };
             let name = self.name(id).or(self.name(type_id)).unwrap_or("");
             let is = |kind| self.decoration(type_id, None, kind).is_some();
+            let handle = image::param(&globals, name, type_id)
+                .filter(|_| class == StorageClass::UniformConstant);
             let kind = match class {
+                _ if let Some(handle) = &handle => handle.kind,
                 StorageClass::Workgroup => {
                     shared_bytes = shared_bytes.saturating_add(shape.bytes.unwrap_or(0));
                     continue;
@@ -256,12 +260,14 @@ impl Module {
                 StorageClass::Input | StorageClass::Private => continue,
                 _ => {
                     return Err(unsupported(format!(
-                        "the {class:?} variable `{name}` is not a single buffer or a value of known size"
+                        "the {class:?} variable `{name}` is not a single buffer, a value of known size, \
+                         a sampler, or a plain image of one, two or three dimensions"
                     )));
                 }
             };
             let mut param = Param::new(name, kind);
             (param.bytes, param.scalar) = (shape.bytes, shape.scalar);
+            let param = handle.unwrap_or(param);
             let number = |kind| self.decoration(id, None, kind).unwrap_or(0) as u32;
             let key = (
                 kind == ParamKind::Value,

@@ -30,7 +30,7 @@ impl Writer<'_> {
                     });
                     self.line("};\n");
                 }
-                Storage::Binding(_) => {}
+                Storage::Binding(_) | Storage::Image(_) => {}
             }
         }
         let mut slots = Vec::new();
@@ -119,6 +119,10 @@ impl Writer<'_> {
                     .chain(length)
                     .collect()
             }
+            Storage::Image(image) => {
+                let params = self.dialect.image_params(image, &name, self.needs).into_iter();
+                params.map(|(ty, name, _)| (format!("{ty} {name}"), name)).collect()
+            }
             Storage::Variable(_) if self.region(memory) == Region::Constant => Vec::new(),
             Storage::Variable(variable) => {
                 let param = format!(
@@ -188,16 +192,11 @@ impl Writer<'_> {
         let (mut params, mut preamble) = (Vec::new(), Vec::new());
         for (memory, binding) in self.kernel.bindings() {
             let name = self.memories[memory.0].clone();
-            let (Some(param), false) = (binding.param, binding.kind == BindingKind::Immediate)
-            else {
-                slots.push(Slot::new(
-                    ParamKind::Value,
-                    binding.bytes,
-                    binding.param.map_or(SlotValue::Grid, SlotValue::Argument),
-                ));
+            if binding.kind == BindingKind::Immediate {
+                slots.push(Slot::new(ParamKind::Value, binding.bytes, binding.supply));
                 params.push(format!("const {name}type {name}"));
                 continue;
-            };
+            }
             let kind = if binding.kind == BindingKind::Uniform {
                 ParamKind::Uniform
             } else {
@@ -208,9 +207,7 @@ impl Writer<'_> {
                 binding.kind != BindingKind::Storage { writable: true } && !self.kernel.may_overlap;
             let restrict = if is_unchanging { " __restrict" } else { "" };
             let mut group = format!("{}{restrict} {name}", self.pointer_type(binding));
-            if self.dialect.takes_views() {
-                slots.push(Slot::new(kind, binding.bytes, SlotValue::Argument(param)));
-            } else {
+            if let Some(param) = binding.param().filter(|_| !self.dialect.takes_views()) {
                 slots.push(Slot::new(kind, binding.bytes, SlotValue::Allocation(param)));
                 slots.push(Slot::new(ParamKind::Value, 8, SlotValue::Offset(param)));
                 group += &format!(", const ulong {name}offset");
@@ -218,8 +215,10 @@ impl Writer<'_> {
                     1 => format!("{name} += {name}offset;"),
                     unit => format!("{name} += {name}offset / {unit};"),
                 });
+            } else {
+                slots.push(Slot::new(kind, binding.bytes, binding.supply));
             }
-            if let Some(stride) = binding.runtime_stride {
+            if let Some((stride, param)) = binding.runtime_stride.zip(binding.param()) {
                 slots.push(Slot::new(ParamKind::Value, 8, SlotValue::Length(param)));
                 group += &format!(", const ulong {name}bytes");
                 let bytes = if binding.bytes == 0 {
@@ -232,6 +231,14 @@ impl Writer<'_> {
                 ));
             }
             params.push(group);
+        }
+        for (memory, image) in self.kernel.images() {
+            for (ty, name, kind) in
+                self.dialect.image_params(image, &self.memories[memory.0], self.needs)
+            {
+                slots.push(Slot::new(kind, 0, image.supply));
+                params.push(format!("{ty} {name}"));
+            }
         }
         self.line(self.dialect.kernel_prefix(self.kernel.block));
         self.signature("void", &params);

@@ -5,8 +5,10 @@
 
 use std::collections::BTreeSet;
 
+use hal_core::ParamKind;
+
 use super::{Dialect, Region, Support, math_name};
-use crate::ir::{AtomicOp, Barrier, Builtin, Math, Op, Scalar, Scan, SubgroupOp};
+use crate::ir::{AtomicOp, Barrier, Builtin, Image, ImageOp, Math, Op, Scalar, Scan, SubgroupOp};
 
 pub(super) const OPENING: &str = "\
 #ifndef __global__
@@ -135,6 +137,26 @@ template <class T, class Op> static __device__ T wgsl_reduce(T value, Op op) {
 }
 ";
 
+/// A texture or surface object points to its image's descriptor of 12 words, and a sampler's follows.
+/// Every channel goes as a float, with the bits of an integer if that is what the image gives.
+const IMAGES: &str = "\
+template <class T, int count> using lanes = T __attribute__((ext_vector_type(count)));
+typedef __attribute__((address_space(4))) uint* descriptor;
+typedef lanes<float, 4> texel;
+typedef lanes<float, 2> float_pair;
+typedef lanes<int, 2> int_pair;
+typedef lanes<int, 4> int_quad;
+
+#define WGSL_IMAGE(shape, Floats, Ints) \\
+    extern \"C\" __device__ texel __ockl_image_sample_##shape(descriptor, descriptor, Floats); \\
+    extern \"C\" __device__ texel __ockl_image_load_##shape(descriptor, Ints); \\
+    extern \"C\" __device__ void __ockl_image_store_##shape(descriptor, Ints, texel);
+WGSL_IMAGE(1D, float, int)
+WGSL_IMAGE(2D, float_pair, int_pair)
+WGSL_IMAGE(2Da, texel, int_quad)
+WGSL_IMAGE(3D, texel, int_quad)
+";
+
 pub(super) struct Hip;
 
 impl Hip {
@@ -167,6 +189,7 @@ impl Dialect for Hip {
         match support {
             Support::Halves => HALVES.into(),
             Support::Subgroups => SUBGROUPS.into(),
+            Support::Images => IMAGES.into(),
             Support::LeadingZeros => LEADING_ZEROS.into(),
             Support::CompareExchange => COMPARE_EXCHANGE.into(),
             Support::Library(op, of) => {
@@ -340,5 +363,41 @@ impl Dialect for Hip {
             if barrier.whole_group { ("workgroup", "s") } else { ("wavefront", "wave") };
         let fence = |order| format!("__builtin_amdgcn_fence(__ATOMIC_{order}, \"{scope}\")");
         format!("{}; __builtin_amdgcn_{kind}_barrier(); {}", fence("RELEASE"), fence("ACQUIRE"))
+    }
+
+    fn image_params(
+        &self,
+        image: &Image,
+        name: &str,
+        needs: &mut BTreeSet<Support>,
+    ) -> Vec<(String, String, ParamKind)> {
+        needs.insert(Support::Images);
+        vec![("const ulong".into(), name.to_owned(), image.slot().kind)]
+    }
+
+    fn image(
+        &self,
+        op: ImageOp,
+        (image, name): (&Image, &str),
+        ty: &str,
+        place: &[String],
+        channels: &[String],
+    ) -> String {
+        let shape = format!("{}D{}", image.kind.axes(), if image.is_array() { "a" } else { "" });
+        let index = if image.has_sampler() { "float" } else { "int" };
+        let place = self.coordinates(index, place, &|count| format!("lanes<{index}, {count}>"));
+        let object = format!("(descriptor){name}");
+        match op {
+            ImageOp::Write => {
+                format!(
+                    "__ockl_image_store_{shape}({object}, {place}, as<texel>({ty}4{{{}}}))",
+                    channels.join(", ")
+                )
+            }
+            _ if image.has_sampler() => {
+                format!("as<{ty}4>(__ockl_image_sample_{shape}({object}, {object} + 12, {place}))")
+            }
+            _ => format!("as<{ty}4>(__ockl_image_load_{shape}({object}, {place}))"),
+        }
     }
 }

@@ -63,6 +63,7 @@ impl Writer<'_> {
                 address.terms.iter().for_each(|&(index, _)| drop(self.value(index)));
                 if self.is_passed_by_pointer(address.memory) { format!("{name}[0]") } else { name }
             }
+            Storage::Image(_) => name,
             Storage::Binding(Binding { kind: BindingKind::Immediate, .. }) => {
                 format!("{name}.at{}", address.offset)
             }

@@ -11,9 +11,11 @@ mod statement;
 
 use std::collections::BTreeSet;
 
-use hal_core::{Code, Format};
+use hal_core::{Code, Format, ParamKind};
 
-use crate::ir::{AtomicOp, Barrier, Builtin, Kernel, Math, Op, Scalar, SubgroupOp, Value};
+use crate::ir::{
+    AtomicOp, Barrier, Builtin, Image, ImageOp, Kernel, Math, Op, Scalar, SubgroupOp, Value,
+};
 use crate::module::Entry;
 use crate::names::Names;
 
@@ -39,6 +41,10 @@ enum Support {
     AtomicAddFloat,
     LeadingZeros,
     CompareExchange,
+    /// What any image needs.
+    Images,
+    VolumeWrites,
+    ReadWriteImages,
     /// The declaration of a function of floats.
     Library(Op, Scalar),
 }
@@ -83,6 +89,33 @@ trait Dialect {
         needs: &mut BTreeSet<Support>,
     ) -> String;
     fn barrier(&self, barrier: &Barrier, needs: &mut BTreeSet<Support>) -> String;
+    /// The type, name and kind of each parameter that an image comes in.
+    fn image_params(
+        &self,
+        image: &Image,
+        name: &str,
+        needs: &mut BTreeSet<Support>,
+    ) -> Vec<(String, String, ParamKind)>;
+    /// An operation on an image of that name, whose channels are of the type `ty`.
+    fn image(
+        &self,
+        op: ImageOp,
+        image: (&Image, &str),
+        ty: &str,
+        place: &[String],
+        channels: &[String],
+    ) -> String;
+
+    /// Coordinates as a scalar or a vector of `ty`, where three take a fourth that is ignored.
+    fn coordinates(&self, ty: &str, place: &[String], vector: &dyn Fn(usize) -> String) -> String {
+        let mut parts: Vec<_> = place.iter().map(|part| format!("({ty})({part})")).collect();
+        parts.resize(parts.len().next_power_of_two(), "0".into());
+        if parts.len() == 1 {
+            parts.remove(0)
+        } else {
+            self.vector(&vector(parts.len()), &parts.join(", "))
+        }
+    }
 
     fn type_name(&self, scalar: Scalar) -> &'static str {
         match scalar {
@@ -208,7 +241,7 @@ pub(crate) fn write_opencl(kernels: &[Kernel], fast_math: bool) -> (Code, Vec<En
     let (text, entries, needs) = write(&opencl::OpenCl, kernels);
     // Warnings about generated code help nobody, and some drivers print them.
     let mut code = Code::new(Format::OpenClC, text).option("-w");
-    if needs.contains(&Support::Subgroups) {
+    if needs.contains(&Support::Subgroups) || needs.contains(&Support::ReadWriteImages) {
         code = code.option("-cl-std=CL2.0");
     }
     (if fast_math { code.option("-cl-unsafe-math-optimizations") } else { code }, entries)

@@ -1,9 +1,11 @@
-//! OpenCL C 1.2. Subgroups alone need 2.0 and extensions.
+//! OpenCL C 1.2. Only subgroups, and images that are both read and written, need 2.0.
 
 use std::collections::BTreeSet;
 
+use hal_core::{AccessMode, ImageKind, ParamKind};
+
 use super::{Dialect, Region, Support, math_name};
-use crate::ir::{AtomicOp, Barrier, Builtin, Op, Scalar, Scan, SubgroupOp};
+use crate::ir::{AtomicOp, Barrier, Builtin, Image, ImageOp, Op, Scalar, Scan, SubgroupOp};
 
 /// `vload_half` and `vstore_half` are on every device, unlike arithmetic in `half`.
 const HALVES: &str = "\
@@ -67,9 +69,8 @@ impl Dialect for OpenCl {
                      static int wgsl_exponent_{ty}({ty} value) {{\n    int exponent;\n    frexp(value, &exponent);\n    return exponent;\n}}\n"
                 )
             }
-            Support::LeadingZeros | Support::CompareExchange | Support::Library(..) => {
-                String::new()
-            }
+            Support::VolumeWrites => enable(&["cl_khr_3d_image_writes"]),
+            _ => String::new(),
         }
     }
 
@@ -230,10 +231,76 @@ impl Dialect for OpenCl {
         } else {
             "CLK_LOCAL_MEM_FENCE"
         };
+        if barrier.orders_images {
+            needs.insert(Support::ReadWriteImages);
+            return "work_group_barrier(CLK_IMAGE_MEM_FENCE)".into();
+        }
         if barrier.whole_group {
             return format!("barrier({fences})");
         }
         needs.insert(Support::Subgroups);
         format!("sub_group_barrier({fences})")
+    }
+
+    fn image_params(
+        &self,
+        image: &Image,
+        name: &str,
+        needs: &mut BTreeSet<Support>,
+    ) -> Vec<(String, String, ParamKind)> {
+        let access = image.storage.map_or(AccessMode::Read, |(_, access)| access);
+        needs.extend(
+            (access.writes() && image.kind == ImageKind::D3).then_some(Support::VolumeWrites),
+        );
+        needs.extend((access == AccessMode::ReadWrite).then_some(Support::ReadWriteImages));
+        let access = match access {
+            AccessMode::Read => "read_only",
+            AccessMode::Write => "write_only",
+            _ => "read_write",
+        };
+        let ty = format!(
+            "__{access} image{}d{}_t",
+            image.kind.axes(),
+            if image.is_array() { "_array" } else { "" }
+        );
+        let kind = if image.storage.is_some() { ParamKind::StorageImage } else { ParamKind::Image };
+        let sampler = image
+            .has_sampler()
+            .then(|| ("sampler_t".into(), format!("{name}sampler"), ParamKind::Sampler));
+        [(ty, name.to_owned(), kind)].into_iter().chain(sampler).collect()
+    }
+
+    fn image(
+        &self,
+        op: ImageOp,
+        (image, name): (&Image, &str),
+        ty: &str,
+        place: &[String],
+        channels: &[String],
+    ) -> String {
+        let (suffix, index) = (
+            if ty == "uint" { "ui" } else { &ty[..1] },
+            if image.has_sampler() { "float" } else { "int" },
+        );
+        let place = self.coordinates(index, place, &|lanes| format!("{index}{lanes}"));
+        match op {
+            ImageOp::Write => {
+                // Without it a thread may not see its own write.
+                let fence = match image.storage {
+                    Some((_, AccessMode::ReadWrite)) => {
+                        "; atomic_work_item_fence(CLK_IMAGE_MEM_FENCE, memory_order_acq_rel, memory_scope_work_item)"
+                    }
+                    _ => "",
+                };
+                format!(
+                    "write_image{suffix}({name}, {place}, ({ty}4)({})){fence}",
+                    channels.join(", ")
+                )
+            }
+            _ if image.has_sampler() => {
+                format!("read_image{suffix}({name}, {name}sampler, {place})")
+            }
+            _ => format!("read_image{suffix}({name}, {place})"),
+        }
     }
 }

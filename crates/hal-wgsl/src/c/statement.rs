@@ -48,6 +48,18 @@ impl Writer<'_> {
                     _ => self.declare_vector(results, "uint4", &call),
                 }
             }
+            Statement::Image { results, op, image, operands } => {
+                let (name, texts) = (self.memories[image.0].clone(), self.list(operands));
+                let Some(image) = self.kernel.memory(*image).image() else { return };
+                let (place, channels) = texts.split_at(image.split(operands).0.len());
+                let ty =
+                    self.ty(results.first().or(operands.last()).map_or(image.result, |it| it.ty));
+                let call = self.dialect.image(*op, (image, &name), ty, place, channels);
+                match results[..] {
+                    [] => self.line(call + ";"),
+                    _ => self.declare_vector(results, &format!("{ty}4"), &call),
+                }
+            }
             Statement::Barrier(barrier) => {
                 self.settle();
                 let call = self.dialect.barrier(barrier, self.needs);

@@ -4,9 +4,7 @@ use std::collections::HashMap;
 
 use naga::Span;
 
-use crate::ir::{
-    Address, Block, Builtin, Kernel, Math, MemoryId, Op, Scalar, Space, Statement, Value,
-};
+use crate::ir::{Block, Builtin, ImageOp, Kernel, Math, MemoryId, Op, Scalar, Statement, Value};
 
 #[derive(Default)]
 pub(super) struct Builder {
@@ -211,48 +209,15 @@ impl Builder {
         self.compute(Op::Builtin(builtin), Scalar::U32, &[])
     }
 
-    /// Runs `build` on a new block, and returns that.
-    pub(super) fn nested(&mut self, build: impl FnOnce(&mut Self)) -> Block {
-        let outer = std::mem::take(&mut self.block);
-        build(self);
-        std::mem::replace(&mut self.block, outer)
-    }
-
-    /// Runs `body` for each `index` from `first` in steps of `step` while it is below `end`.
-    pub(super) fn for_each_index(
+    pub(super) fn image(
         &mut self,
-        first: Value,
-        end: u32,
-        step: u32,
-        body: impl FnOnce(&mut Self, Value),
-    ) {
-        if end <= step {
-            let condition = self.less(first, Value::uint(end));
-            let accept = self.nested(|builder| body(builder, first));
-            match condition.as_int() {
-                Some(1) => self.block.extend(accept),
-                _ => self.push(Statement::If { condition, accept, reject: Vec::new() }),
-            }
-            return;
-        }
-        let counter = self.kernel.new_variable("index", Space::Private, Scalar::U32, 1);
-        self.locals.push(counter);
-        let address = Address::start_of(counter);
-        self.push(Statement::Store { address: address.clone(), values: vec![first] });
-        let body = self.nested(|builder| {
-            let index = builder.fresh(Scalar::U32);
-            builder.push(Statement::Load { results: vec![index], address: address.clone() });
-            let condition = builder.less(index, Value::uint(end));
-            builder.push(Statement::If {
-                condition,
-                accept: Vec::new(),
-                reject: vec![Statement::Break],
-            });
-            builder.at_most(index, end - 1);
-            body(builder, index);
-            let next = builder.add(index, Value::uint(step));
-            builder.push(Statement::Store { address, values: vec![next] });
-        });
-        self.push(Statement::Loop { body, continuing: Vec::new(), exit_if: None });
+        op: ImageOp,
+        image: MemoryId,
+        operands: Vec<Value>,
+        types: &[Scalar],
+    ) -> Vec<Value> {
+        let results: Vec<_> = types.iter().map(|&ty| self.fresh(ty)).collect();
+        self.push(Statement::Image { results: results.clone(), op, image, operands });
+        results
     }
 }

@@ -17,7 +17,8 @@ const MAX_CALL_DEPTH: u32 = 256;
 /// All that is constant of an address: memory, offset, strides, and whether it has a guard.
 type Place = (MemoryId, u64, Vec<u64>, bool);
 
-pub(super) type Key = (Handle<naga::Function>, Vec<Place>);
+/// A function, with the places and the textures that it is given.
+pub(super) type Key = (Handle<naga::Function>, Vec<Place>, Vec<usize>);
 
 #[derive(Clone)]
 pub(super) struct Callee {
@@ -41,7 +42,7 @@ fn scalars_of(item: &mut Item, visit: &mut impl FnMut(&mut Value)) {
                 .chain(&mut pointer.address.guard)
                 .for_each(visit);
         }
-        Item::Zeros(_) => {}
+        Item::Zeros(_) | Item::Handle(_) => {}
     }
 }
 
@@ -71,7 +72,11 @@ impl Lowering<'_> {
             scalars_of(&mut item, &mut |value| scalars.push(*value));
             items.push(item);
         }
-        let key = (function, places);
+        let handles = items.iter().filter_map(|item| match *item {
+            Item::Handle(param) => Some(param),
+            _ => None,
+        });
+        let key = (function, places, handles.collect());
         let callee = match self.callees.get(&key) {
             Some(callee) => {
                 self.builder.cost += callee.cost;

@@ -1,9 +1,11 @@
 //! The entry point: its bindings, module variables and built-in arguments.
 
 use std::mem;
+use std::rc::Rc;
 
 use hal_core::{
-    AccessMode, BackendError, Format, Param, ParamKind, Result, Signature, Target, Variant,
+    AccessMode, BackendError, Format, Param, ParamKind, Result, Signature, SlotValue, Target,
+    Variant,
 };
 use naga::{AddressSpace, BuiltIn, MemoryDecorations, StorageAccess, TypeInner};
 
@@ -16,7 +18,7 @@ use crate::ir::{
 };
 use crate::types::{Type, Types};
 
-fn public_scalar(scalar: Scalar) -> Option<hal_core::Scalar> {
+pub(super) fn public_scalar(scalar: Scalar) -> Option<hal_core::Scalar> {
     use hal_core::Scalar as Public;
     Some(match scalar {
         Scalar::Bool => return None,
@@ -49,14 +51,9 @@ impl Lowering<'_> {
 
         let signature = self.bindings(target)?;
         let grid = (variant == Variant::General).then(|| {
-            // Vulkan has one block of push constants, which is the kernel's own.
-            let kind = if target.format == Format::SpirV {
-                BindingKind::Uniform
-            } else {
-                BindingKind::Immediate
-            };
-            self.bind("grid", kind, None, &Type::matrix(Scalar::U32, 2, 4), false)
+            self.bind_hidden("grid", SlotValue::Grid, &Type::matrix(Scalar::U32, 2, 4), target)
         });
+        self.begin_images(target);
         self.module_variables(target, threads as u32)?;
         let mut arguments = Vec::new();
         for argument in &entry.function.arguments {
@@ -69,6 +66,7 @@ impl Lowering<'_> {
         }
         self.body(&entry.function, arguments, None)?;
         self.visit(self.builder.span)?;
+        self.end_images(target);
 
         let builder = &mut self.builder;
         builder.locals.append(&mut self.kernel_locals);
@@ -82,19 +80,35 @@ impl Lowering<'_> {
         Ok(signature)
     }
 
+    pub(super) fn bind_hidden(
+        &mut self,
+        name: &str,
+        supply: SlotValue,
+        ty: &Rc<Type>,
+        target: &Target,
+    ) -> Pointer {
+        // Vulkan has one block of push constants, which is the kernel's own.
+        let kind = if target.format == Format::SpirV {
+            BindingKind::Uniform
+        } else {
+            BindingKind::Immediate
+        };
+        self.bind(name, kind, supply, ty, false)
+    }
+
     fn bind(
         &mut self,
         name: &str,
         kind: BindingKind,
-        param: Option<usize>,
-        ty: &std::rc::Rc<Type>,
+        supply: SlotValue,
+        ty: &Rc<Type>,
         coherent: bool,
     ) -> Pointer {
         let has_vectors =
             matches!(ty.lanes, 2 | 4) && ty.only_scalar.is_some_and(|scalar| scalar.bytes() == 4);
         let binding = Binding {
             kind,
-            param,
+            supply,
             bytes: ty.size,
             runtime_stride: ty.runtime_stride(),
             only_scalar: ty.only_scalar,
@@ -113,8 +127,19 @@ impl Lowering<'_> {
         let mut params = Vec::new();
         for &Resource { variable, span, is_uniform } in &instance.resources {
             self.visit(span)?;
-            let ty = declared_types.get(variable.ty).map_err(|things| self.unsupported(things))?;
             let name = variable.name.as_deref().unwrap_or_default();
+            let kept =
+                self.module.global_variables.iter().find(|(_, kept)| kept.name == variable.name);
+            if variable.space == AddressSpace::Handle {
+                self.globals.extend(kept.map(|(handle, _)| (handle, Item::Handle(params.len()))));
+                params.push(self.handle(
+                    name,
+                    &instance.declared.types[variable.ty].inner,
+                    params.len(),
+                )?);
+                continue;
+            }
+            let ty = declared_types.get(variable.ty).map_err(|things| self.unsupported(things))?;
             let writable = variable.space.access().contains(StorageAccess::STORE);
             let (kind, public) = match variable.space {
                 AddressSpace::Immediate => (BindingKind::Immediate, ParamKind::Value),
@@ -133,10 +158,8 @@ impl Lowering<'_> {
             let coherent = variable
                 .memory_decorations
                 .intersects(MemoryDecorations::COHERENT | MemoryDecorations::VOLATILE);
-            let pointer = self.bind(name, kind, Some(params.len()), &ty, coherent);
-            let kept =
-                self.module.global_variables.iter().find(|(_, kept)| kept.name == variable.name);
-            self.globals.extend(kept.map(|(handle, _)| (handle, pointer)));
+            let pointer = self.bind(name, kind, SlotValue::Argument(params.len()), &ty, coherent);
+            self.globals.extend(kept.map(|(handle, _)| (handle, Item::Pointer(pointer))));
 
             let mut param = Param::new(name, public);
             param.access = if writable { AccessMode::ReadWrite } else { AccessMode::Read };
@@ -183,7 +206,7 @@ impl Lowering<'_> {
                 }
                 self.builder.declare(name, Space::Workgroup, &ty)
             };
-            self.globals.insert(handle, pointer);
+            self.globals.insert(handle, Item::Pointer(pointer));
         }
         if shared_bytes > 0 {
             self.clear_workgroup_memory(threads);
@@ -210,7 +233,7 @@ impl Lowering<'_> {
                 builder.push(Statement::Store { address, values: vec![zero] });
             });
         }
-        self.barrier(true, false);
+        self.barrier(true, naga::Barrier::WORK_GROUP);
     }
 
     fn local_id(&mut self, axis: u32) -> Value {

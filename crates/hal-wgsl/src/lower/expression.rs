@@ -89,7 +89,7 @@ impl Lowering<'_> {
                 Item::Pointer(frame.locals[local.index()].clone())
             }
             (Expression::GlobalVariable(global), _) => {
-                Item::Pointer(self.globals.get(global).ok_or_else(|| self.invalid())?.clone())
+                self.globals.get(global).ok_or_else(|| self.invalid())?.clone()
             }
             (&Expression::Load { pointer }, _) => {
                 let pointer = self.pointer(frame, pointer)?;
@@ -99,6 +99,12 @@ impl Lowering<'_> {
                 let array = self.pointer(frame, array)?;
                 Item::scalar(self.builder.length_at(&array))
             }
+            (
+                Expression::ImageSample { .. }
+                | Expression::ImageLoad { .. }
+                | Expression::ImageQuery { .. },
+                Some(frame),
+            ) => Item::Numbers(self.image_expression(expression, frame)?),
             _ => Item::Numbers(self.calculate(expression, frame)?),
         })
     }

@@ -56,6 +56,8 @@ pub(super) enum Item {
     /// A large value that is all zeros.
     Zeros(Rc<Type>),
     Pointer(Pointer),
+    /// A texture or a sampler, by its index in the signature.
+    Handle(usize),
 }
 
 impl Item {

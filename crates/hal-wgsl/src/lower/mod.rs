@@ -4,9 +4,11 @@ mod arithmetic;
 mod bits;
 mod builder;
 mod call;
+mod control;
 mod elementary;
 mod entry;
 mod expression;
+mod image;
 mod item;
 mod math;
 mod memory;
@@ -35,7 +37,8 @@ struct Lowering<'a> {
     module: &'a naga::Module,
     types: Types,
     builder: Builder,
-    globals: HashMap<Handle<naga::GlobalVariable>, Pointer>,
+    globals: HashMap<Handle<naga::GlobalVariable>, Item>,
+    images: image::Images,
     constants: HashMap<Handle<naga::Expression>, Item>,
     tables: HashMap<(Rc<[Value]>, *const Type), Pointer>,
     callees: HashMap<call::Key, call::Callee>,
@@ -86,6 +89,7 @@ fn lower(
         types: Types::new(&instance.module, &instance.parsed.layouts),
         builder: Builder::new(target.format == Format::Ptx),
         globals: HashMap::new(),
+        images: image::Images::default(),
         constants: HashMap::new(),
         tables: HashMap::new(),
         callees: HashMap::new(),

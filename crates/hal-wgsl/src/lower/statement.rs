@@ -58,10 +58,11 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn barrier(&mut self, whole_group: bool, orders_storage: bool) {
+    pub(super) fn barrier(&mut self, whole_group: bool, orders: naga::Barrier) {
         self.builder.push(Statement::Barrier(Barrier {
             whole_group,
-            orders_storage,
+            orders_storage: orders.contains(naga::Barrier::STORAGE),
+            orders_images: orders.contains(naga::Barrier::TEXTURE),
             span: self.builder.span,
         }));
     }
@@ -100,16 +101,19 @@ impl Lowering<'_> {
                     (self.pointer(Some(frame), pointer)?, self.item(Some(frame), value)?);
                 return self.store(&pointer, &value);
             }
+            &S::ImageStore { image, coordinate, array_index, value } => {
+                return self.image_store(frame, image, [Some(coordinate), array_index], value);
+            }
             &S::ControlBarrier(flags) => {
                 let whole_group = flags != naga::Barrier::SUB_GROUP;
-                self.barrier(whole_group, flags.contains(naga::Barrier::STORAGE));
+                self.barrier(whole_group, flags);
                 return Ok(());
             }
             &S::WorkGroupUniformLoad { pointer, result } => {
                 let pointer = self.pointer(Some(frame), pointer)?;
-                self.barrier(true, false);
+                self.barrier(true, naga::Barrier::WORK_GROUP);
                 let item = self.load(&pointer)?;
-                self.barrier(true, false);
+                self.barrier(true, naga::Barrier::WORK_GROUP);
                 self.define(frame, result, item);
                 return Ok(());
             }

@@ -43,6 +43,7 @@ impl Lowering<'_> {
                 self.store(&copy, item)?;
                 copy
             }
+            Item::Handle(_) => return Err(self.invalid()),
         })
     }
 
@@ -106,7 +107,7 @@ impl Lowering<'_> {
             match component {
                 Item::Numbers(numbers) => values.extend(&*numbers.values),
                 Item::Zeros(ty) => values.extend(&*Numbers::zeros(ty).values),
-                Item::Stored(_) | Item::Pointer(_) => return Err(self.invalid()),
+                _ => return Err(self.invalid()),
             }
         }
         if values.len() as u64 != ty.scalars {
@@ -134,6 +135,7 @@ impl Lowering<'_> {
                 });
             }
             Item::Numbers(Numbers { ty, .. }) | Item::Zeros(ty) => ty,
+            Item::Handle(_) => return Err(self.invalid()),
         };
         let (part, first) = match (&ty.shape, known) {
             (Shape::Struct(members), Some(known)) => {

@@ -1,8 +1,8 @@
 //! The optional features that a kernel needs.
 
-use hal_core::{BackendError, ErrorKind, Features, Result, Target};
+use hal_core::{AccessMode, BackendError, ErrorKind, Features, ImageKind, Result, Target};
 
-use crate::ir::{Builtin, Kernel, Op, Scalar, Statement};
+use crate::ir::{Builtin, Image, Kernel, Memory, Op, Scalar, Statement};
 
 fn of_scalar(scalar: Scalar) -> Features {
     match scalar {
@@ -30,9 +30,17 @@ fn of_statement(statement: &Statement) -> Features {
     values.fold(special, |all, value| all | of_scalar(value.ty))
 }
 
+fn of_image(image: &Image) -> Features {
+    let (mut needed, access) = (Features::TEXTURES, image.storage.map(|(_, access)| access));
+    needed.set(Features::STORAGE_IMAGES_3D, access.is_some() && image.kind == ImageKind::D3);
+    needed.set(Features::READ_WRITE_IMAGES, access == Some(AccessMode::ReadWrite));
+    needed
+}
+
 pub(super) fn check(kernel: &Kernel, target: &Target) -> Result<()> {
     let mut needed = Features::empty();
     kernel.walk(|statement| needed |= of_statement(statement));
+    needed.extend(kernel.memories.iter().filter_map(Memory::image).map(of_image));
     let missing: Vec<_> = (needed - target.features).names().collect();
     if !missing.is_empty() {
         let message = format!(

@@ -1,6 +1,6 @@
 //! Removing what nothing uses, such as the components of a vector that are never read.
 
-use crate::ir::{Block, Kernel, Statement};
+use crate::ir::{Block, ImageOp, Kernel, Statement};
 
 pub(super) fn remove_unused(kernel: &mut Kernel) {
     let mut used = vec![false; kernel.value_names.len()];
@@ -13,7 +13,10 @@ pub(super) fn remove_unused(kernel: &mut Kernel) {
 fn prune(block: &mut Block, used: &mut [bool]) {
     block.reverse();
     block.retain_mut(|statement| {
-        let is_pure = matches!(statement, Statement::Compute { .. } | Statement::Load { .. });
+        let is_pure = match statement {
+            Statement::Image { op, .. } => *op != ImageOp::Write,
+            _ => matches!(statement, Statement::Compute { .. } | Statement::Load { .. }),
+        };
         if is_pure
             && !statement
                 .results()

@@ -132,7 +132,9 @@ impl Analysis<'_> {
                     Builtin::LocalId(_) | Builtin::SubgroupLane | Builtin::SubgroupId
                 );
             }
-            Statement::Compute { .. } | Statement::Atomic { op: AtomicOp::Load, .. } => {}
+            Statement::Compute { .. }
+            | Statement::Image { .. }
+            | Statement::Atomic { op: AtomicOp::Load, .. } => {}
             Statement::Atomic { .. } | Statement::Subgroup { .. } => varies = true,
             Statement::Load { address, .. } => {
                 varies |= self.elements(address).0.iter().any(|place| state.places.contains(place))

@@ -31,6 +31,8 @@ impl Writer<'_, '_> {
             let home = self.bind(memory, binding, &mut params, &mut slots);
             self.homes.push(home);
         }
+        self.homes.resize_with(kernel.memories.len(), || Home::Registers(Default::default()));
+        self.bind_images(&mut params, &mut slots);
         let bytes = |slot: &Slot| if slot.kind == ParamKind::Value { slot.bytes + 8 } else { 8 };
         if slots.iter().map(bytes).sum::<u64>() > USUAL_PARAMETER_BYTES {
             self.need(Needs::LARGE_PARAMETERS);
@@ -60,19 +62,18 @@ impl Writer<'_, '_> {
         slots: &mut Vec<Slot>,
     ) -> Home {
         let name = self.output.names.unique(&self.kernel.memory(memory).name);
-        let (Some(param), false) = (binding.param, binding.kind == BindingKind::Immediate) else {
-            let value = binding.param.map_or(SlotValue::Grid, SlotValue::Argument);
-            slots.push(Slot::new(ParamKind::Value, binding.bytes, value));
+        if binding.kind == BindingKind::Immediate {
+            slots.push(Slot::new(ParamKind::Value, binding.bytes, binding.supply));
             params.push(format!(".align 8 .b8 {name}[{}]", binding.bytes));
             return Home::Parameter(name);
-        };
+        }
         let is_uniform = binding.kind == BindingKind::Uniform;
         let kind = if is_uniform { ParamKind::Uniform } else { ParamKind::Buffer };
-        slots.push(Slot::new(kind, binding.bytes, SlotValue::Argument(param)));
+        slots.push(Slot::new(kind, binding.bytes, binding.supply));
         params.push(format!(".u64 {name}"));
         let generic = self.fresh(Scalar::U64, "ld.param.u64", &[&format!("[{name}]")]);
         let base = self.fresh(Scalar::U64, "cvta.to.global.u64", &[&generic]);
-        let length = binding.runtime_stride.map(|stride| {
+        let length = binding.runtime_stride.zip(binding.param()).map(|(stride, param)| {
             slots.push(Slot::new(ParamKind::Value, 8, SlotValue::Length(param)));
             params.push(format!(".u64 {name}bytes"));
             self.length(&name, binding.bytes, stride)
@@ -115,7 +116,6 @@ impl Writer<'_, '_> {
             })
             .collect();
         variables.sort_by_key(|(.., variable)| Reverse(alignment(variable)));
-        self.homes.resize_with(kernel.memories.len(), || Home::Registers(Default::default()));
 
         let (mut pool, mut pooled_bytes) = (None, 0);
         for (index, name, variable) in variables {

@@ -115,6 +115,9 @@ impl Writer<'_, '_> {
                 self.atomic(*result, *op, address, operands)
             }
             Statement::Subgroup { results, op, operands } => self.subgroup(results, *op, operands),
+            Statement::Image { results, op, image, operands } => {
+                self.image(results, *op, *image, operands)
+            }
             Statement::Barrier(barrier) => {
                 self.locate(barrier.span);
                 match &self.mask {

@@ -10,6 +10,8 @@ pub(super) enum Home {
     /// A register for each element that is used, as nothing indexes it dynamically.
     Registers(HashMap<u64, String>),
     Parameter(String),
+    /// The register with a texture or surface object.
+    Object(String),
     Buffer {
         base: String,
         length: String,
@@ -100,7 +102,7 @@ impl Writer<'_, '_> {
             Home::Array { space, name, offset } => (*space, name.clone(), *offset, ty.bytes()),
             Home::Buffer { base, .. } => ("global", base.clone(), 0, 1),
             Home::Parameter(name) => ("param", name.clone(), 0, 1),
-            Home::Registers(_) => ("", String::new(), 0, 1),
+            Home::Registers(_) | Home::Object(_) => ("", String::new(), 0, 1),
         };
         let (width, step) = match space {
             "shared" => (Scalar::U32, "mad.lo.u32"),

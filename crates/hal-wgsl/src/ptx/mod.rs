@@ -2,6 +2,7 @@
 
 mod entry;
 mod flow;
+mod image;
 mod memory;
 mod ops;
 mod subgroup;

@@ -87,6 +87,9 @@ impl Writer<'_> {
                 let id = self.subgroup(*op, results, operands);
                 self.unpack(results, id);
             }
+            Statement::Image { results, op, image, operands } => {
+                self.image(results, *op, *image, operands)
+            }
             Statement::Barrier(barrier) => self.barrier(barrier),
             Statement::Call { results, function, arguments } => {
                 let ty = self.result_type(&self.kernel.functions[*function].results);

@@ -299,7 +299,7 @@ impl Writer<'_> {
                         path,
                     )
                 }
-                (Storage::Variable(_), _) => return (zero, scalar),
+                _ => return (zero, scalar),
             };
         let pointee = self.module.vector(stored, lanes);
         (self.chain(class, pointee, base, &path), stored)

@@ -1,13 +1,14 @@
 //! Writing SPIR-V for Vulkan.
 
 mod flow;
+mod image;
 mod memory;
 mod module;
 mod ops;
 
 use std::collections::{BTreeMap, HashMap};
 
-use hal_core::{Code, Format, ParamKind, Slot, SlotValue};
+use hal_core::{Code, Format, ParamKind, Slot};
 use spirv::{BuiltIn, ExecutionMode, ExecutionModel, FunctionControl, Op, Word};
 
 use self::memory::Declared;
@@ -55,13 +56,14 @@ fn slot(binding: &Binding) -> Slot {
         BindingKind::Uniform => ParamKind::Uniform,
         BindingKind::Immediate => ParamKind::Value,
     };
-    Slot::new(kind, binding.bytes, binding.param.map_or(SlotValue::Grid, SlotValue::Argument))
+    Slot::new(kind, binding.bytes, binding.supply)
 }
 
 impl Writer<'_> {
     fn kernel(mut self) -> Entry {
         let kernel = self.kernel;
         self.declare_memories();
+        self.declare_images();
         kernel.functions.iter().for_each(|function| self.function(function));
         let entry = self.functions.last().copied().unwrap_or(0);
         let name = &kernel.name()[..kernel.name().floor_char_boundary(MAX_NAME_BYTES)];
@@ -74,7 +76,8 @@ impl Writer<'_> {
         self.module
             .execution_modes
             .emit(Op::ExecutionMode, &[entry, ExecutionMode::LocalSize as Word, x, y, z]);
-        let slots = kernel.bindings().map(|(_, binding)| slot(binding)).collect();
+        let slots = kernel.bindings().map(|(_, binding)| slot(binding));
+        let slots = slots.chain(kernel.images().map(|(_, image)| image.slot())).collect();
         Entry { name: name.to_owned(), slots, shared_bytes: kernel.shared_bytes(Scalar::bytes) }
     }
 

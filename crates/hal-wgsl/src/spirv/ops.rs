@@ -176,6 +176,7 @@ impl Writer<'_> {
                 .uint(if barrier.whole_group { Scope::Workgroup } else { Scope::Subgroup } as Word);
         let mut semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
         semantics.set(MemorySemantics::UNIFORM_MEMORY, barrier.orders_storage);
+        semantics.set(MemorySemantics::IMAGE_MEMORY, barrier.orders_images);
         let semantics = self.module.uint(semantics.bits());
         self.module.code.emit(Spv::ControlBarrier, &[scope, scope, semantics]);
     }

@@ -11,9 +11,10 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
-use hal_core::driver::{self, Backend, Direction, lock};
+use hal_core::driver::{self, Backend, Direction, ViewDesc, lock};
 use hal_core::{
-    Artifact, BackendError, BufferDesc, Code, ContextDesc, Description, QueueDesc, Result,
+    AddressMode, Artifact, BackendError, BufferDesc, Code, ContextDesc, Description, FilterMode,
+    ImageDesc, QueueDesc, Result, TextureDesc,
 };
 
 use self::memory::WrappedMemory;
@@ -47,6 +48,14 @@ pub enum Sabotage {
     NeverTrims,
     MapsAStaleCopy,
     OverstatesItsAlignment,
+    SwapsClampAndMirror,
+    DropsTheBorderColour,
+    UsesOneAddressMode,
+    NeverBlendsLevels,
+    IgnoresSrgb,
+    ViewsTheFirstLevel,
+    IgnoresRowPitch,
+    IgnoresImageOrigins,
 }
 
 /// What a test can do to a running wrapper.
@@ -205,6 +214,47 @@ unsafe impl driver::Device for WrappedDevice {
     ) -> Result<Arc<dyn driver::Staging>> {
         self.runner.behaviour.controls.call()?;
         self.inner.allocate_staging(bytes, direction)
+    }
+
+    fn create_image(&self, desc: &ImageDesc) -> Result<Arc<dyn driver::Image>> {
+        self.runner.behaviour.controls.call()?;
+        self.inner.create_image(desc)
+    }
+
+    unsafe fn create_texture(
+        &self,
+        image: &Arc<dyn driver::Image>,
+        desc: &ViewDesc,
+    ) -> Result<Arc<dyn driver::Texture>> {
+        use AddressMode::{Clamp, Mirror};
+        self.runner.behaviour.controls.call()?;
+        let mut desc = *desc;
+        let sampling = &mut desc.sampling;
+        match self.runner.behaviour.sabotage {
+            Some(Sabotage::SwapsClampAndMirror) if sampling.normalized_coords => {
+                sampling.address_mode = sampling.address_mode.map(|mode| match mode {
+                    Clamp => Mirror,
+                    Mirror => Clamp,
+                    other => other,
+                });
+            }
+            Some(Sabotage::DropsTheBorderColour) => sampling.border_color = [0.0; 4],
+            Some(Sabotage::UsesOneAddressMode) => {
+                *sampling = sampling.address(sampling.address_mode[0])
+            }
+            Some(Sabotage::NeverBlendsLevels) => sampling.mipmap_filter_mode = FilterMode::Point,
+            Some(Sabotage::IgnoresSrgb) => sampling.srgb = false,
+            Some(Sabotage::ViewsTheFirstLevel) if !desc.storage => {
+                desc.level = desc.level.and(Some(0))
+            }
+            _ => {}
+        }
+        // SAFETY: each change leaves the descriptor valid.
+        unsafe { self.inner.create_texture(image, &desc) }
+    }
+
+    fn cannot_sample(&self, image: &ImageDesc, sampling: &TextureDesc) -> Option<&'static str> {
+        self.inner.cannot_sample(image, sampling)
     }
 
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use std::{mem, thread};
 
 use hal_core::driver::{
-    Argument, Command, Encoder, Fence, Memory, Queue, Recorder, Region, Tape, downcast, lock,
+    Argument, Command, Encoder, Fence, ImageBox, Memory, Queue, Recorder, Region, Rows, Tape,
+    downcast, lock,
 };
 use hal_core::{EventState, Result};
 
@@ -87,6 +88,20 @@ impl Runner {
                     Region { bytes, ..unwrapped(to) },
                     if does(SwapsFillBytes) { word.swap_bytes() } else { word },
                 )
+            }
+            Command::CopyToImage(from, to) => {
+                let origin = if does(IgnoresImageOrigins) { [0; 3] } else { to.origin };
+                Command::CopyToImage(
+                    Rows { region: unwrapped(from.region), ..from },
+                    ImageBox { origin, ..to },
+                )
+            }
+            Command::CopyFromImage(from, mut to) => {
+                if does(IgnoresRowPitch) && from.size[1] > 1 && from.size[2] == 1 {
+                    to.row_pitch = to.region.bytes - to.row_pitch * u64::from(from.size[1] - 1);
+                    to.slice_pitch = to.row_pitch * u64::from(from.size[1]);
+                }
+                Command::CopyFromImage(from, Rows { region: unwrapped(to.region), ..to })
             }
             Command::Launch(mut launch) => {
                 let alter = |&argument| match argument {

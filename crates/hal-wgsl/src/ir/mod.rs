@@ -5,115 +5,14 @@
 //! scalar type. There are no pointers. Every operation is defined for the operands that it can get,
 //! so a writer only spells it.
 
+mod image;
+mod value;
+
+use hal_core::SlotValue;
 use naga::Span;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Scalar {
-    Bool,
-    I32,
-    U32,
-    I64,
-    U64,
-    F16,
-    F32,
-    F64,
-}
-
-impl Scalar {
-    /// The size in memory, where a `bool` takes a word.
-    pub(crate) fn bytes(self) -> u64 {
-        match self {
-            Self::F16 => 2,
-            Self::Bool | Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::I64 | Self::U64 | Self::F64 => 8,
-        }
-    }
-
-    pub(crate) fn bits(self) -> u32 {
-        8 * self.bytes() as u32
-    }
-
-    pub(crate) fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
-    }
-
-    pub(crate) fn is_signed(self) -> bool {
-        matches!(self, Self::I32 | Self::I64)
-    }
-
-    /// The unsigned integer of the same size.
-    pub(crate) fn unsigned(self) -> Self {
-        if self.bytes() == 8 { Self::U64 } else { Self::U32 }
-    }
-
-    /// The least and the greatest value of an integer type.
-    pub(crate) fn range(self) -> (i128, i128) {
-        let span = 1i128 << self.bits();
-        if self.is_signed() { (-span / 2, span / 2 - 1) } else { (0, span - 1) }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Source {
-    /// These bits, zero-extended.
-    Constant(u64),
-    /// The result with this number.
-    Result(u32),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Value {
-    pub(crate) ty: Scalar,
-    pub(crate) source: Source,
-}
-
-impl Value {
-    /// An integer wrapped to `ty`, or a `bool`.
-    pub(crate) fn int(ty: Scalar, value: i128) -> Self {
-        Self { ty, source: Source::Constant(value as u64 & (u64::MAX >> (64 - ty.bits()))) }
-    }
-
-    pub(crate) fn uint(value: u32) -> Self {
-        Self::int(Scalar::U32, value.into())
-    }
-
-    pub(crate) fn bool(value: bool) -> Self {
-        Self::int(Scalar::Bool, value.into())
-    }
-
-    /// A number of any type.
-    pub(crate) fn number(ty: Scalar, value: f64) -> Self {
-        let bits = match ty {
-            Scalar::F16 => half::f16::from_f64(value).to_bits().into(),
-            Scalar::F32 => (value as f32).to_bits().into(),
-            Scalar::F64 => value.to_bits(),
-            _ => return Self::int(ty, value as i128),
-        };
-        Self { ty, source: Source::Constant(bits) }
-    }
-
-    pub(crate) fn zero(ty: Scalar) -> Self {
-        Self::int(ty, 0)
-    }
-
-    /// The value of an integer or `bool` constant.
-    pub(crate) fn as_int(self) -> Option<i128> {
-        match (self.source, self.ty) {
-            (Source::Constant(bits), Scalar::I32) => Some((bits as i32).into()),
-            (Source::Constant(bits), Scalar::I64) => Some((bits as i64).into()),
-            (Source::Constant(bits), ty) if !ty.is_float() => Some(bits.into()),
-            _ => None,
-        }
-    }
-
-    /// The number of a result.
-    pub(crate) fn index(self) -> Option<usize> {
-        match self.source {
-            Source::Result(index) => Some(index as usize),
-            Source::Constant(_) => None,
-        }
-    }
-}
+pub(crate) use self::image::{Image, ImageOp};
+pub(crate) use self::value::{Scalar, Source, Value};
 
 /// What a thread can ask about itself. An axis is 0, 1 or 2, and each answer is a `u32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -226,8 +125,8 @@ pub(crate) enum BindingKind {
 #[derive(Clone, Debug)]
 pub(crate) struct Binding {
     pub(crate) kind: BindingKind,
-    /// Its index in the signature; `None` for the hidden description of the grid.
-    pub(crate) param: Option<usize>,
+    /// An argument, or something hidden.
+    pub(crate) supply: SlotValue,
     /// The size of its fixed part.
     pub(crate) bytes: u64,
     /// The stride of the runtime-sized array that follows that.
@@ -237,6 +136,13 @@ pub(crate) struct Binding {
     pub(crate) lanes: u32,
     /// Writes must reach other threads at a barrier.
     pub(crate) coherent: bool,
+}
+
+impl Binding {
+    /// Its index in the signature, unless it is hidden.
+    pub(crate) fn param(&self) -> Option<usize> {
+        if let SlotValue::Argument(index) = self.supply { Some(index) } else { None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -258,6 +164,7 @@ pub(crate) struct Variable {
 pub(crate) enum Storage {
     Binding(Binding),
     Variable(Variable),
+    Image(Image),
 }
 
 #[derive(Clone, Debug)]
@@ -270,14 +177,21 @@ impl Memory {
     pub(crate) fn binding(&self) -> Option<&Binding> {
         match &self.storage {
             Storage::Binding(binding) => Some(binding),
-            Storage::Variable(_) => None,
+            _ => None,
         }
     }
 
     pub(crate) fn variable(&self) -> Option<&Variable> {
         match &self.storage {
             Storage::Variable(variable) => Some(variable),
-            Storage::Binding(_) => None,
+            _ => None,
+        }
+    }
+
+    pub(crate) fn image(&self) -> Option<&Image> {
+        match &self.storage {
+            Storage::Image(image) => Some(image),
+            _ => None,
         }
     }
 }
@@ -343,6 +257,7 @@ pub(crate) struct Barrier {
     /// Whether it joins the workgroup, or else the subgroup.
     pub(crate) whole_group: bool,
     pub(crate) orders_storage: bool,
+    pub(crate) orders_images: bool,
     pub(crate) span: Span,
 }
 
@@ -374,6 +289,12 @@ pub(crate) enum Statement {
     Subgroup {
         results: Vec<Value>,
         op: SubgroupOp,
+        operands: Vec<Value>,
+    },
+    Image {
+        results: Vec<Value>,
+        op: ImageOp,
+        image: MemoryId,
         operands: Vec<Value>,
     },
     Barrier(Barrier),
@@ -421,6 +342,7 @@ impl Statement {
             }
             Self::Load { results, .. }
             | Self::Subgroup { results, .. }
+            | Self::Image { results, .. }
             | Self::Call { results, .. } => results,
             _ => &[],
         }
@@ -438,7 +360,9 @@ impl Statement {
     /// The memory that it names.
     pub(crate) fn memory(&self) -> Option<MemoryId> {
         match self {
-            Self::Compute { op: Op::Length(memory), .. } => Some(*memory),
+            Self::Compute { op: Op::Length(memory), .. } | Self::Image { image: memory, .. } => {
+                Some(*memory)
+            }
             _ => self.address().map(|address| address.memory),
         }
     }
@@ -461,6 +385,7 @@ macro_rules! statement_parts {
                     }
                     Self::Compute { operands: values, .. }
                     | Self::Subgroup { operands: values, .. }
+                    | Self::Image { operands: values, .. }
                     | Self::Call { arguments: values, .. }
                     | Self::Return(values) => (None, values.$iter().collect()),
                     Self::If { condition: value, .. } | Self::Switch { selector: value, .. } => (None, vec![value]),
@@ -517,10 +442,12 @@ pub(crate) struct Function {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Kernel {
     pub(crate) block: [u32; 3],
-    /// Whether a written binding may overlap another.
+    /// Whether it is the general variant, in which a written binding may overlap another.
     pub(crate) may_overlap: bool,
     /// The bindings come first, in the order of their slots.
     pub(crate) memories: Vec<Memory>,
+    /// The parameters of each image and sampler that are used together.
+    pub(crate) pairs: Vec<(usize, usize)>,
     /// Callees come before their callers, so the entry point is last.
     pub(crate) functions: Vec<Function>,
     /// For each result, its name in the source, if it has one.
@@ -541,6 +468,12 @@ impl Kernel {
             .iter()
             .enumerate()
             .map_while(|(index, memory)| Some((MemoryId(index), memory.binding()?)))
+    }
+
+    /// Those that it uses, once the passes have run. Their slots follow the bindings'.
+    pub(crate) fn images(&self) -> impl Iterator<Item = (MemoryId, &Image)> {
+        let used = self.functions.last().into_iter().flat_map(|entry| &entry.captures);
+        used.filter_map(|&id| Some((id, self.memory(id).image()?)))
     }
 
     pub(crate) fn new_value(&mut self, ty: Scalar) -> Value {

@@ -1,0 +1,77 @@
+//! An image with a way to read it.
+
+use crate::error::bail;
+use crate::{Image, NativeSampling, ReadMode, Result, TextureDesc};
+
+/// An [`Image`] and a [`TextureDesc`] that are valid together.
+///
+/// A kernel takes it for an image, for a sampler, or for both in one. The read mode and sRGB come
+/// from the texture that is given as the image, and the rest from the one given as the sampler.
+#[derive(Clone, Debug)]
+pub struct Texture {
+    image: Image,
+    desc: TextureDesc,
+}
+
+impl Image {
+    /// A texture that reads this image as `desc` says, or an error that names the field at fault.
+    pub fn texture(&self, desc: TextureDesc) -> Result<Texture> {
+        self.device().run("texture", || {
+            desc.validate(&self.desc())?;
+            // The device may lack the format as it is read.
+            self.view(self.for_loads(desc.read_mode, desc.srgb), false)?;
+            Ok(Texture { image: self.clone(), desc })
+        })
+    }
+
+    /// Whether kernels must decode sRGB themselves.
+    pub(super) fn lacks_srgb(&self) -> bool {
+        !self.device().image_limits().native.contains(NativeSampling::SRGB)
+    }
+
+    /// What gives single texels, of any level.
+    pub(super) fn for_loads(&self, read_mode: ReadMode, srgb: bool) -> TextureDesc {
+        let plain =
+            TextureDesc { read_mode, srgb: srgb && !self.lacks_srgb(), ..TextureDesc::new() };
+        plain.reduced(&self.desc().levels(if self.is_packed() { 1 } else { self.desc().levels }))
+    }
+
+    /// What the device's samplers cannot do of a reduced descriptor, by its field.
+    pub(super) fn beyond_samplers(&self, desc: &TextureDesc) -> Option<&'static str> {
+        if self.is_packed() {
+            return NativeSampling::MIPMAPS.request();
+        }
+        let (device, shape) = (self.device(), self.desc());
+        let anywhere = device.image_limits().beyond_samplers(&shape, desc);
+        anywhere.or_else(|| device.shared.driver.cannot_sample(&shape, desc))
+    }
+
+    /// The reduced descriptor, if a native kernel can be given it.
+    pub(super) fn for_native(&self, desc: &TextureDesc) -> Result<TextureDesc> {
+        let desc = desc.reduced(&self.desc());
+        match self.beyond_samplers(&desc) {
+            Some(request) => {
+                bail!(Unsupported, "on this device only WGSL kernels can be given {request}")
+            }
+            None => Ok(desc),
+        }
+    }
+}
+
+impl Texture {
+    /// The image that it reads.
+    pub fn image(&self) -> &Image {
+        &self.image
+    }
+
+    /// How it reads that.
+    pub fn desc(&self) -> &TextureDesc {
+        &self.desc
+    }
+
+    /// Whether a native kernel can be given it. If not, the error names the field that the device's
+    /// samplers lack. A WGSL kernel takes any texture.
+    pub fn check_native(&self) -> Result<()> {
+        self.image.device().run("texture", || self.image.for_native(&self.desc).map(drop))
+    }
+}

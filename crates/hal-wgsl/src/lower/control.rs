@@ -1,0 +1,117 @@
+//! Branches and loops that the lowering itself needs.
+
+use super::builder::Builder;
+use crate::ir::{Address, Block, MemoryId, Scalar, Space, Statement, Value};
+
+impl Builder {
+    /// Runs `build` on a new block, and returns that.
+    pub(super) fn nested(&mut self, build: impl FnOnce(&mut Self)) -> Block {
+        let outer = std::mem::take(&mut self.block);
+        build(self);
+        std::mem::replace(&mut self.block, outer)
+    }
+
+    /// Runs `body` for each `index` from `first` in steps of `step` while it is below `end`.
+    pub(super) fn for_each_index(
+        &mut self,
+        first: Value,
+        end: u32,
+        step: u32,
+        body: impl FnOnce(&mut Self, Value),
+    ) {
+        if end <= step {
+            let condition = self.less(first, Value::uint(end));
+            let accept = self.nested(|builder| body(builder, first));
+            match condition.as_int() {
+                Some(1) => self.block.extend(accept),
+                _ => self.push(Statement::If { condition, accept, reject: Vec::new() }),
+            }
+            return;
+        }
+        self.count(first, Value::uint(end), step, |builder, index| {
+            builder.at_most(index, end - 1);
+            body(builder, index);
+        });
+    }
+
+    fn count(&mut self, first: Value, end: Value, step: u32, body: impl FnOnce(&mut Self, Value)) {
+        let counter = self.local("index", Scalar::U32);
+        self.assign(counter, first);
+        let body = self.nested(|builder| {
+            let index = builder.value_of(counter, Scalar::U32);
+            let condition = builder.less(index, end);
+            builder.push(Statement::If {
+                condition,
+                accept: Vec::new(),
+                reject: vec![Statement::Break],
+            });
+            body(builder, index);
+            let next = builder.add(index, Value::uint(step));
+            builder.assign(counter, next);
+        });
+        self.push(Statement::Loop { body, continuing: Vec::new(), exit_if: None });
+    }
+
+    fn local(&mut self, name: &str, ty: Scalar) -> MemoryId {
+        *self.locals.push_mut(self.kernel.new_variable(name, Space::Private, ty, 1))
+    }
+
+    fn assign(&mut self, local: MemoryId, value: Value) {
+        self.push(Statement::Store { address: Address::start_of(local), values: vec![value] });
+    }
+
+    fn value_of(&mut self, local: MemoryId, ty: Scalar) -> Value {
+        let value = self.fresh(ty);
+        self.push(Statement::Load { results: vec![value], address: Address::start_of(local) });
+        value
+    }
+
+    /// The values of one of two blocks, of which only that one runs.
+    pub(super) fn either(
+        &mut self,
+        condition: Value,
+        accept: impl FnOnce(&mut Self) -> Vec<Value>,
+        reject: impl FnOnce(&mut Self) -> Vec<Value>,
+    ) -> Vec<Value> {
+        if let Some(known) = condition.as_int() {
+            return if known != 0 { accept(self) } else { reject(self) };
+        }
+        let mut results = Vec::new();
+        let accept = self.nested(|builder| {
+            for value in accept(builder) {
+                let (local, _) = *results.push_mut((builder.local("chosen", value.ty), value.ty));
+                builder.assign(local, value);
+            }
+        });
+        let reject = self.nested(|builder| {
+            let values = reject(builder);
+            results
+                .iter()
+                .zip(values)
+                .for_each(|(&(local, _), value)| builder.assign(local, value));
+        });
+        self.push(Statement::If { condition, accept, reject });
+        results.into_iter().map(|(local, ty)| self.value_of(local, ty)).collect()
+    }
+
+    /// The sum of so many terms, each a weight and four floats.
+    pub(super) fn sum(
+        &mut self,
+        count: Value,
+        term: impl FnOnce(&mut Self, Value) -> (Value, Vec<Value>),
+    ) -> Vec<Value> {
+        let sums = [(); 4].map(|()| self.local("sum", Scalar::F32));
+        // Adding to this keeps the sign of a zero.
+        sums.into_iter().for_each(|sum| self.assign(sum, Value::number(Scalar::F32, -0.0)));
+        self.count(Value::uint(0), count, 1, |builder, index| {
+            let (weight, values) = term(builder, index);
+            for (sum, value) in sums.into_iter().zip(values) {
+                let (before, share) =
+                    (builder.value_of(sum, Scalar::F32), builder.mul(weight, value));
+                let after = builder.add(before, share);
+                builder.assign(sum, after);
+            }
+        });
+        sums.map(|sum| self.value_of(sum, Scalar::F32)).into()
+    }
+}
