@@ -1,10 +1,13 @@
 //! The forms of an `ARG`.
 
+use std::io::{self, Write};
 use std::path::Path;
 
 use hal_core::Scalar;
 
 use super::array::{Array, SCALARS, is_npy};
+use super::image::Canvas;
+use super::texture::TextureFile;
 use crate::failure::{Failure, Result};
 use crate::output::Destination;
 use crate::source::constant;
@@ -24,11 +27,33 @@ pub(super) enum Data {
     },
     Value(Option<Scalar>, Vec<u8>),
     Local(u64),
+    Texture(TextureFile),
+    /// That of the texture with this number.
+    Sampler(usize),
+    Image(Canvas, Output),
 }
 
 pub(super) struct Output {
     pub(super) destination: Destination,
-    pub(super) is_npy: bool,
+    is_npy: bool,
+}
+
+impl Output {
+    fn new(path: &str) -> Result<Self> {
+        Ok(Self {
+            destination: Destination::new(Path::new(path))?,
+            is_npy: is_npy(Path::new(path)),
+        })
+    }
+
+    pub(super) fn write_array(
+        &self,
+        array: &Array,
+        bytes: &[u8],
+        file: &mut dyn Write,
+    ) -> io::Result<()> {
+        if self.is_npy { array.write_npy(bytes, file) } else { file.write_all(bytes) }
+    }
 }
 
 pub(super) fn parse_all(texts: &[String]) -> Result<Vec<Argument>> {
@@ -36,9 +61,17 @@ pub(super) fn parse_all(texts: &[String]) -> Result<Vec<Argument>> {
         .iter()
         .map(|text| Ok(Argument { text: text.clone(), data: parse(text)? }))
         .collect::<Result<_>>()?;
+    let textures = arguments.iter().filter(|it| matches!(it.data, Data::Texture(_))).count();
     let mut files = Vec::new();
     for Argument { text, data } in &arguments {
-        if let Data::Buffer { output: Some(Output { destination, .. }), .. } = data {
+        if matches!(*data, Data::Sampler(number) if number >= textures) {
+            return Err(Failure::usage(format_args!(
+                "`{text}`: there are {textures} tex= arguments, counted from 0"
+            )));
+        }
+        if let Data::Buffer { output: Some(Output { destination, .. }), .. }
+        | Data::Image(_, Output { destination, .. }) = data
+        {
             if files.contains(&destination) && !destination.is_stream() {
                 return Err(Failure::usage(format_args!(
                     "`{text}`: an earlier argument is saved to the same file"
@@ -53,12 +86,7 @@ pub(super) fn parse_all(texts: &[String]) -> Result<Vec<Argument>> {
 fn parse(text: &str) -> Result<Data> {
     let wrong = |problem: &str| Failure::usage(format_args!("`{text}`: {problem}"));
     let scalar = |name: &str| SCALARS.into_iter().find(|scalar| scalar.to_string() == name);
-    let output = |path: &str| {
-        Ok(Some(Output {
-            destination: Destination::new(Path::new(path))?,
-            is_npy: is_npy(Path::new(path)),
-        }))
-    };
+    let output = |path: &str| Output::new(path).map(Some);
     let input = |path: &str, output| {
         Array::read(Path::new(path)).map(|(array, bytes)| Data::Buffer {
             array,
@@ -68,7 +96,7 @@ fn parse(text: &str) -> Result<Data> {
     };
     let unknown = || {
         wrong(
-            "an argument is in=, out=, inout=, value=, local= or a type such as f32=; see `hal run --help`",
+            "an argument is in=, out=, inout=, value=, local=, tex=, sampler=, image= or a type such as f32=; see `hal run --help`",
         )
     };
     match text.split_once('=').ok_or_else(unknown)? {
@@ -86,11 +114,8 @@ fn parse(text: &str) -> Result<Data> {
             input(from, output(to)?)
         }
         ("out", parts) => {
-            let Ok([name, shape, path]) = <[&str; 3]>::try_from(
-                parts.splitn(3, ':').filter(|part| !part.is_empty()).collect::<Vec<_>>(),
-            ) else {
-                return Err(wrong("the form is out=TYPE:COUNT:FILE"));
-            };
+            let [name, shape, path] =
+                three_parts(parts).ok_or_else(|| wrong("the form is out=TYPE:COUNT:FILE"))?;
             let scalar = scalar(name)
                 .ok_or_else(|| wrong("the type is i8 to i64, u8 to u64, f16, f32 or f64"))?;
             let shape = shape
@@ -108,7 +133,18 @@ fn parse(text: &str) -> Result<Data> {
         ("local", bytes) => {
             bytes.parse().map(Data::Local).map_err(|_| wrong("the size is a number of bytes"))
         }
-        ("tex" | "sampler" | "image", _) => Err(wrong("textures are not supported")),
+        ("tex", file) => TextureFile::read(file, &wrong).map(Data::Texture),
+        ("sampler", number) => number
+            .parse()
+            .map(Data::Sampler)
+            .map_err(|_| wrong("it takes the number of a tex= argument, counted from 0")),
+        ("image", parts) => {
+            let [format, size, path] =
+                three_parts(parts).ok_or_else(|| wrong("the form is image=FORMAT:WxH:FILE"))?;
+            let canvas =
+                Canvas::new(format, size, Path::new(path)).map_err(|problem| wrong(&problem))?;
+            Ok(Data::Image(canvas, Output::new(path)?))
+        }
         (name, numbers) => {
             let scalar = scalar(name).ok_or_else(unknown)?;
             let encode = |number| {
@@ -121,6 +157,10 @@ fn parse(text: &str) -> Result<Data> {
             ))
         }
     }
+}
+
+fn three_parts(text: &str) -> Option<[&str; 3]> {
+    text.splitn(3, ':').filter(|part| !part.is_empty()).collect::<Vec<_>>().try_into().ok()
 }
 
 /// A number's little-endian bytes, if the type can hold it.

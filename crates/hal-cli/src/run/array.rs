@@ -61,6 +61,10 @@ impl Array {
         self.bytes
     }
 
+    pub(super) fn shape(&self) -> &[u64] {
+        &self.shape
+    }
+
     pub(super) fn scalar(&self) -> Option<Scalar> {
         SCALARS.into_iter().find(|&scalar| dtype_of(scalar).is_ok_and(|dtype| dtype == self.dtype))
     }

@@ -2,19 +2,24 @@
 
 mod argument;
 mod array;
+mod image;
 mod kernel;
+mod objects;
+mod picture;
 #[cfg(feature = "sim")]
 mod sanitize;
+mod texture;
 mod trace;
 
 use std::env;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use hal_core::{Adapter, Arg, Buffer, Device, Grid, Param};
+use hal_core::{Adapter, Device, Grid, Param};
 
 use self::argument::{Argument, Data};
 use self::kernel::Loaded;
+use self::objects::Objects;
 use crate::devices::backends;
 use crate::failure::{Failure, Result};
 use crate::output::{note, print};
@@ -28,11 +33,22 @@ One ARG for each of the kernel's parameters, in order:
   TYPE=V[,V...]         a value: f32=2.5, u32=1,2,3,4
   value=FILE            a value made of the file's bytes, such as a struct
   local=BYTES           an OpenCL local pointer
+  tex=FILE[,KEY=VALUE]  a texture from a PNG, or a .npy of shape H, W, C
+  sampler=N             the sampling of the Nth tex, counted from 0
+  image=FORMAT:WxH:FILE a writable image, such as rgba8unorm:640x480:out.png
 TYPE is i8 to i64, u8 to u64, f16, f32 or f64. A .npy file is read and written as NumPy does; any
 other is raw little-endian bytes.
 
-Example:
-  hal run saxpy.wgsl --threads 1000 f32=2.5 in=x.npy inout=y.npy,result.npy";
+The keys of tex=, each with its default first:
+  address=clamp|wrap|mirror|border (X:Y:Z for each axis)   border=0|R:G:B:A
+  filter=point|linear      normalized=true|false           read=normalized|element
+  srgb=false|true          anisotropy=1                    kind=2d|1d|3d|array
+  levels=1|all             mipmap_filter=point|linear      bias=0  min_level=0  max_level=32
+
+Examples:
+  hal run saxpy.wgsl --threads 1000 f32=2.5 in=x.npy inout=y.npy,result.npy
+  hal run rotate.wgsl --threads 320,240 tex=photo.png,filter=linear,levels=all sampler=0 \\
+      image=rgba8unorm:320x240:small.png f32=0.5,2";
 
 /// Runs one kernel on data from files: .wgsl, .spv, .cl, .ptx, .cubin, .cu, .hip or .hsaco.
 #[derive(clap::Args)]
@@ -124,17 +140,12 @@ fn execute(options: &Options) -> Result<()> {
             .for_each(|(argument, param)| warn_of_other_type(argument, param));
     }
 
-    let (mut times, mut buffers) = (Vec::new(), Vec::new());
+    let (mut times, mut objects) = (Vec::new(), Objects::default());
     for _ in 0..options.repeat.unwrap_or(1) {
-        buffers.clear();
+        drop(objects);
         let _span = tracing::info_span!("run").entered();
-        buffers =
-            arguments.iter().map(|argument| allocate(device, argument)).collect::<Result<_>>()?;
-        let args: Vec<_> = arguments
-            .iter()
-            .zip(&buffers)
-            .map(|(argument, buffer)| as_arg(argument, buffer))
-            .collect();
+        objects = Objects::new(device, &arguments, &kernel.signature().params)?;
+        let args = objects.args();
         let launch = || kernel.launch(options.grid(), &args);
         let result = match options.repeat {
             Some(_) => timed(device, launch).map(|time| times.push(time)),
@@ -145,7 +156,7 @@ fn execute(options: &Options) -> Result<()> {
         #[cfg(not(feature = "sim"))]
         result.map_err(Failure::of_request)?;
     }
-    tracing::info_span!("save").in_scope(|| save(&arguments, &buffers))?;
+    tracing::info_span!("save").in_scope(|| objects.save())?;
 
     times.sort();
     let Some(least) = times.first() else { return Ok(()) };
@@ -179,39 +190,4 @@ fn warn_of_other_type(argument: &Argument, param: &Param) {
             argument.text
         ));
     }
-}
-
-fn allocate(device: &Device, argument: &Argument) -> Result<Buffer<u8>> {
-    let buffer = match &argument.data {
-        Data::Buffer { contents: Some(bytes), .. } => device.upload(bytes),
-        // Cleared here, so that the kernel's time does not include it.
-        Data::Buffer { array, .. } => device
-            .zeros(array.bytes())
-            .and_then(|zeros| device.queue().fill(&zeros, 0).map(|()| zeros)),
-        Data::Value(..) | Data::Local(_) => device.zeros(0),
-    };
-    buffer.map_err(|error| Failure::of_request(error.about(format_args!("`{}`", argument.text))))
-}
-
-fn as_arg<'a>(argument: &'a Argument, buffer: &'a Buffer<u8>) -> Arg<'a> {
-    match &argument.data {
-        Data::Buffer { .. } => Arg::buffer(buffer),
-        Data::Value(Some(scalar), bytes) => Arg::scalars(*scalar, bytes),
-        Data::Value(None, bytes) => Arg::bytes(bytes),
-        Data::Local(bytes) => Arg::local(*bytes),
-    }
-}
-
-/// Replaces no file until all of them are written.
-fn save(arguments: &[Argument], buffers: &[Buffer<u8>]) -> Result<()> {
-    let mut written = Vec::new();
-    for (argument, buffer) in arguments.iter().zip(buffers) {
-        if let Data::Buffer { array, output: Some(output), .. } = &argument.data {
-            let bytes = buffer.device().queue().read(buffer).map_err(Failure::of_request)?;
-            written.push(output.destination.write(|file| {
-                if output.is_npy { array.write_npy(&bytes, file) } else { file.write_all(&bytes) }
-            })?);
-        }
-    }
-    written.into_iter().try_for_each(|file| file.commit())
 }

@@ -9,6 +9,7 @@ mod numpy;
 mod others;
 mod run;
 mod sim;
+mod textures;
 mod vendors;
 
 use std::fs;

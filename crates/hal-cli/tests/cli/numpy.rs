@@ -4,7 +4,7 @@ use hal_test_support::{numpy, succeed};
 
 use crate::{Folder, fail, has};
 
-fn python(folder: &Folder, script: &str) -> Option<String> {
+pub(crate) fn python(folder: &Folder, script: &str) -> Option<String> {
     Some(succeed(
         numpy()?.args(["-c", &format!("import numpy as np\n{script}")]).current_dir(&folder.0),
     ))
