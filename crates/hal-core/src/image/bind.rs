@@ -131,8 +131,8 @@ impl<'a> ImageArg<'a> {
             TextureDesc { read_mode: desc.read_mode, srgb: desc.srgb, ..TextureDesc::new() };
         let sampling = match role {
             _ if kernel.source.is_some() => image.for_loads(desc.read_mode, desc.srgb),
-            ParamKind::Image | ParamKind::StorageImage => image.for_native(&loads)?,
-            _ => image.for_native(&desc)?,
+            ParamKind::Image | ParamKind::StorageImage => image.for_native(&loads, false)?,
+            _ => image.for_native(&desc, true)?,
         };
         Ok((image.view(sampling, is_storage)?, role == ParamKind::Sampler))
     }

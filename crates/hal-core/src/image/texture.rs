@@ -38,18 +38,21 @@ impl Image {
 
     /// What the device's samplers cannot do of a reduced descriptor, by its field.
     pub(super) fn beyond_samplers(&self, desc: &TextureDesc) -> Option<&'static str> {
-        if self.is_packed() {
-            return NativeSampling::MIPMAPS.request();
-        }
-        let (device, shape) = (self.device(), self.desc());
-        let anywhere = device.image_limits().beyond_samplers(&shape, desc);
-        anywhere.or_else(|| device.shared.driver.cannot_sample(&shape, desc))
+        let driver = &self.device().shared.driver;
+        self.beyond_limits(desc).or_else(|| driver.cannot_sample(&self.desc(), desc))
     }
 
-    /// The reduced descriptor, if a native kernel can be given it.
-    pub(super) fn for_native(&self, desc: &TextureDesc) -> Result<TextureDesc> {
+    fn beyond_limits(&self, desc: &TextureDesc) -> Option<&'static str> {
+        match self.is_packed() {
+            true => NativeSampling::MIPMAPS.request(),
+            false => self.device().image_limits().beyond_samplers(&self.desc(), desc),
+        }
+    }
+
+    /// The reduced descriptor, if a native kernel can be given it, with its sampler or without.
+    pub(super) fn for_native(&self, desc: &TextureDesc, samples: bool) -> Result<TextureDesc> {
         let desc = desc.reduced(&self.desc());
-        match self.beyond_samplers(&desc) {
+        match if samples { self.beyond_samplers(&desc) } else { self.beyond_limits(&desc) } {
             Some(request) => {
                 bail!(Unsupported, "on this device only WGSL kernels can be given {request}")
             }
@@ -72,6 +75,6 @@ impl Texture {
     /// Whether a native kernel can be given it. If not, the error names the field that the device's
     /// samplers lack. A WGSL kernel takes any texture.
     pub fn check_native(&self) -> Result<()> {
-        self.image.device().run("texture", || self.image.for_native(&self.desc).map(drop))
+        self.image.device().run("texture", || self.image.for_native(&self.desc, true).map(drop))
     }
 }
