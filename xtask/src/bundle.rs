@@ -38,9 +38,8 @@ pub(crate) fn make() -> Result<()> {
         fs::remove_dir_all(&folder)?;
     }
     fs::create_dir_all(&folder)?;
-    let programs = ["hal", "matmul", "cublas", "hal_hip_sim", "vendors", "raw"];
-    let targets =
-        "--workspace --exclude xtask --features hal-cli/hip --lib --bins --test vendors --test raw";
+    let programs = ["hal", "matmul", "cublas", "hal_hip_sim", "vendors", "raw", "adopt"];
+    let targets = "--workspace --exclude xtask --features hal-cli/hip --lib --bins --test vendors --test raw --test adopt";
     build(targets, &programs, &folder)?;
     build("--manifest-path benches/Cargo.toml", &["hal-benches"], &folder)?;
     fs::copy(root().join("xtask/src/run-bundle.sh"), folder.join("run.sh"))?;

@@ -43,6 +43,12 @@ enum Task {
     Loading,
     /// Puts the tests and benchmarks in one folder, for a GPU machine that has no Rust
     Bundle,
+    /// Continues a text with GPT-2, which it downloads; `--help` has its options
+    #[command(disable_help_flag = true)]
+    Gpt2 {
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
+    },
     /// Writes docs/ptx-rules.md
     Rules,
     /// Measures our costs beside those of ash, opencl3, wgpu, PoCL, Oclgrind and ptxas
@@ -68,6 +74,12 @@ fn perform(task: Task) -> Result<ExitCode> {
             loading::check()?;
         }
         Task::Bundle => bundle::make()?,
+        Task::Gpt2 { arguments } => {
+            run(&mut cargo("build --release --locked --package hal-gpt2 --features text"))?;
+            // Not through cargo, so that a folder is found from where the user is.
+            let program = shell::target_dir().join("release/gpt2");
+            return Ok(shell::exit_code(Command::new(program).args(arguments).status()?));
+        }
         Task::Rules => ptx::reference::write()?,
         Task::Bench { json } => {
             // Without these, the benchmark measures whatever drivers the machine has.

@@ -70,6 +70,7 @@ fn lints() -> Result<()> {
         ("hal-wgsl", "opencl"),
         ("hal-wgsl", "ptx"),
         ("hal-wgsl", "hip"),
+        ("hal-gpt2", "text"),
         ("hal-cli", "cuda"),
         ("hal-cli", "hip"),
         ("hal-cli", "sim"),
@@ -80,6 +81,12 @@ fn lints() -> Result<()> {
             "clippy --package {package} --no-default-features --features {feature} -- -D warnings"
         )))?;
     }
+    let tree = cargo("tree --package hal-sort --edges normal --locked").output()?.stdout;
+    let tree = String::from_utf8_lossy(&tree);
+    ensure!(
+        tree.contains("hal-core") && !tree.contains("naga"),
+        "bundled kernels need no compiler:\n{tree}"
+    );
     run(cargo("doc --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings"))?;
     if or_skip("the licence check", &[Conda(CARGO_DENY)])? {
         // The fourth check, of advisories, needs the internet.

@@ -100,6 +100,7 @@ pub(crate) fn describe(adapter: &Adapter) -> Value {
     json!({
         "id": adapter.id(),
         "backend": adapter.backend(),
+        "key": adapter.key(),
         "name": description.name,
         "class": description.class.name(),
         "driver": description.driver,

@@ -25,6 +25,13 @@ pub(crate) enum ArgData<'a> {
 }
 
 impl<'a> Arg<'a> {
+    pub(crate) fn view(&self) -> Option<&'a View> {
+        match self.data {
+            ArgData::Buffer(view, _) | ArgData::Reached(view, _) => Some(view),
+            _ => None,
+        }
+    }
+
     /// A buffer.
     #[inline]
     pub fn buffer<T: Pod>(buffer: &'a Buffer<T>) -> Self {

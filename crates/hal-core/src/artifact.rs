@@ -32,6 +32,9 @@ pub enum Variant {
     Fast,
     /// All of them.
     General,
+    /// All of them too, and it takes a last parameter more: a buffer of three `u32`. Those stand for the
+    /// grid where they are less, and the groups beyond them do nothing.
+    Indirect,
 }
 
 /// What core puts into a [`Slot`]. A number is the index of a parameter in the [`Signature`].
@@ -92,6 +95,10 @@ pub struct Artifact {
     pub block: [u32; 3],
     /// The bytes of workgroup memory that it uses.
     pub shared_bytes: u64,
+    /// The optional features that it needs.
+    pub features: Features,
+    /// The threads that a subgroup must have, where the device has a choice. Core sets it.
+    pub subgroup_size: Option<u32>,
     /// The launches that it is right for.
     pub variant: Variant,
 }
@@ -107,6 +114,8 @@ impl Artifact {
             pairs: Vec::new(),
             block,
             shared_bytes: 0,
+            features: Features::empty(),
+            subgroup_size: None,
             variant: Variant::Fast,
         }
     }

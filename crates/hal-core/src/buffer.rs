@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use crate::driver::Memory;
 use crate::engine::{Access, Allocation};
 use crate::error::bail;
 use crate::{BufferDesc, BufferInfo, BufferUsage, Device, ErrorKind, MemoryDomain, Result};
@@ -202,6 +203,19 @@ impl<T: Pod> Buffer<T> {
         }))
     }
 
+    /// Whether it starts where a kernel can take it.
+    pub fn is_bindable(&self) -> bool {
+        self.is_empty() || self.view.offset.is_multiple_of(self.device().limits().binding_alignment)
+    }
+
+    /// Whether it shares a byte with `other`.
+    pub fn overlaps<U>(&self, other: &Buffer<U>) -> bool {
+        self.view
+            .access(false)
+            .zip(other.view.access(false))
+            .is_some_and(|(ours, theirs)| ours.overlaps(&theirs))
+    }
+
     /// The same bytes as elements of `U`, of which they must be a whole number.
     pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
         let (bytes, each) = (self.view.bytes, Buffer::<U>::ELEMENT_BYTES);
@@ -304,6 +318,19 @@ impl Device {
         let allocation =
             (bytes > 0).then(|| self.allocate_bytes(options, bytes, zeroed)).transpose()?;
         let owner = Arc::new(Owner { allocation, options, device: self.clone() });
+        Ok(Buffer::from_view(View { owner, offset: 0, bytes }))
+    }
+
+    /// A buffer over memory that is not ours, and so does not count among our bytes.
+    pub(crate) fn buffer_over<T: Pod>(
+        &self,
+        memory: Arc<dyn Memory>,
+        bytes: u64,
+    ) -> Result<Buffer<T>> {
+        let tickets = [self.shared.buffers.take(1)?, self.shared.buffer_bytes.take(0)?];
+        let allocation = Some(Arc::new(Allocation::new(memory, bytes, false, tickets)));
+        let owner =
+            Arc::new(Owner { allocation, options: BufferOptions::default(), device: self.clone() });
         Ok(Buffer::from_view(View { owner, offset: 0, bytes }))
     }
 

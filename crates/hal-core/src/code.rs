@@ -177,6 +177,8 @@ pub struct KernelOptions {
     pub overrides: BTreeMap<String, Constant>,
     /// Lets the compiler give up WGSL's float accuracy for speed.
     pub fast_math: bool,
+    /// The threads that a subgroup must have: one of [`Device::subgroup_sizes`](crate::Device::subgroup_sizes).
+    pub subgroup_size: Option<u32>,
 }
 
 impl KernelOptions {
@@ -190,6 +192,12 @@ impl KernelOptions {
     pub fn set(mut self, name: impl Into<String>, value: impl Into<Constant>) -> Self {
         self.overrides.insert(name.into(), value.into());
         self
+    }
+
+    /// Requires a subgroup size.
+    #[must_use]
+    pub fn subgroup_size(self, threads: u32) -> Self {
+        Self { subgroup_size: Some(threads), ..self }
     }
 
     /// Allows fast maths.

@@ -73,7 +73,7 @@ impl Commands {
         args.with_args(|args| {
             self.device.run("launch", || {
                 // SAFETY: the callers vouch for a native kernel.
-                unsafe { launch::launch(self, kernel, &grid, args) }
+                unsafe { launch::launch::<false>(self, kernel, &grid, args) }
                     .map_err(|e| launch::blame(kernel, e))
             })
         })

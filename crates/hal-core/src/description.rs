@@ -136,6 +136,8 @@ pub struct Description {
     pub formats: Vec<Format>,
     /// Those that it would also take if a compiler were installed, each with what to do.
     pub absent_formats: Vec<(Format, String)>,
+    /// The subgroup sizes that a kernel may require, in ascending order, where the device has several.
+    pub selectable_subgroup_sizes: Vec<u32>,
     /// Bytes of memory in all; zero if unknown.
     pub memory_bytes: u64,
     /// Whether the backend is the vendor's own API, which wins a tie between devices of a class.
@@ -174,6 +176,7 @@ impl Description {
             formats: vec![target.format],
             absent_formats: Vec::new(),
             target,
+            selectable_subgroup_sizes: Vec::new(),
             memory_bytes: 0,
             vendor_api: false,
             known_faults: Vec::new(),

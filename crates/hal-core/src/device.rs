@@ -129,6 +129,35 @@ impl Device {
         &self.shared.target.limits
     }
 
+    /// The subgroup sizes that a kernel may [require](crate::KernelOptions::subgroup_size), in ascending order.
+    pub fn subgroup_sizes(&self) -> Vec<u32> {
+        match *self.limits() {
+            ComputeLimits { min_subgroup_size: only @ 1.., max_subgroup_size, .. }
+                if only == max_subgroup_size =>
+            {
+                vec![only]
+            }
+            _ => self.description().selectable_subgroup_sizes.clone(),
+        }
+    }
+
+    /// The same as its adapter's [`key`](Adapter::key).
+    pub fn key(&self) -> String {
+        self.adapter().key()
+    }
+
+    /// About how many more bytes can be allocated. Where the driver does not say, as on OpenCL, it is what
+    /// this handle leaves of the device's memory, whatever other programs hold.
+    pub fn free_bytes(&self) -> Result<u64> {
+        self.run("free_bytes", || {
+            let (driver, total) = (&self.shared.driver, self.description().memory_bytes);
+            let unused = total.saturating_sub(self.shared.buffer_bytes.used());
+            Ok(driver
+                .free_bytes()?
+                .map_or(unused, |free| free.saturating_add(driver.cached_bytes()).min(unused)))
+        })
+    }
+
     /// The default queue. Every call gives the same one.
     pub fn queue(&self) -> Queue {
         Queue::new(self, self.shared.default_queue.clone())

@@ -19,15 +19,18 @@ const MAX_PARTS: u64 = 1 << 20;
 
 type Accesses<'a> = SmallVec<[Access<'a>; 16]>;
 
+/// With `INDIRECT`, the last of `args` is the three counts, which no other one overlaps.
+///
 /// # Safety
 ///
 /// If the kernel is native, the caller guarantees what `Commands::launch_native` asks.
-pub(crate) unsafe fn launch(
+pub(crate) unsafe fn launch<const INDIRECT: bool>(
     commands: &Commands,
     kernel: &KernelShared,
     grid: &Grid,
-    args: &[Arg<'_>],
+    all_args: &[Arg<'_>],
 ) -> Result<()> {
+    let (args, counts) = all_args.split_at(all_args.len() - usize::from(INDIRECT));
     let device = commands.device();
     let limits = device.limits();
     device.check_owns(&kernel.device, "kernel")?;
@@ -47,6 +50,10 @@ pub(crate) unsafe fn launch(
     if extras.dynamic_bytes > 0 {
         check_shared_memory(kernel, grid, extras.dynamic_bytes)?;
     }
+    let counts = counts.first().and_then(Arg::view);
+    if let Some(counts) = counts {
+        declare(device, counts, AccessMode::Read, &mut accesses)?;
+    }
     if groups.contains(&0) {
         return Ok(());
     }
@@ -57,10 +64,18 @@ pub(crate) unsafe fn launch(
     }
     let usual = &kernel.usual;
     let suits = usual.variant == Variant::General || (fits && !writes_overlap(&accesses));
-    let compiled = if suits { usual } else { kernel.general()? };
+    // The general variant takes the size of its grid from the host.
+    let is_native = INDIRECT
+        && suits
+        && usual.variant == Variant::Fast
+        && device.shared.driver.launches_indirectly();
+    let fallback = if INDIRECT { Variant::Indirect } else { Variant::General };
+    let compiled =
+        if is_native || (suits && !INDIRECT) { usual } else { kernel.variant(fallback)? };
     let part = Part {
         compiled,
-        args,
+        args: if INDIRECT { all_args } else { args },
+        counts: counts.filter(|_| is_native),
         images: None,
         whole: groups,
         block,
@@ -85,21 +100,22 @@ struct Extras {
 ///
 /// As for [`Part::issue`], but that the variant need not cover the textures.
 #[inline(never)]
-unsafe fn issue_with_images(
+unsafe fn issue_with_images<'a>(
     commands: &Commands,
-    kernel: &KernelShared,
+    kernel: &'a KernelShared,
     accesses: &[Access<'_>],
-    part: Part<'_>,
+    mut part: Part<'a>,
     fits: bool,
 ) -> Result<()> {
-    let mut compiled = part.compiled;
-    let mut images = Bound::new(kernel, compiled, part.args)?;
-    if images.needs_general && compiled.variant != Variant::General {
-        compiled = kernel.general()?;
-        images = Bound::new(kernel, compiled, part.args)?;
+    let mut images = Bound::new(kernel, part.compiled, part.args)?;
+    if images.needs_general && part.compiled.variant == Variant::Fast {
+        let variant =
+            if part.counts.take().is_some() { Variant::Indirect } else { Variant::General };
+        part.compiled = kernel.variant(variant)?;
+        images = Bound::new(kernel, part.compiled, part.args)?;
     }
     // SAFETY: the caller has checked the launch, and now the variant covers the textures too.
-    unsafe { Part { compiled, images: Some(&images), ..part }.issue(commands, accesses, fits) }
+    unsafe { Part { images: Some(&images), ..part }.issue(commands, accesses, fits) }
 }
 
 /// Declares the buffers that fill no parameter, and returns the others if there is one for each.
@@ -287,6 +303,8 @@ fn writes_overlap(accesses: &[Access<'_>]) -> bool {
 struct Part<'a> {
     compiled: &'a Compiled,
     args: &'a [Arg<'a>],
+    /// The counts, if the driver reads them.
+    counts: Option<&'a View>,
     images: Option<&'a Bound>,
     whole: [u32; 3],
     block: [u32; 3],
@@ -318,7 +336,7 @@ impl Part<'_> {
     /// The launch has been checked and declared, and `groups` is within the device's limit.
     #[inline(always)]
     unsafe fn encode(self, sink: &mut dyn Sink, first: [u32; 3], groups: [u32; 3]) -> Result<()> {
-        let Self { compiled, args, images, whole, block, shared_bytes } = self;
+        let Self { compiled, args, counts, images, whole, block, shared_bytes } = self;
         let grid = [first[0], first[1], first[2], 0, whole[0], whole[1], whole[2], 0];
         // Each is written in its place: building one elsewhere and moving it stalls the processor.
         let (mut few, mut several, mut many);
@@ -349,7 +367,9 @@ impl Part<'_> {
         if let Some(images) = images {
             images.fill(&compiled.slots, arguments);
         }
-        let launch = Launch { kernel: &compiled.driver, groups, block, shared_bytes, arguments };
+        let region = counts.and_then(|view| view.access(false)).map(|access| access.region());
+        let (kernel, counts) = (&compiled.driver, region.as_ref());
+        let launch = Launch { kernel, groups, counts, block, shared_bytes, arguments };
         // SAFETY: the caller has checked the launch, and there is an argument for each slot.
         unsafe { sink.encode(&Command::Launch(launch)) }
     }

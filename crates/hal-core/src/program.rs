@@ -7,8 +7,8 @@ use crate::engine::Keep;
 use crate::error::{bail, check_limit};
 use crate::grid::check_block;
 use crate::{
-    Artifact, Code, Description, Device, KernelLimits, KernelOptions, ParamKind, Result, Signature,
-    Slot, SlotValue, Translator, Variant, driver,
+    Artifact, Code, Description, Device, KernelLimits, KernelOptions, Param, ParamKind, Result,
+    Signature, Slot, SlotValue, Translator, Variant, driver,
 };
 
 /// One variant of a kernel, loaded.
@@ -32,7 +32,20 @@ impl Compiled {
         Ok(Self { driver, slots, pairs: Vec::new(), variant, keep })
     }
 
+    /// The artifact may have been made with no device, so all of it is held to this one.
     fn from_artifact(device: &Device, artifact: &Artifact) -> Result<Self> {
+        let missing: Vec<_> = (artifact.features - device.features()).names().collect();
+        if !missing.is_empty() {
+            let (name, missing) = (&artifact.entry, missing.join(" and "));
+            bail!(Unsupported, "`{name}` needs the feature {missing}, which the device lacks");
+        }
+        for Param { name, bytes, .. } in
+            artifact.signature.params.iter().filter(|it| it.kind == ParamKind::Value)
+        {
+            let (what, allowed) =
+                (format!("the size of `{name}`"), device.limits().max_immediate_bytes);
+            check_limit(&what, "max_immediate_bytes", bytes.unwrap_or(0), allowed)?;
+        }
         check_size(device, &artifact.code)?;
         let limits = KernelLimits::new(Some(artifact.block), u32::MAX, artifact.shared_bytes);
         check_kernel(device, &artifact.signature, &limits)?;
@@ -67,30 +80,60 @@ pub(crate) struct KernelShared {
     pub(crate) signature: Signature,
     pub(crate) limits: KernelLimits,
     pub(crate) usual: Compiled,
-    general: OnceLock<Compiled>,
-    /// What the general variant is made from; `None` for native code.
+    /// The general variant and the indirect one.
+    rare: [OnceLock<Compiled>; 2],
+    /// What those are made from; `None` for native code.
     pub(crate) source: Option<(Arc<dyn Translator>, KernelOptions)>,
     pub(crate) device: Device,
 }
 
 impl KernelShared {
-    /// The variant that is right for every launch, compiled when it is first needed.
+    /// The general or the indirect variant, compiled when it is first needed.
     #[cold]
-    pub(crate) fn general(&self) -> Result<&Compiled> {
+    pub(crate) fn variant(&self, variant: Variant) -> Result<&Compiled> {
         let Some((translator, options)) = &self.source else { return Ok(&self.usual) };
-        if let Some(general) = self.general.get() {
-            return Ok(general);
+        let place = &self.rare[usize::from(variant == Variant::Indirect)];
+        if let Some(compiled) = place.get() {
+            return Ok(compiled);
         }
-        let target = &self.device.shared.target;
-        let artifact = translator.translate(target, &self.name, options, Variant::General)?;
-        let general = Compiled::from_artifact(&self.device, &artifact)?;
-        Ok(self.general.get_or_init(|| general))
+        let artifact = translate(&self.device, &**translator, &self.name, options, variant)?;
+        let compiled = Compiled::from_artifact(&self.device, &artifact)?;
+        Ok(place.get_or_init(|| compiled))
     }
+}
+
+fn translate(
+    device: &Device,
+    translator: &dyn Translator,
+    name: &str,
+    options: &KernelOptions,
+    variant: Variant,
+) -> Result<Artifact> {
+    let subgroup_size = selected_subgroup_size(device, options)?;
+    Ok(Artifact {
+        subgroup_size,
+        ..translator.translate(&device.shared.target, name, options, variant)?
+    })
+}
+
+/// What the driver must be told, which is nothing if it has no choice.
+fn selected_subgroup_size(device: &Device, options: &KernelOptions) -> Result<Option<u32>> {
+    let Some(wanted) = options.subgroup_size else { return Ok(None) };
+    let offered = device.subgroup_sizes();
+    if !offered.contains(&wanted) {
+        bail!(
+            Unsupported,
+            "the `subgroup_size` is {wanted}, and the device can be held to {offered:?}"
+        );
+    }
+    Ok(Some(wanted)
+        .filter(|_| device.limits().min_subgroup_size < device.limits().max_subgroup_size))
 }
 
 impl Drop for KernelShared {
     fn drop(&mut self) {
-        let mut variants = [&self.usual].into_iter().chain(self.general.get());
+        let mut variants =
+            [&self.usual].into_iter().chain(self.rare.iter().filter_map(OnceLock::get));
         if variants.any(|compiled| Arc::strong_count(&compiled.keep) > 1) {
             self.device.shared.lanes.reclaim_soon(0);
         }
@@ -154,14 +197,20 @@ impl Program {
         self.kernel_with(name, &KernelOptions::new())
     }
 
+    /// Compiles several, with their overrides at their defaults.
+    pub fn kernels<const N: usize>(&self, names: [&str; N]) -> Result<[Kernel; N]> {
+        let kernels: Vec<_> =
+            names.into_iter().map(|name| self.kernel(name)).collect::<Result<_>>()?;
+        Ok(std::array::from_fn(|index| kernels[index].clone()))
+    }
+
     /// Compiles a kernel with the given overrides.
     pub fn kernel_with(&self, name: &str, options: &KernelOptions) -> Result<Kernel> {
         let Self { translator, device } = self;
         let _span = tracing::debug_span!("kernel", name).entered();
         device.run("kernel", || {
             check_name(name, &translator.kernel_names())?;
-            let artifact =
-                translator.translate(&device.shared.target, name, options, Variant::Fast)?;
+            let artifact = translate(device, &**translator, name, options, Variant::Fast)?;
             let usual = Compiled::from_artifact(device, &artifact)?;
             let threads = artifact.block.iter().product();
             Ok(Kernel(Arc::new(KernelShared {
@@ -169,7 +218,7 @@ impl Program {
                 limits: KernelLimits::new(Some(artifact.block), threads, artifact.shared_bytes),
                 signature: artifact.signature,
                 usual,
-                general: OnceLock::new(),
+                rare: Default::default(),
                 source: Some((translator.clone(), options.clone())),
                 device: device.clone(),
             })))
@@ -248,7 +297,9 @@ impl NativeProgram {
             let symbol = self.symbol(name);
             let name = symbol.as_deref().unwrap_or(name);
             check_name(name, &self.kernel_names())?;
-            let driver = self.driver.kernel(name, options)?;
+            let subgroup_size = selected_subgroup_size(device, options)?;
+            let driver =
+                self.driver.kernel(name, &KernelOptions { subgroup_size, ..options.clone() })?;
             let (signature, limits) = (driver.signature(), driver.limits());
             check_kernel(device, &signature, &limits)?;
             let slots = signature.params.iter().enumerate().map(|(index, param)| {
@@ -259,7 +310,7 @@ impl NativeProgram {
                 usual: Compiled::new(device, slots.collect(), Variant::General, driver)?,
                 signature,
                 limits,
-                general: OnceLock::new(),
+                rare: Default::default(),
                 source: None,
                 device: device.clone(),
             })))

@@ -6,7 +6,9 @@ use hal_core::driver::{self, Adapter};
 use hal_core::{
     AcceleratorClass, ComputeLimits, ContextDesc, Description, DeviceIdentity, Format, Result,
 };
-use hal_streams::{StreamDevice, Traits, describe, describe_images, query, unsupported};
+use hal_streams::{
+    Adopted, Handle, StreamDevice, Traits, describe, describe_images, query, unsupported,
+};
 
 use crate::CudaDeviceInfo;
 use crate::device::CudaDevice;
@@ -20,6 +22,8 @@ struct CudaAdapter {
     device: c_int,
     info: CudaDeviceInfo,
     description: Description,
+    /// With the caller's context.
+    adopted: Option<(Handle, Adopted)>,
 }
 
 pub(crate) fn enumerate() -> Result<Vec<Box<dyn Adapter>>> {
@@ -27,6 +31,20 @@ pub(crate) fn enumerate() -> Result<Vec<Box<dyn Adapter>>> {
     // SAFETY: the driver has started.
     let count = query(|out| unsafe { driver.own.device_count(out) })?;
     driver::usable_adapters((0..count).map(|ordinal| CudaAdapter::new(driver, ordinal)))
+}
+
+/// # Safety
+///
+/// The context is valid while the owner lives.
+pub(crate) unsafe fn adopt(context: Handle, adopted: Adopted) -> Result<impl Adapter> {
+    let driver = driver()?;
+    // SAFETY: the caller vouches for the context, which is popped again. A device is its ordinal.
+    let ordinal = unsafe {
+        driver.own.push_context(context)?;
+        let device = query(|out| driver.own.context_device(out));
+        query(|out| driver.own.pop_context(out)).and(device)?
+    };
+    Ok(CudaAdapter { adopted: Some((context, adopted)), ..CudaAdapter::new(driver, ordinal)? })
 }
 
 impl CudaAdapter {
@@ -64,7 +82,13 @@ impl CudaAdapter {
             Ok(_) => description.formats.push(Format::CudaCpp),
             Err(why) => description.absent_formats.push((Format::CudaCpp, why.to_string())),
         }
-        Ok(Self { driver, device, description: description.with_details(info.clone()), info })
+        Ok(Self {
+            driver,
+            device,
+            description: description.with_details(info.clone()),
+            info,
+            adopted: None,
+        })
     }
 }
 
@@ -80,6 +104,8 @@ unsafe impl Adapter for CudaAdapter {
             has_pools: info.memory_pools,
             has_managed_memory: info.concurrent_managed_access,
         };
-        Ok(Box::new(StreamDevice::new(CudaDevice::new(driver, *device, info.clone())?, traits)?))
+        let (context, adopted) = self.adopted.clone().unzip();
+        let device = CudaDevice::new(driver, *device, info.clone(), context)?;
+        Ok(Box::new(StreamDevice::new(device, traits, adopted)?))
     }
 }

@@ -37,6 +37,7 @@ functions! {
         release_context(device: c_int);
         push_context(context: Handle);
         pop_context(context: *mut Handle);
+        context_device(device: *mut c_int);
         copy(to: u64, from: u64, bytes: usize, stream: Handle);
         copy_peer(to: u64, ours: Handle, from: u64, theirs: Handle, bytes: usize, stream: Handle);
         copy_texels(copy: *const Copy3d, stream: Handle);
@@ -129,6 +130,7 @@ unsafe fn own_calls(library: &Library) -> Result<OwnCalls> {
             release_context: cuDevicePrimaryCtxRelease_v2(_),
             push_context: cuCtxPushCurrent_v2(_),
             pop_context: cuCtxPopCurrent_v2(_),
+            context_device: cuCtxGetDevice(_),
             copy: cuMemcpyAsync(_, _, _, _),
             copy_peer: cuMemcpyPeerAsync(_, _, _, _, _, _),
             copy_texels: cuMemcpy3DAsync_v2(_, _),

@@ -1,12 +1,14 @@
-//! The native handles behind a device, to run cuBLAS, NCCL or other CUDA code on the same memory, in
-//! order.
+//! Running beside cuBLAS, NCCL or other CUDA code on the same memory, in order: on our handles, or on
+//! the caller's.
 //!
-//! Handles are plain pointers and integers. They stay ours: destroy none.
+//! Handles are plain pointers and integers. Each side destroys only its own.
 
+use std::any::Any;
 use std::ffi::{c_int, c_void};
+use std::sync::Arc;
 
-use hal_core::{AccessMode, Buffer, Device, Queue, Result};
-use hal_streams::{api_of, lend};
+use hal_core::{AccessMode, Buffer, Device, Pod, Queue, Result, driver};
+use hal_streams::{Adopted, Handle, api_of, lend};
 
 use crate::device::CudaDevice;
 
@@ -16,7 +18,7 @@ use crate::device::CudaDevice;
 pub struct RawDevice {
     /// The `CUdevice`, which is also the CUDA runtime's number for it.
     pub device: c_int,
-    /// The `CUcontext`, which is the device's primary one.
+    /// The `CUcontext`, which is the device's primary one unless it was adopted.
     pub context: *mut c_void,
 }
 
@@ -69,4 +71,68 @@ pub unsafe fn with_queue<R>(
             enqueue(RawQueue { device, stream: stream.0, buffers })
         })
     }
+}
+
+/// A [`Device`] on a caller's `CUcontext`, whose default queue is the caller's `CUstream`; null is the default
+/// stream. `owner` is dropped once we have done with them.
+///
+/// # Safety
+///
+/// The caller guarantees that the stream belongs there, is not the per-thread one, is not captured while
+/// we use it, and stays valid until `owner` is dropped.
+pub unsafe fn adopt_device(
+    context: *mut c_void,
+    stream: *mut c_void,
+    owner: impl Any + Send + Sync,
+) -> Result<Device> {
+    let adopted = Adopted { stream: Handle(stream), owner: Arc::new(owner) };
+    // SAFETY: the caller vouches for the context.
+    let adapter = unsafe { crate::adapter::adopt(Handle(context), adopted) }?;
+    driver::adopt_device(crate::NUMERIC.backend(), adapter)
+}
+
+/// A [`Buffer`] over `len` elements of a caller's device memory. `owner` is dropped once our work on it
+/// has ended.
+///
+/// # Safety
+///
+/// The caller guarantees that:
+/// - the device can reach the range until `owner` is dropped, and no other `Buffer` has those bytes;
+/// - its own uses are ordered against ours: by the adopted stream, [`wait_for`], [`signal`] or waiting.
+pub unsafe fn adopt_buffer<T: Pod>(
+    device: &Device,
+    address: u64,
+    len: usize,
+    owner: impl Any + Send + Sync,
+) -> Result<Buffer<T>> {
+    // SAFETY: the caller vouches for the memory.
+    unsafe { hal_streams::adopt_buffer::<CudaDevice, T>(device, address, len, Arc::new(owner)) }
+}
+
+/// Makes later work on `queue`, and on `buffers` on any queue, start after a recorded `CUevent`.
+///
+/// # Safety
+///
+/// The caller guarantees that the event is valid.
+pub unsafe fn wait_for(
+    queue: &Queue,
+    buffers: &[(&Buffer<u8>, AccessMode)],
+    event: *mut c_void,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the event.
+    unsafe { hal_streams::wait_for::<CudaDevice>(queue, buffers, Handle(event)) }
+}
+
+/// Starts our work, and records a `CUevent` after that on `queue`, and on `buffers` on any queue.
+///
+/// # Safety
+///
+/// The caller guarantees that the event is valid, and was created where this device is.
+pub unsafe fn signal(
+    queue: &Queue,
+    buffers: &[(&Buffer<u8>, AccessMode)],
+    event: *mut c_void,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the event.
+    unsafe { hal_streams::signal::<CudaDevice>(queue, buffers, Handle(event)) }
 }

@@ -16,6 +16,14 @@ pub fn backends() -> Backends {
     vendors.with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl).with(hal_ptx_sim::Sim)
 }
 
+/// Every device, or the one that `HAL_DEVICE` names.
+pub fn devices() -> hal_core::Result<Vec<Device>> {
+    match std::env::var_os("HAL_DEVICE").is_some_and(|id| !id.is_empty()) {
+        true => Ok(vec![backends().open_best()?]),
+        false => backends().survey().adapters.iter().map(Adapter::open).collect(),
+    }
+}
+
 /// Numbers from -1 to 1 that depend only on `seed`.
 pub fn random_numbers(count: usize, seed: u64) -> Vec<f32> {
     let mut random = fastrand::Rng::with_seed(seed);
@@ -29,12 +37,7 @@ pub fn check_everywhere(
     tolerance: f64,
     compute: impl Fn(&Device) -> Result<Vec<f32>>,
 ) -> Result<()> {
-    let backends = backends();
-    let devices = match std::env::var_os("HAL_DEVICE").is_some_and(|id| !id.is_empty()) {
-        true => vec![backends.open_best()?],
-        false => backends.survey().adapters.iter().map(Adapter::open).collect::<Result<_, _>>()?,
-    };
-    for device in devices {
+    for device in devices()? {
         let found = compute(&device)?;
         let errors = found
             .iter()

@@ -18,6 +18,8 @@ fn every_example_agrees_with_the_cpu() {
             (env!("CARGO_BIN_EXE_nbody"), &[]),
             (env!("CARGO_BIN_EXE_rotate"), &[]),
             (env!("CARGO_BIN_EXE_raymarch"), &[]),
+            (env!("CARGO_BIN_EXE_sort"), &["20000"]),
+            (env!("CARGO_BIN_EXE_cg"), &["37"]),
         ] {
             let report =
                 succeed(Command::new(example).args(arguments).env("HAL_DEVICE", adapter.id()));

@@ -7,7 +7,7 @@ use hal_core::{
     AcceleratorClass, ComputeLimits, ContextDesc, Description, DeviceIdentity, Format, Result,
     bytemuck,
 };
-use hal_streams::{StreamDevice, Traits, describe, describe_images, query};
+use hal_streams::{Adopted, StreamDevice, Traits, describe, describe_images, query, unsupported};
 
 use crate::device::HipDevice;
 use crate::loader::{Runtime, runtime};
@@ -19,11 +19,23 @@ struct HipAdapter {
     device: HipDevice,
     traits: Traits,
     description: Description,
+    adopted: Option<Adopted>,
 }
 
 pub(crate) fn enumerate() -> Result<Vec<Box<dyn Adapter>>> {
     let runtime = runtime()?;
     driver::usable_adapters((0..runtime.devices).map(|ordinal| HipAdapter::new(runtime, ordinal)))
+}
+
+pub(crate) fn adopt(ordinal: c_int, adopted: Adopted) -> Result<impl Adapter> {
+    let runtime = runtime()?;
+    if !(0..runtime.devices).contains(&ordinal) {
+        return Err(unsupported(format!(
+            "there is no HIP device {ordinal}, of {}",
+            runtime.devices
+        )));
+    }
+    Ok(HipAdapter { adopted: Some(adopted), ..HipAdapter::new(runtime, ordinal)? })
 }
 
 impl HipAdapter {
@@ -71,7 +83,7 @@ impl HipAdapter {
             has_managed_memory: info.concurrent_managed_access,
         };
         let device = HipDevice { runtime, ordinal, architecture: info.architecture.clone() };
-        Ok(Self { device, traits, description: description.with_details(info) })
+        Ok(Self { device, traits, description: description.with_details(info), adopted: None })
     }
 }
 
@@ -82,6 +94,6 @@ unsafe impl Adapter for HipAdapter {
     }
 
     fn open(&self, _: ContextDesc) -> Result<Box<dyn driver::Device>> {
-        Ok(Box::new(StreamDevice::new(self.device.clone(), self.traits)?))
+        Ok(Box::new(StreamDevice::new(self.device.clone(), self.traits, self.adopted.clone())?))
     }
 }

@@ -1,12 +1,14 @@
-//! The native handles behind a device, to run rocBLAS, RCCL or other HIP code on the same memory, in
-//! order.
+//! Running beside rocBLAS, RCCL or other HIP code on the same memory, in order: on our handles, or on
+//! the caller's.
 //!
-//! Handles are plain pointers and integers. They stay ours: destroy none.
+//! Handles are plain pointers and integers. Each side destroys only its own.
 
+use std::any::Any;
 use std::ffi::{c_int, c_void};
+use std::sync::Arc;
 
-use hal_core::{AccessMode, Buffer, Device, Queue, Result};
-use hal_streams::{api_of, lend};
+use hal_core::{AccessMode, Buffer, Device, Pod, Queue, Result, driver};
+use hal_streams::{Adopted, Handle, api_of, lend};
 
 use crate::device::HipDevice;
 
@@ -67,4 +69,67 @@ pub unsafe fn with_queue<R>(
             enqueue(RawQueue { device, stream: stream.0, buffers })
         })
     }
+}
+
+/// A [`Device`] on the runtime's device of this number, whose default queue is the caller's `hipStream_t`; null is the default
+/// stream. `owner` is dropped once we have done with them.
+///
+/// # Safety
+///
+/// The caller guarantees that the stream belongs there, is not the per-thread one, is not captured while
+/// we use it, and stays valid until `owner` is dropped.
+pub unsafe fn adopt_device(
+    device: c_int,
+    stream: *mut c_void,
+    owner: impl Any + Send + Sync,
+) -> Result<Device> {
+    let adopted = Adopted { stream: Handle(stream), owner: Arc::new(owner) };
+    let adapter = crate::adapter::adopt(device, adopted)?;
+    driver::adopt_device(crate::NUMERIC.backend(), adapter)
+}
+
+/// A [`Buffer`] over `len` elements of a caller's device memory. `owner` is dropped once our work on it
+/// has ended.
+///
+/// # Safety
+///
+/// The caller guarantees that:
+/// - the device can reach the range until `owner` is dropped, and no other `Buffer` has those bytes;
+/// - its own uses are ordered against ours: by the adopted stream, [`wait_for`], [`signal`] or waiting.
+pub unsafe fn adopt_buffer<T: Pod>(
+    device: &Device,
+    address: u64,
+    len: usize,
+    owner: impl Any + Send + Sync,
+) -> Result<Buffer<T>> {
+    // SAFETY: the caller vouches for the memory.
+    unsafe { hal_streams::adopt_buffer::<HipDevice, T>(device, address, len, Arc::new(owner)) }
+}
+
+/// Makes later work on `queue`, and on `buffers` on any queue, start after a recorded `hipEvent_t`.
+///
+/// # Safety
+///
+/// The caller guarantees that the event is valid.
+pub unsafe fn wait_for(
+    queue: &Queue,
+    buffers: &[(&Buffer<u8>, AccessMode)],
+    event: *mut c_void,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the event.
+    unsafe { hal_streams::wait_for::<HipDevice>(queue, buffers, Handle(event)) }
+}
+
+/// Starts our work, and records a `hipEvent_t` after that on `queue`, and on `buffers` on any queue.
+///
+/// # Safety
+///
+/// The caller guarantees that the event is valid, and was created where this device is.
+pub unsafe fn signal(
+    queue: &Queue,
+    buffers: &[(&Buffer<u8>, AccessMode)],
+    event: *mut c_void,
+) -> Result<()> {
+    // SAFETY: the caller vouches for the event.
+    unsafe { hal_streams::signal::<HipDevice>(queue, buffers, Handle(event)) }
 }

@@ -5,12 +5,13 @@ use hal_core::{
     DeviceIdentity, DeviceInfo, DeviceLimits, Features, Format, Result, Target, driver,
 };
 use opencl3::device::{
-    CL_DEVICE_IMAGE_SUPPORT, CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS, CL_DEVICE_SVM_CAPABILITIES,
-    CL_DEVICE_SVM_FINE_GRAIN_BUFFER, CL_DEVICE_WAVEFRONT_WIDTH_AMD,
+    CL_DEVICE_IMAGE_SUPPORT, CL_DEVICE_MAX_READ_WRITE_IMAGE_ARGS, CL_DEVICE_PLATFORM,
+    CL_DEVICE_SVM_CAPABILITIES, CL_DEVICE_SVM_FINE_GRAIN_BUFFER, CL_DEVICE_WAVEFRONT_WIDTH_AMD,
 };
+use opencl3::types::cl_device_id;
 
 use crate::convert::{self, unsupported};
-use crate::device::OpenClDevice;
+use crate::device::{Adopted, OpenClDevice};
 use crate::info::Query;
 use crate::{DeviceType, OpenClDeviceInfo, loader};
 
@@ -27,6 +28,7 @@ struct OpenClAdapter {
     description: Description,
     info: OpenClDeviceInfo,
     platform: usize,
+    adopted: Option<Adopted>,
 }
 
 // SAFETY: the limits are the driver's own, and it checks launches against them too.
@@ -37,7 +39,12 @@ unsafe impl driver::Adapter for OpenClAdapter {
 
     fn open(&self, _: ContextDesc) -> Result<Box<dyn driver::Device>> {
         let has_svm = self.description.info.capabilities.contains(Capabilities::SHARED_MEMORY);
-        Ok(Box::new(OpenClDevice::open(self.platform, self.info.clone(), has_svm)?))
+        Ok(Box::new(OpenClDevice::open(
+            self.platform,
+            self.info.clone(),
+            has_svm,
+            self.adopted.as_ref(),
+        )?))
     }
 }
 
@@ -46,8 +53,26 @@ pub(crate) fn enumerate() -> Result<Vec<Box<dyn driver::Adapter>>> {
         let query = Query(device);
         let info = query.info()?;
         let description = describe(query, &info)?;
-        Ok(OpenClAdapter { description, info, platform: platform.expose_provenance() })
+        Ok(OpenClAdapter {
+            description,
+            info,
+            platform: platform.expose_provenance(),
+            adopted: None,
+        })
     }))
+}
+
+/// The device of a caller's queue, which has timestamps only if that has profiling.
+pub(crate) fn adopt(
+    device: cl_device_id,
+    adopted: Adopted,
+    has_profiling: bool,
+) -> Result<impl driver::Adapter> {
+    let query = Query(device);
+    let (info, platform) = (query.info()?, query.value(CL_DEVICE_PLATFORM)?);
+    let mut description = describe(query, &info)?;
+    description.target.features.set(Features::TIMESTAMPS, has_profiling);
+    Ok(OpenClAdapter { description, info, platform, adopted: Some(adopted) })
 }
 
 fn check_usable(info: &OpenClDeviceInfo) -> Result<()> {
@@ -157,20 +182,27 @@ fn describe(query: Query, info: &OpenClDeviceInfo) -> Result<Description> {
     if has_images {
         description.images = crate::texture::image_limits(query);
     }
+    if features.contains(Features::SUBGROUPS) {
+        description.selectable_subgroup_sizes = intel_subgroup_sizes(query);
+    }
     description.memory_bytes = info.global_memory_size;
     Ok(description.with_details(info.clone()))
 }
 
+/// Those of `cl_intel_required_subgroup_size`, in ascending order.
+fn intel_subgroup_sizes(query: Query) -> Vec<u32> {
+    const SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
+
+    let mut sizes = query.bytes(SUB_GROUP_SIZES_INTEL).map(convert::sizes).unwrap_or_default();
+    sizes.sort_unstable();
+    sizes.into_iter().map(narrow).collect()
+}
+
 /// Only vendors have a query for it. Without one, this is all that a ballot can hold.
 fn subgroup_range(query: Query) -> (u32, u32) {
-    const SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
-    let mut sizes = query.bytes(SUB_GROUP_SIZES_INTEL).map(convert::sizes).unwrap_or_default();
-    sizes.extend(query.value::<u32>(CL_DEVICE_WAVEFRONT_WIDTH_AMD).map(|width| width as usize));
-    sizes
-        .iter()
-        .min()
-        .zip(sizes.iter().max())
-        .map_or((1, 128), |(&least, &most)| (narrow(least), narrow(most)))
+    let mut sizes = intel_subgroup_sizes(query);
+    sizes.extend(query.value::<u32>(CL_DEVICE_WAVEFRONT_WIDTH_AMD));
+    sizes.iter().copied().min().zip(sizes.iter().copied().max()).unwrap_or((1, 128))
 }
 
 pub(crate) fn narrow(size: usize) -> u32 {

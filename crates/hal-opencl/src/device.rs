@@ -1,15 +1,17 @@
 //! An opened device.
 
 use std::ptr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use hal_core::driver::{self, Direction, ViewDesc};
+use hal_core::driver::{self, Direction, ViewDesc, lock};
 use hal_core::{Artifact, BufferDesc, Code, ImageDesc, ImageKind, QueueDesc, Result, TextureDesc};
 use opencl3::command_queue::{
-    CL_QUEUE_PROFILING_ENABLE, create_command_queue, release_command_queue,
+    CL_QUEUE_PROFILING_ENABLE, create_command_queue, release_command_queue, retain_command_queue,
 };
-use opencl3::context::context::{CL_CONTEXT_PLATFORM, create_context, release_context};
-use opencl3::types::{cl_context_properties, cl_device_id};
+use opencl3::context::context::{
+    CL_CONTEXT_PLATFORM, create_context, release_context, retain_context,
+};
+use opencl3::types::{cl_command_queue, cl_context, cl_context_properties, cl_device_id};
 
 use crate::OpenClDeviceInfo;
 use crate::convert::Checked;
@@ -52,22 +54,58 @@ fn create_queue(context: &Handle, device: cl_device_id, properties: u64) -> Resu
     }
 }
 
+/// Our references to a caller's context and queue.
+pub(crate) struct Adopted {
+    context: Handle,
+    queue: Handle,
+}
+
+impl Adopted {
+    /// # Safety
+    ///
+    /// Both are valid, and the queue is the context's.
+    pub(crate) unsafe fn retain(context: cl_context, queue: cl_command_queue) -> Result<Self> {
+        // SAFETY: the caller vouches for them, and each new reference is ours.
+        unsafe {
+            retain_context(context).checked("clRetainContext")?;
+            let context = Handle::new(context, release_context);
+            retain_command_queue(queue).checked("clRetainCommandQueue")?;
+            Ok(Self { context, queue: Handle::new(queue, release_command_queue) })
+        }
+    }
+}
+
 pub(crate) struct OpenClDevice {
     pub(crate) context: Arc<Context>,
+    /// The caller's queue, until it has become the default one.
+    first_queue: Mutex<Option<Handle>>,
 }
 
 impl OpenClDevice {
-    pub(crate) fn open(platform: usize, info: OpenClDeviceInfo, has_svm: bool) -> Result<Self> {
+    pub(crate) fn open(
+        platform: usize,
+        info: OpenClDeviceInfo,
+        has_svm: bool,
+        adopted: Option<&Adopted>,
+    ) -> Result<Self> {
         crate::turns::require_for(&info.name);
         let _turn = turn();
         let device = ptr::with_exposed_provenance_mut(info.device_id);
-        let properties = [CL_CONTEXT_PLATFORM, platform as cl_context_properties, 0];
-        let raw = create_context(&[device], properties.as_ptr(), None, ptr::null_mut())
-            .checked("clCreateContext")?;
-        // SAFETY: the new reference is ours.
-        let handle = unsafe { Handle::new(raw, release_context) };
+        let (handle, first_queue) = match adopted {
+            // SAFETY: we hold a reference to each.
+            Some(it) => unsafe { Adopted::retain(it.context.raw(), it.queue.raw()) }
+                .map(|it| (it.context, Some(it.queue)))?,
+            None => {
+                let properties = [CL_CONTEXT_PLATFORM, platform as cl_context_properties, 0];
+                let raw = create_context(&[device], properties.as_ptr(), None, ptr::null_mut())
+                    .checked("clCreateContext")?;
+                // SAFETY: the new reference is ours.
+                (unsafe { Handle::new(raw, release_context) }, None)
+            }
+        };
         let transfers = create_queue(&handle, device, 0)?;
         Ok(Self {
+            first_queue: Mutex::new(first_queue),
             context: Arc::new(Context {
                 transfers,
                 handle,
@@ -126,8 +164,9 @@ unsafe impl driver::Device for OpenClDevice {
 
     fn create_queue(&self, _: QueueDesc) -> Result<Box<dyn driver::Queue>> {
         let _turn = turn();
-        let handle =
-            create_queue(&self.context.handle, self.context.device(), CL_QUEUE_PROFILING_ENABLE)?;
+        let create =
+            || create_queue(&self.context.handle, self.context.device(), CL_QUEUE_PROFILING_ENABLE);
+        let handle = lock(&self.first_queue).take().map_or_else(create, Ok)?;
         Ok(Box::new(OpenClQueue { handle, context: self.context.clone() }))
     }
 }

@@ -65,6 +65,7 @@ pub(crate) struct OpenClMemory {
     buffer: Handle,
     svm: Option<Svm>,
     info: BufferInfo,
+    is_adopted: bool,
     context: Arc<Context>,
 }
 
@@ -90,7 +91,11 @@ impl OpenClMemory {
         // Both buffers and SVM are aligned for the largest built-in type: an `int16` at least.
         let info =
             BufferInfo::new(desc, desc.bytes(), 64, place | BufferProperties::DIRECT_BINDING)?;
-        Ok(Self { buffer, svm, info, context: context.clone() })
+        Ok(Self { buffer, svm, info, is_adopted: false, context: context.clone() })
+    }
+
+    pub(crate) fn adopted(context: &Arc<Context>, buffer: Handle, info: BufferInfo) -> Self {
+        Self { buffer, svm: None, info, is_adopted: true, context: context.clone() }
     }
 }
 
@@ -111,7 +116,9 @@ unsafe impl driver::Memory for OpenClMemory {
 
     /// OpenCL leaves it undefined when one queue changes a buffer that another is using.
     fn traits(&self) -> MemoryTraits {
-        MemoryTraits::DIRECT_READ | MemoryTraits::DIRECT_WRITE | MemoryTraits::INDIVISIBLE
+        let mut traits = MemoryTraits::INDIVISIBLE;
+        traits.set(MemoryTraits::DIRECT_READ | MemoryTraits::DIRECT_WRITE, !self.is_adopted);
+        traits
     }
 
     fn mapping(&self) -> Option<NonNull<u8>> {

@@ -210,8 +210,17 @@ pub(crate) fn load_artifact(context: &Arc<Context>, artifact: &Artifact) -> Resu
             .filter(|option| *option == "-cl-std=CL2.0")
             .for_each(|option| *option = "-cl-std=CL3.0".into());
     }
-    let program = compile(context, &c_source(code, source::FILE)?, &options.join(" "))
-        .map_err(|error| explain(error, code))?;
+    let mut text = c_source(code, source::FILE)?;
+    if let Some(size) = artifact.subgroup_size {
+        text.insert_str(
+            0,
+            &format!(
+                "#define __kernel __kernel __attribute__((intel_reqd_sub_group_size({size})))\n"
+            ),
+        );
+    }
+    let program =
+        compile(context, &text, &options.join(" ")).map_err(|error| explain(error, code))?;
     let params = artifact.slots.iter().map(|slot| Param::new("", slot.kind)).collect();
     OpenClKernel::new(context, create(&program, &artifact.entry)?, params)
 }

@@ -61,6 +61,7 @@ impl SimAdapter {
         (images.max_image_3d, images.max_image_2d_array) = ([16_384; 3], [32_768, 32_768, 2048]);
         (images.native, images.max_native_anisotropy, images.max_native_level_bias) =
             (crate::NATIVE_SAMPLING, 16, 15);
+        description.memory_bytes = host_memory().0;
         description.driver = concat!("hal-ptx-sim ", env!("CARGO_PKG_VERSION")).into();
         Self { description, options }
     }
@@ -75,4 +76,12 @@ unsafe impl driver::Adapter for SimAdapter {
     fn open(&self, _: ContextDesc) -> Result<Box<dyn driver::Device>> {
         Ok(Box::new(SimDevice::new(self.options)))
     }
+}
+
+/// The host's bytes in all, and those that are free, within a container's limit.
+pub(crate) fn host_memory() -> (u64, u64) {
+    let mut host = sysinfo::System::new();
+    host.refresh_memory();
+    let most = host.cgroup_limits().map_or(u64::MAX, |limits| limits.total_memory);
+    (host.total_memory().min(most), host.available_memory().min(most))
 }

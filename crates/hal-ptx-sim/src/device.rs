@@ -90,6 +90,10 @@ unsafe impl driver::Device for SimDevice {
         Ok(Arc::new(crate::program::load_artifact(&self.0, artifact)?))
     }
 
+    fn free_bytes(&self) -> Result<Option<u64>> {
+        Ok(Some(crate::adapter::host_memory().1))
+    }
+
     fn create_queue(&self, _: QueueDesc) -> Result<Box<dyn driver::Queue>> {
         Ok(Box::new(SimQueue::new(self.0.clone())?))
     }

@@ -1,5 +1,10 @@
 //! The entry point.
 
+use std::path::Path;
+use std::{env, fs};
+
+use hal_core::{BackendError, ErrorKind};
+
 use crate::finding::Fault;
 use crate::parse::Bodies;
 use crate::source::Source;
@@ -100,7 +105,29 @@ impl PtxAnalyzer {
         self.analyze_with(ptx, &PtxOptions::new())
     }
 
-    /// The same with options, on text or on a file's bytes.
+    /// Fails with every finding that it reports, each after `name` and its line: for a test or a build script.
+    ///
+    /// ```
+    /// let ptx = ".version 8.0\n.target sm_80\n.entry k() { .reg .u32 a; add.f32 a, a, a; }";
+    /// let error = hal_ptx::PtxAnalyzer::new().check("k.ptx", ptx).unwrap_err();
+    /// assert!(error.to_string().contains("k.ptx:3:"));
+    /// ```
+    pub fn check(&self, name: &str, ptx: impl AsRef<[u8]>) -> hal_core::Result<()> {
+        self.analyze_with(ptx, &PtxOptions::new()).into_result(name)
+    }
+
+    /// The same for a file. In a build script, Cargo is told to run that again when the file changes.
+    pub fn check_file(&self, path: impl AsRef<Path>) -> hal_core::Result<()> {
+        let name = path.as_ref().to_string_lossy();
+        if env::var_os("CARGO_CFG_TARGET_OS").is_some() {
+            println!("cargo::rerun-if-changed={name}");
+        }
+        let unreadable =
+            |error| BackendError::new(ErrorKind::InvalidArgument, format!("{name}: {error}"));
+        self.check(&name, fs::read(&path).map_err(unreadable)?)
+    }
+
+    /// Like [`analyze`](Self::analyze) with options, on text or on a file's bytes.
     ///
     /// ```
     /// use hal_ptx::{PtxAnalyzer, PtxBugClass, PtxOptions};

@@ -118,6 +118,22 @@ pub struct PtxValidationResult {
 }
 
 impl PtxValidationResult {
+    /// An `InvalidProgram` error if there is any finding. Its log has each, after `name` and its line.
+    pub fn into_result(self, name: &str) -> hal_core::Result<()> {
+        let Some(first) = self.bugs.first() else { return Ok(()) };
+        let log: String = self
+            .bugs
+            .iter()
+            .map(|bug| format!("{name}:{bug}\n    {}\n", bug.instruction))
+            .collect();
+        let remedy = format!("see `hal check --explain {}`", first.class.rule());
+        Err(hal_core::BackendError::invalid_program(
+            format!("{name} did not pass the PTX checks"),
+            remedy,
+        )
+        .with_log(log))
+    }
+
     /// Whether no finding is an error.
     pub fn is_valid(&self) -> bool {
         self.bugs.iter().all(|bug| bug.severity != Severity::Error)

@@ -3,10 +3,9 @@
 use std::ffi::{CStr, CString, c_char, c_int};
 use std::path::{Path, PathBuf};
 
-use hal_core::driver::c_source;
+use hal_core::driver::{Cache, CacheKey, c_source};
 use hal_core::{BackendError, Code, ErrorKind, Result};
 
-use crate::cache::{self, Cache};
 use crate::{Handle, query};
 
 crate::functions! {
@@ -84,8 +83,9 @@ impl Compiler {
         let source = c_source(code, Self::SOURCE)?;
         let options: Vec<_> = ours.iter().chain(&code.options).map(String::as_str).collect();
         let identity = format!("{} {:?}", self.name, stamp(&self.file));
-        let key =
-            cache::key([&*identity, &source].into_iter().chain(options.clone()).map(str::as_bytes));
+        let key = CacheKey::new(
+            [&*identity, &source].into_iter().chain(options.clone()).map(str::as_bytes),
+        );
         let cache =
             Cache::from_environment().filter(|_| !reads_users_files(&source, &code.options));
         let cached = cache.as_ref().and_then(|cache| cache.get(&key));

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::sync::{Arc, Mutex, Weak};
 
 use hal_core::Result;
-use hal_core::driver::lock;
+use hal_core::driver::{Owner, lock};
 
 use crate::calls::STREAM_NON_BLOCKING;
 use crate::memory::OnDevice;
@@ -19,6 +19,14 @@ pub struct Traits {
     pub has_pools: bool,
     /// The host may touch managed memory while kernels run. Without that, none is used.
     pub has_managed_memory: bool,
+}
+
+/// A caller's stream, and what keeps that and its context alive.
+#[derive(Clone, Debug)]
+#[allow(missing_docs)]
+pub struct Adopted {
+    pub stream: Handle,
+    pub owner: Owner,
 }
 
 /// An opened device.
@@ -36,6 +44,8 @@ pub struct Context<A: Api> {
     /// What new images are cleared from.
     pub(crate) zeros: Mutex<Weak<OnDevice<A>>>,
     pub(crate) api: A,
+    /// Last, so that it outlives every use of its context.
+    pub(crate) adopted: Option<Adopted>,
 }
 
 /// Holds the device current on this thread.
@@ -49,11 +59,11 @@ impl<A: Api> Drop for Entered<'_, A> {
 }
 
 impl<A: Api> Context<A> {
-    pub(crate) fn new(api: A, traits: Traits) -> Result<Arc<Self>> {
+    pub(crate) fn new(api: A, traits: Traits, adopted: Option<Adopted>) -> Result<Arc<Self>> {
         let (side_stream, pool, spare_events, peers, zeros) = Default::default();
         let calls = api.calls();
         let mut context =
-            Self { calls, traits, side_stream, pool, spare_events, peers, zeros, api };
+            Self { calls, traits, side_stream, pool, spare_events, peers, zeros, api, adopted };
         context.side_stream = context.create_stream()?;
         if traits.has_pools {
             context.create_pool()?;
@@ -97,7 +107,9 @@ impl<A: Api> Context<A> {
         // SAFETY: the caller vouches for the stream. Destroying one does not wait for it.
         unsafe {
             self.release(|calls| calls.stream_synchronize(stream));
-            self.release(|calls| calls.stream_destroy(stream));
+            if self.adopted.as_ref().is_none_or(|it| it.stream != stream) {
+                self.release(|calls| calls.stream_destroy(stream));
+            }
         }
     }
 }

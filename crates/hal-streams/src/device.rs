@@ -2,40 +2,45 @@
 
 use std::any::Any;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use hal_core::driver::{self, Direction, ViewDesc};
 use hal_core::{Artifact, BufferDesc, Code, ImageDesc, QueueDesc, Result};
 
+use crate::encoder::Stream;
 use crate::graph::GraphRecorder;
 use crate::image::StreamImage;
 use crate::memory::{Pinned, StreamMemory};
 use crate::queue::StreamQueue;
 use crate::texture::StreamTexture;
-use crate::{Api, Context, Traits};
+use crate::{Adopted, Api, Context, Traits, query};
 
 /// The device of either backend.
 #[derive(Debug)]
-pub struct StreamDevice<A: Api>(pub(crate) Arc<Context<A>>);
+pub struct StreamDevice<A: Api> {
+    pub(crate) context: Arc<Context<A>>,
+    has_queue: AtomicBool,
+}
 
 impl<A: Api> StreamDevice<A> {
     /// Sets up the pool and its stream.
-    pub fn new(api: A, traits: Traits) -> Result<Self> {
-        Context::new(api, traits).map(Self)
+    pub fn new(api: A, traits: Traits, adopted: Option<Adopted>) -> Result<Self> {
+        Ok(Self { context: Context::new(api, traits, adopted)?, has_queue: AtomicBool::new(false) })
     }
 }
 
 // SAFETY: each object's own `unsafe impl` says how it keeps its contract.
 unsafe impl<A: Api> driver::Device for StreamDevice<A> {
     fn allocate(&self, desc: BufferDesc) -> Result<Arc<dyn driver::Memory>> {
-        Ok(Arc::new(StreamMemory::new(&self.0, desc)?))
+        Ok(Arc::new(StreamMemory::new(&self.context, desc)?))
     }
 
     fn allocate_staging(&self, bytes: usize, _: Direction) -> Result<Arc<dyn driver::Staging>> {
-        Ok(Arc::new(Pinned::new(&self.0, bytes)?))
+        Ok(Arc::new(Pinned::new(&self.context, bytes)?))
     }
 
     fn create_image(&self, desc: &ImageDesc) -> Result<Arc<dyn driver::Image>> {
-        Ok(Arc::new(StreamImage::new(&self.0, desc)?))
+        Ok(Arc::new(StreamImage::new(&self.context, desc)?))
     }
 
     unsafe fn create_texture(
@@ -49,31 +54,42 @@ unsafe impl<A: Api> driver::Device for StreamDevice<A> {
 
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {
         // SAFETY: the caller vouches for the code.
-        Ok(Box::new(unsafe { A::load(&self.0, code) }?))
+        Ok(Box::new(unsafe { A::load(&self.context, code) }?))
     }
 
     unsafe fn load_artifact(&self, artifact: &Artifact) -> Result<Arc<dyn driver::Kernel>> {
         // SAFETY: the caller vouches for the code.
-        Ok(Arc::new(unsafe { A::load(&self.0, &artifact.code) }?.translated(artifact)?))
+        Ok(Arc::new(unsafe { A::load(&self.context, &artifact.code) }?.translated(artifact)?))
     }
 
     fn create_queue(&self, _: QueueDesc) -> Result<Box<dyn driver::Queue>> {
-        Ok(Box::new(StreamQueue::new(&self.0)?))
+        let is_first = !self.has_queue.swap(true, Ordering::Relaxed);
+        Ok(Box::new(StreamQueue::new(match self.context.adopted.as_ref().filter(|_| is_first) {
+            Some(adopted) => Stream::on(&self.context, adopted.stream),
+            None => Stream::new(&self.context)?,
+        })))
     }
 
     fn create_recorder(&self) -> Result<Option<Box<dyn driver::Recorder>>> {
-        Ok(Some(Box::new(GraphRecorder::new(&self.0)?)))
+        Ok(Some(Box::new(GraphRecorder::new(&self.context)?)))
     }
 
     fn is_peer(&self, other: &dyn driver::Device) -> bool {
         (other as &dyn Any).is::<Self>()
     }
 
+    fn free_bytes(&self) -> Result<Option<u64>> {
+        // SAFETY: the device is current.
+        let free =
+            self.context.within(|calls| query(|out| unsafe { calls.memory_info(out, &mut 0) }))?;
+        Ok(Some(free as u64))
+    }
+
     fn cached_bytes(&self) -> u64 {
-        self.0.cached_bytes()
+        self.context.cached_bytes()
     }
 
     fn trim(&self) {
-        self.0.trim();
+        self.context.trim();
     }
 }

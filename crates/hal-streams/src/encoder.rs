@@ -26,8 +26,11 @@ unsafe impl<A: Api> Send for Stream<A> {}
 
 impl<A: Api> Stream<A> {
     pub(crate) fn new(context: &Arc<Context<A>>) -> Result<Self> {
-        let handle = context.create_stream()?;
-        Ok(Self { handle, words: Vec::new(), pointers: Vec::new(), context: context.clone() })
+        Ok(Self::on(context, context.create_stream()?))
+    }
+
+    pub(crate) fn on(context: &Arc<Context<A>>, handle: Handle) -> Self {
+        Self { handle, words: Vec::new(), pointers: Vec::new(), context: context.clone() }
     }
 
     /// # Safety

@@ -2,7 +2,6 @@
 //! described, and a program read. It has no stable interface, and those two pin its exact version.
 
 mod binary;
-mod cache;
 mod calls;
 mod compiler;
 mod context;
@@ -24,14 +23,14 @@ mod values;
 pub use binary::elf;
 pub use calls::{Calls, Handle};
 pub use compiler::{Compiler, CompilerCalls, Output};
-pub use context::{Context, Traits};
+pub use context::{Adopted, Context, Traits};
 pub use describe::{describe, describe_images};
 pub use device::StreamDevice;
 pub use image::{ArrayDesc, MAX_WIDTH, MipmapCalls, Side, TexelCopy};
 pub use library::{Call, Explain, Library, Shape, Status, native_error, query, text};
 pub use pool::{PoolAccess, PoolProperties};
 pub use program::{Module, Program, Prototype};
-pub use raw::{api_of, lend};
+pub use raw::{adopt_buffer, api_of, lend, signal, wait_for};
 pub use texture::ResourceDesc;
 
 use std::ffi::c_int;

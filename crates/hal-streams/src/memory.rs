@@ -3,7 +3,7 @@
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use hal_core::driver::{self, MemoryTraits, Region, downcast};
+use hal_core::driver::{self, MemoryTraits, Owner, Region, downcast};
 use hal_core::{
     BackendError, BufferDesc, BufferInfo, BufferProperties, ErrorKind, MemoryDomain, Result,
 };
@@ -98,6 +98,7 @@ impl<A: Api> Drop for OnDevice<A> {
 enum Backing<A: Api> {
     Pinned(Pinned<A>),
     OnDevice(OnDevice<A>),
+    Adopted { context: Arc<Context<A>>, _owner: Owner },
 }
 
 pub(crate) struct StreamMemory<A: Api> {
@@ -127,6 +128,7 @@ impl<A: Api> StreamMemory<A> {
         };
         let (start, aligned) = match &backing {
             Backing::OnDevice(memory) => (memory.address, memory.address),
+            Backing::Adopted { .. } => (0, 0),
             Backing::Pinned(Pinned { host, .. }) => {
                 // SAFETY: the memory is pinned and mapped.
                 let address = context.within(|calls| unsafe {
@@ -146,9 +148,24 @@ impl<A: Api> StreamMemory<A> {
         Ok(Self { address: start + skipped, skipped: skipped as usize, info, backing })
     }
 
+    pub(crate) fn adopted(
+        context: &Arc<Context<A>>,
+        address: u64,
+        info: BufferInfo,
+        owner: Owner,
+    ) -> Self {
+        Self {
+            address,
+            skipped: 0,
+            info,
+            backing: Backing::Adopted { context: context.clone(), _owner: owner },
+        }
+    }
+
     pub(crate) fn context(&self) -> &Context<A> {
         match &self.backing {
             Backing::Pinned(Pinned { context, .. })
+            | Backing::Adopted { context, .. }
             | Backing::OnDevice(OnDevice { context, .. }) => context,
         }
     }
@@ -181,7 +198,7 @@ unsafe impl<A: Api> driver::Memory for StreamMemory<A> {
             Backing::OnDevice(memory) if memory.is_managed => {
                 ptr::with_exposed_provenance_mut(self.address as usize)
             }
-            Backing::OnDevice(_) => ptr::null_mut(),
+            _ => ptr::null_mut(),
         })
     }
 

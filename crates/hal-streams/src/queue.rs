@@ -5,10 +5,10 @@ use std::sync::Arc;
 use hal_core::Result;
 use hal_core::driver::{self, Command, Fence, downcast};
 
+use crate::Api;
 use crate::encoder::Stream;
 use crate::fence::StreamFence;
 use crate::values::Values;
-use crate::{Api, Context};
 
 pub(crate) struct StreamQueue<A: Api> {
     /// First, so that it is waited for before the values are freed.
@@ -17,9 +17,8 @@ pub(crate) struct StreamQueue<A: Api> {
 }
 
 impl<A: Api> StreamQueue<A> {
-    pub(crate) fn new(context: &Arc<Context<A>>) -> Result<Self> {
-        let stream = Stream::new(context)?;
-        Ok(Self { values: Values::of_stream(context, stream.handle), stream })
+    pub(crate) fn new(stream: Stream<A>) -> Self {
+        Self { values: Values::of_stream(&stream.context, stream.handle), stream }
     }
 }
 

@@ -1,15 +1,17 @@
 //! What both `raw` modules are built on.
 
-use hal_core::driver::{self, Region, device_of};
-use hal_core::{AccessMode, Buffer, Device, Queue, Result};
+use std::sync::Arc;
 
-use crate::memory::address_of;
+use hal_core::driver::{self, Owner, Region, device_of};
+use hal_core::{AccessMode, Buffer, Device, Pod, Queue, Result};
+
+use crate::memory::{StreamMemory, address_of};
 use crate::queue::StreamQueue;
 use crate::{Api, Handle, StreamDevice};
 
 /// The device behind a handle, or `InvalidArgument` if that is another backend's.
 pub fn api_of<A: Api>(device: &Device) -> Result<&A> {
-    Ok(&device_of::<StreamDevice<A>>(device)?.0.api)
+    Ok(&device_of::<StreamDevice<A>>(device)?.context.api)
 }
 
 /// Runs `work` with the device current, and gives it the queue's stream and what `raw` makes of each
@@ -35,4 +37,64 @@ pub unsafe fn lend<A: Api, B, R>(
             native.stream.context.within(|_| Ok(work(native.stream.handle, &buffers)))
         })
     }
+}
+
+/// A buffer over a caller's memory.
+///
+/// # Safety
+///
+/// As for either backend's `adopt_buffer`.
+pub unsafe fn adopt_buffer<A: Api, T: Pod>(
+    device: &Device,
+    address: u64,
+    len: usize,
+    owner: Owner,
+) -> Result<Buffer<T>> {
+    let context = &device_of::<StreamDevice<A>>(device)?.context;
+    // SAFETY: the memory is of our type, and is not mapped.
+    unsafe {
+        driver::adopt_memory(device, address, len, |info| {
+            Ok(Arc::new(StreamMemory::adopted(context, address, info, owner)))
+        })
+    }
+}
+
+/// Makes a queue wait for a caller's event.
+///
+/// # Safety
+///
+/// The event is valid.
+pub unsafe fn wait_for<A: Api>(
+    queue: &Queue,
+    buffers: &[(&Buffer<u8>, AccessMode)],
+    event: Handle,
+) -> Result<()> {
+    let calls = api_of::<A>(queue.device())?.calls();
+    // SAFETY: it touches no memory, and the device is current.
+    unsafe {
+        lend::<A, _, _>(
+            queue,
+            buffers,
+            |_, _| (),
+            |stream, _| calls.stream_wait_event(stream, event, 0),
+        )?
+    }
+}
+
+/// Records a caller's event on a queue.
+///
+/// # Safety
+///
+/// The event is valid, and of this device's context.
+pub unsafe fn signal<A: Api>(
+    queue: &Queue,
+    buffers: &[(&Buffer<u8>, AccessMode)],
+    event: Handle,
+) -> Result<()> {
+    let calls = api_of::<A>(queue.device())?.calls();
+    // SAFETY: it touches no memory, and the device is current.
+    unsafe {
+        lend::<A, _, _>(queue, buffers, |_, _| (), |stream, _| calls.event_record(event, stream))??
+    };
+    queue.flush()
 }

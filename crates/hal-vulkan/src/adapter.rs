@@ -1,9 +1,9 @@
 //! Describing physical devices.
 
 use std::ffi::{CStr, FromBytesUntilNulError};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use ash::vk;
+use ash::vk::{self, Handle};
 use hal_core::{
     AcceleratorClass, Capabilities, ComputeLimits, ContextDesc, Description, DeviceClass,
     DeviceIdentity, DeviceInfo, DeviceLimits, Features, Format, Result, Target, driver,
@@ -15,6 +15,7 @@ use crate::device::VulkanDevice;
 use crate::features::Enabled;
 use crate::heap::GRANULE;
 use crate::loader::Instance;
+use crate::raw::{Adopted, Adoption};
 
 /// What Vulkan says of a device beyond its [`Description`], whose `details` gives this.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,12 +48,17 @@ pub(crate) struct Physical {
     pub(crate) timestamp_bits: u32,
     pub(crate) max_allocation_bytes: u64,
     pub(crate) max_border_samplers: u32,
+    /// The most subgroups in a block, if their size is required.
+    pub(crate) max_block_subgroups: u32,
+    /// All that decides whether a cached pipeline suits the device.
+    pub(crate) cache_identity: [u32; 8],
+    pub(crate) adopted: Option<Adopted>,
     pub(crate) unified_memory: bool,
     pub(crate) options: VulkanOptions,
     pub(crate) instance: Arc<Instance>,
 }
 
-struct VulkanAdapter {
+pub(crate) struct VulkanAdapter {
     description: Description,
     physical: Physical,
 }
@@ -71,30 +77,33 @@ unsafe impl driver::Adapter for VulkanAdapter {
 pub(crate) fn enumerate(options: VulkanOptions) -> Result<Vec<Box<dyn driver::Adapter>>> {
     let instance = Arc::new(Instance::new()?);
     let found = instance.physical_devices()?.into_iter();
-    driver::usable_adapters(found.map(|raw| describe(&instance, raw, options)))
+    driver::usable_adapters(found.map(|raw| describe(&instance, raw, options, None)))
 }
 
 fn text(text: Result<&CStr, FromBytesUntilNulError>) -> String {
     text.unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// The family with the most compute queues.
+/// The family with the most compute queues, or else the one that is `given`.
 fn compute_family(
     instance: &Instance,
     raw: vk::PhysicalDevice,
+    given: Option<u32>,
 ) -> Option<(u32, vk::QueueFamilyProperties)> {
     // SAFETY: the device belongs to the instance.
     let families = unsafe { instance.raw.get_physical_device_queue_family_properties(raw) };
     (0..)
         .zip(families)
         .filter(|(_, family)| family.queue_flags.contains(vk::QueueFlags::COMPUTE))
+        .filter(|&(index, _)| given.is_none_or(|given| given == index))
         .min_by_key(|(_, family)| std::cmp::Reverse(family.queue_count))
 }
 
-fn describe(
+pub(crate) fn describe(
     instance: &Arc<Instance>,
     raw: vk::PhysicalDevice,
     options: VulkanOptions,
+    adoption: Option<&Adoption<'_>>,
 ) -> Result<VulkanAdapter> {
     /// More native queues than this rarely run at once, and each costs memory.
     const MAX_NATIVE_QUEUES: u32 = 4;
@@ -112,8 +121,8 @@ fn describe(
     if version < vk::API_VERSION_1_2 {
         return Err(unsupported(format!("{name} has Vulkan {api_version}, and 1.2 is needed")));
     }
-    let mut enabled = Enabled::query(&instance.raw, raw, version)?;
-    let (family, queues) = compute_family(instance, raw)
+    let mut enabled = Enabled::query(&instance.raw, raw, version, adoption)?;
+    let (family, queues) = compute_family(instance, raw, adoption.map(|it| it.device.queue_family))
         .filter(|_| enabled.v12.timeline_semaphore == vk::TRUE)
         .ok_or_else(|| {
             unsupported(format!("{name} has no compute queue or timeline semaphores"))
@@ -193,8 +202,12 @@ fn describe(
         api_version,
         driver_name: text(v12.driver_name_as_c_str()),
         driver_info: text(v12.driver_info_as_c_str()),
-        extensions: enabled.extensions.iter().map(|&name| text(Ok(name))).collect(),
-        native_queues: queues.queue_count.min(MAX_NATIVE_QUEUES),
+        extensions: enabled.extensions.iter().map(|&name| name.to_owned()).collect(),
+        native_queues: if adoption.is_some() {
+            1
+        } else {
+            queues.queue_count.min(MAX_NATIVE_QUEUES)
+        },
         timestamp_period: limits.timestamp_period,
     };
     let mut description =
@@ -203,7 +216,24 @@ fn describe(
     description.memory_bytes = memory_bytes;
     description.images = crate::texture::image_limits(&limits, &enabled);
     description.known_faults = crate::faults::of_driver(v12.driver_id, &details.driver_info);
+    if enabled.v13.subgroup_size_control == vk::TRUE
+        && v13.required_subgroup_size_stages.contains(vk::ShaderStageFlags::COMPUTE)
+    {
+        let sizes = (0..8).map(|power| 1 << power);
+        description.selectable_subgroup_sizes = sizes
+            .filter(|size| (compute.min_subgroup_size..=compute.max_subgroup_size).contains(size))
+            .collect();
+    }
+    let [a, b, c, d] = hal_core::bytemuck::cast(properties.pipeline_cache_uuid);
+    let (vendor, model, robustness) =
+        (properties.vendor_id, properties.device_id, enabled.core.robust_buffer_access);
     let physical = Physical {
+        max_block_subgroups: v13.max_compute_workgroup_subgroups,
+        cache_identity: [a, b, c, d, vendor, model, properties.driver_version, robustness],
+        adopted: adoption.map(|it| Adopted {
+            device: Handle::from_raw(it.device.device),
+            queue: Arc::new(Mutex::new(Handle::from_raw(it.queue))),
+        }),
         raw,
         enabled,
         limits,

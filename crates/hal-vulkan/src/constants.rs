@@ -44,6 +44,11 @@ impl Constants {
         Ok(place)
     }
 
+    /// Where the last value went, if it was small.
+    pub(crate) fn last(&self) -> Option<Place> {
+        Some(Place::in_chunk(self.chunks.last()?, self.cursor.checked_sub(GRANULE)?))
+    }
+
     /// Hands over the memory written so far, to be kept until its commands have run.
     pub(crate) fn retire_into(&mut self, chunks: &mut Vec<Chunk>) {
         chunks.append(&mut self.chunks);

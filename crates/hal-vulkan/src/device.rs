@@ -15,6 +15,7 @@ use crate::image::{VulkanImage, native_format};
 use crate::memory::Heaps;
 use crate::program::{VulkanKernel, VulkanProgram};
 use crate::queue::VulkanQueue;
+use crate::raw::Adopted;
 use crate::recorder::VulkanRecorder;
 use crate::texture::{Samplers, VulkanTexture};
 
@@ -24,7 +25,7 @@ pub(crate) type SetShape = Vec<(u32, vk::DescriptorType)>;
 /// The native device. Every native object holds it, so it is destroyed last.
 pub(crate) struct Context {
     raw: ash::Device,
-    pub(crate) queues: Vec<Mutex<vk::Queue>>,
+    pub(crate) queues: Vec<Arc<Mutex<vk::Queue>>>,
     /// Kernels with the same bindings share a layout, and so share cached descriptor sets.
     set_layouts: Mutex<HashMap<SetShape, vk::DescriptorSetLayout>>,
     pub(crate) physical: Physical,
@@ -32,12 +33,18 @@ pub(crate) struct Context {
 
 impl Context {
     fn new(physical: Physical) -> Result<Self> {
+        if let Some(Adopted { device, queue }) = physical.adopted.clone() {
+            // SAFETY: whoever adopted the device vouched for it.
+            let raw = unsafe { ash::Device::load(physical.instance.raw.fp_v1_0(), device) };
+            return Ok(Self { raw, queues: vec![queue], set_layouts: Mutex::default(), physical });
+        }
         let priorities = vec![0.5; physical.queue_count as usize];
         let queue_info = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(physical.family)
             .queue_priorities(&priorities)];
-        let extensions: Vec<_> =
-            physical.enabled.extensions.iter().map(|name| name.as_ptr()).collect();
+        let names: Vec<_> =
+            physical.enabled.extensions.iter().map(|name| format!("{name}\0")).collect();
+        let extensions: Vec<_> = names.iter().map(|name| name.as_ptr().cast()).collect();
         let mut enabled = physical.enabled.clone();
         let mut features = enabled.chain();
         let info = vk::DeviceCreateInfo::default()
@@ -50,6 +57,7 @@ impl Context {
         let queues = (0..physical.queue_count)
             // SAFETY: the device was created with these queues.
             .map(|index| Mutex::new(unsafe { raw.get_device_queue(physical.family, index) }))
+            .map(Arc::new)
             .collect();
         Ok(Self { raw, queues, set_layouts: Mutex::default(), physical })
     }
@@ -93,7 +101,9 @@ impl Drop for Context {
             for &layout in lock(&self.set_layouts).values() {
                 self.raw.destroy_descriptor_set_layout(layout, None);
             }
-            self.raw.destroy_device(None);
+            if self.physical.adopted.is_none() {
+                self.raw.destroy_device(None);
+            }
         }
     }
 }
@@ -170,6 +180,23 @@ unsafe impl driver::Device for VulkanDevice {
 
     fn create_recorder(&self) -> Result<Option<Box<dyn driver::Recorder>>> {
         Ok(Some(Box::new(VulkanRecorder::new(&self.context, &self.heaps)?)))
+    }
+
+    fn launches_indirectly(&self) -> bool {
+        true
+    }
+
+    fn free_bytes(&self) -> Result<Option<u64>> {
+        let Physical { instance, raw, enabled, memory, .. } = &self.context.physical;
+        if !enabled.has(ash::ext::memory_budget::NAME) {
+            return Ok(None);
+        }
+        let mut budget = vk::PhysicalDeviceMemoryBudgetPropertiesEXT::default();
+        let mut chain = vk::PhysicalDeviceMemoryProperties2::default().push_next(&mut budget);
+        // SAFETY: the device has the extension.
+        unsafe { instance.raw.get_physical_device_memory_properties2(*raw, &mut chain) };
+        let heap = memory.memory_types[self.heaps.device_type() as usize].heap_index as usize;
+        Ok(Some(budget.heap_budget[heap].saturating_sub(budget.heap_usage[heap])))
     }
 
     fn cached_bytes(&self) -> u64 {

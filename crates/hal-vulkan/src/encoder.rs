@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
-use hal_core::Result;
-use hal_core::driver::{Argument, Command, Launch, downcast};
+use hal_core::driver::{self, Argument, Command, Launch, Region, downcast};
+use hal_core::{Result, bytemuck};
 use smallvec::SmallVec;
 
 use crate::constants::Constants;
@@ -34,6 +34,8 @@ pub(crate) struct Encoder {
     placeholder_heap: Arc<Heap>,
     /// Bound for an empty buffer, since a descriptor cannot be empty.
     placeholder: Option<Chunk>,
+    /// Made at the first indirect launch.
+    clamp: Option<Arc<dyn driver::Kernel>>,
 }
 
 impl Encoder {
@@ -54,6 +56,7 @@ impl Encoder {
             constants: Constants::new(&heaps.constants),
             placeholder_heap: heaps.constants.clone(),
             placeholder: None,
+            clamp: None,
         })
     }
 
@@ -146,7 +149,13 @@ impl Encoder {
                 self.barrier();
             }
             match command {
-                Command::Launch(launch) => return self.launch(launch),
+                Command::Launch(launch) => match (launch.counts, launch.groups) {
+                    (Some(counts), _) => self.launch_indirectly(launch, counts)?,
+                    (None, [x, y, z]) => {
+                        self.bind(launch)?;
+                        self.context.cmd_dispatch(self.open, x, y, z);
+                    }
+                },
                 Command::Copy(from, to) => self.copy(Place::of(from), Place::of(to), to.bytes),
                 Command::Upload(from, to) => {
                     self.copy(Place::of_staging(from), Place::of(to), to.bytes)
@@ -176,8 +185,41 @@ impl Encoder {
         unsafe { self.context.cmd_copy_buffer(self.open, from.buffer, to.buffer, &[region]) };
     }
 
-    #[inline]
-    unsafe fn launch(&mut self, launch: &Launch<'_>) -> Result<()> {
+    #[inline(never)]
+    unsafe fn launch_indirectly(&mut self, launch: &Launch<'_>, counts: &Region<'_>) -> Result<()> {
+        let clamp = match &self.clamp {
+            Some(clamp) => clamp.clone(),
+            None => self.clamp.insert(Arc::new(crate::clamp::kernel(&self.context)?)).clone(),
+        };
+        // A value that is given for a buffer gets a place among the constants, which takes the result.
+        let arguments = [
+            Argument::Buffer(*counts),
+            Argument::Value(&[0; 12]),
+            Argument::Value(bytemuck::bytes_of(&launch.groups)),
+        ];
+        let (computing, fetching) = (Stage::COMPUTE_SHADER, Stage::DRAW_INDIRECT);
+        // SAFETY: a buffer is open, the arguments suit the kernels, and the result is within the limit.
+        unsafe {
+            self.bind(&Launch::new(&clamp, [1; 3], [1; 3], &arguments))?;
+            let Some(held) = self.constants.last() else { return Ok(()) };
+            // An earlier replay of these commands may still be using the place.
+            self.order(
+                (computing | fetching, Access::SHADER_WRITE),
+                (computing, Access::SHADER_WRITE),
+            );
+            self.context.cmd_dispatch(self.open, 1, 1, 1);
+            self.order(
+                (computing, Access::SHADER_WRITE),
+                (fetching, Access::INDIRECT_COMMAND_READ),
+            );
+            self.bind(launch)?;
+            self.context.cmd_dispatch_indirect(self.open, held.buffer, held.offset);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    unsafe fn bind(&mut self, launch: &Launch<'_>) -> Result<()> {
         // SAFETY: the kernel comes from this device, and core has checked the arguments against the
         // parameters that its layout was made from.
         unsafe {
@@ -198,8 +240,6 @@ impl Encoder {
             {
                 self.push_constants(kernel, value);
             }
-            let [x, y, z] = launch.groups;
-            self.context.cmd_dispatch(self.open, x, y, z);
         }
         Ok(())
     }

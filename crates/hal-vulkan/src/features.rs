@@ -2,30 +2,95 @@
 
 use std::ffi::CStr;
 
-use ash::{ext, khr, vk};
+use ash::{ext, vk};
 use hal_core::{Features, Result};
 use rspirv::spirv::Capability;
 
-use crate::convert::Checked;
+use crate::convert::{Checked, unsupported};
+use crate::raw::Adoption;
 
 #[derive(Clone, Default)]
 pub(crate) struct Enabled {
     pub(crate) core: vk::PhysicalDeviceFeatures,
     v11: vk::PhysicalDeviceVulkan11Features<'static>,
     pub(crate) v12: vk::PhysicalDeviceVulkan12Features<'static>,
-    v13: vk::PhysicalDeviceVulkan13Features<'static>,
+    pub(crate) v13: vk::PhysicalDeviceVulkan13Features<'static>,
     float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
     pub(crate) borders: vk::PhysicalDeviceCustomBorderColorFeaturesEXT<'static>,
     pub(crate) subgroup_operations: vk::SubgroupFeatureFlags,
-    pub(crate) extensions: Vec<&'static CStr>,
+    pub(crate) extensions: Vec<&'static str>,
     pub(crate) version: u32,
 }
 
-/// A structure with only the named fields of another, and no chain.
-macro_rules! only {
-    ($type:ident, $from:expr, $($field:ident),*) => {
-        vk::$type { $($field: $from.$field,)* ..Default::default() }
+/// What an adopted device must have been created with.
+pub const REQUIRED_FEATURES: &[&str] = &["timelineSemaphore"];
+
+/// The extensions that we use where an adopted device was created with them.
+pub const OPTIONAL_EXTENSIONS: &[&str] = &[
+    "VK_KHR_portability_subset",
+    "VK_KHR_shader_non_semantic_info",
+    "VK_EXT_shader_atomic_float",
+    "VK_EXT_custom_border_color",
+    "VK_EXT_memory_budget",
+];
+
+macro_rules! optional_features {
+    ($($group:ident.$field:ident $name:literal)*) => {
+        /// The features that we use where an adopted device was created with them.
+        pub const OPTIONAL_FEATURES: &[&str] = &[$($name),*];
+
+        impl Enabled {
+            /// With no chain, and only the features that we know and `allows` lets through.
+            fn only(&self, allows: impl Fn(&str) -> bool) -> Self {
+                let mut kept = Self { extensions: self.extensions.clone(), version: self.version, ..Self::default() };
+                kept.v12.timeline_semaphore = self.v12.timeline_semaphore;
+                $(kept.$group.$field = self.$group.$field & vk::Bool32::from(allows($name));)*
+                kept
+            }
+        }
     };
+}
+
+optional_features! {
+    core.shader_float64 "shaderFloat64"
+    core.shader_int64 "shaderInt64"
+    core.shader_int16 "shaderInt16"
+    core.robust_buffer_access "robustBufferAccess"
+    core.sampler_anisotropy "samplerAnisotropy"
+    core.shader_image_gather_extended "shaderImageGatherExtended"
+    core.shader_storage_image_extended_formats "shaderStorageImageExtendedFormats"
+    core.shader_storage_image_read_without_format "shaderStorageImageReadWithoutFormat"
+    core.shader_storage_image_write_without_format "shaderStorageImageWriteWithoutFormat"
+    v11.storage_buffer16_bit_access "storageBuffer16BitAccess"
+    v11.uniform_and_storage_buffer16_bit_access "uniformAndStorageBuffer16BitAccess"
+    v11.storage_push_constant16 "storagePushConstant16"
+    v11.variable_pointers_storage_buffer "variablePointersStorageBuffer"
+    v11.variable_pointers "variablePointers"
+    v12.shader_float16 "shaderFloat16"
+    v12.shader_int8 "shaderInt8"
+    v12.storage_buffer8_bit_access "storageBuffer8BitAccess"
+    v12.uniform_and_storage_buffer8_bit_access "uniformAndStorageBuffer8BitAccess"
+    v12.storage_push_constant8 "storagePushConstant8"
+    v12.shader_buffer_int64_atomics "shaderBufferInt64Atomics"
+    v12.shader_shared_int64_atomics "shaderSharedInt64Atomics"
+    v12.buffer_device_address "bufferDeviceAddress"
+    v12.scalar_block_layout "scalarBlockLayout"
+    v12.uniform_buffer_standard_layout "uniformBufferStandardLayout"
+    v12.vulkan_memory_model "vulkanMemoryModel"
+    v12.vulkan_memory_model_device_scope "vulkanMemoryModelDeviceScope"
+    v12.shader_subgroup_extended_types "shaderSubgroupExtendedTypes"
+    v12.subgroup_broadcast_dynamic_id "subgroupBroadcastDynamicId"
+    v13.maintenance4 "maintenance4"
+    v13.shader_integer_dot_product "shaderIntegerDotProduct"
+    v13.shader_zero_initialize_workgroup_memory "shaderZeroInitializeWorkgroupMemory"
+    v13.subgroup_size_control "subgroupSizeControl"
+    float_atomics.shader_buffer_float32_atomics "shaderBufferFloat32Atomics"
+    float_atomics.shader_buffer_float32_atomic_add "shaderBufferFloat32AtomicAdd"
+    float_atomics.shader_buffer_float64_atomics "shaderBufferFloat64Atomics"
+    float_atomics.shader_buffer_float64_atomic_add "shaderBufferFloat64AtomicAdd"
+    float_atomics.shader_shared_float32_atomics "shaderSharedFloat32Atomics"
+    float_atomics.shader_shared_float32_atomic_add "shaderSharedFloat32AtomicAdd"
+    borders.custom_border_colors "customBorderColors"
 }
 
 impl Enabled {
@@ -34,93 +99,43 @@ impl Enabled {
         instance: &ash::Instance,
         device: vk::PhysicalDevice,
         version: u32,
+        adoption: Option<&Adoption<'_>>,
     ) -> Result<Self> {
+        let has_feature = |name: &str| adoption.is_none_or(|it| it.features.contains(&name));
+        if let Some(missing) = REQUIRED_FEATURES.iter().find(|name| !has_feature(name)) {
+            return Err(unsupported(format!(
+                "the device must be created with the feature {missing}"
+            )));
+        }
         // SAFETY: the device belongs to the instance.
         let offered = unsafe { instance.enumerate_device_extension_properties(device) }
             .checked("vkEnumerateDeviceExtensionProperties")?;
-        let mut extensions = vec![
-            khr::portability_subset::NAME,
-            khr::shader_non_semantic_info::NAME,
-            ext::shader_atomic_float::NAME,
-            ext::custom_border_color::NAME,
-        ];
-        extensions.retain(|&name| offered.iter().any(|e| e.extension_name_as_c_str() == Ok(name)));
-
-        let mut all = Self { extensions, version, ..Self::default() };
+        let is_there = |name: &&str| {
+            offered.iter().any(|e| {
+                e.extension_name_as_c_str().is_ok_and(|it| it.to_bytes() == name.as_bytes())
+            }) && adoption.is_none_or(|it| it.extensions.contains(name))
+        };
+        let mut all = Self {
+            extensions: OPTIONAL_EXTENSIONS.iter().copied().filter(is_there).collect(),
+            version,
+            ..Self::default()
+        };
         let mut chain = all.chain();
         // SAFETY: the chain holds only structures that this device knows.
         unsafe { instance.get_physical_device_features2(device, &mut chain) };
-        let core = chain.features;
-        Ok(Self {
-            core: only!(
-                PhysicalDeviceFeatures,
-                core,
-                shader_float64,
-                shader_int64,
-                shader_int16,
-                robust_buffer_access,
-                sampler_anisotropy,
-                shader_image_gather_extended,
-                shader_storage_image_extended_formats,
-                shader_storage_image_read_without_format,
-                shader_storage_image_write_without_format
-            ),
-            v11: only!(
-                PhysicalDeviceVulkan11Features,
-                all.v11,
-                storage_buffer16_bit_access,
-                uniform_and_storage_buffer16_bit_access,
-                storage_push_constant16,
-                variable_pointers_storage_buffer,
-                variable_pointers
-            ),
-            v12: only!(
-                PhysicalDeviceVulkan12Features,
-                all.v12,
-                timeline_semaphore,
-                shader_float16,
-                shader_int8,
-                storage_buffer8_bit_access,
-                uniform_and_storage_buffer8_bit_access,
-                storage_push_constant8,
-                shader_buffer_int64_atomics,
-                shader_shared_int64_atomics,
-                buffer_device_address,
-                scalar_block_layout,
-                uniform_buffer_standard_layout,
-                vulkan_memory_model,
-                vulkan_memory_model_device_scope,
-                shader_subgroup_extended_types,
-                subgroup_broadcast_dynamic_id
-            ),
-            v13: only!(
-                PhysicalDeviceVulkan13Features,
-                all.v13,
-                maintenance4,
-                shader_integer_dot_product,
-                shader_zero_initialize_workgroup_memory
-            ),
-            float_atomics: only!(
-                PhysicalDeviceShaderAtomicFloatFeaturesEXT,
-                all.float_atomics,
-                shader_buffer_float32_atomics,
-                shader_buffer_float32_atomic_add,
-                shader_buffer_float64_atomics,
-                shader_buffer_float64_atomic_add,
-                shader_shared_float32_atomics,
-                shader_shared_float32_atomic_add
-            ),
-            borders: only!(
-                PhysicalDeviceCustomBorderColorFeaturesEXT,
-                all.borders,
-                custom_border_colors
-            ),
-            ..all
-        })
+        all.core = chain.features;
+        Ok(all.only(has_feature))
+    }
+
+    pub(crate) fn has(&self, extension: &CStr) -> bool {
+        self.extensions.iter().any(|name| name.as_bytes() == extension.to_bytes())
     }
 
     /// Links the structures. That leaves pointers in them, so it is done on a temporary copy.
     pub(crate) fn chain(&mut self) -> vk::PhysicalDeviceFeatures2<'_> {
+        let [has_atomics, has_borders] =
+            [ext::shader_atomic_float::NAME, ext::custom_border_color::NAME]
+                .map(|name| self.has(name));
         let mut chain = vk::PhysicalDeviceFeatures2::default()
             .features(self.core)
             .push_next(&mut self.v11)
@@ -128,10 +143,10 @@ impl Enabled {
         if self.version >= vk::API_VERSION_1_3 {
             chain = chain.push_next(&mut self.v13);
         }
-        if self.extensions.contains(&ext::shader_atomic_float::NAME) {
+        if has_atomics {
             chain = chain.push_next(&mut self.float_atomics);
         }
-        if self.extensions.contains(&ext::custom_border_color::NAME) {
+        if has_borders {
             chain = chain.push_next(&mut self.borders);
         }
         chain

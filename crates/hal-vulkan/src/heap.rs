@@ -132,7 +132,7 @@ impl Drop for Block {
 /// The blocks of one memory type that serve one purpose.
 pub(crate) struct Heap {
     context: Arc<Context>,
-    kind: u32,
+    pub(crate) kind: u32,
     pub(crate) flags: vk::MemoryPropertyFlags,
     mapped: bool,
     capacity: u64,

@@ -12,6 +12,7 @@
 //! binding, and then its push constants. Specialization constants go by name or by decimal id.
 
 mod adapter;
+mod clamp;
 mod constants;
 mod convert;
 mod descriptors;
@@ -24,6 +25,7 @@ mod heap;
 mod image;
 mod loader;
 mod memory;
+mod pipeline;
 mod program;
 mod queue;
 pub mod raw;

@@ -1,6 +1,7 @@
 //! Loading the Vulkan library and creating an instance.
 
 use ash::{Entry, khr, vk};
+use hal_core::driver::Owner;
 use hal_core::{BackendError, Result};
 
 use crate::convert::{Checked, error, unsupported, version_text};
@@ -12,6 +13,8 @@ pub(crate) struct Instance {
     pub(crate) raw: ash::Instance,
     /// The newest version that the instance may use.
     pub(crate) version: u32,
+    /// What keeps the caller's handles alive, if it is not ours.
+    owner: Option<Owner>,
     /// Only this keeps the library loaded.
     _entry: Entry,
 }
@@ -49,7 +52,28 @@ impl Instance {
         // SAFETY: the structures are complete and outlive the call.
         let raw = unsafe { entry.create_instance(&info, None) }
             .map_err(|code| no_driver("vkCreateInstance", code))?;
-        Ok(Self { raw, version, _entry: entry })
+        Ok(Self { raw, version, owner: None, _entry: entry })
+    }
+
+    /// # Safety
+    ///
+    /// The instance came from the system's loader with this version, and lives as long as `owner`.
+    pub(crate) unsafe fn adopt(handle: vk::Instance, version: u32, owner: Owner) -> Result<Self> {
+        if version < vk::API_VERSION_1_2 {
+            return Err(unsupported(format!(
+                "the instance has Vulkan {}, and 1.2 is needed",
+                version_text(version)
+            )));
+        }
+        let entry = load()?;
+        // SAFETY: the caller vouches for the instance.
+        let raw = unsafe { ash::Instance::load(entry.static_fn(), handle) };
+        Ok(Self {
+            raw,
+            version: version.min(vk::API_VERSION_1_3),
+            owner: Some(owner),
+            _entry: entry,
+        })
     }
 
     pub(crate) fn physical_devices(&self) -> Result<Vec<vk::PhysicalDevice>> {
@@ -65,8 +89,10 @@ impl Instance {
 
 impl Drop for Instance {
     fn drop(&mut self) {
-        // SAFETY: every device holds the instance, so none is left.
-        unsafe { self.raw.destroy_instance(None) };
+        if self.owner.is_none() {
+            // SAFETY: every device holds the instance, so none is left.
+            unsafe { self.raw.destroy_instance(None) };
+        }
     }
 }
 

@@ -5,12 +5,14 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
-use hal_core::driver::{self, Direction, MemoryTraits, Region, StagingRange, downcast, lock};
+use hal_core::driver::{
+    self, Direction, MemoryTraits, Owner, Region, StagingRange, downcast, lock,
+};
 use hal_core::{BufferDesc, BufferInfo, BufferProperties, ErrorKind, MemoryDomain, Result};
 
 use crate::convert::{Checked, unsupported};
 use crate::device::Context;
-use crate::heap::{Block, Chunk, GRANULE, Heap};
+use crate::heap::{Block, Chunk, GRANULE, Heap, fresh_id};
 
 const MAPPABLE: Flags =
     Flags::from_raw(Flags::HOST_VISIBLE.as_raw() | Flags::HOST_COHERENT.as_raw());
@@ -96,6 +98,10 @@ impl Heaps {
         })
     }
 
+    pub(crate) fn device_type(&self) -> u32 {
+        self.device.kind
+    }
+
     pub(crate) fn allocate(&self, desc: BufferDesc) -> Result<VulkanMemory> {
         let chunk = match desc.domain {
             MemoryDomain::Host => self.host.allocate(desc.bytes()),
@@ -113,7 +119,13 @@ impl Heaps {
         properties
             .set(BufferProperties::DEVICE_LOCAL, chunk.heap.flags.contains(Flags::DEVICE_LOCAL));
         // Vulkan aligns a mapping to 64 bytes at least.
-        Ok(VulkanMemory { info: BufferInfo::new(desc, chunk.bytes, 64, properties)?, chunk })
+        let info = BufferInfo::new(desc, chunk.bytes, 64, properties)?;
+        Ok(VulkanMemory {
+            start: Place::in_chunk(&chunk, 0),
+            info,
+            chunk: Some(chunk),
+            _owner: None,
+        })
     }
 
     pub(crate) fn allocate_staging(
@@ -166,8 +178,22 @@ impl Heaps {
 }
 
 pub(crate) struct VulkanMemory {
-    chunk: Chunk,
+    start: Place,
     info: BufferInfo,
+    /// It has this if it is ours, and otherwise an owner.
+    chunk: Option<Chunk>,
+    _owner: Option<Owner>,
+}
+
+impl VulkanMemory {
+    pub(crate) fn adopted(buffer: vk::Buffer, offset: u64, info: BufferInfo, owner: Owner) -> Self {
+        Self {
+            start: Place { buffer, block_id: fresh_id(), offset },
+            info,
+            chunk: None,
+            _owner: Some(owner),
+        }
+    }
 }
 
 // SAFETY: a chunk is exclusive, and only coherent memory is mapped for buffers.
@@ -177,19 +203,20 @@ unsafe impl driver::Memory for VulkanMemory {
     }
 
     fn traits(&self) -> MemoryTraits {
-        match (self.chunk.mapping(), self.chunk.heap.flags.contains(Flags::HOST_CACHED)) {
-            (None, _) => MemoryTraits::empty(),
-            (Some(_), false) => MemoryTraits::DIRECT_WRITE,
-            (Some(_), true) => MemoryTraits::DIRECT_WRITE | MemoryTraits::DIRECT_READ,
+        let mapped = self.chunk.as_ref().filter(|chunk| chunk.mapping().is_some());
+        match mapped.map(|chunk| chunk.heap.flags.contains(Flags::HOST_CACHED)) {
+            None => MemoryTraits::empty(),
+            Some(false) => MemoryTraits::DIRECT_WRITE,
+            Some(true) => MemoryTraits::DIRECT_WRITE | MemoryTraits::DIRECT_READ,
         }
     }
 
     fn mapping(&self) -> Option<NonNull<u8>> {
-        self.chunk.mapping()
+        self.chunk.as_ref()?.mapping()
     }
 
     fn device_address(&self) -> Option<u64> {
-        self.chunk.address()
+        self.chunk.as_ref()?.address()
     }
 }
 
@@ -255,7 +282,8 @@ impl Place {
     #[inline]
     pub(crate) unsafe fn of(region: &Region<'_>) -> Self {
         // SAFETY: the caller guarantees the type.
-        Self::in_chunk(&unsafe { downcast::<VulkanMemory>(&**region.memory) }.chunk, region.offset)
+        let start = unsafe { downcast::<VulkanMemory>(&**region.memory) }.start;
+        Self { offset: start.offset + region.offset, ..start }
     }
 
     /// # Safety

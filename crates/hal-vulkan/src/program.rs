@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ash::vk;
 use hal_core::{
     Artifact, BackendError, Code, ErrorKind, KernelLimits, KernelOptions, Param, ParamKind, Result,
-    Signature, driver,
+    Signature, bytemuck, driver,
 };
 
 use crate::convert::{Checked, unsupported};
@@ -218,6 +218,7 @@ impl VulkanKernel {
             resources: resources.collect(),
             block: artifact.block,
             shared_bytes: artifact.shared_bytes,
+            subgroup_size: artifact.subgroup_size,
             ..Interface::default()
         };
         // SAFETY: the caller vouches for the code, whose slots are its interface.
@@ -257,7 +258,18 @@ impl VulkanKernel {
         let layout_info = vk::PipelineLayoutCreateInfo::default()
             .set_layouts(&set_layouts)
             .push_constant_ranges(push_range.as_slice());
-        let threads = interface.block.iter().product();
+        let threads: u32 = interface.block.iter().product();
+        let mut width = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
+        if let Some(size) = interface.subgroup_size {
+            let (what, allowed) =
+                ("the number of subgroups in the block", context.physical.max_block_subgroups);
+            check(what, "maxComputeWorkgroupSubgroups", threads.div_ceil(size).into(), allowed)?;
+            width.required_subgroup_size = size;
+        }
+        let settings = format!(
+            "{name:?} {:?} {:?}",
+            interface.subgroup_size, interface.specialization.entries
+        );
         let specialization = vk::SpecializationInfo::default()
             .map_entries(&interface.specialization.entries)
             .data(&interface.specialization.data);
@@ -279,17 +291,20 @@ impl VulkanKernel {
             let module_info = vk::ShaderModuleCreateInfo::default().code(words);
             let module =
                 context.create_shader_module(&module_info, None).checked("vkCreateShaderModule")?;
-            let stage = vk::PipelineShaderStageCreateInfo::default()
+            let mut stage = vk::PipelineShaderStageCreateInfo::default()
                 .stage(vk::ShaderStageFlags::COMPUTE)
                 .module(module)
                 .name(&name)
                 .specialization_info(&specialization);
+            if interface.subgroup_size.is_some() {
+                stage = stage.push_next(&mut width);
+            }
             let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(kernel.layout);
-            let pipelines =
-                context.create_compute_pipelines(vk::PipelineCache::null(), &[info], None);
+            let identity =
+                [bytemuck::cast_slice(words), settings.as_bytes(), &interface.specialization.data];
+            let pipeline = crate::pipeline::create(context, info, identity);
             context.destroy_shader_module(module, None);
-            kernel.pipeline =
-                pipelines.map_err(|(_, code)| code).checked("vkCreateComputePipelines")?[0];
+            kernel.pipeline = pipeline?;
             Ok(kernel)
         }
     }

@@ -32,7 +32,7 @@ struct Batch {
 pub(crate) struct VulkanQueue {
     pub(crate) encoder: Encoder,
     /// The index of the native queue, which other queues may share.
-    native: usize,
+    pub(crate) native: usize,
     timeline: Arc<Timeline>,
     submitted: u64,
     /// The buffers of the next submission: our own, and recordings'.

@@ -32,7 +32,7 @@ pub(crate) fn image_limits(native: &vk::PhysicalDeviceLimits, enabled: &Enabled)
         .set(NativeSampling::BORDER_COLOR, enabled.borders.custom_border_colors == vk::TRUE);
     limits.max_native_anisotropy = native.max_sampler_anisotropy as u32;
     // A driver over another API has a bias only with a feature that is not enabled.
-    if !enabled.extensions.contains(&ash::khr::portability_subset::NAME) {
+    if !enabled.has(ash::khr::portability_subset::NAME) {
         limits.max_native_level_bias = native.max_sampler_lod_bias as u32;
     }
     limits

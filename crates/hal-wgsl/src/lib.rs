@@ -29,6 +29,7 @@
     allow(dead_code, unused)
 )]
 
+mod bundler;
 #[cfg(any(feature = "opencl", feature = "hip"))]
 mod c;
 mod front;
@@ -44,6 +45,7 @@ mod ptx;
 mod spirv;
 mod types;
 
+pub use bundler::Bundler;
 pub use hal_core;
 pub use mipmaps::Mipmaps;
 pub use module::Module;

@@ -23,7 +23,7 @@ use crate::{ir, lower, passes};
 /// # Ok::<(), hal_core::BackendError>(())
 /// ```
 #[derive(Clone)]
-pub struct Module(Arc<Parsed>);
+pub struct Module(pub(crate) Arc<Parsed>);
 
 /// What a writer says of each kernel in its output.
 pub(crate) struct Entry {
@@ -117,7 +117,8 @@ unsafe impl Translator for Module {
     ) -> Result<Artifact> {
         on_deep_stack(|| {
             let (kernel, signature) = self.lower(target, kernel, options, variant)?;
-            let (block, pairs) = (kernel.block, kernel.pairs.clone());
+            let (block, pairs, features) =
+                (kernel.block, kernel.pairs.clone(), passes::features_of(&kernel));
             let (code, mut entries) = self.write(target, &[kernel], options)?;
             let Entry { name, slots, shared_bytes } = entries.remove(0);
             let mut artifact = Artifact::new(code, name, block);
@@ -125,6 +126,7 @@ unsafe impl Translator for Module {
             artifact.slots = slots;
             artifact.pairs = pairs;
             artifact.shared_bytes = shared_bytes;
+            artifact.features = features;
             artifact.variant = variant;
             Ok(artifact)
         })

@@ -66,9 +66,9 @@ fn output_matches_its_snapshots() {
 
 #[test]
 fn spirv_is_valid_under_the_strictest_layout_rules() {
-    for ((_, source), variant) in
-        INPUTS.into_iter().flat_map(|input| [(input, Variant::Fast), (input, Variant::General)])
-    {
+    for ((_, source), variant) in INPUTS.into_iter().flat_map(|input| {
+        [Variant::Fast, Variant::General, Variant::Indirect].map(|variant| (input, variant))
+    }) {
         let (file, Some(mut validator)) =
             (tempfile::NamedTempFile::new().unwrap(), tool("spirv-val"))
         else {
@@ -295,4 +295,28 @@ fn a_files_name_stays_text_in_ptx() {
     let target = Target::new(Format::Ptx, Features::all(), ComputeLimits::default());
     let code = module.to_code(&target, &["main"], &KernelOptions::new()).unwrap();
     assert!(code.text().unwrap().contains(".file 1 \"a??.entry ?/\"\n"));
+}
+
+#[test]
+fn a_build_script_fails_with_the_file_and_line() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("k.wgsl");
+    let build = |source: &str| {
+        std::fs::write(&path, source).unwrap();
+        hal_wgsl::Bundler::open(&path)?.to_bytes()
+    };
+    let clean = kernel("", "out[t] = g;");
+    assert!(
+        build(&clean).is_ok() && build(&format!("\u{feff}{}", clean.replace('\n', "\r\n"))).is_ok()
+    );
+    for body in ["out[t] = nothing;", "if t > 0 { workgroupBarrier(); }"] {
+        let shown = format!("{:?}", build(&kernel("", body)).unwrap_err());
+        assert!(shown.contains("k.wgsl:3:"), "{shown}");
+    }
+    assert!(
+        build(&kernel("override N: u32;", "out[t] = N;"))
+            .unwrap_err()
+            .to_string()
+            .contains("`N` has no default")
+    );
 }

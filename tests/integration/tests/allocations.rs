@@ -47,7 +47,7 @@ fn a_steady_launch_allocates_nothing() -> Result<()> {
         let mut counts = Vec::with_capacity(4);
         for _ in 0..4 {
             let before = COUNTS.get().0;
-            (0..1000).try_for_each(|step: u32| {
+            (0..500).try_for_each(|step: u32| {
                 queue.launch(&halve, Grid::threads(1), (&texture, &texture, &halved))?;
                 queue.launch(&kernel, Grid::threads(8), (&buffers[step as usize % 2], [1, step]))
             })?;

@@ -3,10 +3,13 @@
 mod junit;
 mod matrix;
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::Duration;
+use std::{iter, thread};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -132,6 +135,25 @@ fn run_one(name: String, mut command: Command, complaints: &[&str], folder: &Pat
     Ok(run)
 }
 
+/// Two at a time, since most of a run is one thread that compiles.
+fn run_all(jobs: Vec<(String, Command, &[&str])>, folder: &Path) -> Result<Vec<Run>> {
+    let waiting = Mutex::new(jobs.into_iter().enumerate().rev());
+    let work = || -> Vec<_> {
+        let jobs = iter::from_fn(|| waiting.lock().ok()?.next());
+        jobs.map(|(index, (name, command, complaints))| {
+            (index, run_one(name, command, complaints, folder))
+        })
+        .collect()
+    };
+    let (theirs, ours) = thread::scope(|scope| {
+        let (other, ours) = (scope.spawn(work), work());
+        (other.join(), ours)
+    });
+    let runs: BTreeMap<_, _> =
+        theirs.ok().context("a worker panicked")?.into_iter().chain(ours).collect();
+    runs.into_values().collect()
+}
+
 pub(crate) fn run(options: &Options) -> Result<()> {
     shell::run(&mut cargo(BUILD_PROGRAMS))?;
     let folder = target_dir().join("conformance");
@@ -143,7 +165,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         command.env("HAL_CACHE_BYTES", "0").env("HAL_STAND_IN_ALSO_FOR", "gfx90a,gfx942");
         command
     };
-    let mut runs = Vec::new();
+    let mut jobs = Vec::new();
     for &profile in
         if options.profiles.is_empty() { &Profile::USUAL[..] } else { &options.profiles }
     {
@@ -151,20 +173,21 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             profile.prepare()?;
             let mut command = conform();
             command.envs(profile.environment()?);
-            runs.push(run_one(profile.name(), command, profile.complaints(), &folder)?);
+            jobs.push((profile.name(), command, profile.complaints()));
             // The stand-in's other device has no pools and no managed memory.
             if profile == Profile::CudaSim {
                 let mut command = conform();
                 command.envs(profile.environment()?).args(["--device", "cuda:1"]);
-                runs.push(run_one("cuda-sim:1".into(), command, profile.complaints(), &folder)?);
+                jobs.push(("cuda-sim:1".into(), command, profile.complaints()));
             }
         }
     }
     for id in if options.profiles.is_empty() { real_devices()? } else { Vec::new() } {
         let mut command = conform();
         command.args(["--device", &id]);
-        runs.push(run_one(id, command, &[], &folder)?);
+        jobs.push((id, command, &[]));
     }
+    let runs = run_all(jobs, &folder)?;
 
     fs::write(folder.join("junit.xml"), junit::render(&runs)?)?;
     eprintln!("JUnit, reports and logs are in {}", folder.display());

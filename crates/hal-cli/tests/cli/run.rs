@@ -175,3 +175,29 @@ fn an_output_keeps_its_link_and_permissions_and_may_be_a_pipe() {
         folder.read("x.bin")
     );
 }
+
+#[test]
+#[cfg(unix)]
+fn a_vulkan_pipeline_is_cached_and_rebuilt_when_damaged() {
+    let folder = Folder::new();
+    if !has("vulkan") {
+        return;
+    }
+    folder.write("put.wgsl", "override N: u32; @group(0) @binding(0) var<storage, read_write> x: u32; @compute @workgroup_size(1) fn put() { x = N; }");
+    let entries_after = |number: u8| {
+        let run = format!("run put.wgsl --device vulkan --threads 1 -D N={number} out=u32:1:x");
+        succeed(folder.hal(&run).env("HAL_CACHE_DIR", "cache").env_remove("HAL_CACHE_BYTES"));
+        assert_eq!(folder.read("x"), [number, 0, 0, 0]);
+        std::fs::read_dir(folder.path("cache"))
+            .unwrap()
+            .map(|it| it.unwrap().path())
+            .collect::<Vec<_>>()
+    };
+    let entry = &entries_after(1)[0];
+    let identity = || std::os::unix::fs::MetadataExt::ino(&entry.metadata().unwrap());
+    let (first, bytes) = (identity(), entry.metadata().unwrap().len());
+    assert_eq!((entries_after(1).len(), identity()), (1, first));
+    std::fs::write(entry, "damaged").unwrap();
+    assert_eq!((entries_after(1).len(), entry.metadata().unwrap().len()), (1, bytes));
+    assert_eq!(entries_after(2).len(), 2);
+}

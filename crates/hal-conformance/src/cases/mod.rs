@@ -9,10 +9,12 @@ macro_rules! cases {
 }
 
 mod arguments;
+mod bundles;
 mod cpp;
 mod errors;
 mod events;
 mod grids;
+mod indirect;
 mod info;
 mod lifetimes;
 mod memory;
@@ -24,6 +26,7 @@ mod spirv;
 mod textures;
 mod threads;
 mod transfers;
+mod tuning;
 mod wgsl;
 
 use hal_core::{Capabilities, Features, Format};
@@ -53,6 +56,9 @@ const GROUPS: &[(&str, &[Case])] = &[
     ("transfers", transfers::CASES),
     ("arguments", arguments::CASES),
     ("grids", grids::CASES),
+    ("indirect", indirect::CASES),
+    ("bundles", bundles::CASES),
+    ("tuning", tuning::CASES),
     ("ordering", ordering::CASES),
     ("events", events::CASES),
     ("recordings", recordings::CASES),

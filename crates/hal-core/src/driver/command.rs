@@ -54,6 +54,9 @@ pub struct Launch<'a> {
     pub kernel: &'a Arc<dyn Kernel>,
     /// How many groups; none is zero.
     pub groups: [u32; 3],
+    /// Three `u32` at a multiple of the binding alignment, which stand for `groups` where they are less.
+    /// Only for a device that [launches indirectly](super::Device::launches_indirectly).
+    pub counts: Option<&'a Region<'a>>,
     /// The threads in each.
     pub block: [u32; 3],
     /// Bytes of dynamic shared memory, for the formats that declare it without a parameter.
@@ -70,7 +73,7 @@ impl<'a> Launch<'a> {
         block: [u32; 3],
         arguments: &'a [Argument<'a>],
     ) -> Self {
-        Self { kernel, groups, block, shared_bytes: 0, arguments }
+        Self { kernel, groups, counts: None, block, shared_bytes: 0, arguments }
     }
 }
 

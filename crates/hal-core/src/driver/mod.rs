@@ -7,14 +7,20 @@
 //! last, on any thread. No method panics. An error of the kind `DeviceLost` ends the device; after
 //! any other, the call must have had no effect.
 
+mod adopt;
 mod c_source;
+#[cfg(feature = "cache")]
+mod cache;
 mod command;
 mod image;
 mod lend;
 mod refusal;
 mod tape;
 
+pub use adopt::{Owner, adopt_device, adopt_memory};
 pub use c_source::c_source;
+#[cfg(feature = "cache")]
+pub use cache::{Cache, CacheKey};
 pub use command::{Argument, Command, Launch, Region, StagingRange};
 pub use image::{Image, ImageBox, Rows, Texture, ViewDesc, bands};
 pub use lend::{device_of, lend};
@@ -121,6 +127,16 @@ pub unsafe trait Device: Any + Send + Sync {
     /// for the fences of the other.
     fn is_peer(&self, _other: &dyn Device) -> bool {
         false
+    }
+
+    /// Whether its queues and recorders take [`Launch::counts`]. Without that, core has surplus groups exit.
+    fn launches_indirectly(&self) -> bool {
+        false
+    }
+
+    /// The bytes that the driver could still give, if it says.
+    fn free_bytes(&self) -> Result<Option<u64>> {
+        Ok(None)
     }
 
     /// The bytes held from the driver beyond those of live [`Memory`] and [`Staging`].

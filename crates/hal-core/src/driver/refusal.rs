@@ -33,5 +33,8 @@ pub fn refuse_overrides(what: &str, options: &KernelOptions) -> Result<()> {
     if let Some(name) = options.overrides.keys().next() {
         bail!(InvalidArgument, "{what} has no overrides, so `{name}` cannot be set");
     }
+    if options.subgroup_size.is_some() {
+        bail!(Unsupported, "{what} must require its `subgroup_size` in its own code");
+    }
     Ok(())
 }

@@ -84,6 +84,7 @@ enum Step {
     Launch {
         kernel: Arc<dyn Kernel>,
         groups: [u32; 3],
+        counts: Option<OwnedRegion>,
         block: [u32; 3],
         shared_bytes: u64,
         arguments: Box<[OwnedArgument]>,
@@ -116,12 +117,28 @@ impl Tape {
     pub fn play(&self, mut encode: impl FnMut(&Command<'_>, bool) -> Result<()>) -> Result<()> {
         let mut borrowed = SmallVec::<[Argument<'_>; 16]>::new();
         for (step, barrier) in &self.0 {
+            let region;
             let command = match step {
-                &Step::Launch { ref kernel, groups, block, shared_bytes, ref arguments } => {
+                &Step::Launch {
+                    ref kernel,
+                    groups,
+                    ref counts,
+                    block,
+                    shared_bytes,
+                    ref arguments,
+                } => {
                     borrowed.clear();
                     borrowed.extend(arguments.iter().map(OwnedArgument::borrow));
-                    let arguments = &borrowed;
-                    Command::Launch(Launch { kernel, groups, block, shared_bytes, arguments })
+                    region = counts.as_ref().map(OwnedRegion::borrow);
+                    let (arguments, counts) = (&borrowed, region.as_ref());
+                    Command::Launch(Launch {
+                        kernel,
+                        groups,
+                        counts,
+                        block,
+                        shared_bytes,
+                        arguments,
+                    })
                 }
                 Step::Copy(source, target) => Command::Copy(source.borrow(), target.borrow()),
                 Step::ClearImage(image) => Command::ClearImage(image),
@@ -147,9 +164,17 @@ unsafe impl Encoder for Tape {
     unsafe fn encode(&mut self, command: &Command<'_>, barrier: bool) -> Result<()> {
         let own = OwnedRegion::new;
         let step = match *command {
-            Command::Launch(Launch { kernel, groups, block, shared_bytes, arguments }) => {
+            Command::Launch(Launch { kernel, groups, counts, block, shared_bytes, arguments }) => {
+                let counts = counts.copied().map(own);
                 let arguments = arguments.iter().map(OwnedArgument::new).collect();
-                Step::Launch { kernel: kernel.clone(), groups, block, shared_bytes, arguments }
+                Step::Launch {
+                    kernel: kernel.clone(),
+                    groups,
+                    counts,
+                    block,
+                    shared_bytes,
+                    arguments,
+                }
             }
             Command::Copy(source, target) => Step::Copy(own(source), own(target)),
             Command::Fill(target, word) => Step::Fill(own(target), word),

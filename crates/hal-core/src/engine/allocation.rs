@@ -83,7 +83,9 @@ impl Allocation {
     }
 
     pub(crate) fn whole(&self) -> Region<'_> {
-        Region { memory: &self.memory, offset: 0, bytes: Self::padded(self.bytes) }
+        // Adopted memory has no padding.
+        let bytes = Self::padded(self.bytes).min(self.memory.info().allocation_bytes());
+        Region { memory: &self.memory, offset: 0, bytes }
     }
 }
 

@@ -37,6 +37,7 @@ pub(crate) struct Interface {
     pub(crate) block: [u32; 3],
     pub(crate) shared_bytes: u64,
     pub(crate) specialization: Specialization,
+    pub(crate) subgroup_size: Option<u32>,
 }
 
 fn malformed(problem: impl Into<String>) -> BackendError {
@@ -286,6 +287,12 @@ impl Module {
         }
         let resources =
             params.into_iter().map(|((_, set, binding), param)| Resource { set, binding, param });
-        Ok(Interface { resources: resources.collect(), block, shared_bytes, specialization })
+        Ok(Interface {
+            subgroup_size: options.subgroup_size,
+            resources: resources.collect(),
+            block,
+            shared_bytes,
+            specialization,
+        })
     }
 }

@@ -152,7 +152,7 @@ impl Writer<'_> {
             let declaration = self.variable(variable);
             self.line(declaration + ";");
         }
-        self.block(&function.body);
+        self.outermost_block(&function.body);
     }
 
     fn helper(&mut self, function: &Function) {
@@ -273,18 +273,5 @@ impl Writer<'_> {
             arguments.push(format!("&{name}"));
         }
         self.line(format!("{}({});", self.functions[function], arguments.join(", ")));
-    }
-
-    pub(super) fn give_back(&mut self, values: &[Value]) {
-        match &self.list(values)[..] {
-            [only] => self.line(format!("return {only};")),
-            others => {
-                others
-                    .iter()
-                    .enumerate()
-                    .for_each(|(index, text)| self.line(format!("*result{index} = {text};")));
-                self.line("return;");
-            }
-        }
     }
 }

@@ -7,6 +7,7 @@ mod hip;
 mod memory;
 #[cfg(feature = "opencl")]
 mod opencl;
+mod regions;
 mod statement;
 
 use std::collections::BTreeSet;
@@ -57,6 +58,10 @@ trait Dialect {
     /// Whether views that overlap may be passed as they are.
     fn takes_views(&self) -> bool;
     fn has_volatile_vectors(&self) -> bool;
+    /// The statement that [`regions`] ends code with, if the dialect needs that.
+    fn closing_barrier(&self) -> Option<&'static str> {
+        None
+    }
     /// The signed type of 64 bits, and the suffix of its literals.
     fn long(&self) -> (&'static str, &'static str);
     /// What comes before the return type of a helper function.
@@ -183,6 +188,9 @@ struct Writer<'a> {
     function: usize,
     /// The label before the innermost loop's continuing block, if it has one.
     continue_label: Option<String>,
+    exit: Option<regions::Exit>,
+    /// Whether each function reaches a barrier.
+    waiting: Vec<bool>,
 }
 
 fn write(dialect: &dyn Dialect, kernels: &[Kernel]) -> (String, Vec<Entry>, BTreeSet<Support>) {
@@ -218,6 +226,8 @@ fn write(dialect: &dyn Dialect, kernels: &[Kernel]) -> (String, Vec<Entry>, BTre
             names: &mut names,
             function: 0,
             continue_label: None,
+            exit: None,
+            waiting: regions::find_waiting(&kernel.functions),
         };
         writer.kernel()
     };

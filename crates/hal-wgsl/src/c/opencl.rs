@@ -79,6 +79,10 @@ impl Dialect for OpenCl {
         false
     }
 
+    fn closing_barrier(&self) -> Option<&'static str> {
+        Some("barrier(CLK_LOCAL_MEM_FENCE);")
+    }
+
     fn has_volatile_vectors(&self) -> bool {
         true
     }
@@ -87,8 +91,9 @@ impl Dialect for OpenCl {
         ("long", "l")
     }
 
+    /// Where calls remain between barriers, PoCL 3 gives wrong values from private arrays, as in `hal-sort`.
     fn function_prefix(&self) -> &'static str {
-        "static "
+        "static __attribute__((always_inline)) "
     }
 
     fn kernel_prefix(&self, [x, y, z]: [u32; 3]) -> String {

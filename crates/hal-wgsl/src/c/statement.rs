@@ -18,10 +18,6 @@ impl Writer<'_> {
         self.line("}");
     }
 
-    pub(super) fn block(&mut self, block: &Block) {
-        block.iter().for_each(|statement| self.statement(statement));
-    }
-
     /// Uses a value in a statement that has an effect or a block.
     fn head(&mut self, value: Value) -> Text {
         let text = self.value(value);
@@ -29,7 +25,7 @@ impl Writer<'_> {
         text
     }
 
-    fn statement(&mut self, statement: &Statement) {
+    pub(super) fn statement(&mut self, statement: &Statement) {
         match statement {
             Statement::Compute { result, op, operands } => {
                 let text = self.compute(*op, result.ty, operands);
@@ -74,7 +70,10 @@ impl Writer<'_> {
                 self.repeat(body, continuing, *exit_if)
             }
             Statement::Break | Statement::Continue => self.line(self.jump(statement)),
-            Statement::Return(values) => self.give_back(values),
+            Statement::Return(values) => {
+                let results = self.list(values);
+                self.leave_with(&results)
+            }
         }
     }
 
@@ -97,10 +96,10 @@ impl Writer<'_> {
             return self.line(format!("if ({condition}) {}", self.jump(only)));
         }
         self.line(format!("if ({condition}) {{"));
-        self.indented(|writer| writer.block(first));
+        self.indented(|writer| writer.conditional_block(first));
         if !second.is_empty() {
             self.line("} else {");
-            self.indented(|writer| writer.block(second));
+            self.indented(|writer| writer.conditional_block(second));
         }
         self.line("}");
     }
@@ -114,7 +113,7 @@ impl Writer<'_> {
                 let labels: String =
                     labels.chain(case.is_default.then(|| "default: ".into())).collect();
                 writer.braced(&labels, |writer| {
-                    writer.block(&case.body);
+                    writer.conditional_block(&case.body);
                     if !case.body.last().is_some_and(Statement::leaves_block) {
                         writer.line("break;");
                     }
@@ -129,11 +128,11 @@ impl Writer<'_> {
             (!continuing.is_empty() || exit_if.is_some()).then(|| self.names.unique("continuing"));
         let outer = mem::replace(&mut self.continue_label, label.clone());
         self.braced("for (;;) ", |writer| {
-            let Some(label) = label else { return writer.block(body) };
+            let Some(label) = label else { return writer.statements(body) };
             // The body has a scope of its own, since C++ lets no `goto` pass a declaration.
-            writer.braced("", |writer| writer.block(body));
+            writer.braced("", |writer| writer.statements(body));
             writer.braced(&format!("{label}: "), |writer| {
-                writer.block(continuing);
+                writer.statements(continuing);
                 exit_if.into_iter().for_each(|condition| {
                     writer.branch(condition, &vec![Statement::Break], &Vec::new())
                 });

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use hal_core::{BackendError, Constant, ErrorKind, KernelOptions, Result};
 use naga::back::PipelineConstants;
 use naga::back::pipeline_constants::{PipelineConstantError, process_overrides};
-use naga::{Override, ScalarKind, ShaderStage};
+use naga::{Expression, Literal, Override, ScalarKind, ShaderStage};
 
 use super::Parsed;
 
@@ -91,5 +91,23 @@ pub(super) fn resolve<'a>(
             );
             Err(BackendError::new(ErrorKind::InvalidProgram, message))
         }
+    }
+}
+
+impl Parsed {
+    /// The name, the id and the default of each override, if that is a plain number.
+    pub(crate) fn overrides(&self) -> impl Iterator<Item = (&str, Option<u32>, Option<f64>)> {
+        let number = |value| match self.module.global_expressions[value] {
+            Expression::Literal(Literal::Bool(truth)) => Some(truth.into()),
+            Expression::Literal(Literal::I32(number)) => Some(number.into()),
+            Expression::Literal(Literal::U32(number)) => Some(number.into()),
+            // As it was written, and not as it was rounded.
+            Expression::Literal(Literal::F32(number)) => number.to_string().parse().ok(),
+            Expression::Literal(Literal::F64(number)) => Some(number),
+            _ => None,
+        };
+        self.module.overrides.iter().map(move |(_, it)| {
+            (it.name.as_deref().unwrap_or_default(), it.id.map(u32::from), it.init.and_then(number))
+        })
     }
 }

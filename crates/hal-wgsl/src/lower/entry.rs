@@ -1,4 +1,4 @@
-//! The entry point: its bindings, module variables and built-in arguments.
+//! The entry point: its bindings and module variables.
 
 use std::mem;
 use std::rc::Rc;
@@ -7,14 +7,15 @@ use hal_core::{
     AccessMode, BackendError, Format, Param, ParamKind, Result, Signature, SlotValue, Target,
     Variant,
 };
-use naga::{AddressSpace, BuiltIn, MemoryDecorations, StorageAccess, TypeInner};
+use naga::{AddressSpace, MemoryDecorations, StorageAccess};
 
 use super::Lowering;
-use super::item::{Item, Numbers, Pointer};
+use super::ids::HiddenGrid;
+use super::item::{Item, Pointer};
 use crate::front::Resource;
 use crate::ir::{
-    Address, Binding, BindingKind, Builtin, Function, Memory, MemoryId, Op, Scalar, Space,
-    Statement, Storage, Value,
+    Address, Binding, BindingKind, Function, Memory, MemoryId, Scalar, Space, Statement, Storage,
+    Value,
 };
 use crate::types::{Type, Types};
 
@@ -36,7 +37,7 @@ impl Lowering<'_> {
     pub(super) fn entry_point(&mut self, target: &Target, variant: Variant) -> Result<Signature> {
         let entry = &self.module.entry_points[self.instance.entry_index];
         self.builder.kernel.block = entry.workgroup_size;
-        self.builder.kernel.may_overlap = variant == Variant::General;
+        self.builder.kernel.may_overlap = variant != Variant::Fast;
         let threads =
             hal_core::numeric::checked_dim_product_u64(entry.workgroup_size).unwrap_or(u64::MAX);
         let allowed = target.limits.max_block_threads.into();
@@ -49,11 +50,17 @@ impl Lowering<'_> {
             ));
         }
 
-        let signature = self.bindings(target)?;
-        let grid = (variant == Variant::General).then(|| {
-            self.bind_hidden("grid", SlotValue::Grid, &Type::matrix(Scalar::U32, 2, 4), target)
+        let mut signature = self.bindings(target)?;
+        let counts = (variant == Variant::Indirect).then(|| self.bind_counts(&mut signature));
+        let grid = (variant != Variant::Fast).then(|| {
+            let hidden =
+                self.bind_hidden("grid", SlotValue::Grid, &Type::matrix(Scalar::U32, 2, 4), target);
+            HiddenGrid { hidden, counts }
         });
         self.begin_images(target);
+        if let Some(grid @ HiddenGrid { counts: Some(_), .. }) = &grid {
+            self.end_surplus_groups(grid);
+        }
         self.module_variables(target, threads as u32)?;
         let mut arguments = Vec::new();
         for argument in &entry.function.arguments {
@@ -94,6 +101,15 @@ impl Lowering<'_> {
             BindingKind::Immediate
         };
         self.bind(name, kind, supply, ty, false)
+    }
+
+    /// The last parameter of the indirect variant.
+    fn bind_counts(&mut self, signature: &mut Signature) -> Pointer {
+        let (supply, ty) =
+            (SlotValue::Argument(signature.params.len()), Type::vector(Scalar::U32, 3));
+        let param = signature.params.push_mut(Param::new("counts", ParamKind::Buffer));
+        (param.access, param.bytes) = (AccessMode::Read, Some(ty.size));
+        self.bind("counts", BindingKind::Storage { writable: false }, supply, &ty, false)
     }
 
     fn bind(
@@ -234,96 +250,5 @@ impl Lowering<'_> {
             });
         }
         self.barrier(true, naga::Barrier::WORK_GROUP);
-    }
-
-    fn local_id(&mut self, axis: u32) -> Value {
-        match self.builder.kernel.block[axis as usize] {
-            1 => Value::uint(0),
-            size => {
-                let id = self.builder.builtin(Builtin::LocalId(axis));
-                self.builder.at_most(id, size - 1)
-            }
-        }
-    }
-
-    fn local_index(&mut self) -> Value {
-        (0..3).rev().fold(Value::uint(0), |outer, axis| {
-            let (id, size) =
-                (self.local_id(axis), Value::uint(self.builder.kernel.block[axis as usize]));
-            let rows = self.builder.mul(outer, size);
-            self.builder.add(rows, id)
-        })
-    }
-
-    /// One number of the hidden grid: row 0 is the first group of this launch, row 1 the whole count.
-    fn grid_number(&mut self, grid: &Pointer, row: u32, axis: u32) -> Value {
-        let row = self.builder.part(grid, row);
-        let number = self.builder.part(&row, axis);
-        self.builder.load_numbers(&number).component(0)
-    }
-
-    fn group_id(&mut self, axis: u32, grid: Option<&Pointer>) -> Value {
-        let first = grid.map_or(Value::uint(0), |grid| self.grid_number(grid, 0, axis));
-        let native = self.builder.builtin(Builtin::GroupId(axis));
-        self.builder.add(first, native)
-    }
-
-    fn built_in(&mut self, built_in: BuiltIn, grid: Option<&Pointer>) -> Result<Vec<Value>> {
-        let axes = [0, 1, 2];
-        let single = match built_in {
-            BuiltIn::LocalInvocationId => return Ok(axes.map(|axis| self.local_id(axis)).into()),
-            BuiltIn::LocalInvocationIndex => return Ok(vec![self.local_index()]),
-            BuiltIn::WorkGroupId => return Ok(axes.map(|axis| self.group_id(axis, grid)).into()),
-            BuiltIn::WorkGroupSize => return Ok(self.builder.kernel.block.map(Value::uint).into()),
-            BuiltIn::GlobalInvocationId => {
-                let id = |axis: u32| {
-                    let (group, local) = (self.group_id(axis, grid), self.local_id(axis));
-                    let first = self
-                        .builder
-                        .mul(group, Value::uint(self.builder.kernel.block[axis as usize]));
-                    self.builder.binary(Op::Add, first, local)
-                };
-                return Ok(axes.map(id).into());
-            }
-            BuiltIn::NumWorkGroups => {
-                let count = |axis| match grid {
-                    Some(grid) => self.grid_number(grid, 1, axis),
-                    None => self.builder.builtin(Builtin::GroupCount(axis)),
-                };
-                return Ok(axes.map(count).into());
-            }
-            BuiltIn::SubgroupSize => Builtin::SubgroupSize,
-            BuiltIn::SubgroupInvocationId => Builtin::SubgroupLane,
-            BuiltIn::SubgroupId => Builtin::SubgroupId,
-            BuiltIn::NumSubgroups => Builtin::SubgroupCount,
-            _ => return Err(self.invalid()),
-        };
-        Ok(vec![self.builder.builtin(single)])
-    }
-
-    /// A built-in argument, or a struct of them.
-    fn argument(
-        &mut self,
-        ty: naga::Handle<naga::Type>,
-        binding: Option<&naga::Binding>,
-        name: Option<&str>,
-        grid: Option<&Pointer>,
-    ) -> Result<Item> {
-        let module = self.module;
-        let item = match (binding, &module.types[ty].inner) {
-            (Some(&naga::Binding::BuiltIn(built_in)), _) => {
-                Item::Numbers(Numbers::vector(self.built_in(built_in, grid)?))
-            }
-            (None, TypeInner::Struct { members, .. }) => {
-                let members = members.iter().map(|member| {
-                    self.argument(member.ty, member.binding.as_ref(), member.name.as_deref(), grid)
-                });
-                let members: Vec<_> = members.collect::<Result<_>>()?;
-                self.compose(self.ty(ty)?, &members)?
-            }
-            _ => return Err(self.invalid()),
-        };
-        self.name(&item, name.unwrap_or("id"));
-        Ok(item)
     }
 }

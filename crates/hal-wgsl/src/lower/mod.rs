@@ -8,6 +8,7 @@ mod control;
 mod elementary;
 mod entry;
 mod expression;
+mod ids;
 mod image;
 mod item;
 mod math;

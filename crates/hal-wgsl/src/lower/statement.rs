@@ -82,9 +82,10 @@ impl Lowering<'_> {
             S::Block(block) => return self.statements(frame, block),
             S::If { condition, accept, reject } => {
                 let condition = self.scalar(frame, *condition)?;
-                // This is how the test of an unrolled loop goes away.
-                if condition == Value::bool(true) && !self.builder.counters.is_empty() {
-                    return self.statements(frame, accept);
+                // This is how the test of an unrolled loop goes away, and how an override turns off
+                // code that needs a feature.
+                if let Some(known) = condition.as_int() {
+                    return self.statements(frame, if known != 0 { accept } else { reject });
                 }
                 let (accept, reject) = (self.block(frame, accept)?, self.block(frame, reject)?);
                 Statement::If { condition, accept, reject }

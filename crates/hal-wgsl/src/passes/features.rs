@@ -37,11 +37,15 @@ fn of_image(image: &Image) -> Features {
     needed
 }
 
-pub(super) fn check(kernel: &Kernel, target: &Target) -> Result<()> {
+pub(crate) fn features_of(kernel: &Kernel) -> Features {
     let mut needed = Features::empty();
     kernel.walk(|statement| needed |= of_statement(statement));
     needed.extend(kernel.memories.iter().filter_map(Memory::image).map(of_image));
-    let missing: Vec<_> = (needed - target.features).names().collect();
+    needed
+}
+
+pub(super) fn check(kernel: &Kernel, target: &Target) -> Result<()> {
+    let missing: Vec<_> = (features_of(kernel) - target.features).names().collect();
     if !missing.is_empty() {
         let message = format!(
             "`{}` needs the feature {}, which the device lacks",

@@ -11,6 +11,7 @@ use std::collections::BTreeSet;
 
 use hal_core::{ErrorKind, Format, Result, Target};
 
+pub(crate) use self::features::features_of;
 pub(crate) use self::loops::continues;
 use crate::front::Source;
 use crate::ir::{Kernel, Statement, Storage, walk};

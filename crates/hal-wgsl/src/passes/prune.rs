@@ -1,11 +1,23 @@
 //! Removing what nothing uses, such as the components of a vector that are never read.
 
-use crate::ir::{Block, ImageOp, Kernel, Statement};
+use crate::ir::{Block, ImageOp, Kernel, Statement, Value, walk_mut};
 
 pub(super) fn remove_unused(kernel: &mut Kernel) {
     let mut used = vec![false; kernel.value_names.len()];
+    // For each function so far, whether it uses each parameter.
+    let mut needs = Vec::<Vec<bool>>::new();
     for function in &mut kernel.functions {
+        // What is only handed on, such as a struct of built-ins, must not ask for a feature.
+        walk_mut(&mut function.body, &mut |statement| {
+            if let Statement::Call { function, arguments, .. } = statement {
+                let mut needed = needs[*function].iter();
+                arguments.retain(|_| needed.next() == Some(&true));
+            }
+        });
         prune(&mut function.body, &mut used);
+        let is_used = |param: &Value| param.index().is_none_or(|index| used[index]);
+        needs.push(function.params.iter().map(is_used).collect());
+        function.params.retain(is_used);
     }
 }
 

@@ -13,6 +13,7 @@ cases! {
     a_storage_barrier_shares_buffers;
     barriers_in_loops_and_functions;
     a_barrier_under_a_uniform_condition;
+    threads_part_after_a_barrier_that_some_groups_skip;
     a_uniform_load_gives_one_value;
     a_uniform_load_steers_a_loop;
     each_atomic_gives_the_old_value;
@@ -193,4 +194,39 @@ fn atomics_in_a_struct_of_mixed_types(cx: &Context) -> Checked {
         &run(cx, declarations, body, 1, &[two, 0, minus_three, 0])?,
         &[two, 64, minus_three, -96i32 as u32],
     )
+}
+
+fn threads_part_after_a_barrier_that_some_groups_skip(cx: &Context) -> Checked {
+    let share = "shared_word += 7; } workgroupBarrier();";
+    let declarations = format!(
+        "alias Data = array<u32>; var<workgroup> shared_word: u32;
+         fn share(t: u32) {{ if t == 9 {{ {share} }}
+         fn part(t: u32, g: u32) {{ if t % 3 == 1 {{ data[64 * g + t] = shared_word; return; }} if t > 40 {{ data[64 * g + t] = t; }} }}
+         fn early(t: u32, g: u32) {{ if g == 1 {{ return; }} share(t); part(t, g); }}
+         fn valued(t: u32, g: u32) -> u32 {{ if g == 1 {{ return 0; }} share(t); if t % 3 == 1 {{ return shared_word; }} part(t, g); return data[64 * g + t]; }}"
+    );
+    let parting = "if t % 3 == 1 { data[64 * g + t] = shared_word; return; } if t > 40 { data[64 * g + t] = t; }";
+    let value = |at: u32| {
+        if at / 64 == 1 {
+            0
+        } else if at % 64 % 3 == 1 {
+            7
+        } else {
+            at % 64 * u32::from(at % 64 > 40)
+        }
+    };
+    for body in [
+        format!("if g == 1 {{ return; }} share(t); {parting}"),
+        format!("if g != 1 {{ share(t); {parting} }}"),
+        "if g != 1 { share(t); part(t, g); }".into(),
+        "switch g { case 1: {} default: { share(t); part(t, g); } }".into(),
+        "for (var round = g % 2; round < 1; round++) { share(t); part(t, g); }".into(),
+        "if g != 1 { share(t); } if g != 1 { part(t, g); }".into(),
+        "early(t, g);".into(),
+        "data[64 * g + t] = valued(t, g);".into(),
+    ] {
+        let found = run(cx, &declarations, &body, 3, &[0; 192])?;
+        check!(found == (0..192).map(value).collect::<Vec<_>>(), "`{body}` gives {found:?}");
+    }
+    Ok(())
 }

@@ -1,12 +1,17 @@
-//! The native handles behind a device, to run other Vulkan code on the same memory, in order.
+//! Running beside other Vulkan code on the same memory, in order: on our handles, or on the caller's.
 //!
-//! Handles are plain integers; `ash::vk::Handle::from_raw` takes them. They stay ours: destroy none.
+//! Handles are plain integers; `ash::vk::Handle::from_raw` takes them. Each side destroys only its own.
+
+mod adopt;
 
 use ash::vk::{AccessFlags, Handle, PipelineStageFlags};
 use hal_core::driver::{device_of, lend};
 use hal_core::{AccessMode, Buffer, Device, Queue, Result};
 
+pub(crate) use self::adopt::Adopted;
+pub use self::adopt::{Adoption, adopt_buffer, adopt_device, signal, wait_for, with_native_queue};
 use crate::device::VulkanDevice;
+pub use crate::features::{OPTIONAL_EXTENSIONS, OPTIONAL_FEATURES, REQUIRED_FEATURES};
 use crate::memory::Place;
 use crate::queue::VulkanQueue;
 
@@ -22,6 +27,13 @@ pub struct RawDevice {
     pub device: u64,
     /// The family of all our queues.
     pub queue_family: u32,
+}
+
+impl RawDevice {
+    /// These handles, for [`adopt_device`].
+    pub const fn new(instance: u64, physical_device: u64, device: u64, queue_family: u32) -> Self {
+        Self { instance, physical_device, device, queue_family }
+    }
 }
 
 /// One of our buffers: a range of a `VkBuffer` that it shares with others. All zero if it is empty.

@@ -1,6 +1,8 @@
-//! The native handles behind a device, to run other OpenCL code on the same memory, in order.
+//! Running beside other OpenCL code on the same memory, in order: on our handles, or on the caller's.
 //!
-//! Handles are plain pointers. They stay ours: release none.
+//! Handles are plain pointers. Each side releases only its own references.
+
+mod adopt;
 
 use std::ffi::c_void;
 use std::ptr;
@@ -8,6 +10,7 @@ use std::ptr;
 use hal_core::driver::{device_of, lend};
 use hal_core::{AccessMode, Buffer, Device, Queue, Result};
 
+pub use self::adopt::{adopt_buffer, adopt_device, signal, wait_for};
 use crate::device::OpenClDevice;
 use crate::memory::buffer_of;
 use crate::queue::OpenClQueue;

@@ -3,14 +3,14 @@
 //! An entry is a file named by its key. It holds a digest of the key and the rest, and then each
 //! part after its length. It appears whole or not at all, so processes need no lock.
 
-use std::env;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::hash::{BuildHasher, RandomState};
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::SystemTime;
+use std::{env, io, process};
 
 use etcetera::BaseStrategy;
-use sha2::{Digest, Sha256};
 
 const DEFAULT_BYTES: u64 = 256 << 20;
 /// Only files with this ending are ever removed. Those being written have it too.
@@ -18,25 +18,32 @@ const ENDING: &str = ".hal-kernel";
 /// What even a small file takes.
 const BLOCK_BYTES: u64 = 4096;
 
-pub(crate) type Key = [u8; 32];
+/// What an entry of the [`Cache`] is found by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CacheKey([u8; 32]);
 
-pub(crate) fn key<'a>(fields: impl IntoIterator<Item = &'a [u8]>) -> Key {
-    let mut digest = Sha256::new();
-    for field in fields {
-        digest.update((field.len() as u64).to_le_bytes());
-        digest.update(field);
+impl CacheKey {
+    /// The key of all that an entry depends on.
+    pub fn new<'a>(fields: impl IntoIterator<Item = &'a [u8]>) -> Self {
+        let mut digest = hmac_sha256::Hash::new();
+        for field in fields {
+            digest.update((field.len() as u64).to_le_bytes());
+            digest.update(field);
+        }
+        Self(digest.finalize())
     }
-    digest.finalize().into()
 }
 
-pub(crate) struct Cache {
+/// Compiled kernels on disk, shared by all backends and processes.
+#[derive(Debug)]
+pub struct Cache {
     folder: PathBuf,
     max_bytes: u64,
 }
 
 impl Cache {
     /// The one that `HAL_CACHE_DIR` and `HAL_CACHE_BYTES` describe; none if its size is zero.
-    pub(crate) fn from_environment() -> Option<Self> {
+    pub fn from_environment() -> Option<Self> {
         let max_bytes = env::var("HAL_CACHE_BYTES").ok().and_then(|bytes| bytes.parse().ok());
         let folder = match env::var_os("HAL_CACHE_DIR").filter(|folder| !folder.is_empty()) {
             Some(folder) => folder.into(),
@@ -46,16 +53,17 @@ impl Cache {
             .filter(|it| it.max_bytes > 0)
     }
 
-    fn path(&self, key: &Key) -> PathBuf {
-        let name: String = key.iter().map(|byte| format!("{byte:02x}")).collect();
+    fn path(&self, key: &CacheKey) -> PathBuf {
+        let name: String = key.0.iter().map(|byte| format!("{byte:02x}")).collect();
         self.folder.join(name + ENDING)
     }
 
-    pub(crate) fn get(&self, key: &Key) -> Option<Vec<Vec<u8>>> {
+    /// The parts of an entry, unless it is absent or damaged.
+    pub fn get(&self, key: &CacheKey) -> Option<Vec<Vec<u8>>> {
         let (path, mut parts) = (self.path(key), Vec::new());
         let entry = fs::read(&path).ok()?;
         let (digest, mut rest) = entry.split_first_chunk()?;
-        if *digest != self::key([key, rest]) {
+        if *digest != CacheKey::new([&key.0, rest]).0 {
             return None;
         }
         while let Some((length, after)) = rest.split_first_chunk() {
@@ -71,24 +79,38 @@ impl Cache {
         Some(parts)
     }
 
-    pub(crate) fn put(&self, key: &Key, parts: &[Vec<u8>]) {
-        if let Err(error) = self.write(key, parts).and_then(|()| self.evict()) {
+    /// Stores an entry, and removes the least recently used beyond the cache's size.
+    pub fn put(&self, key: &CacheKey, parts: &[Vec<u8>]) {
+        if let Err(error) = self.write(key, parts) {
             tracing::debug!(%error, folder = ?self.folder, "a kernel was not cached");
         }
     }
 
-    fn write(&self, key: &Key, parts: &[Vec<u8>]) -> io::Result<()> {
+    fn write(&self, key: &CacheKey, parts: &[Vec<u8>]) -> io::Result<()> {
         let framed = |part: &Vec<u8>| [&(part.len() as u64).to_le_bytes()[..], part].concat();
         let body: Vec<u8> = parts.iter().flat_map(framed).collect();
         if body.len() as u64 > self.max_bytes {
             return Ok(());
         }
         fs::create_dir_all(&self.folder)?;
-        let mut file = tempfile::Builder::new().suffix(ENDING).tempfile_in(&self.folder)?;
-        file.write_all(&self::key([key, &body[..]]))?;
-        file.write_all(&body)?;
-        file.persist(self.path(key))?;
-        Ok(())
+        // Should two writers ever meet in one file, the digest shows it.
+        let draft =
+            self.folder.join(format!("{:x}{ENDING}", RandomState::new().hash_one(process::id())));
+        fs::write(&draft, [&CacheKey::new([&key.0, &body[..]]).0[..], &body].concat())?;
+        fs::rename(draft, self.path(key))?;
+        self.note_growth((body.len() as u64).max(BLOCK_BYTES))
+    }
+
+    /// Listing the folder for each entry would take quadratic time, so it may overshoot by a sixteenth.
+    fn note_growth(&self, bytes: u64) -> io::Result<()> {
+        static WRITTEN: AtomicU64 = AtomicU64::new(0);
+
+        let (before, step) = (WRITTEN.fetch_add(bytes, Ordering::Relaxed), self.max_bytes / 16);
+        if before == 0 || before.checked_div(step) != Some((before + bytes) / step.max(1)) {
+            self.evict()
+        } else {
+            Ok(())
+        }
     }
 
     fn evict(&self) -> io::Result<()> {
@@ -119,8 +141,8 @@ mod tests {
 
     use super::*;
 
-    fn numbered(number: u8) -> (Key, Vec<Vec<u8>>) {
-        (key([&[number][..]]), vec![vec![number; 100], Vec::new(), vec![!number]])
+    fn numbered(number: u8) -> (CacheKey, Vec<Vec<u8>>) {
+        (CacheKey::new([&[number][..]]), vec![vec![number; 100], Vec::new(), vec![!number]])
     }
 
     #[test]
@@ -186,6 +208,6 @@ mod tests {
 
     #[test]
     fn fields_cannot_run_into_each_other() {
-        assert_ne!(key([&b"ab"[..], b"c"]), key([&b"a"[..], b"bc"]));
+        assert_ne!(CacheKey::new([&b"ab"[..], b"c"]), CacheKey::new([&b"a"[..], b"bc"]));
     }
 }

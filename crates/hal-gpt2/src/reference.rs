@@ -1,0 +1,110 @@
+//! GPT-2 on the CPU, in `f64` and with the weights as their file has them. It shares no arithmetic with
+//! the kernels, and is what they must agree with.
+
+use std::f64::consts::FRAC_2_PI;
+
+use crate::Weights;
+use crate::weights::Affine;
+
+/// The plain implementation.
+#[derive(Debug)]
+pub struct Reference<'a> {
+    weights: &'a Weights,
+    /// For each block and position: the queries, keys and values.
+    history: Vec<Vec<Vec<f64>>>,
+    position: usize,
+}
+
+fn dot<T: Copy + Into<f64>>(a: &[f64], b: &[T]) -> f64 {
+    a.iter().zip(b).map(|(a, &b)| a * b.into()).sum()
+}
+
+fn add<T: Copy + Into<f64>>(sum: &mut [f64], factor: f64, term: &[T]) {
+    sum.iter_mut().zip(term).for_each(|(sum, &term)| *sum += factor * term.into());
+}
+
+fn linear(layer: &Affine, input: &[f64]) -> Vec<f64> {
+    let mut output: Vec<f64> = layer.biases.iter().map(|&bias| bias.into()).collect();
+    input
+        .iter()
+        .zip(layer.weights.chunks(output.len()))
+        .for_each(|(&factor, row)| add(&mut output, factor, row));
+    output
+}
+
+fn norm(layer: &Affine, input: &[f64], epsilon: f32) -> Vec<f64> {
+    let (count, squares) = (input.len() as f64, dot(input, input));
+    let mean = input.iter().sum::<f64>() / count;
+    let deviation = (squares / count - mean * mean + f64::from(epsilon)).sqrt();
+    let each = input.iter().zip(&layer.weights).zip(&layer.biases);
+    each.map(|((x, &gain), &bias)| (x - mean) / deviation * f64::from(gain) + f64::from(bias))
+        .collect()
+}
+
+fn attention(history: &[Vec<f64>], width: usize, heads: usize) -> Vec<f64> {
+    let (mut output, size) = (vec![0.0; width], width / heads);
+    for (head, output) in output.chunks_mut(size).enumerate() {
+        let part = |position: usize, which: usize| {
+            &history[position][which * width + head * size..][..size]
+        };
+        let score =
+            |position| dot(part(history.len() - 1, 0), part(position, 1)) / (size as f64).sqrt();
+        let scores: Vec<_> = (0..history.len()).map(score).collect();
+        let most = scores.iter().copied().fold(f64::MIN, f64::max);
+        let total: f64 = scores.iter().map(|score| (score - most).exp()).sum();
+        scores.iter().enumerate().for_each(|(position, score)| {
+            add(output, (score - most).exp() / total, part(position, 2))
+        });
+    }
+    output
+}
+
+impl<'a> Reference<'a> {
+    /// The `count` likeliest tokens after a prompt, or as many as fit, and the scores of the last choice.
+    pub fn generate(
+        weights: &'a Weights,
+        prompt: &[u32],
+        count: usize,
+    ) -> anyhow::Result<(Vec<u32>, Vec<f64>)> {
+        weights.config.check(prompt)?;
+        let mut model =
+            Self { weights, history: vec![Vec::new(); weights.blocks.len()], position: 0 };
+        let (mut tokens, mut logits) = (prompt.to_vec(), Vec::new());
+        while tokens.len() - prompt.len() < count && tokens.len() <= weights.config.n_positions {
+            let output = model.step(tokens[model.position]);
+            if model.position == tokens.len() {
+                logits = weights
+                    .tokens
+                    .chunks(output.len())
+                    .map(|embedding| dot(&output, embedding))
+                    .collect();
+                tokens.extend(
+                    (0..)
+                        .zip(&logits)
+                        .min_by(|a, b| b.1.total_cmp(a.1))
+                        .map(|(token, _): (u32, _)| token),
+                );
+            }
+        }
+        Ok((tokens.split_off(prompt.len()), logits))
+    }
+
+    fn step(&mut self, token: u32) -> Vec<f64> {
+        let Weights { config, tokens, positions, blocks, last_norm } = self.weights;
+        let (width, epsilon) = (config.n_embd, config.layer_norm_epsilon);
+        let mut stream = vec![0.0; width];
+        add(&mut stream, 1.0, &tokens[token as usize * width..]);
+        add(&mut stream, 1.0, &positions[self.position * width..]);
+        for (block, history) in blocks.iter().zip(&mut self.history) {
+            history.push(linear(&block.attention, &norm(&block.first_norm, &stream, epsilon)));
+            add(&mut stream, 1.0, &linear(&block.mix, &attention(history, width, config.n_head)));
+            let mut wide = linear(&block.widen, &norm(&block.second_norm, &stream, epsilon));
+            wide.iter_mut().for_each(|x| {
+                *x *= 0.5 + 0.5 * (FRAC_2_PI.sqrt() * (*x + 0.044_715 * x.powi(3))).tanh()
+            });
+            add(&mut stream, 1.0, &linear(&block.narrow, &wide));
+        }
+        self.position += 1;
+        norm(last_norm, &stream, epsilon)
+    }
+}

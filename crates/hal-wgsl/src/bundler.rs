@@ -1,0 +1,111 @@
+//! Translating in a build script.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use hal_core::{
+    BackendError, BundleWriter, ComputeLimits, ErrorKind, Features, Format, KernelOptions, Result,
+    Target,
+};
+
+use crate::Module;
+
+const FORMATS: [(Format, bool); 4] = [
+    (Format::SpirV, cfg!(feature = "spirv")),
+    (Format::OpenClC, cfg!(feature = "opencl")),
+    (Format::Ptx, cfg!(feature = "ptx")),
+    (Format::HipCpp, cfg!(feature = "hip")),
+];
+
+/// Translates a module's kernels with no device, for [`hal_core::include_bundle`]. In a `build.rs`:
+///
+/// ```no_run
+/// use hal_wgsl::hal_core::{KernelOptions, Result};
+///
+/// fn main() -> Result<()> {
+///     let tiles = [8, 16].map(|side| KernelOptions::new().set("TILE", side));
+///     hal_wgsl::Bundler::open("src/matmul.wgsl")?.variants(tiles).write("matmul")
+/// }
+/// ```
+///
+/// An error in the source then fails the build, with its line. A kernel may use any feature: it is
+/// refused at run time, as usual, on a device that lacks one.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Bundler {
+    module: Module,
+    file: Option<PathBuf>,
+    formats: Vec<Format>,
+    variants: Vec<KernelOptions>,
+}
+
+fn file_error(path: &Path, problem: std::io::Error) -> BackendError {
+    BackendError::new(ErrorKind::InvalidArgument, format!("{}: {problem}", path.display()))
+}
+
+/// As much as any device of a format allows. Core holds each kernel to its real device.
+fn roomy_target(format: Format) -> Target {
+    let mut limits = ComputeLimits::default();
+    (limits.max_block_threads, limits.max_shared_bytes) = (u32::MAX, u64::MAX);
+    // Hidden values take a share of this, so it is no more than every OpenCL device has.
+    limits.max_immediate_bytes = if format == Format::OpenClC { 512 } else { 2048 };
+    Target::new(format, Features::all(), limits)
+}
+
+impl Bundler {
+    /// For a module that was parsed from anywhere, in every format that this build writes.
+    pub fn new(module: Module) -> Self {
+        let formats = FORMATS.into_iter().filter(|it| it.1).map(|it| it.0).collect();
+        Self { module, file: None, formats, variants: Vec::new() }
+    }
+
+    /// For the module in a file. Cargo runs the script again when that changes.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let source = fs::read_to_string(path).map_err(|error| file_error(path, error))?;
+        Ok(Self {
+            file: Some(path.into()),
+            ..Self::new(Module::parse(&path.to_string_lossy(), &source)?)
+        })
+    }
+
+    /// Leaves out the other formats, and with them their backends.
+    pub fn formats(self, formats: impl IntoIterator<Item = Format>) -> Self {
+        Self { formats: formats.into_iter().collect(), ..self }
+    }
+
+    /// Adds options that kernels can be created with. With none, that is the defaults alone. A subgroup
+    /// size needs no variant of its own.
+    pub fn variants(mut self, variants: impl IntoIterator<Item = KernelOptions>) -> Self {
+        self.variants.extend(variants);
+        self
+    }
+
+    /// The bundle, for [`Bundle::from_bytes`](hal_core::Bundle::from_bytes).
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let (mut writer, defaults) = (BundleWriter::default(), [KernelOptions::new()]);
+        self.module.0.overrides().for_each(|(name, id, default)| writer.declare(name, id, default));
+        for kernel in self.module.kernel_names() {
+            for options in if self.variants.is_empty() { &defaults } else { &self.variants[..] } {
+                for &format in &self.formats {
+                    let added = writer.add(&self.module, &roomy_target(format), &kernel, options);
+                    added.map_err(|error| error.about(format_args!("kernel `{kernel}`")))?;
+                }
+            }
+        }
+        Ok(writer.to_bytes())
+    }
+
+    /// Writes the bundle where `include_bundle!` finds it by this name.
+    pub fn write(&self, name: &str) -> Result<()> {
+        let folder = env::var_os("OUT_DIR").ok_or_else(|| {
+            BackendError::new(
+                ErrorKind::InvalidArgument,
+                "OUT_DIR is not set; outside a build script, use `to_bytes`",
+            )
+        })?;
+        self.file.iter().for_each(|file| println!("cargo::rerun-if-changed={}", file.display()));
+        let path = Path::new(&folder).join(format!("{name}.hal-bundle"));
+        fs::write(&path, self.to_bytes()?).map_err(|error| file_error(&path, error))
+    }
+}
