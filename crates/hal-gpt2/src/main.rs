@@ -2,15 +2,17 @@
 
 #![forbid(unsafe_code)]
 
-use std::fs;
+mod hub;
+
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use anyhow::{Context, Error, Result, ensure};
 use clap::Parser;
 use hal_gpt2::{Model, Reference, Weights};
 use tokenizers::Tokenizer;
+
+use crate::hub::read;
 
 /// Continues a text with GPT-2's likeliest tokens.
 #[derive(Parser)]
@@ -30,21 +32,6 @@ struct Options {
     /// Fail unless a plain implementation on the CPU gives the same tokens
     #[arg(long)]
     check: bool,
-}
-
-fn find(model: &str, file: &str) -> Result<PathBuf> {
-    if Path::new(model).is_dir() {
-        return Ok(Path::new(model).join(file));
-    }
-    let hub = hf_hub::api::sync::ApiBuilder::from_env().with_progress(true).build()?;
-    hub.model(model.into())
-        .get(file)
-        .with_context(|| format!("{model} is no folder, and its {file} could not be downloaded"))
-}
-
-fn read(model: &str, file: &str) -> Result<Vec<u8>> {
-    let path = find(model, file)?;
-    fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn main() -> Result<()> {

@@ -82,6 +82,8 @@ fn cudarcs_context_stream_and_slice() -> Result<()> {
             (Arc::strong_count(&owner), stream.clone_dtoh(&slice).unwrap()),
             (1, vec![71; 5])
         );
+        drop(slice);
+        stream.synchronize().unwrap();
     }
     Ok(())
 }
