@@ -5,6 +5,7 @@ mod conform;
 mod devices;
 mod failure;
 mod output;
+mod peak;
 mod run;
 mod source;
 mod translate;
@@ -31,6 +32,7 @@ enum Command {
     Check(check::Options),
     Translate(translate::Options),
     Conform(conform::Options),
+    Peak(peak::Options),
 }
 
 fn main() -> ExitCode {
@@ -38,6 +40,7 @@ fn main() -> ExitCode {
         Command::Devices(options) => devices::list(&options),
         Command::Check(options) => check::check(&options),
         Command::Conform(options) => conform::conform(&options),
+        Command::Peak(options) => peak::peak(&options),
         Command::Run(options) => run::run(&options),
         Command::Translate(options) => translate::translate(&options),
     };

@@ -5,13 +5,14 @@ use std::io::{self, BufReader, Write};
 use std::path::Path;
 
 use hal_core::{ImageDesc, Scalar};
-use png::{BitDepth, ColorType, Decoder, DecodingError, Encoder, Limits, Transformations};
+use png::{BitDepth, ColorType, Decoder, DecodingError, Encoder, Transformations};
 
 use super::array::Array;
 use crate::failure::{Failure, Result};
 
 /// A few bytes of PNG can promise any size.
 const MAX_PIXELS: u64 = 1 << 28;
+const MAX_SIDE: u32 = 1 << 20;
 
 pub(super) fn is_png(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("png"))
@@ -20,22 +21,23 @@ pub(super) fn is_png(path: &Path) -> bool {
 /// Always with four channels, so that a picture reads the same however it was saved.
 pub(super) fn read(path: &Path) -> Result<(Array, Vec<u8>)> {
     let file = File::open(path).map_err(|error| Failure::file(path, error))?;
-    let mut decoder = Decoder::new_with_limits(BufReader::new(file), Limits::default());
+    let mut decoder = Decoder::new(BufReader::new(file));
     decoder.set_transformations(Transformations::EXPAND | Transformations::ALPHA);
     decoder.set_ignore_text_chunk(true);
     decoder.set_ignore_iccp_chunk(true);
     let unreadable = |error: DecodingError| {
         Failure::file(path, format_args!("it is neither named .npy nor a whole PNG: {error}"))
     };
+    let (width, height) = decoder.read_header_info().map_err(unreadable)?.size();
+    let too_large = || {
+        let limits = format!("{MAX_SIDE} pixels on a side and {MAX_PIXELS} in all");
+        Failure::file(path, format_args!("{width}x{height} is over the limits of {limits}"))
+    };
+    if width.max(height) > MAX_SIDE || u64::from(width) * u64::from(height) > MAX_PIXELS {
+        return Err(too_large());
+    }
     let mut reader = decoder.read_info().map_err(unreadable)?;
-    let (width, height) = reader.info().size();
-    let is_within = u64::from(width) * u64::from(height) <= MAX_PIXELS;
-    let bytes = reader.output_buffer_size().filter(|_| is_within).ok_or_else(|| {
-        Failure::file(
-            path,
-            format_args!("{width}x{height} is over the limit of {MAX_PIXELS} pixels"),
-        )
-    })?;
+    let bytes = reader.output_buffer_size().ok_or_else(too_large)?;
     let mut pixels = vec![0; bytes];
     let frame = reader.next_frame(&mut pixels).map_err(unreadable)?;
     let scalar = if frame.bit_depth == BitDepth::Sixteen { Scalar::U16 } else { Scalar::U8 };

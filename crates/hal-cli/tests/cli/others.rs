@@ -1,4 +1,4 @@
-//! `hal translate` and `hal conform`.
+//! `hal translate`, `hal conform` and `hal peak`.
 
 use hal_test_support::{succeed, without_drivers};
 
@@ -37,5 +37,17 @@ fn conform_reports_on_the_cases_that_are_asked_for() {
             (&saved["backend"], &saved["cases"][1]["outcome"]),
             (&"vulkan".into(), &"passed".into())
         );
+    }
+}
+
+#[test]
+fn peak_gives_every_figure_that_the_device_has() {
+    let folder = Folder::new();
+    fail(&mut folder.hal("peak --device nothing"), 3, "no device");
+    if has("opencl") {
+        let report = succeed(&mut folder.hal("peak --device opencl --json"));
+        let report: serde_json::Map<_, _> = serde_json::from_str(&report).unwrap();
+        let figures = report.values().filter_map(serde_json::Value::as_f64);
+        assert_eq!(figures.filter(|&figure| figure > 0.0).count(), 8, "{report:?}");
     }
 }

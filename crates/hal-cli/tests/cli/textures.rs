@@ -138,10 +138,14 @@ fn what_is_wrong_is_named_and_nothing_is_written() {
     let folder = folder();
     let grey = folder.read("grey.png");
     folder.write("short.png", &grey[..grey.len() - 20]);
+    let mut huge = Vec::new();
+    png::Encoder::new(&mut huge, 20_000, 20_000).write_header().unwrap();
+    folder.write("huge.png", huge);
     folder.write("photo.png", b"\xff\xd8\xff\xe0 a JPEG by another name");
     for (arguments, cause) in [
         ("tex=absent.png,filter=linear sampler=0 image=rgba8:3x1:o.png", "absent.png:"),
         ("tex=short.png sampler=0 image=rgba8:3x1:o.png", "whole PNG"),
+        ("tex=huge.png sampler=0 image=rgba8:3x1:o.png", "20000x20000 is over the limits"),
         ("tex=photo.png sampler=0 image=rgba8:3x1:o.png", "signature"),
         ("tex=grey.png,filter=cubic sampler=0 image=rgba8:3x1:o.png", "none of point, linear"),
         ("tex=grey.png,colour=1 sampler=0 image=rgba8:3x1:o.png", "`colour`: there is no such key"),
