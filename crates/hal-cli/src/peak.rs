@@ -130,9 +130,10 @@ fn estimated_gflops(_description: &Description) -> Option<f64> {
     None
 }
 
-fn measure(
-    device: &Device,
-) -> hal_core::Result<[(&'static str, &'static str, &'static str, Option<f64>); 8]> {
+/// Its key in JSON, what it is of, its unit, and its value if the device has one.
+type Figure = (&'static str, &'static str, &'static str, Option<f64>);
+
+fn measure(device: &Device) -> hal_core::Result<[Figure; 8]> {
     let ([memory, upload, download], [chained, round_trip]) =
         (bandwidths(device)?, latencies(device)?);
     let doubles = device

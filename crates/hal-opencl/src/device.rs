@@ -4,7 +4,7 @@ use std::ptr;
 use std::sync::{Arc, Mutex};
 
 use hal_core::driver::{self, Direction, ViewDesc, lock};
-use hal_core::{Artifact, BufferDesc, Code, ImageDesc, ImageKind, QueueDesc, Result, TextureDesc};
+use hal_core::{Artifact, BufferDesc, Code, ImageDesc, ImageKind, QueueDesc, Result};
 use opencl3::command_queue::{
     CL_QUEUE_PROFILING_ENABLE, create_command_queue, release_command_queue, retain_command_queue,
 };
@@ -144,9 +144,10 @@ unsafe impl driver::Device for OpenClDevice {
         Ok(Arc::new(unsafe { OpenClTexture::new(image, desc) }?))
     }
 
-    fn cannot_sample(&self, image: &ImageDesc, sampling: &TextureDesc) -> Option<&'static str> {
+    fn cannot_sample(&self, image: &ImageDesc, view: &ViewDesc) -> Option<&'static str> {
         // It scales the layer like a coordinate.
-        let is_normalized_array = image.kind == ImageKind::D2Array && sampling.normalized_coords;
+        let is_normalized_array =
+            image.kind == ImageKind::D2Array && view.sampling.normalized_coords;
         (is_normalized_array && self.context.is_pocl_before(4))
             .then_some("an array with `normalized_coords`")
     }

@@ -54,6 +54,7 @@ pub(crate) struct Physical {
     pub(crate) cache_identity: [u32; 8],
     pub(crate) adopted: Option<Adopted>,
     pub(crate) unified_memory: bool,
+    pub(crate) is_lavapipe: bool,
     pub(crate) options: VulkanOptions,
     pub(crate) instance: Arc<Instance>,
 }
@@ -244,6 +245,7 @@ pub(crate) fn describe(
         max_allocation_bytes: info.limits.max_buffer_bytes,
         max_border_samplers: borders.max_custom_border_color_samplers,
         unified_memory: class != DeviceClass::DiscreteGpu && !options.force_staging,
+        is_lavapipe: v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
         options,
         instance: instance.clone(),
     };

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use hal_core::driver::{self, Direction, ViewDesc, lock};
-use hal_core::{Artifact, BufferDesc, Code, FilterMode, ImageDesc, QueueDesc, Result, TextureDesc};
+use hal_core::{Artifact, BufferDesc, Code, FilterMode, ImageDesc, QueueDesc, Result};
 
 use crate::adapter::Physical;
 use crate::convert::Checked;
@@ -154,7 +154,13 @@ unsafe impl driver::Device for VulkanDevice {
         Ok(Arc::new(unsafe { VulkanTexture::new(&self.samplers, image, desc) }?))
     }
 
-    fn cannot_sample(&self, image: &ImageDesc, sampling: &TextureDesc) -> Option<&'static str> {
+    fn cannot_sample(&self, image: &ImageDesc, view: &ViewDesc) -> Option<&'static str> {
+        let sampling = &view.sampling;
+        // Mesa 26 gives ones for every channel there.
+        if self.context.physical.is_lavapipe && view.level > Some(0) && !sampling.normalized_coords
+        {
+            return Some("a later level without `normalized_coords`");
+        }
         let blends =
             [sampling.filter_mode, sampling.mipmap_filter_mode].contains(&FilterMode::Linear);
         let format = native_format(image.format, sampling.read_mode);

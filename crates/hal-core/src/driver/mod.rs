@@ -36,7 +36,7 @@ use std::time::Duration;
 use crate::error::bail;
 use crate::{
     Artifact, BufferDesc, BufferInfo, Code, ContextDesc, Description, EventState, ImageDesc,
-    KernelLimits, KernelOptions, QueueDesc, Result, Signature, TextureDesc,
+    KernelLimits, KernelOptions, QueueDesc, Result, Signature,
 };
 
 /// An API, such as Vulkan.
@@ -92,9 +92,9 @@ pub unsafe trait Device: Any + Send + Sync {
         bail!(Unsupported, "the device lacks the feature textures")
     }
 
-    /// What its samplers cannot do with one image, although its [`NativeSampling`](crate::NativeSampling)
+    /// What its samplers cannot do with one view, although its [`NativeSampling`](crate::NativeSampling)
     /// has it: a phrase that names the field. WGSL kernels then get emulation, and others a refusal.
-    fn cannot_sample(&self, _image: &ImageDesc, _sampling: &TextureDesc) -> Option<&'static str> {
+    fn cannot_sample(&self, _image: &ImageDesc, _view: &ViewDesc) -> Option<&'static str> {
         None
     }
 

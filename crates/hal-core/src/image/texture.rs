@@ -1,5 +1,6 @@
 //! An image with a way to read it.
 
+use crate::driver::ViewDesc;
 use crate::error::bail;
 use crate::{Image, NativeSampling, ReadMode, Result, TextureDesc};
 
@@ -38,8 +39,9 @@ impl Image {
 
     /// What the device's samplers cannot do of a reduced descriptor, by its field.
     pub(super) fn beyond_samplers(&self, desc: &TextureDesc) -> Option<&'static str> {
-        let driver = &self.device().shared.driver;
-        self.beyond_limits(desc).or_else(|| driver.cannot_sample(&self.desc(), desc))
+        let (driver, view) =
+            (&self.device().shared.driver, ViewDesc::new(self.level, false, *desc));
+        self.beyond_limits(desc).or_else(|| driver.cannot_sample(&self.owner.desc, &view))
     }
 
     fn beyond_limits(&self, desc: &TextureDesc) -> Option<&'static str> {

@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex};
 use hal_core::driver::{self, Backend, Direction, ViewDesc, lock};
 use hal_core::{
     AddressMode, Artifact, BackendError, BufferDesc, Code, ContextDesc, Description, FilterMode,
-    ImageDesc, QueueDesc, Result, TextureDesc,
+    ImageDesc, QueueDesc, Result,
 };
 
 use self::memory::WrappedMemory;
@@ -253,8 +253,8 @@ unsafe impl driver::Device for WrappedDevice {
         unsafe { self.inner.create_texture(image, &desc) }
     }
 
-    fn cannot_sample(&self, image: &ImageDesc, sampling: &TextureDesc) -> Option<&'static str> {
-        self.inner.cannot_sample(image, sampling)
+    fn cannot_sample(&self, image: &ImageDesc, view: &ViewDesc) -> Option<&'static str> {
+        self.inner.cannot_sample(image, view)
     }
 
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {
