@@ -1,14 +1,27 @@
 //! Clocks, and taking turns.
 
+use std::fs;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use cpu_time::ThreadTime;
 
-/// The calling thread's CPU time. Time to completion is the driver's, and cannot tell layers apart.
+/// The CPU time that Linux has counted for the threads that the layer started.
+fn layer_threads_time() -> Duration {
+    let of_thread = |entry: fs::DirEntry| {
+        let read = |name| fs::read_to_string(entry.path().join(name)).ok();
+        read("comm").filter(|name| name.starts_with("hal-watcher"))?;
+        read("schedstat")?.split(' ').next()?.parse::<u64>().ok()
+    };
+    let threads = fs::read_dir("/proc/self/task").into_iter().flatten().flatten();
+    Duration::from_nanos(threads.filter_map(of_thread).sum())
+}
+
+/// The CPU time of this thread and of the layer's own. Time to completion is the driver's, and cannot
+/// tell layers apart.
 pub fn cpu_time(work: impl FnOnce() -> Result<()>) -> Result<Duration> {
-    let start = ThreadTime::now();
-    work().map(|()| start.elapsed())
+    let (others, start) = (layer_threads_time(), ThreadTime::now());
+    work().map(|()| start.elapsed() + layer_threads_time().saturating_sub(others))
 }
 
 pub fn wall_time(work: impl FnOnce() -> Result<()>) -> Result<Duration> {

@@ -42,6 +42,8 @@ pub(crate) fn make() -> Result<()> {
     let targets = "--workspace --exclude xtask --features hal-cli/hip --lib --bins --test vendors --test raw --test adopt";
     build(targets, &programs, &folder)?;
     build("--manifest-path benches/Cargo.toml", &["hal-benches"], &folder)?;
+    require(crate::bench::NVCC)?;
+    crate::bench::compile_peers(&folder.join("nvcc"))?;
     fs::copy(root().join("xtask/src/run-bundle.sh"), folder.join("run.sh"))?;
 
     // hiprtc and NVRTC are too large to go along, so the HIP stand-in takes their answers instead.

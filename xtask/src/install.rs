@@ -16,6 +16,8 @@ pub(crate) enum Package {
     Conda(&'static str),
     /// A program's own wheel from PyPI, likewise.
     Pip(&'static str),
+    /// Several, into one folder of this name.
+    Wheels(&'static str, &'static [&'static str]),
 }
 
 /// Where a conda or pip package is installed.
@@ -32,7 +34,9 @@ impl Package {
                     .output();
                 status.is_ok_and(|status| status.stdout.starts_with(b"installed"))
             }
-            Self::Conda(name) | Self::Pip(name) => prefix(name).join(".installed").exists(),
+            Self::Conda(name) | Self::Pip(name) | Self::Wheels(name, _) => {
+                prefix(name).join(".installed").exists()
+            }
         }
     }
 }
@@ -61,18 +65,19 @@ fn micromamba(name: &str) -> Result<()> {
         "conda-forge",
         "--prefix",
     ]);
-    install_into_prefix(command, name)
+    install_into_prefix(command, name, &[name])
 }
 
-fn pip(name: &str) -> Result<()> {
+fn pip(name: &str, wheels: &[&str]) -> Result<()> {
+    eprintln!("installing {name} from PyPI");
     let mut command = Command::new("python3");
     command.args(["-m", "pip", "install", "--quiet", "--no-deps", "--upgrade", "--target"]);
-    install_into_prefix(command, name)
+    install_into_prefix(command, name, wheels).with_context(|| format!("cannot install {name}"))
 }
 
-/// Runs a command that takes a folder and then a package.
-fn install_into_prefix(mut command: Command, name: &str) -> Result<()> {
-    run(command.arg(prefix(name)).arg(name).stdout(stderr()))?;
+/// Runs a command that takes a folder and then packages.
+fn install_into_prefix(mut command: Command, name: &str, packages: &[&str]) -> Result<()> {
+    run(command.arg(prefix(name)).args(packages).stdout(stderr()))?;
     Ok(std::fs::write(prefix(name).join(".installed"), "")?)
 }
 
@@ -82,10 +87,8 @@ pub(crate) fn require(packages: &[Package]) -> Result<()> {
     for &package in packages.iter().filter(|package| !package.is_installed()) {
         match package {
             Package::Apt(name) => from_apt.push(name),
-            Package::Pip(name) => {
-                eprintln!("installing {name} from PyPI");
-                pip(name).with_context(|| format!("cannot install {name}"))?;
-            }
+            Package::Pip(name) => pip(name, &[name])?,
+            Package::Wheels(name, wheels) => pip(name, wheels)?,
             Package::Conda(name) => {
                 eprintln!("installing {name} from conda-forge");
                 micromamba(name).with_context(|| format!("cannot install {name}"))?;

@@ -2,6 +2,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bench;
 mod bundle;
 mod conformance;
 mod install;
@@ -51,11 +52,11 @@ enum Task {
     },
     /// Writes docs/ptx-rules.md
     Rules,
-    /// Measures our costs beside those of ash, opencl3, wgpu, PoCL, Oclgrind and ptxas
+    /// Measures our costs beside our peers'; `--help` has its options
+    #[command(disable_help_flag = true)]
     Bench {
-        /// Print the ratios as JSON
-        #[arg(long)]
-        json: bool,
+        #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+        arguments: Vec<OsString>,
     },
 }
 
@@ -81,24 +82,7 @@ fn perform(task: Task) -> Result<ExitCode> {
             return Ok(shell::exit_code(Command::new(program).args(arguments).status()?));
         }
         Task::Rules => ptx::reference::write()?,
-        Task::Bench { json } => {
-            // Without these, the benchmark measures whatever drivers the machine has.
-            for profile in [Profile::Lavapipe, Profile::Pocl] {
-                install::or_skip(&profile.name(), profile.needs())?;
-            }
-            let has_oclgrind =
-                install::or_skip("the ratio to Oclgrind", Profile::Oclgrind.needs())?;
-            let oclgrind = has_oclgrind.then(|| Profile::Oclgrind.vendors()).transpose()?;
-            let assembler =
-                install::or_skip("the ratios to ptxas", ptx::ASSEMBLER)?.then(ptx::ptxas);
-            run(cargo("run --release --locked --manifest-path benches/Cargo.toml --")
-                .args(json.then_some("--json"))
-                .envs(oclgrind.map(|path| ("HAL_OCLGRIND", path)))
-                .envs(assembler.map(|path| ("HAL_PTXAS", path))))?;
-            if !json {
-                run(&mut cargo("bench --locked --manifest-path benches/Cargo.toml --bench ptx"))?;
-            }
-        }
+        Task::Bench { arguments } => bench::run_with(&arguments)?,
         Task::With { profile, command } => {
             install::require(profile.needs())?;
             profile.prepare()?;

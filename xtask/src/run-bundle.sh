@@ -11,7 +11,7 @@ step() {
     shift
     echo "== $name"
     "$@" >"$results/$name.log" 2>&1 || failed="$failed $name"
-    tail -n 20 "$results/$name.log"
+    tail -n 70 "$results/$name.log"
 }
 
 conform() {
@@ -36,6 +36,8 @@ if grep -q '^cuda:' "$results/devices.log"; then
 else
     echo "SKIPPED: cuBLAS and the HIP stand-in: there is no CUDA device"
 fi
+export HAL_NVCC_OUTPUT="$here/nvcc"
+command -v valgrind >/dev/null && export HAL_VALGRIND=valgrind
 step benchmarks "$here/hal-benches"
 
 [ -z "$failed" ] || { echo "FAILED:$failed"; exit 1; }

@@ -67,6 +67,19 @@ pub struct VulkanOptions {
     pub force_staging: bool,
 }
 
+impl VulkanOptions {
+    /// The defaults, whatever the environment says.
+    pub const fn new() -> Self {
+        Self { force_staging: false }
+    }
+
+    /// Sets [`force_staging`](field@Self::force_staging).
+    #[must_use]
+    pub const fn force_staging(self) -> Self {
+        Self { force_staging: true }
+    }
+}
+
 impl Backend for VulkanOptions {
     fn name(&self) -> &'static str {
         NUMERIC.backend()

@@ -1,7 +1,5 @@
 //! The embedded device beside OpenCL on the CPU, on a tiled matrix product.
 
-use std::ffi::OsStr;
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -9,12 +7,11 @@ use hal_core::{Backends, Buffer, Code, Device, Format, Grid};
 use hal_ptx_sim::SimOptions;
 
 use crate::measure::{interleave, wall_time};
+use crate::report::{Report, setting, skip};
+use crate::{Child, output_of};
 
 const SIDE: usize = 256;
 const SIZE: [u32; 3] = [SIDE as u32; 3];
-
-/// Has this program time one product on its OpenCL device, and print that.
-pub const CHILD_FLAG: &str = "--time-one-product";
 
 /// Small integers, whose product is exact whatever the order of the sum.
 fn matrix(step: usize) -> Vec<f32> {
@@ -62,24 +59,34 @@ fn theirs(device: &Device) -> Result<impl FnMut() -> Result<Duration>> {
     })
 }
 
-pub fn beside_pocl(pocl: &Device) -> Result<[Duration; 2]> {
-    interleave(30, [&mut ours(SimOptions::new())?, &mut theirs(pocl)?])
+pub fn beside_pocl(report: &mut Report) -> Result<()> {
+    let Some(device) = report.device("opencl") else { return Ok(()) };
+    if !device.description().driver.contains("PoCL") {
+        skip("the OpenCL device is not PoCL");
+        return Ok(());
+    }
+    let times = interleave(30, [&mut ours(SimOptions::new())?, &mut theirs(&device)?])?;
+    report.add_times("sim.run/pocl", times, 1);
+    Ok(())
 }
 
-/// Oclgrind takes most of a minute, so it runs once, in a process of its own between our runs.
-pub fn beside_oclgrind(vendors: &OsStr) -> Result<[Duration; 2]> {
+/// Oclgrind takes half a minute, so it runs once, in a process of its own between our runs.
+pub fn beside_oclgrind(report: &mut Report) -> Result<()> {
+    let Some(vendors) = setting("HAL_OCLGRIND") else { return Ok(()) };
     let mut sanitized = ours(SimOptions::new().sanitize())?;
     let [before] = interleave(5, [&mut sanitized])?;
-    let mut child = Command::new(std::env::current_exe()?);
-    child.arg(CHILD_FLAG).env("OCL_ICD_VENDORS", vendors).env("OCLGRIND_DATA_RACES", "1");
-    let output = child.output()?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let mut child = Child::Oclgrind.command(None)?;
+    let output = output_of(child.env("OCL_ICD_VENDORS", vendors).env("OCLGRIND_DATA_RACES", "1"))?;
     let [after] = interleave(5, [&mut sanitized])?;
-    Ok([before.min(after), Duration::from_nanos(str::from_utf8(&output.stdout)?.trim().parse()?)])
+    let times = [before.min(after), Duration::from_nanos(output.trim().parse()?)];
+    report.add_times("sim.sanitize/oclgrind", times, 1);
+    Ok(())
 }
 
-pub fn as_child(device: &Device) -> Result<()> {
+/// Times one product, and prints the nanoseconds.
+pub fn on_oclgrind() -> Result<()> {
+    let device = crate::open("opencl")?;
     ensure!(device.name().contains("Oclgrind"), "{} is not Oclgrind", device.name());
-    println!("{}", theirs(device)?()?.as_nanos());
+    println!("{}", theirs(&device)?()?.as_nanos());
     Ok(())
 }

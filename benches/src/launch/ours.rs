@@ -5,7 +5,7 @@ use hal_core::{
     Arg, Buffer, Code, Commands, Device, Format, Grid, Kernel, NativeKernel, Queue, Recording,
 };
 
-use crate::ring::{BUFFERS, Contender, LAUNCHES, OPENCL_C, WGSL, WORDS};
+use super::ring::{BUFFERS, Contender, LAUNCHES, WGSL, WORDS};
 
 enum Counter {
     Safe(Kernel),
@@ -33,9 +33,9 @@ impl Ours {
         Self::new(device, Counter::Safe(hal_wgsl::compile(device, WGSL)?.kernel("count")?))
     }
 
-    pub fn opencl_c(device: &Device) -> Result<Self> {
+    pub fn native(device: &Device, format: Format, source: &str) -> Result<Self> {
         // SAFETY: the driver compiles the source.
-        let program = unsafe { device.load(&Code::new(Format::OpenClC, OPENCL_C)) }?;
+        let program = unsafe { device.load(&Code::new(format, source)) }?;
         Self::new(device, Counter::Native(program.kernel("count")?))
     }
 

@@ -9,7 +9,7 @@ use ash::vk::{
 };
 use hal_core::KernelOptions;
 
-use crate::ring::{BUFFERS, Contender, WGSL, WORDS};
+use super::ring::{BUFFERS, Contender, WGSL, WORDS};
 
 const BYTES: u64 = 4 * WORDS as u64;
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use crate::instructions::counted_work;
 use crate::measure::{cpu_time, wall_time};
 
 pub const BUFFERS: usize = 16;
@@ -23,6 +24,24 @@ pub const OPENCL_C: &str = "
         after[get_global_id(0)] = before[get_global_id(0)] + 1;
     }";
 
+pub const PTX: &str = "
+    .version 7.0
+    .target sm_50
+    .address_size 64
+    .visible .entry count(.param .u64 before, .param .u64 after) .reqntid 64, 1, 1 {
+        .reg .u32 %thread, %word;
+        .reg .u64 %from, %to;
+        mov.u32 %thread, %tid.x;
+        ld.param.u64 %from, [before];
+        ld.param.u64 %to, [after];
+        mad.wide.u32 %from, %thread, 4, %from;
+        mad.wide.u32 %to, %thread, 4, %to;
+        ld.u32 %word, [%from];
+        add.u32 %word, %word, 1;
+        st.u32 [%to], %word;
+        ret;
+    }";
+
 /// One way to do the work. Its buffers start as zero.
 pub trait Contender {
     /// Records and submits `count` launches, the first of which reads buffer `first`.
@@ -36,7 +55,7 @@ pub trait Contender {
 
 /// A contender, and the count that it should have reached.
 pub struct Ring<C> {
-    pub peer: C,
+    peer: C,
     launched: u32,
 }
 
@@ -59,16 +78,35 @@ impl<C: Contender> Ring<C> {
 
     /// The CPU time to record and submit [`LAUNCHES`] from the start of the ring.
     pub fn launches(&mut self) -> Result<Duration> {
+        self.launches_after(|| ())
+    }
+
+    /// The same, timed from when `start` returns.
+    pub fn launches_after(&mut self, start: impl FnOnce()) -> Result<Duration> {
+        self.round(|peer| {
+            start();
+            cpu_time(|| peer.submit(0, LAUNCHES))
+        })
+    }
+
+    /// Has the instructions of a third round counted, when every cache and pool is warm.
+    pub fn count(&mut self) -> Result<()> {
+        self.launches()?;
+        self.launches()?;
+        self.round(|peer| counted_work(&mut || peer.submit(0, LAUNCHES)))
+    }
+
+    fn round<T>(&mut self, submit: impl FnOnce(&mut C) -> Result<T>) -> Result<T> {
         while !(self.launched as usize).is_multiple_of(BUFFERS) {
             self.step()?;
         }
-        let time = cpu_time(|| self.peer.submit(0, LAUNCHES))?;
+        let cost = submit(&mut self.peer)?;
         self.launched += LAUNCHES;
         self.peer.wait()?;
         self.step()?;
         // A driver that frees a command buffer's contents on reuse must do so within the timed part
         // for all contenders or for none. After two short submissions, it is for none.
-        self.step().map(|()| time)
+        self.step().map(|()| cost)
     }
 
     pub fn round_trips(&mut self, count: u32) -> Result<Duration> {

@@ -1,19 +1,19 @@
 //! `hal-ptx` beside NVIDIA's assembler, on one module.
 
-use std::path::Path;
 use std::process::Command;
-use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use hal_ptx::{Category, PtxAnalyzer, PtxOptions};
 
 use crate::measure::{interleave, wall_time};
+use crate::report::{Report, setting};
 
 /// Large enough that starting the assembler costs under 3% of its time.
 const BYTES: usize = 2 << 20;
 
 /// Validating beside its front end, then the whole analysis beside compiling at `-O0`.
-pub fn costs(ptxas: &Path) -> Result<[Duration; 4]> {
+pub fn beside_ptxas(report: &mut Report) -> Result<()> {
+    let Some(tools) = setting("HAL_CUDA_TOOLS") else { return Ok(()) };
     let folder = tempfile::tempdir()?;
     let (input, output) = (folder.path().join("module.ptx"), folder.path().join("module.cubin"));
     std::fs::write(&input, crate::ptx_module::module(BYTES)?)?;
@@ -29,7 +29,7 @@ pub fn costs(ptxas: &Path) -> Result<[Duration; 4]> {
     };
     let theirs = |machine: &str| {
         wall_time(|| {
-            let run = Command::new(ptxas)
+            let run = Command::new(std::path::Path::new(&tools).join("ptxas"))
                 .args(["-O0", "-arch", machine, "-o"])
                 .args([&output, &input])
                 .output()?;
@@ -37,7 +37,7 @@ pub fn costs(ptxas: &Path) -> Result<[Duration; 4]> {
             Ok(())
         })
     };
-    interleave(
+    let [validate, front_end, analyse, compile] = interleave(
         5,
         [
             &mut || ours(PtxOptions::new().only(Category::Invalid)),
@@ -45,5 +45,8 @@ pub fn costs(ptxas: &Path) -> Result<[Duration; 4]> {
             &mut || ours(PtxOptions::new()),
             &mut || theirs("sm_80"),
         ],
-    )
+    )?;
+    report.add_times("ptx.validate/ptxas", [validate, front_end], 1);
+    report.add_times("ptx.analyse/ptxas", [analyse, compile], 1);
+    Ok(())
 }

@@ -11,7 +11,7 @@ use opencl3::memory::{Buffer, CL_MEM_READ_WRITE, ClMem};
 use opencl3::program::Program;
 use opencl3::types::CL_BLOCKING;
 
-use crate::ring::{BUFFERS, Contender, OPENCL_C, WORDS};
+use super::ring::{BUFFERS, Contender, OPENCL_C, WORDS};
 
 pub struct Peer {
     queue: CommandQueue,

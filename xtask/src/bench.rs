@@ -1,0 +1,77 @@
+//! `cargo xtask bench`: installing the peers, and telling the benchmark where they are.
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+
+use crate::install::{Package, or_skip, prefix};
+use crate::profile::Profile;
+use crate::shell::{cargo, root, run, target_dir};
+use crate::stand_in;
+
+const TOOLKIT: &str = "cuda-toolkit-13.5";
+
+/// `nvcc` finds its parts only beside itself.
+pub(crate) const NVCC: &[Package] = &[Package::Wheels(
+    TOOLKIT,
+    &[
+        "nvidia-cuda-nvcc==13.5.37",
+        "nvidia-nvvm==13.5.37",
+        "nvidia-cuda-crt==13.5.37",
+        "nvidia-cuda-runtime==13.5.37",
+        "nvidia-cuda-nvdisasm==13.5.37",
+    ],
+)];
+
+const MANIFEST: &str = "--locked --manifest-path benches/Cargo.toml";
+
+/// Compiles the CUDA C++ peers into `folder`, and returns the folder of the tools.
+pub(crate) fn compile_peers(folder: &Path) -> Result<OsString> {
+    let tools = prefix(TOOLKIT).join("nvidia/cu13/bin");
+    fs::create_dir_all(folder)?;
+    for kind in ["ptx", "cubin"] {
+        run(Command::new(tools.join("nvcc"))
+            .args(["-arch=sm_90", &format!("--{kind}"), "-o"])
+            .args([
+                folder.join("native").with_extension(kind),
+                root().join("benches/kernels/native.cu"),
+            ]))?;
+    }
+    Ok(tools.into())
+}
+
+/// `arguments` are the benchmark's own. Without any, criterion then measures our paths alone.
+pub(crate) fn run_with(arguments: &[OsString]) -> Result<()> {
+    // Without these, it measures whatever drivers the machine has.
+    for profile in [Profile::Lavapipe, Profile::Pocl] {
+        or_skip(&profile.name(), profile.needs())?;
+    }
+    run(&mut cargo(&format!("build --release {MANIFEST}")))?;
+    let mut bench = Command::new(target_of_benches().join("release/hal-benches"));
+    if or_skip("the ratio to Oclgrind", Profile::Oclgrind.needs())? {
+        bench.env("HAL_OCLGRIND", Profile::Oclgrind.vendors()?);
+    }
+    if or_skip("the counts of instructions", &[Package::Apt("valgrind")])? {
+        bench.env("HAL_VALGRIND", "valgrind");
+    }
+    if or_skip("the ratios to nvcc and ptxas", NVCC)? {
+        let output = target_dir().join("nvcc");
+        bench.env("HAL_CUDA_TOOLS", compile_peers(&output)?).env("HAL_NVCC_OUTPUT", output);
+    }
+    if cfg!(target_os = "linux") && !Path::new("/dev/nvidiactl").exists() {
+        stand_in::prepare()?;
+        bench.envs(stand_in::cuda_environment()?);
+    }
+    run(bench.args(arguments))?;
+    if arguments.is_empty() {
+        run(&mut cargo(&format!("bench {MANIFEST} --bench paths --bench ptx")))?;
+    }
+    Ok(())
+}
+
+fn target_of_benches() -> std::path::PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "benches/target".into()))
+}
