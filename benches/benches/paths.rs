@@ -4,7 +4,8 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use criterion::{Criterion, criterion_group, criterion_main};
-use hal_core::{Backends, Commands, Device, Grid, KernelOptions, Result, Translator, Variant};
+use hal_core::translate::{Translator, Variant};
+use hal_core::{Backends, Commands, Device, Grid, KernelOptions, Result};
 
 const SAXPY: &str = include_str!("../kernels/saxpy.wgsl");
 const SHA256: &str = include_str!("../kernels/sha256.wgsl");

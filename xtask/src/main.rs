@@ -2,16 +2,20 @@
 
 #![forbid(unsafe_code)]
 
+mod api;
 mod bench;
 mod bundle;
 mod conformance;
 mod install;
 mod loading;
+mod package;
 mod profile;
 mod ptx;
 mod shell;
+mod soak;
 mod stand_in;
 mod test;
+mod workspace;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -28,6 +32,12 @@ use crate::shell::{cargo, run};
 enum Task {
     /// Installs what the tests need, then runs format, lints, docs, tests and conformance
     Test,
+    /// Runs the tests of faults and load at full length, and under valgrind
+    Soak { parts: Vec<soak::Part> },
+    /// Packages the crates, and uses them from outside the checkout: as packages, installed, and by git URL
+    Package,
+    /// Writes each library's api.txt
+    Api,
     /// Runs a command with just one driver visible, installing that if need be
     With {
         profile: Profile,
@@ -63,6 +73,9 @@ enum Task {
 fn perform(task: Task) -> Result<ExitCode> {
     match task {
         Task::Test => test::everything()?,
+        Task::Soak { parts } => soak::run_parts(&parts)?,
+        Task::Package => package::check()?,
+        Task::Api => api::write()?,
         Task::Conformance(options) => conformance::run(&options)?,
         Task::Corpus { folder } => ptx::corpus::run(&folder)?,
         Task::Mutants(options) => {
@@ -96,7 +109,9 @@ fn perform(task: Task) -> Result<ExitCode> {
 }
 
 fn main() -> ExitCode {
-    perform(Task::parse()).unwrap_or_else(|error| {
+    let is_rustdoc = std::env::var_os(api::AS_RUSTDOC).is_some();
+    let outcome = if is_rustdoc { api::rustdoc() } else { perform(Task::parse()) };
+    outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
         ExitCode::FAILURE
     })

@@ -1,47 +1,70 @@
 //! `cargo xtask test`.
 
+use std::fs;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
+use walkdir::WalkDir;
 
 use crate::install::Package::{Apt, Conda};
 use crate::install::{or_skip, prefix};
 use crate::profile::Profile;
 use crate::shell::{BUILD_PROGRAMS, cargo, root, run, target_dir};
-use crate::{loading, ptx, stand_in};
+use crate::{api, loading, package, ptx, stand_in, workspace};
 
 const CARGO_DENY: &str = "cargo-deny";
 
-pub(crate) fn everything() -> Result<()> {
-    let has_drivers = or_skip(
-        "the tests on lavapipe and PoCL",
-        &[Profile::Lavapipe.needs(), Profile::Pocl.needs()].concat(),
-    )?;
-    let judges = [Apt("python3-numpy"), Apt("clinfo"), Apt("spirv-tools"), Apt("glslang-tools")];
-    let has_judges = or_skip("the tests against NumPy, clinfo, spirv-val and glslang", &judges)?;
+/// What is installed, and the variables that tell the tests so.
+pub(crate) struct Tiers {
+    has_assembler: bool,
+    has_vendors: bool,
+    variables: stand_in::Variables,
+}
 
+impl Tiers {
+    pub(crate) fn install() -> Result<Self> {
+        let drivers = [Profile::Lavapipe.needs(), Profile::Pocl.needs()].concat();
+        let has_drivers = or_skip("the tests on lavapipe and PoCL", &drivers)?;
+        let judges =
+            [Apt("python3-numpy"), Apt("clinfo"), Apt("spirv-tools"), Apt("glslang-tools")];
+        let has_judges =
+            or_skip("the tests against NumPy, clinfo, spirv-val and glslang", &judges)?;
+        let has_assembler = or_skip("the comparisons with ptxas", ptx::ASSEMBLER)?;
+        let compilers = [&ptx::CUDA_COMPILER[..], &[ptx::CLANG]].concat();
+        let has_compilers = or_skip("the kernels from NVRTC and clang", &compilers)?;
+        let has_vendors = has_compilers && or_skip("the tests of CUDA and HIP", loading::NEEDS)?;
+
+        let mut variables =
+            Vec::from_iter(has_assembler.then(|| ("HAL_PTXAS", ptx::ptxas().into())));
+        if has_compilers {
+            variables.extend(ptx::compiler_environment()?);
+        }
+        if has_vendors {
+            stand_in::prepare()?;
+            variables.extend(
+                stand_in::cuda_environment()?.into_iter().chain(stand_in::hip_environment()?),
+            );
+            variables.push(("HAL_TEST_REAL_CUDA", loading::real_driver().into()));
+            variables.push(("HAL_CACHE_DIR", target_dir().join("kernel-cache").into()));
+        }
+        if has_drivers && has_judges && has_assembler && has_vendors {
+            variables.push(("HAL_TEST_SKIP_NOTHING", "1".into()));
+        }
+        Ok(Self { has_assembler, has_vendors, variables })
+    }
+
+    /// `cargo test` on the workspace, with further arguments.
+    pub(crate) fn tests(&self, arguments: &str) -> Command {
+        let mut tests = cargo("test --workspace --locked --no-fail-fast --features hal-cli/hip");
+        tests.args(arguments.split_whitespace()).envs(self.variables.iter().cloned());
+        tests
+    }
+}
+
+pub(crate) fn everything() -> Result<()> {
+    let tiers @ Tiers { has_assembler, has_vendors, .. } = Tiers::install()?;
     lints()?;
-    let mut tests = cargo("test --workspace --locked --no-fail-fast --features hal-cli/hip");
-    let has_assembler = or_skip("the comparisons with ptxas", ptx::ASSEMBLER)?;
-    tests.envs(has_assembler.then(|| ("HAL_PTXAS", ptx::ptxas())));
-    let has_compilers = or_skip(
-        "the kernels from NVRTC and clang",
-        &[&ptx::CUDA_COMPILER[..], &[ptx::CLANG]].concat(),
-    )?;
-    if has_compilers {
-        tests.envs(ptx::compiler_environment()?);
-    }
-    let has_vendors = has_compilers && or_skip("the tests of CUDA and HIP", loading::NEEDS)?;
-    if has_vendors {
-        stand_in::prepare()?;
-        tests.envs(stand_in::cuda_environment()?).envs(stand_in::hip_environment()?);
-        tests.env("HAL_TEST_REAL_CUDA", loading::real_driver());
-        tests.env("HAL_CACHE_DIR", target_dir().join("kernel-cache"));
-    }
-    if has_drivers && has_judges && has_assembler && has_vendors {
-        tests.env("HAL_TEST_SKIP_NOTHING", "1");
-    }
-    run(&mut tests)?;
+    run(&mut tiers.tests(""))?;
     for folder in ["labelled", "reported"] {
         ptx::corpus::run(&ptx::fixtures().join(folder))?;
     }
@@ -65,34 +88,40 @@ fn lints() -> Result<()> {
             "clippy --workspace --all-targets --locked --manifest-path {manifest} -- -D warnings"
         )))?;
     }
-    for (package, feature) in [
-        ("hal-wgsl", "spirv"),
-        ("hal-wgsl", "opencl"),
-        ("hal-wgsl", "ptx"),
-        ("hal-wgsl", "hip"),
-        ("hal-gpt2", "text"),
-        ("hal-cli", "cuda"),
-        ("hal-cli", "hip"),
-        ("hal-cli", "sim"),
-        ("hal-cli", "vulkan"),
-        ("hal-cli", "opencl"),
-    ] {
-        run(&mut cargo(&format!(
-            "clippy --package {package} --no-default-features --features {feature} -- -D warnings"
-        )))?;
-    }
-    let tree = cargo("tree --package hal-sort --edges normal --locked").output()?.stdout;
-    let tree = String::from_utf8_lossy(&tree);
-    ensure!(
-        tree.contains("hal-core") && !tree.contains("naga"),
-        "bundled kernels need no compiler:\n{tree}"
-    );
+    workspace::lint_each_feature_alone()?;
+    workspace::check_trees()?;
+    scenarios_have_their_tests()?;
+    package::make_packages()?;
+    api::check()?;
     run(cargo("doc --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings"))?;
     if or_skip("the licence check", &[Conda(CARGO_DENY)])? {
         // The fourth check, of advisories, needs the internet.
         run(Command::new(prefix(CARGO_DENY).join("bin/cargo-deny"))
             .args(["check", "bans", "licenses", "sources"])
             .current_dir(root()))?;
+    }
+    Ok(())
+}
+
+/// Each name in the last column of the page is a function of ours.
+fn scenarios_have_their_tests() -> Result<()> {
+    let mut code = String::new();
+    for folder in ["crates", "tests", "xtask/src", "benches/src"] {
+        for entry in WalkDir::new(root().join(folder)) {
+            let path = entry?.into_path();
+            if path.extension().is_some_and(|extension| extension == "rs") {
+                code += &fs::read_to_string(path)?;
+            }
+        }
+    }
+    let page = fs::read_to_string(root().join("docs/scenarios.md"))?;
+    for row in page.lines().filter(|line| line.starts_with("| ") && !line.ends_with("Tests |")) {
+        let names: Vec<_> =
+            row.rsplit(" | ").next().unwrap_or_default().split('`').skip(1).step_by(2).collect();
+        let exists = |name: &&str| {
+            code.contains(&format!("fn {}(", name.rsplit(['.', ':']).next().unwrap_or_default()))
+        };
+        ensure!(!names.is_empty() && names.iter().all(exists), "a test is missing: {row}");
     }
     Ok(())
 }

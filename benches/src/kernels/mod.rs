@@ -22,7 +22,7 @@ use crate::output_of;
 use crate::report::{Report, Unit, setting};
 use crate::wgpu_device::Wgpu;
 
-const ROUNDS: usize = 15;
+const ROUNDS: usize = 25;
 
 /// Runs a job on fresh output, checks that, and gives the time from the launch to its end.
 type Timer<'a> = Box<dyn FnMut() -> Result<Duration> + 'a>;

@@ -82,9 +82,9 @@ fn to_json(adapter: &Adapter, report: &Report) -> Value {
     let case = |CaseResult { name, outcome, duration, .. }: &CaseResult| {
         let (outcome, message) = match outcome {
             Outcome::Passed => ("passed", ""),
-            Outcome::Skipped(reason) => ("skipped", &**reason),
-            Outcome::ExpectedFailure(reason) => ("expected_failure", &**reason),
-            Outcome::Failed(message) => ("failed", &**message),
+            Outcome::Skipped { reason, .. } => ("skipped", &**reason),
+            Outcome::ExpectedFailure { reason, .. } => ("expected_failure", &**reason),
+            Outcome::Failed { reason: message, .. } => ("failed", &**message),
             _ => ("failed", ""),
         };
         json!({"name": name, "outcome": outcome, "message": message, "seconds": duration.as_secs_f64()})

@@ -8,6 +8,7 @@ use crate::output::print;
 
 /// Lists the devices, best first, and why any backend has none.
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  hal devices --json")]
 pub(crate) struct Options {
     /// Print all that is known, as JSON
     #[arg(long)]

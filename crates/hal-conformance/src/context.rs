@@ -65,7 +65,7 @@ impl Context {
         let device = adapter.open()?;
         case(&Self::new(device.clone(), spin))?;
         device.wait()?;
-        let usage = device.usage();
+        let usage = device.resource_usage();
         equal(
             (
                 "left over",

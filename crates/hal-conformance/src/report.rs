@@ -12,11 +12,23 @@ pub enum Outcome {
     /// The device did as promised.
     Passed,
     /// It did not, or it passed a case that is listed as a known fault.
-    Failed(String),
+    #[non_exhaustive]
+    Failed {
+        /// What went wrong.
+        reason: String,
+    },
     /// It does not advertise what the case needs.
-    Skipped(String),
+    #[non_exhaustive]
+    Skipped {
+        /// What it lacks.
+        reason: String,
+    },
     /// It failed, for this known fault of its driver.
-    ExpectedFailure(String),
+    #[non_exhaustive]
+    ExpectedFailure {
+        /// The fault.
+        reason: String,
+    },
 }
 
 /// One case of a [`Report`].
@@ -53,17 +65,17 @@ impl Report {
 
     /// How many failed, apart from the expected failures.
     pub fn failed(&self) -> usize {
-        self.count(|outcome| matches!(outcome, Outcome::Failed(_)))
+        self.count(|outcome| matches!(outcome, Outcome::Failed { .. }))
     }
 
     /// How many were skipped.
     pub fn skipped(&self) -> usize {
-        self.count(|outcome| matches!(outcome, Outcome::Skipped(_)))
+        self.count(|outcome| matches!(outcome, Outcome::Skipped { .. }))
     }
 
     /// How many failed for a known fault of the driver.
     pub fn expected_failures(&self) -> usize {
-        self.count(|outcome| matches!(outcome, Outcome::ExpectedFailure(_)))
+        self.count(|outcome| matches!(outcome, Outcome::ExpectedFailure { .. }))
     }
 
     /// Whether some case ran, and none failed.
@@ -91,9 +103,11 @@ impl fmt::Display for Report {
         for CaseResult { name, outcome, .. } in &self.cases {
             match outcome {
                 Outcome::Passed => {}
-                Outcome::Failed(message) => writeln!(f, "FAILED {name}: {message}")?,
-                Outcome::Skipped(reason) => writeln!(f, "skipped {name}: {reason}")?,
-                Outcome::ExpectedFailure(reason) => writeln!(f, "driver fault {name}: {reason}")?,
+                Outcome::Failed { reason: message, .. } => writeln!(f, "FAILED {name}: {message}")?,
+                Outcome::Skipped { reason, .. } => writeln!(f, "skipped {name}: {reason}")?,
+                Outcome::ExpectedFailure { reason, .. } => {
+                    writeln!(f, "driver fault {name}: {reason}")?
+                }
             }
         }
         write!(

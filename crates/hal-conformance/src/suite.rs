@@ -16,13 +16,14 @@ use crate::{CaseResult, Outcome, Report};
 /// The cases to run, and how long each may take.
 #[derive(Clone, Debug)]
 pub struct Suite {
-    filter: String,
+    /// Texts that a name must have, or must lack.
+    filters: Vec<(String, bool)>,
     time_limit: Duration,
 }
 
 impl Default for Suite {
     fn default() -> Self {
-        Self { filter: String::new(), time_limit: Duration::from_secs(180) }
+        Self { filters: Vec::new(), time_limit: Duration::from_secs(180) }
     }
 }
 
@@ -34,8 +35,16 @@ impl Suite {
 
     /// Keeps only the cases with `text` in their name.
     #[must_use]
-    pub fn filter(self, text: impl Into<String>) -> Self {
-        Self { filter: text.into(), ..self }
+    pub fn filter(mut self, text: impl Into<String>) -> Self {
+        self.filters.push((text.into(), true));
+        self
+    }
+
+    /// Leaves out the cases with `text` in their name.
+    #[must_use]
+    pub fn without(mut self, text: impl Into<String>) -> Self {
+        self.filters.push((text.into(), false));
+        self
     }
 
     /// Fails a case that takes longer. Its thread cannot be stopped, and is left behind.
@@ -45,7 +54,8 @@ impl Suite {
     }
 
     fn cases(&self) -> impl Iterator<Item = (String, &'static Case)> {
-        cases::all().filter(|(name, _)| name.contains(&self.filter))
+        cases::all()
+            .filter(|(name, _)| self.filters.iter().all(|(text, has)| name.contains(text) == *has))
     }
 
     /// The names of its cases, each `group.case`.
@@ -74,16 +84,24 @@ impl Suite {
             starting(&name);
             let start = Instant::now();
             let fault = description.known_faults.iter().find(|fault| fault.case == name);
+            let skipped = |lack: &str| Outcome::Skipped {
+                reason: format!("the device does not advertise {lack}"),
+            };
             let outcome = match case.needs.iter().find_map(|need| lacks(description, need)) {
-                Some(lack) => Outcome::Skipped(format!("the device does not advertise {lack}")),
+                Some(lack) => skipped(&lack),
                 None => match (self.attempt(adapter, case, &spin), fault) {
                     (Ok(()), None) => Outcome::Passed,
-                    (Ok(()), Some(fault)) => Outcome::Failed(format!(
-                        "it passed, but is listed as a fault: {}",
-                        fault.reason
-                    )),
-                    (Err(Failure(message)), None) => Outcome::Failed(message),
-                    (Err(_), Some(fault)) => Outcome::ExpectedFailure(fault.reason.to_owned()),
+                    (Ok(()), Some(fault)) => Outcome::Failed {
+                        reason: format!("it passed, but is listed as a fault: {}", fault.reason),
+                    },
+                    // Core says so only of a device that has no format.
+                    (Err(Failure(reason)), _) if reason.contains("loads no kernels") => {
+                        skipped("any kernels")
+                    }
+                    (Err(Failure(reason)), None) => Outcome::Failed { reason },
+                    (Err(_), Some(fault)) => {
+                        Outcome::ExpectedFailure { reason: fault.reason.to_owned() }
+                    }
                 },
             };
             CaseResult { name, outcome, duration: start.elapsed() }

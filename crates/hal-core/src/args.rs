@@ -25,6 +25,7 @@ pub(crate) enum ArgData<'a> {
 }
 
 impl<'a> Arg<'a> {
+    #[inline]
     pub(crate) fn view(&self) -> Option<&'a View> {
         match self.data {
             ArgData::Buffer(view, _) | ArgData::Reached(view, _) => Some(view),
@@ -39,11 +40,13 @@ impl<'a> Arg<'a> {
     }
 
     /// A buffer that the kernel only reads. A native kernel's pointers count as written otherwise.
+    #[inline]
     pub fn read_only<T: Pod>(buffer: &'a Buffer<T>) -> Self {
         Self::with_access(buffer, AccessMode::Read)
     }
 
     /// A buffer that a native kernel uses only so. A safe kernel checks the claim.
+    #[inline]
     pub fn with_access<T: Pod>(buffer: &'a Buffer<T>, access: AccessMode) -> Self {
         Self { data: ArgData::Buffer(&buffer.view, Some(access)), scalar: Scalar::of::<T>() }
     }
@@ -145,7 +148,11 @@ impl AsArg for Arg<'_> {
     }
 }
 
-/// A launch's arguments: a tuple of up to 16 [`AsArg`], one `&Buffer` or `&Image`, or a list of [`Arg`].
+/// A launch's arguments: a tuple of up to 16 [`AsArg`], one `&Buffer`, `&Image` or `&Texture`, or a list of
+/// [`Arg`].
+#[diagnostic::on_unimplemented(
+    note = "give a tuple of `&Buffer`, `&Image`, `&Texture` and plain values, which are passed without `&`"
+)]
 pub trait Args {
     /// Calls `take` with the arguments, in order.
     fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R;
@@ -157,9 +164,15 @@ impl<T: Pod> Args for &Buffer<T> {
     }
 }
 
-impl Args for Image {
+impl Args for &Image {
     fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
         take(&[Arg::image(self)])
+    }
+}
+
+impl Args for &Texture {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(&[Arg::texture(self)])
     }
 }
 
@@ -191,7 +204,7 @@ impl Args for Vec<Arg<'_>> {
 macro_rules! tuples {
     (@one $($name:ident)*) => {
         impl<$($name: AsArg),*> Args for ($($name,)*) {
-            #[inline]
+            #[inline(always)]
             #[allow(non_snake_case)]
             fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
                 let ($($name,)*) = self;

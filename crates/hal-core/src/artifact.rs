@@ -28,7 +28,8 @@ impl Target {
 #[non_exhaustive]
 pub enum Variant {
     /// Those whose grid fits one native launch, where no written argument overlaps another, and whose
-    /// textures need no emulation.
+    /// textures need no emulation. In SPIR-V, each buffer is also one or more whole words, since some drivers
+    /// round up the size that a kernel sees.
     Fast,
     /// All of them.
     General,
@@ -47,14 +48,17 @@ pub enum SlotValue {
     Allocation(usize),
     /// Where a view starts in its allocation, in bytes, as a `u64`. Zero for a value.
     Offset(usize),
-    /// The size of the argument in bytes, as a `u64`.
-    Length(usize),
+    /// How many whole elements follow a header in the argument, given the bytes of the header and then of
+    /// an element. It is a `u64`, and at most `u32::MAX`.
+    Length(usize, u64, u64),
+    /// The size of each argument in bytes, as a `u32`, with zeros up to a multiple of four.
+    Sizes,
     /// Eight `u32`: the first group of this part of the grid, zero, the whole grid's groups, zero.
     Grid,
     /// The first parameter's image with the second's sampler. It is one of the artifact's `pairs`.
     Pair(usize, usize),
-    /// An [`ImageState`](crate::ImageState) for each image and storage image in the signature, and
-    /// then a [`SamplerState`](crate::SamplerState) for each of the artifact's `pairs`.
+    /// An [`ImageState`](crate::translate::ImageState) for each image and storage image in the signature, and
+    /// then a [`SamplerState`](crate::translate::SamplerState) for each of the artifact's `pairs`.
     Sampling,
 }
 
@@ -132,7 +136,8 @@ pub unsafe trait Translator: Send + Sync + 'static {
     /// The names of the module's kernels.
     fn kernel_names(&self) -> Vec<String>;
 
-    /// Translates one kernel. The general variant may be returned in place of the fast one.
+    /// Translates one kernel. The general variant may be returned in place of the fast one. A variant or
+    /// a format that it does not know is `Unsupported`.
     fn translate(
         &self,
         target: &Target,

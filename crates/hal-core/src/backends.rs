@@ -110,7 +110,7 @@ impl Backends {
                 }
             }
         }
-        first_failure.map_or_else(|| bail!(Unsupported, "no device {need}{survey}"), Err)
+        first_failure.map_or_else(|| bail!(Unsupported, "no device {need}\n{survey}"), Err)
     }
 
     /// Finds a device by id: `vulkan:1`, or `vulkan` for that backend's best. It loads that backend
@@ -121,7 +121,7 @@ impl Backends {
         let mut found = self.survey_where(|name| name == backend).adapters.into_iter();
         match found.find(|adapter| wanted == backend || adapter.id() == wanted) {
             Some(adapter) => Ok(adapter),
-            None => bail!(Unsupported, "there is no device `{id}`{}", self.survey()),
+            None => bail!(Unsupported, "there is no device `{id}`\n{}", self.survey()),
         }
     }
 
@@ -140,16 +140,22 @@ impl fmt::Debug for Backends {
 /// A line for each device and each reason, each after a line break.
 impl fmt::Display for Survey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut lines = Vec::new();
         for adapter in &self.adapters {
-            write!(f, "\n  {}  {}", adapter.id(), adapter.description().name)?;
-            for (format, why) in &adapter.description().absent_formats {
-                write!(f, "\n    it cannot load {format}: {why}")?;
-            }
+            let Description { name, absent_formats, .. } = adapter.description();
+            lines.push(format!("{}  {name}", adapter.id()));
+            lines.extend(
+                absent_formats
+                    .iter()
+                    .map(|(format, why)| format!("  it cannot load {format}: {why}")),
+            );
         }
-        for Unavailable { backend, reason } in &self.unavailable {
-            write!(f, "\n  {backend} is unavailable: {reason}")?;
-        }
-        Ok(())
+        lines.extend(
+            self.unavailable
+                .iter()
+                .map(|it| format!("{} is unavailable: {}", it.backend, it.reason)),
+        );
+        f.write_str(&lines.join("\n"))
     }
 }
 

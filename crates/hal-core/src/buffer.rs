@@ -54,7 +54,7 @@ impl From<MemoryDomain> for BufferOptions {
 /// The users' share of an allocation; work in flight holds the allocation itself.
 pub(crate) struct Owner {
     /// `None` for a buffer that was created empty.
-    allocation: Option<Arc<Allocation>>,
+    pub(crate) allocation: Option<Arc<Allocation>>,
     pub(crate) options: BufferOptions,
     pub(crate) device: Device,
 }

@@ -25,6 +25,8 @@ pub enum Format {
     HipCpp,
     /// An AMD code object.
     HsaCodeObject,
+    /// One that a backend from elsewhere has named.
+    Other(&'static str),
 }
 
 impl fmt::Display for Format {
@@ -38,6 +40,7 @@ impl fmt::Display for Format {
             Self::CudaCpp => "CUDA C++",
             Self::HipCpp => "HIP C++",
             Self::HsaCodeObject => "AMD code object",
+            Self::Other(name) => name,
         })
     }
 }

@@ -10,7 +10,7 @@ use crate::engine::{self, Access, Lease, Sink};
 use crate::error::bail;
 use crate::program::KernelShared;
 use crate::recording::Draft;
-use crate::{Args, Buffer, Device, Grid, Kernel, NativeKernel, Recording, Result, launch};
+use crate::{Arg, Args, Buffer, Device, Grid, Kernel, NativeKernel, Recording, Result, launch};
 
 pub(crate) enum Destination {
     Queue(Arc<Lease>),
@@ -70,12 +70,39 @@ impl Commands {
 
     #[inline]
     unsafe fn launch_any(&self, kernel: &KernelShared, grid: Grid, args: impl Args) -> Result<()> {
-        args.with_args(|args| {
-            self.device.run("launch", || {
-                // SAFETY: the callers vouch for a native kernel.
-                unsafe { launch::launch::<false>(self, kernel, &grid, args) }
-                    .map_err(|e| launch::blame(kernel, e))
-            })
+        let health = &self.device.shared.health;
+        if let Destination::Queue(lease) = &self.destination
+            && kernel.device == self.device
+            && health.is_sound()
+        {
+            // SAFETY: the lane is of the kernel's device, and the callers vouch for a native kernel.
+            let outcome = args.with_args(
+                #[inline(always)]
+                |args| unsafe { launch::plain::launch(&lease.lane, kernel, grid, args) },
+            );
+            match outcome {
+                Some(Ok(())) => return Ok(()),
+                Some(Err(error)) => {
+                    return Err(health.report("launch", launch::blame(kernel, error)));
+                }
+                None => {}
+            }
+        }
+        // SAFETY: the callers vouch for a native kernel.
+        args.with_args(|args| unsafe { self.launch_generally(kernel, grid, args) })
+    }
+
+    #[inline(never)]
+    unsafe fn launch_generally(
+        &self,
+        kernel: &KernelShared,
+        grid: Grid,
+        args: &[Arg<'_>],
+    ) -> Result<()> {
+        self.device.run("launch", || {
+            // SAFETY: the callers vouch for a native kernel.
+            unsafe { launch::launch::<false>(self, kernel, &grid, args) }
+                .map_err(|error| launch::blame(kernel, error))
         })
     }
 

@@ -132,13 +132,13 @@ pub struct Description {
     pub target: Target,
     /// Its limits on images.
     pub images: ImageLimits,
-    /// The formats that [`Device::load`](crate::Device::load) takes.
+    /// The formats that [`Device::load`](crate::Device::load) takes. With none, the device runs no kernels.
     pub formats: Vec<Format>,
     /// Those that it would also take if a compiler were installed, each with what to do.
     pub absent_formats: Vec<(Format, String)>,
     /// The subgroup sizes that a kernel may require, in ascending order, where the device has several.
     pub selectable_subgroup_sizes: Vec<u32>,
-    /// Bytes of memory in all; zero if unknown.
+    /// Bytes of memory in all. It starts as the size of the largest buffer.
     pub memory_bytes: u64,
     /// Whether the backend is the vendor's own API, which wins a tie between devices of a class.
     pub vendor_api: bool,
@@ -177,7 +177,7 @@ impl Description {
             absent_formats: Vec::new(),
             target,
             selectable_subgroup_sizes: Vec::new(),
-            memory_bytes: 0,
+            memory_bytes: info.limits.max_buffer_bytes,
             vendor_api: false,
             known_faults: Vec::new(),
             details: None,

@@ -52,6 +52,7 @@ impl BufferUsage {
     }
 
     /// Whether a kernel may use the buffer so. Input and output together do not allow `ReadWrite`.
+    #[inline]
     pub const fn allows_access(self, access: AccessMode) -> bool {
         self.intersects(Self::MUTABLE_STATE.union(match access {
             AccessMode::Read => Self::PROGRAM_INPUT,
@@ -132,6 +133,7 @@ pub enum AccessMode {
 
 impl AccessMode {
     /// Whether the contents may change.
+    #[inline]
     pub const fn writes(self) -> bool {
         !matches!(self, Self::Read)
     }

@@ -13,6 +13,13 @@ use crate::{
 ///
 /// It stays open until the last handle that came from it is dropped. That drop waits for the work
 /// in flight.
+///
+/// ```
+/// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open("sim")?;
+/// let numbers = device.upload(&[1u32, 2, 3])?;
+/// assert_eq!(device.resource_usage().used_bytes, numbers.byte_len());
+/// # Ok::<(), hal_core::BackendError>(())
+/// ```
 #[derive(Clone)]
 pub struct Device {
     pub(crate) shared: Arc<DeviceShared>,
@@ -187,7 +194,7 @@ impl Device {
     }
 
     /// The memory and objects that the device holds now.
-    pub fn usage(&self) -> ResourceUsage {
+    pub fn resource_usage(&self) -> ResourceUsage {
         let DeviceShared { lanes, driver, buffers, images, buffer_bytes, kernels, events, .. } =
             &*self.shared;
         let used_bytes = buffer_bytes.used();

@@ -25,6 +25,14 @@ pub enum EventState {
 }
 
 /// A point in a queue. Dropping or forgetting it changes nothing. It can be awaited on any executor.
+///
+/// ```
+/// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open("sim")?;
+/// let event = device.queue().event()?;
+/// event.wait()?;
+/// assert_eq!(event.poll()?, hal_core::EventState::Complete);
+/// # Ok::<(), hal_core::BackendError>(())
+/// ```
 #[derive(Clone)]
 pub struct Event(pub(crate) Arc<EventShared>);
 

@@ -8,14 +8,21 @@ use crate::{ComputeLimits, KernelLimits, Result};
 const DEFAULT_BLOCK_THREADS: u32 = 256;
 
 /// A size in one to three dimensions: an integer, or an array of them.
-pub trait Extent {
+pub trait Extent: sealed::Sealed {
     /// The size along x, y and z. A missing axis is 1, and a negative one `u64::MAX`, which every
     /// launch refuses.
     fn extent(self) -> [u64; 3];
 }
 
+mod sealed {
+    pub trait Sealed {}
+}
+
 macro_rules! extents {
     ($($type:ty),*) => {$(
+        impl sealed::Sealed for $type {}
+        impl<const N: usize> sealed::Sealed for [$type; N] {}
+
         impl Extent for $type {
             #[inline]
             fn extent(self) -> [u64; 3] {
@@ -92,7 +99,7 @@ impl Grid {
         Ok(([groups(0)?, groups(1)?, groups(2)?], block))
     }
 
-    fn choose_block(&self, kernel: &KernelLimits, device: &ComputeLimits) -> Result<[u32; 3]> {
+    fn choose_block(self, kernel: &KernelLimits, device: &ComputeLimits) -> Result<[u32; 3]> {
         match (kernel.block, self.block) {
             (Some(fixed), Some(asked)) if fixed.map(u64::from) != asked => {
                 bail!(Incompatible, "the block {asked:?} differs from the kernel's own {fixed:?}")

@@ -55,10 +55,10 @@ mod recording;
 mod signature;
 
 pub use args::{Arg, Args, AsArg};
-pub use artifact::{Artifact, Slot, SlotValue, Target, Translator, Variant};
+pub use artifact::Target;
 pub use backends::{Adapter, Backends, Survey, Unavailable};
 pub use buffer::{Buffer, BufferOptions};
-pub use bundle::{Bundle, BundleWriter};
+pub use bundle::Bundle;
 pub use bytemuck::{self, Pod, Zeroable};
 pub use code::{Code, Constant, Format, KernelOptions};
 pub use commands::Commands;
@@ -73,7 +73,7 @@ pub use event::{Event, EventFuture, EventState};
 pub use grid::{Extent, Grid};
 pub use image::{
     AddressMode, FilterMode, Image, ImageDesc, ImageFormat, ImageKind, ImageLimits, ImageRegion,
-    ImageState, NativeSampling, ReadMode, SamplerState, Texture, TextureDesc,
+    NativeSampling, ReadMode, Texture, TextureDesc,
 };
 pub use info::{
     AcceleratorClass, Capabilities, DeviceIdentity, DeviceInfo, DeviceInfoError, DeviceLimits,
@@ -85,3 +85,10 @@ pub use queue::Queue;
 pub use readback::{Readback, ReadbackFuture};
 pub use recording::{Recorder, Recording};
 pub use signature::{KernelLimits, Param, ParamKind, Scalar, Signature};
+
+/// The boundary between a portable language and the backends. Only a translator or a backend needs it.
+pub mod translate {
+    pub use crate::artifact::{Artifact, Slot, SlotValue, Translator, Variant};
+    pub use crate::bundle::BundleWriter;
+    pub use crate::image::{ImageState, SamplerState};
+}

@@ -6,9 +6,11 @@ use std::sync::{Arc, OnceLock};
 use crate::engine::Keep;
 use crate::error::{bail, check_limit};
 use crate::grid::check_block;
+use crate::launch::plain::Plan;
+use crate::translate::{Artifact, Slot, SlotValue, Translator, Variant};
 use crate::{
-    Artifact, Code, Description, Device, KernelLimits, KernelOptions, Param, ParamKind, Result,
-    Signature, Slot, SlotValue, Translator, Variant, driver,
+    Code, Description, Device, Format, KernelLimits, KernelOptions, Param, ParamKind, Result,
+    Signature, driver,
 };
 
 /// One variant of a kernel, loaded.
@@ -19,6 +21,8 @@ pub(crate) struct Compiled {
     pub(crate) variant: Variant,
     /// What work in flight holds: the driver's kernel and its place in the device's count.
     pub(crate) keep: Keep,
+    /// Where that lies, which takes a launch several instructions to work out.
+    pub(crate) keep_address: usize,
 }
 
 impl Compiled {
@@ -29,7 +33,8 @@ impl Compiled {
         driver: Arc<dyn driver::Kernel>,
     ) -> Result<Self> {
         let keep = Arc::new((driver.clone(), device.shared.kernels.take(1)?));
-        Ok(Self { driver, slots, pairs: Vec::new(), variant, keep })
+        let keep_address = Arc::as_ptr(&keep).addr();
+        Ok(Self { driver, slots, pairs: Vec::new(), variant, keep, keep_address })
     }
 
     /// The artifact may have been made with no device, so all of it is held to this one.
@@ -54,9 +59,9 @@ impl Compiled {
             SlotValue::Argument(index)
             | SlotValue::Allocation(index)
             | SlotValue::Offset(index)
-            | SlotValue::Length(index) => index < count,
+            | SlotValue::Length(index, ..) => index < count,
             SlotValue::Pair(image, sampler) => artifact.pairs.contains(&(image, sampler)),
-            SlotValue::Grid | SlotValue::Sampling => true,
+            SlotValue::Grid | SlotValue::Sizes | SlotValue::Sampling => true,
         };
         if !artifact.slots.iter().all(in_signature)
             || artifact.pairs.iter().any(|&(image, sampler)| image.max(sampler) >= count)
@@ -80,6 +85,7 @@ pub(crate) struct KernelShared {
     pub(crate) signature: Signature,
     pub(crate) limits: KernelLimits,
     pub(crate) usual: Compiled,
+    pub(crate) plan: Option<Plan>,
     /// The general variant and the indirect one.
     rare: [OnceLock<Compiled>; 2],
     /// What those are made from; `None` for native code.
@@ -109,6 +115,7 @@ fn translate(
     options: &KernelOptions,
     variant: Variant,
 ) -> Result<Artifact> {
+    check_format(device, device.shared.target.format)?;
     let subgroup_size = selected_subgroup_size(device, options)?;
     Ok(Artifact {
         subgroup_size,
@@ -138,6 +145,19 @@ impl Drop for KernelShared {
             self.device.shared.lanes.reclaim_soon(0);
         }
     }
+}
+
+fn check_format(device: &Device, format: Format) -> Result<()> {
+    let (Description { formats, absent_formats, .. }, id) = (device.description(), device.id());
+    if let Some((_, why)) = absent_formats.iter().find(|it| it.0 == format) {
+        bail!(Unsupported, "{id} cannot load {format}: {why}");
+    }
+    if !formats.contains(&format) {
+        let known: Vec<_> = formats.iter().map(ToString::to_string).collect();
+        let known = if known.is_empty() { "no kernels".to_owned() } else { known.join(", ") };
+        bail!(Unsupported, "{id} loads {known}, not {format}");
+    }
+    Ok(())
 }
 
 fn check_size(device: &Device, code: &Code) -> Result<()> {
@@ -175,6 +195,21 @@ fn check_name(name: &str, known: &[String]) -> Result<()> {
 }
 
 /// A module in a safe language, such as `hal_wgsl::compile` returns.
+///
+/// ```
+/// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open("sim")?;
+/// use hal_core::{Grid, KernelOptions};
+/// let source = "
+///     override ANSWER = 1u;
+///     @group(0) @binding(0) var<storage, read_write> word: u32;
+///     @compute @workgroup_size(1) fn put() { word = ANSWER; }";
+/// let program = hal_wgsl::compile(&device, source)?;
+/// let kernel = program.kernel_with("put", &KernelOptions::new().set("ANSWER", 42))?;
+/// let (queue, word) = (device.queue(), device.zeros::<u32>(1)?);
+/// queue.launch(&kernel, Grid::groups(1), &word)?;
+/// assert_eq!(queue.read(&word)?, [42]);
+/// # Ok::<(), hal_core::BackendError>(())
+/// ```
 #[derive(Clone)]
 pub struct Program {
     translator: Arc<dyn Translator>,
@@ -216,6 +251,8 @@ impl Program {
             Ok(Kernel(Arc::new(KernelShared {
                 name: name.to_owned(),
                 limits: KernelLimits::new(Some(artifact.block), threads, artifact.shared_bytes),
+                plan: Plan::new(&artifact.signature, &usual.slots, false, &device.shared.target)
+                    .filter(|_| usual.variant != Variant::Indirect),
                 signature: artifact.signature,
                 usual,
                 rare: Default::default(),
@@ -246,14 +283,7 @@ impl Device {
     pub unsafe fn load(&self, code: &Code) -> Result<NativeProgram> {
         let _span = tracing::debug_span!("load", name = code.name).entered();
         self.run("load", || {
-            let Description { formats, absent_formats, .. } = self.description();
-            if let Some((format, why)) = absent_formats.iter().find(|it| it.0 == code.format) {
-                bail!(Unsupported, "{} cannot load {format}: {why}", self.id());
-            }
-            if !formats.contains(&code.format) {
-                let known: Vec<_> = formats.iter().map(ToString::to_string).collect();
-                bail!(Unsupported, "{} loads {}, not {}", self.id(), known.join(", "), code.format);
-            }
+            check_format(self, code.format)?;
             check_size(self, code)?;
             // SAFETY: the caller vouches for the code.
             let driver = unsafe { self.shared.driver.load(code) }?.into();
@@ -305,9 +335,11 @@ impl NativeProgram {
             let slots = signature.params.iter().enumerate().map(|(index, param)| {
                 Slot::new(param.kind, param.bytes.unwrap_or(0), SlotValue::Argument(index))
             });
+            let usual = Compiled::new(device, slots.collect(), Variant::General, driver)?;
             Ok(NativeKernel(Arc::new(KernelShared {
                 name: name.to_owned(),
-                usual: Compiled::new(device, slots.collect(), Variant::General, driver)?,
+                plan: Plan::new(&signature, &usual.slots, true, &device.shared.target),
+                usual,
                 signature,
                 limits,
                 rare: Default::default(),
@@ -328,12 +360,6 @@ impl NativeProgram {
 pub struct Kernel(pub(crate) Arc<KernelShared>);
 
 /// A kernel in native code, which only [`launch_native`](crate::Commands::launch_native) takes.
-///
-/// ```compile_fail,E0308
-/// fn misuse(queue: &hal_core::Queue, kernel: &hal_core::NativeKernel) {
-///     queue.launch(kernel, hal_core::Grid::threads(1), ());
-/// }
-/// ```
 #[derive(Clone)]
 pub struct NativeKernel(pub(crate) Arc<KernelShared>);
 

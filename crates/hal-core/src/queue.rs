@@ -17,6 +17,14 @@ use crate::{Buffer, Commands, Device, Event, Features, Readback, Result};
 ///
 /// When a buffer moves between queues the order holds too; otherwise queues may overlap. Work
 /// starts no later than the next flush, event, wait or read, or the drop of its queue.
+///
+/// ```
+/// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open("sim")?;
+/// let (first, second, x) = (device.queue(), device.create_queue()?, device.zeros::<u8>(2)?);
+/// first.fill(&x, 7)?;
+/// assert_eq!(second.read(&x)?, [7, 7]);
+/// # Ok::<(), hal_core::BackendError>(())
+/// ```
 pub struct Queue {
     lease: Arc<Lease>,
     commands: Commands,

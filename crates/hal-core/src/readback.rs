@@ -16,6 +16,15 @@ use crate::{Event, EventFuture, EventState, Result};
 
 /// A read in flight, to [`wait`](Self::wait) for or to await. It owns the memory that the device
 /// writes, so it may be dropped or forgotten at any time.
+///
+/// ```
+/// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open("sim")?;
+/// let (queue, x) = (device.queue(), device.upload(&[1u8])?);
+/// let before = queue.read_async(&x)?;
+/// queue.fill(&x, 2)?;
+/// assert_eq!(before.wait()?, [1]);
+/// # Ok::<(), hal_core::BackendError>(())
+/// ```
 #[must_use = "the data is lost unless it is waited for"]
 pub struct Readback<T> {
     pieces: Vec<Staged>,

@@ -65,7 +65,7 @@ impl CudaAdapter {
         limits.max_block_size = info.max_block_size;
         limits.max_block_threads = info.max_block_threads;
         limits.max_groups = info.max_grid_size;
-        limits.max_shared_bytes = info.max_shared_bytes.max(info.max_static_shared_bytes).into();
+        limits.max_shared_bytes = info.max_shared_bytes.max(info.max_static_shared_bytes);
         (limits.min_subgroup_size, limits.max_subgroup_size) = (info.warp_size, info.warp_size);
         let identity =
             DeviceIdentity { uuid, class: AcceleratorClass::GPU, vendor_id: NVIDIA, device_id: 0 };
@@ -101,7 +101,8 @@ unsafe impl Adapter for CudaAdapter {
     fn open(&self, _: ContextDesc) -> Result<Box<dyn driver::Device>> {
         let Self { driver, device, info, .. } = self;
         let traits = Traits {
-            has_pools: info.memory_pools,
+            max_pooled_bytes: if info.memory_pools { usize::MAX } else { 0 },
+            captures: true,
             has_managed_memory: info.concurrent_managed_access,
         };
         let (context, adopted) = self.adopted.clone().unzip();

@@ -91,7 +91,7 @@ mod tests {
     use std::{env, fs};
 
     use hal_core::Format;
-    use hal_test_support::{found, succeed};
+    use hal_test_support::{damage, found, seeds, succeed};
 
     use super::*;
 
@@ -103,8 +103,7 @@ mod tests {
         .entry large(.param .align 8 .b8 a[20000], .param .f32 b) .maxntid 16, 4 {}";
 
     #[test]
-    fn each_architectures_cubin_gives_its_kernels_and_any_part_of_it_an_error()
-    -> std::io::Result<()> {
+    fn each_architectures_cubin_gives_its_kernels_and_damage_an_error() -> std::io::Result<()> {
         let Some(ptxas) = found("ptxas", env::var("HAL_PTXAS")) else { return Ok(()) };
         let folder = tempfile::tempdir()?;
         fs::write(folder.path().join("k.ptx"), PTX)?;
@@ -135,10 +134,9 @@ mod tests {
             assert_eq!(found, expected, "{machine}");
             for length in (0..bytes.len()).step_by(41) {
                 assert!(read(&bytes[..length]).is_err(), "{machine}, cut to {length} bytes");
-                let mut changed = bytes.clone();
-                changed[length] ^= 0xff;
-                _ = read(&changed);
             }
+            let damaged = |seed| damage(&bytes, &mut fastrand::Rng::with_seed(seed));
+            assert!(seeds(0..4000).filter(|&seed| read(&damaged(seed)).is_err()).count() > 0);
         }
         Ok(())
     }

@@ -19,6 +19,12 @@ impl FromAttributes<1> for u32 {
     }
 }
 
+impl FromAttributes<1> for u64 {
+    fn from_attributes([value]: [u32; 1]) -> Self {
+        value.into()
+    }
+}
+
 impl FromAttributes<1> for bool {
     fn from_attributes([value]: [u32; 1]) -> Self {
         value != 0
@@ -110,9 +116,9 @@ info! {
     max_grid_size: [u32; 3] = CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
         CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z;
     /// The shared memory that a kernel may declare.
-    max_static_shared_bytes: u32 = CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK;
+    max_static_shared_bytes: u64 = CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK;
     /// A block's shared memory, static and dynamic together.
-    max_shared_bytes: u32 = CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
+    max_shared_bytes: u64 = CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
     /// A block's 32-bit registers.
     max_block_registers: u32 = CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK;
     /// Threads that one multiprocessor holds at once.
@@ -122,7 +128,7 @@ info! {
     /// Its 32-bit registers.
     multiprocessor_registers: u32 = CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR;
     /// Its shared memory.
-    multiprocessor_shared_bytes: u32 = CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR;
+    multiprocessor_shared_bytes: u64 = CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR;
     /// How many copies can overlap a kernel.
     copy_engines: u32 = CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT;
     /// Its PCI domain, bus and device.

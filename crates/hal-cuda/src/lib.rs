@@ -35,6 +35,7 @@ mod texture;
 
 pub use hal_core;
 pub use info::CudaDeviceInfo;
+#[doc(hidden)]
 pub use texture::NATIVE_SAMPLING;
 
 use hal_core::driver::{Adapter, Backend};

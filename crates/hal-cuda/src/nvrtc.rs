@@ -136,7 +136,8 @@ fn load(driver_major: u32) -> Result<Nvrtc> {
         ];
         let log = output("nvrtcGetProgramLogSize", "nvrtcGetProgramLog")?;
         let version @ (major, minor) = calls.read_version()?;
-        let includes = ["../include", "../include/cccl", "../../include"].map(|it| folder.join(it));
+        let includes = ["../include", "../include/cccl", "../../include", "../../include/cccl"]
+            .map(|it| folder.join(it));
         let is_toolkits =
             |it: &PathBuf| ["cuda_fp16.h", "cuda/std"].iter().any(|name| it.join(name).exists());
         let includes = includes.into_iter().filter(is_toolkits).collect();

@@ -215,7 +215,7 @@ pub(crate) unsafe fn prepare(
     // More than 48 KiB must be asked for. Asking once for all spares each launch a lock and a call.
     if device.info.max_shared_bytes > device.info.max_static_shared_bytes {
         let attribute = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as c_uint;
-        let most = device.info.max_shared_bytes.saturating_sub(static_bytes) as c_int;
+        let most = device.info.max_shared_bytes.saturating_sub(limits.shared_bytes) as c_int;
         // SAFETY: the function is loaded.
         unsafe { calls.set_function_attribute(function, attribute, most) }?;
     }

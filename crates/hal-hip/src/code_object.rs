@@ -153,7 +153,7 @@ fn prototype(kernel: Kernel) -> Prototype {
 #[cfg(test)]
 mod tests {
     use hal_core::Format;
-    use hal_test_support::found;
+    use hal_test_support::{damage, found, seeds};
 
     use super::*;
 
@@ -191,11 +191,24 @@ mod tests {
             );
             for length in (0..code.bytes.len()).step_by(7) {
                 assert!(kernels(&Code::new(code.format, &code.bytes[..length]), device).is_err());
-                let mut changed = code.clone();
-                changed.bytes[length] ^= 0xff;
-                _ = kernels(&changed, device);
             }
         }
+        Ok(())
+    }
+
+    #[test]
+    fn damaged_code_objects_and_bundles_give_kernels_or_an_error() -> Result<()> {
+        let Some(_) = found("hiprtc", crate::hiprtc::compiler()) else { return Ok(()) };
+        // SAFETY: the architecture exists.
+        let code = unsafe { crate::compile(&Code::new(Format::HipCpp, SOURCE), "gfx1100") }?;
+        let both = [bundle(&[("hipv4-amdgcn-amd-amdhsa--gfx1100", &code.bytes)]), code];
+        let is_refused = |seed: u64| {
+            let bytes = damage(&both[seed as usize % 2].bytes, &mut fastrand::Rng::with_seed(seed));
+            unbundled(&Code::new(Format::HsaCodeObject, bytes), "gfx1100")
+                .and_then(|it| kernels(&it, "gfx1100"))
+                .is_err()
+        };
+        assert!(seeds(0..20_000).filter(|&seed| is_refused(seed)).count() > 0);
         Ok(())
     }
 

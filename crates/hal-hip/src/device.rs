@@ -4,7 +4,10 @@ use std::ffi::c_int;
 use std::sync::Arc;
 
 use cubecl_hip_sys as sys;
-use hal_core::{BackendNumericPolicy, Code, ImageFormat, Result, TextureDesc};
+use hal_core::driver::ViewDesc;
+use hal_core::{
+    BackendNumericPolicy, Code, FilterMode, ImageDesc, ImageFormat, ImageKind, Result, TextureDesc,
+};
 use hal_streams::{Api, Calls, Context, Handle, Program, ResourceDesc, TexelCopy, query};
 
 use crate::loader::Runtime;
@@ -29,6 +32,14 @@ unsafe impl Api for HipDevice {
     #[inline]
     fn calls(&self) -> &'static Calls {
         &self.runtime.common
+    }
+
+    fn cannot_sample(&self, image: &ImageDesc, view: &ViewDesc) -> Option<&'static str> {
+        // The runtime takes layers for depth, which this architecture does not filter.
+        let is_linear_array =
+            image.kind == ImageKind::D2Array && view.sampling.filter_mode == FilterMode::Linear;
+        (is_linear_array && self.architecture.starts_with("gfx90a"))
+            .then_some("an array with a linear `filter_mode`")
     }
 
     fn ordinal(&self) -> c_int {

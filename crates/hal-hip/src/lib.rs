@@ -36,7 +36,9 @@ pub use cubecl_hip_sys::hipTextureDesc;
 pub use hal_core;
 pub use hiprtc::compile;
 pub use info::HipDeviceInfo;
-pub use texture::{NATIVE_SAMPLING, from_hip_texture_desc, to_hip_texture_desc};
+#[doc(hidden)]
+pub use texture::NATIVE_SAMPLING;
+pub use texture::{from_hip_texture_desc, to_hip_texture_desc};
 
 use hal_core::driver::{Adapter, Backend};
 use hal_core::{BackendNumericPolicy, Result};

@@ -1,10 +1,12 @@
 //! An opened device.
 
 use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use hal_core::driver::{self, Direction, ViewDesc, lock};
-use hal_core::{Artifact, BufferDesc, Code, ImageDesc, ImageKind, QueueDesc, Result};
+use hal_core::translate::Artifact;
+use hal_core::{BufferDesc, Code, ImageDesc, ImageKind, QueueDesc, Result};
 use opencl3::command_queue::{
     CL_QUEUE_PROFILING_ENABLE, create_command_queue, release_command_queue, retain_command_queue,
 };
@@ -79,6 +81,7 @@ pub(crate) struct OpenClDevice {
     pub(crate) context: Arc<Context>,
     /// The caller's queue, until it has become the default one.
     first_queue: Mutex<Option<Handle>>,
+    queues: AtomicUsize,
 }
 
 impl OpenClDevice {
@@ -106,6 +109,7 @@ impl OpenClDevice {
         let transfers = create_queue(&handle, device, 0)?;
         Ok(Self {
             first_queue: Mutex::new(first_queue),
+            queues: AtomicUsize::new(0),
             context: Arc::new(Context {
                 transfers,
                 handle,
@@ -168,6 +172,7 @@ unsafe impl driver::Device for OpenClDevice {
         let create =
             || create_queue(&self.context.handle, self.context.device(), CL_QUEUE_PROFILING_ENABLE);
         let handle = lock(&self.first_queue).take().map_or_else(create, Ok)?;
-        Ok(Box::new(OpenClQueue { handle, context: self.context.clone() }))
+        let number = self.queues.fetch_add(1, Ordering::Relaxed);
+        Ok(Box::new(OpenClQueue { handle, number, context: self.context.clone() }))
     }
 }

@@ -4,20 +4,22 @@ use std::ffi::c_void;
 use std::ptr::{self, null, null_mut};
 use std::sync::Arc;
 
-use hal_core::driver::{Argument, Launch, Region, downcast, lock};
+use hal_core::driver::{Argument, Launch, Region, downcast};
 use hal_core::{BackendError, ErrorKind, ParamKind, Result};
 use opencl3::memory::{
     CL_BUFFER_CREATE_TYPE_REGION, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY, create_sub_buffer,
     release_mem_object,
 };
-use opencl3::types::{cl_command_queue, cl_mem};
+use opencl3::types::cl_mem;
 use smallvec::SmallVec;
 
 use crate::convert::{Checked, unsupported};
 use crate::device::Context;
 use crate::handle::Handle;
+use crate::instances::Instance;
 use crate::memory::{self, buffer_of};
 use crate::program::OpenClKernel;
+use crate::queue::OpenClQueue;
 use crate::texture::{self, OpenClTexture};
 
 /// Objects made for one launch, by the index of their argument. The driver keeps them for it.
@@ -25,19 +27,15 @@ pub(crate) type Temporaries = SmallVec<[(usize, Handle); 4]>;
 
 /// # Safety
 ///
-/// The launch is as `driver::Encoder::encode` requires, and the queue is the context's.
+/// The launch is as `driver::Encoder::encode` requires.
 #[inline]
-pub(crate) unsafe fn launch(
-    context: &Context,
-    queue: cl_command_queue,
-    launch: &Launch<'_>,
-) -> Result<()> {
+pub(crate) unsafe fn launch(queue: &OpenClQueue, launch: &Launch<'_>) -> Result<()> {
+    let (context, number, queue) = (&*queue.context, queue.number, queue.handle.raw());
     // SAFETY: the kernel comes from this device.
     let kernel = unsafe { downcast::<OpenClKernel>(&**launch.kernel) };
     let (local, global) = work_sizes(context, launch)?;
     let (mut temporaries, mut has_images) = (Temporaries::new(), false);
-    // Arguments live in the kernel object, so it is held until the launch has taken them.
-    let handle = lock(&kernel.handle);
+    let Instance { handle, numbers } = &mut *kernel.instance(number)?;
     for (index, (argument, param)) in
         launch.arguments.iter().zip(&kernel.signature.params).enumerate()
     {
@@ -63,7 +61,13 @@ pub(crate) unsafe fn launch(
                 set_buffer(raw)
             }
             Argument::Value(value) => set(value.len(), value.as_ptr().cast()),
-            Argument::Number(number) => set(size_of::<u64>(), ptr::from_ref(&number).cast()),
+            // A slot that takes a number takes nothing else.
+            Argument::Number(number) if numbers[index] == Some(number) => Ok(()),
+            Argument::Number(number) => {
+                numbers[index] = None;
+                set(size_of::<u64>(), ptr::from_ref(&number).cast())
+                    .map(|()| numbers[index] = Some(number))
+            }
             Argument::Local(bytes) => set(bytes as usize, null()),
             Argument::Texture(image) => {
                 has_images = true;

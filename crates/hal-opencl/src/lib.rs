@@ -24,6 +24,7 @@ mod fence;
 mod handle;
 mod image;
 mod info;
+mod instances;
 mod launch;
 mod loader;
 mod memory;
@@ -38,6 +39,7 @@ mod turns;
 
 pub use hal_core;
 pub use info::{Bits, DeviceType, OpenClDeviceInfo};
+#[doc(hidden)]
 pub use texture::NATIVE_SAMPLING;
 
 use hal_core::driver::{Adapter, Backend};

@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use hal_core::driver::{self, MemoryTraits, Region, downcast};
+use hal_core::driver::{self, MemoryTraits, Region};
 use hal_core::{BufferDesc, BufferInfo, BufferProperties, MemoryDomain, Result};
 use opencl3::command_queue::{enqueue_read_buffer, enqueue_write_buffer};
 use opencl3::error_codes::{CL_MEM_OBJECT_ALLOCATION_FAILURE, CL_OUT_OF_HOST_MEMORY};
@@ -105,7 +105,7 @@ impl OpenClMemory {
 #[inline]
 pub(crate) unsafe fn buffer_of(region: &Region<'_>) -> cl_mem {
     // SAFETY: the caller guarantees the type.
-    unsafe { downcast::<OpenClMemory>(&**region.memory) }.buffer.raw()
+    unsafe { region.memory_as::<OpenClMemory>() }.buffer.raw()
 }
 
 // SAFETY: the buffer has the size asked for, and only fine-grained SVM is offered as a mapping.

@@ -2,21 +2,25 @@
 
 use std::collections::HashMap;
 use std::ffi::CString;
-use std::sync::{Arc, Mutex};
+use std::ptr;
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use hal_core::driver::{self, c_source, lock};
+use hal_core::translate::Artifact;
 use hal_core::{
-    Artifact, BackendError, Code, ErrorKind, Format, KernelLimits, KernelOptions, Param, ParamKind,
-    Result, Signature,
+    BackendError, Code, ErrorKind, Format, KernelLimits, KernelOptions, Param, ParamKind, Result,
+    Signature,
 };
 use opencl3::error_codes::CL_BUILD_PROGRAM_FAILURE;
 use opencl3::kernel::*;
 use opencl3::program::*;
+use opencl3::types::cl_program;
 
 use crate::adapter::narrow;
 use crate::convert::{self, Checked, unsupported};
 use crate::device::Context;
 use crate::handle::Handle;
+use crate::instances::{Instance, Instances};
 use crate::turns::turn;
 use crate::{signature, source};
 
@@ -56,8 +60,8 @@ fn explain(error: BackendError, code: &Code) -> BackendError {
     error.with_log(log).about(&code.name)
 }
 
-fn create(program: &Handle, name: &str) -> Result<Handle> {
-    let raw = create_kernel(program.raw(), &c_string(name)?).checked("clCreateKernel")?;
+fn create(program: cl_program, name: &str) -> Result<Handle> {
+    let raw = create_kernel(program, &c_string(name)?).checked("clCreateKernel")?;
     // SAFETY: the new reference is ours.
     Ok(unsafe { Handle::new(raw, release_kernel) })
 }
@@ -142,7 +146,7 @@ impl OpenClProgram {
             );
             let program = compile(&self.context, &probe, &self.options).ok()?;
             Some(
-                limits(&self.context, &create(&program, "hal_size_of").ok()?).ok()?.block?[0]
+                limits(&self.context, &create(program.raw(), "hal_size_of").ok()?).ok()?.block?[0]
                     .into(),
             )
         };
@@ -163,23 +167,21 @@ unsafe impl driver::Program for OpenClProgram {
                 "OpenCL C is already compiled here; give macros and options with the code",
             ));
         }
-        let kernel = create(&self.handle, name)?;
+        driver::refuse_overrides("OpenCL C", options)?;
+        let kernel = create(self.handle.raw(), name)?;
         let params = signature::params(&kernel, |type_name| self.size_of(type_name))?;
-        Ok(Arc::new(OpenClKernel::new(&self.context, kernel, params)?))
+        Ok(Arc::new(OpenClKernel::new(&self.context, kernel, name, params)?))
     }
 
     fn binary(&self) -> Result<Code> {
         let _turn = turn();
         let binaries =
             get_program_info(self.handle.raw(), CL_PROGRAM_BINARIES).checked("clGetProgramInfo")?;
-        match binaries {
-            cl3::info_type::InfoType::VecVecUchar(mut binaries)
-                if binaries.len() == 1 && !binaries[0].is_empty() =>
-            {
-                Ok(Code::new(Format::OpenClBinary, binaries.remove(0)))
-            }
-            _ => Err(unsupported("the driver gives no binary for this program")),
-        }
+        // An adopted context may have other devices, for which nothing was built.
+        let built = binaries.to_vec_vec_uchar().into_iter().find(|binary| !binary.is_empty());
+        let built =
+            built.ok_or_else(|| unsupported("the driver gives no binary for this program"))?;
+        Ok(Code::new(Format::OpenClBinary, built))
     }
 }
 
@@ -222,21 +224,38 @@ pub(crate) fn load_artifact(context: &Arc<Context>, artifact: &Artifact) -> Resu
     let program =
         compile(context, &text, &options.join(" ")).map_err(|error| explain(error, code))?;
     let params = artifact.slots.iter().map(|slot| Param::new("", slot.kind)).collect();
-    OpenClKernel::new(context, create(&program, &artifact.entry)?, params)
+    OpenClKernel::new(context, create(program.raw(), &artifact.entry)?, &artifact.entry, params)
 }
 
 pub(crate) struct OpenClKernel {
-    pub(crate) handle: Mutex<Handle>,
+    instances: Instances,
+    /// It keeps the program that the instances are made from.
+    model: Handle,
+    name: String,
     pub(crate) signature: Signature,
     pub(crate) limits: KernelLimits,
 }
 
 impl OpenClKernel {
-    fn new(context: &Context, kernel: Handle, params: Vec<Param>) -> Result<Self> {
+    fn new(context: &Context, model: Handle, name: &str, params: Vec<Param>) -> Result<Self> {
+        let (limits, signature) = (limits(context, &model)?, Signature::new(params));
         Ok(Self {
-            limits: limits(context, &kernel)?,
-            signature: Signature::new(params),
-            handle: Mutex::new(kernel),
+            instances: Instances::default(),
+            model,
+            name: name.to_owned(),
+            signature,
+            limits,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn instance(&self, queue: usize) -> Result<MutexGuard<'_, Instance>> {
+        self.instances.of_queue(queue, || {
+            let program =
+                get_kernel_info(self.model.raw(), CL_KERNEL_PROGRAM).checked("clGetKernelInfo")?;
+            let handle =
+                create(ptr::with_exposed_provenance_mut(program.to_ptr() as usize), &self.name)?;
+            Ok(Instance { handle, numbers: vec![None; self.signature.params.len()].into() })
         })
     }
 }

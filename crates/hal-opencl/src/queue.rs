@@ -18,6 +18,8 @@ use crate::turns::turn;
 
 pub(crate) struct OpenClQueue {
     pub(crate) handle: Handle,
+    /// How many queues the device made before it.
+    pub(crate) number: usize,
     pub(crate) context: Arc<Context>,
 }
 
@@ -33,7 +35,7 @@ unsafe impl driver::Encoder for OpenClQueue {
                 range.staging.pointer().as_ptr().add(range.offset).cast()
             };
             match command {
-                Command::Launch(kernel) => launch(&self.context, queue, kernel),
+                Command::Launch(kernel) => launch(self, kernel),
                 Command::Copy(from, to) => {
                     let (source, target, bytes) =
                         (from.offset as usize, to.offset as usize, to.bytes as usize);

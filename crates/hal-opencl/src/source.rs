@@ -46,3 +46,28 @@ fn place(entry: &str) -> Option<(usize, usize)> {
     let mut numbers = entry.split_once(FILE)?.1.strip_prefix(':')?.split([':', ' ']);
     Some((numbers.next()?.parse().ok()?, numbers.next()?.parse().ok()?))
 }
+
+#[cfg(test)]
+mod tests {
+    use hal_core::Format;
+    use hal_test_support::{damage, seeds};
+
+    use super::*;
+
+    #[test]
+    fn a_damaged_log_keeps_all_its_lines() {
+        let code = Code::new(Format::OpenClC, "kernel void k() {\n\té = 1;\n}")
+            .named("k.cl")
+            .define("A", 1);
+        let log = "hal_source.cl:2:4: error: é\ninput.cl:4:2: note: here\nerror: hal_source.cl:18446744073709551615:0 x";
+        assert!(
+            annotate(log, &code)
+                .starts_with("k.cl:2:4: error: é\n  \té = 1;\n  \t ^\nk.cl:2:2: note")
+        );
+        for seed in seeds(0..5000) {
+            let log = damage(log.as_bytes(), &mut fastrand::Rng::with_seed(seed));
+            let log = String::from_utf8_lossy(&log);
+            assert!(annotate(&log, &code).lines().count() >= log.lines().count(), "seed {seed}");
+        }
+    }
+}

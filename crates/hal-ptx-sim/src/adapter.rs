@@ -74,7 +74,7 @@ unsafe impl driver::Adapter for SimAdapter {
     }
 
     fn open(&self, _: ContextDesc) -> Result<Box<dyn driver::Device>> {
-        Ok(Box::new(SimDevice::new(self.options)))
+        Ok(Box::new(SimDevice::new(self.options.clone())))
     }
 }
 

@@ -6,7 +6,8 @@ use std::thread;
 use std::time::Instant;
 
 use hal_core::driver::{self, Direction, ViewDesc, lock};
-use hal_core::{Artifact, BackendError, BufferDesc, Code, ErrorKind, ImageDesc, QueueDesc, Result};
+use hal_core::translate::Artifact;
+use hal_core::{BackendError, BufferDesc, Code, ErrorKind, ImageDesc, QueueDesc, Result};
 use hal_ptx::PtxBug;
 
 use crate::SimOptions;

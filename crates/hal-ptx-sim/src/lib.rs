@@ -30,6 +30,7 @@ mod texture;
 
 pub use hal_core;
 pub use hal_ptx::{PtxBug, PtxBugClass};
+#[doc(hidden)]
 pub use texture::NATIVE_SAMPLING;
 
 use std::time::Duration;
@@ -72,7 +73,7 @@ impl Backend for Sim {
 /// assert_eq!(race.source.as_ref().map(|source| source.line), Some(4));
 /// # Ok::<(), hal_ptx_sim::hal_core::BackendError>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SimOptions {
     /// Whether races, undefined values, wrong masks and divergent barriers are errors too.
@@ -106,7 +107,7 @@ impl Backend for SimOptions {
     }
 
     fn adapters(&self) -> Result<Vec<Box<dyn Adapter>>> {
-        Ok(vec![Box::new(adapter::SimAdapter::new(*self))])
+        Ok(vec![Box::new(adapter::SimAdapter::new(self.clone()))])
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use hal_core::translate::{Artifact, SlotValue};
 use hal_core::{
-    Artifact, BackendError, Code, ErrorKind, KernelLimits, KernelOptions, Result, Signature,
-    SlotValue, driver,
+    BackendError, Code, ErrorKind, KernelLimits, KernelOptions, Result, Signature, driver,
 };
 use hal_ptx::ir::FunctionId;
 use hal_ptx::{KernelSignature, Listing};

@@ -99,8 +99,7 @@ impl Line {
         // SAFETY: core has checked each range, and keeps all other use of it apart. The objects
         // come from this device.
         unsafe {
-            let memory =
-                |region: &Region<'_>| ptr::from_ref(downcast::<SimMemory>(&**region.memory));
+            let memory = |region: &Region<'_>| ptr::from_ref(region.memory_as::<SimMemory>());
             match command {
                 Command::Launch(launch) => {
                     let must_stop = || {

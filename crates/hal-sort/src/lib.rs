@@ -66,11 +66,14 @@ impl Sorter {
         )
     }
 
-    /// For tuning: with one of the device's [`subgroup_sizes`](Device::subgroup_sizes), or with no subgroups.
-    pub fn with_subgroup_size(device: &Device, size: Option<u32>) -> Result<Self> {
-        let mut options = KernelOptions::new().set("SUBGROUPS", size.is_some());
-        options.subgroup_size = size;
-        Self::load(device, options)
+    /// For tuning: with one of the device's [`subgroup_sizes`](Device::subgroup_sizes).
+    pub fn with_subgroup_size(device: &Device, size: u32) -> Result<Self> {
+        Self::load(device, KernelOptions::new().set("SUBGROUPS", true).subgroup_size(size))
+    }
+
+    /// For tuning: with no subgroup operations, even where the device has them.
+    pub fn without_subgroups(device: &Device) -> Result<Self> {
+        Self::load(device, KernelOptions::new().set("SUBGROUPS", false))
     }
 
     fn load(device: &Device, options: KernelOptions) -> Result<Self> {

@@ -45,7 +45,10 @@ fn random(count: usize, mask: u32) -> Vec<u32> {
 fn every_size_type_and_subgroup_size() -> Result<()> {
     for device in devices() {
         for size in device.subgroup_sizes().into_iter().map(Some).chain([None]) {
-            let sorter = Sorter::with_subgroup_size(&device, size)?;
+            let sorter = match size {
+                Some(size) => Sorter::with_subgroup_size(&device, size)?,
+                None => Sorter::without_subgroups(&device)?,
+            };
             for count in [0, 1, 2, 2047, 2048, 2049] {
                 check::<u32>(&sorter, &device, &random(count, !0), Ord::cmp)?;
             }

@@ -27,7 +27,7 @@ pub(crate) const STREAM_NON_BLOCKING: c_uint = 1;
 pub(crate) const EVENT_BLOCKING_SYNC: c_uint = 1;
 pub(crate) const EVENT_DISABLE_TIMING: c_uint = 2;
 pub(crate) const MANAGED_ATTACH_GLOBAL: c_uint = 1;
-/// It forbids nothing to this thread or to others.
+/// In CUDA it forbids nothing to this thread or to others.
 pub(crate) const CAPTURE_RELAXED: c_uint = 2;
 
 crate::functions! {

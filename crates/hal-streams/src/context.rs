@@ -15,8 +15,10 @@ use crate::{Api, Calls, Handle, query};
 /// How a device's memory is to be allocated.
 #[derive(Clone, Copy, Debug)]
 pub struct Traits {
-    /// It has stream-ordered pools.
-    pub has_pools: bool,
+    /// The largest allocation that comes from a stream-ordered pool; zero if it has none.
+    pub max_pooled_bytes: usize,
+    /// Whether recordings are captured as graphs.
+    pub captures: bool,
     /// The host may touch managed memory while kernels run. Without that, none is used.
     pub has_managed_memory: bool,
 }
@@ -65,7 +67,7 @@ impl<A: Api> Context<A> {
         let mut context =
             Self { calls, traits, side_stream, pool, spare_events, peers, zeros, api, adopted };
         context.side_stream = context.create_stream()?;
-        if traits.has_pools {
+        if traits.max_pooled_bytes > 0 {
             context.create_pool()?;
         }
         Ok(Arc::new(context))

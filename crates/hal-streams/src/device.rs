@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use hal_core::driver::{self, Direction, ViewDesc};
-use hal_core::{Artifact, BufferDesc, Code, ImageDesc, QueueDesc, Result};
+use hal_core::translate::Artifact;
+use hal_core::{BufferDesc, Code, ImageDesc, QueueDesc, Result};
 
 use crate::encoder::Stream;
 use crate::graph::GraphRecorder;
@@ -52,6 +53,10 @@ unsafe impl<A: Api> driver::Device for StreamDevice<A> {
         Ok(Arc::new(unsafe { StreamTexture::<A>::new(image, desc) }?))
     }
 
+    fn cannot_sample(&self, image: &ImageDesc, view: &ViewDesc) -> Option<&'static str> {
+        self.context.api.cannot_sample(image, view)
+    }
+
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {
         // SAFETY: the caller vouches for the code.
         Ok(Box::new(unsafe { A::load(&self.context, code) }?))
@@ -71,7 +76,9 @@ unsafe impl<A: Api> driver::Device for StreamDevice<A> {
     }
 
     fn create_recorder(&self) -> Result<Option<Box<dyn driver::Recorder>>> {
-        Ok(Some(Box::new(GraphRecorder::new(&self.context)?)))
+        let create =
+            || Ok(Box::new(GraphRecorder::new(&self.context)?) as Box<dyn driver::Recorder>);
+        self.context.traits.captures.then(create).transpose()
     }
 
     fn is_peer(&self, other: &dyn driver::Device) -> bool {

@@ -1,11 +1,13 @@
 //! Commands as calls on a stream. A stream is in order, so it needs no barriers.
 
 use std::ffi::c_void;
+use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::Arc;
 
 use hal_core::driver::{Argument, Command, Launch, StagingRange, downcast};
 use hal_core::{BackendError, Result};
+use smallvec::SmallVec;
 
 use crate::graph::Graph;
 use crate::memory::{StreamMemory, address_of};
@@ -13,16 +15,13 @@ use crate::program::StreamKernel;
 use crate::values::{Values, padded};
 use crate::{Api, Context, Handle, unsupported};
 
+/// A launch with at most so many arguments allocates nothing.
+const FEW: usize = 64;
+
 pub(crate) struct Stream<A: Api> {
     pub(crate) handle: Handle,
-    /// A launch's addresses and numbers, and a pointer to each of its arguments.
-    words: Vec<u64>,
-    pointers: Vec<*const c_void>,
     pub(crate) context: Arc<Context<A>>,
 }
-
-// SAFETY: the pointers mean nothing outside the launch that sets them.
-unsafe impl<A: Api> Send for Stream<A> {}
 
 impl<A: Api> Stream<A> {
     pub(crate) fn new(context: &Arc<Context<A>>) -> Result<Self> {
@@ -30,18 +29,70 @@ impl<A: Api> Stream<A> {
     }
 
     pub(crate) fn on(context: &Arc<Context<A>>, handle: Handle) -> Self {
-        Self { handle, words: Vec::new(), pointers: Vec::new(), context: context.clone() }
+        Self { handle, context: context.clone() }
     }
 
     /// # Safety
     ///
     /// As for `Encoder::encode`.
-    #[inline]
-    pub(crate) unsafe fn issue(
-        &mut self,
-        command: &Command<'_>,
+    #[inline(always)]
+    pub(crate) unsafe fn issue(&self, command: &Command<'_>, values: &mut Values<A>) -> Result<()> {
+        // SAFETY: the caller vouches for the command, and so for the kernel's type.
+        unsafe {
+            let Command::Launch(launch) = command else { return self.transfer(command) };
+            let kernel = downcast::<StreamKernel<A>>(&**launch.kernel);
+            if !kernel.is_simple || launch.arguments.len() > FEW {
+                return self.launch_generally(launch, kernel, values);
+            }
+            let mut words = [MaybeUninit::uninit(); FEW];
+            let mut pointers = [MaybeUninit::uninit(); FEW];
+            for (argument, (word, pointer)) in
+                launch.arguments.iter().zip(words.iter_mut().zip(&mut pointers))
+            {
+                pointer.write(point_to::<A>(argument, word)?);
+            }
+            let _entered = self.context.enter()?;
+            start(launch, kernel, &self.context, self.handle, pointers.as_mut_ptr().cast())
+        }
+    }
+
+    /// A launch with any number of arguments, whose uniform values are first copied to the device.
+    #[inline(never)]
+    unsafe fn launch_generally(
+        &self,
+        launch: &Launch<'_>,
+        kernel: &StreamKernel<A>,
         values: &mut Values<A>,
     ) -> Result<()> {
+        let _entered = self.context.enter()?;
+        let uniform_value = |index: usize| match launch.arguments[index] {
+            Argument::Value(value) if kernel.is_uniform[index] => Some(value),
+            _ => None,
+        };
+        let count = launch.arguments.len();
+        let value_bytes = (0..count).filter_map(uniform_value).map(padded).sum();
+        if value_bytes > 0 {
+            values.reserve(value_bytes)?;
+        }
+        let mut words = SmallVec::<[_; FEW]>::from_elem(MaybeUninit::uninit(), count);
+        let mut pointers = SmallVec::<[_; FEW]>::with_capacity(count);
+        // SAFETY: there is room for all the values, the device is current, and the caller vouches for the
+        // rest. The words stay where they are until the launch has taken them.
+        unsafe {
+            for (index, word) in words.iter_mut().enumerate() {
+                pointers.push(match uniform_value(index) {
+                    Some(value) => ptr::from_ref(word.write(values.place(value))).cast(),
+                    None => point_to::<A>(&launch.arguments[index], word)?,
+                });
+            }
+            values.send()?;
+            let pointers = if count == 0 { ptr::null_mut() } else { pointers.as_mut_ptr() };
+            start(launch, kernel, &self.context, self.handle, pointers)
+        }
+    }
+
+    #[inline(never)]
+    unsafe fn transfer(&self, command: &Command<'_>) -> Result<()> {
         let (context, stream) = (&*self.context, self.handle);
         let _entered = context.enter()?;
         let host = |range: &StagingRange<'_>| {
@@ -51,24 +102,11 @@ impl<A: Api> Stream<A> {
         unsafe {
             let copy = |to, from, bytes: u64| context.api.copy(to, from, bytes as usize, stream);
             match command {
-                Command::Launch(launch) => {
-                    let kernel = downcast::<StreamKernel<A>>(&**launch.kernel);
-                    self.words.resize(launch.arguments.len(), 0);
-                    self.pointers.resize(launch.arguments.len(), ptr::null());
-                    point_to_arguments(
-                        launch,
-                        kernel,
-                        values,
-                        &mut self.words,
-                        &mut self.pointers,
-                    )?;
-                    start(launch, kernel, context, stream, &mut self.pointers)
-                }
                 Command::Copy(from, to) => {
                     copy(address_of::<A>(to), address_of::<A>(from), to.bytes)
                 }
                 Command::CopyFromPeer(from, to) => {
-                    let peer = downcast::<StreamMemory<A>>(&**from.memory).context();
+                    let peer = from.memory_as::<StreamMemory<A>>().context();
                     peer.offer_pool(context.api.ordinal());
                     let (bytes, from) = (to.bytes as usize, (&peer.api, address_of::<A>(from)));
                     context.api.copy_from_peer(address_of::<A>(to), from, bytes, stream)
@@ -92,62 +130,46 @@ impl<A: Api> Drop for Stream<A> {
     }
 }
 
+/// Where the driver finds an argument, which is in `word` unless it is a value.
+///
 /// # Safety
 ///
-/// The arguments fit the kernel, and the device is current.
-#[inline]
-unsafe fn point_to_arguments<A: Api>(
-    launch: &Launch<'_>,
-    kernel: &StreamKernel<A>,
-    values: &mut Values<A>,
-    words: &mut [u64],
-    pointers: &mut [*const c_void],
-) -> Result<()> {
-    let uniform_value = |(argument, &is_uniform): (&Argument<'_>, &bool)| match argument {
-        Argument::Value(value) if is_uniform => padded(value),
-        _ => 0,
-    };
-    let arguments = launch.arguments.iter().zip(&kernel.is_uniform);
-    let value_bytes = arguments.clone().map(uniform_value).sum();
-    if value_bytes > 0 {
-        values.reserve(value_bytes)?;
-    }
-    for ((argument, &is_uniform), (word, pointer)) in arguments.zip(words.iter_mut().zip(pointers))
-    {
-        *word = match *argument {
-            // SAFETY: core gives a device only its own memory.
-            Argument::Buffer(ref region) => unsafe { address_of::<A>(region) },
-            Argument::Number(number) => number,
-            Argument::Empty => 0,
+/// The argument's objects come from a device of this API.
+#[inline(always)]
+unsafe fn point_to<A: Api>(
+    argument: &Argument<'_>,
+    word: &mut MaybeUninit<u64>,
+) -> Result<*const c_void> {
+    #[cold]
+    fn rare_word(argument: &Argument<'_>) -> Result<u64> {
+        match *argument {
+            Argument::Empty => Ok(0),
             Argument::Texture(texture) | Argument::Sampler(texture) => {
-                texture.handle().unwrap_or(0)
+                Ok(texture.handle().unwrap_or(0))
             }
-            // SAFETY: there is room for all such values.
-            Argument::Value(value) if is_uniform => unsafe { values.place(value) },
-            Argument::Value(value) => {
-                *pointer = value.as_ptr().cast();
-                continue;
-            }
-            _ => {
-                let message = "local arguments are OpenCL's; use `Grid::shared_bytes` instead";
-                return Err(unsupported(message));
-            }
-        };
-        *pointer = ptr::from_ref(word).cast();
+            _ => Err(unsupported("local arguments are OpenCL's; use `Grid::shared_bytes` instead")),
+        }
     }
-    if value_bytes > 0 { values.send() } else { Ok(()) }
+    let word = word.write(match *argument {
+        // SAFETY: the caller guarantees the type.
+        Argument::Buffer(ref region) => unsafe { address_of::<A>(region) },
+        Argument::Number(number) => number,
+        Argument::Value(value) => return Ok(value.as_ptr().cast()),
+        _ => rare_word(argument)?,
+    });
+    Ok(ptr::from_ref(word).cast())
 }
 
 /// # Safety
 ///
 /// The launch fits the kernel, each pointer leads to its argument, and the device is current.
-#[inline]
+#[inline(always)]
 unsafe fn start<A: Api>(
     launch: &Launch<'_>,
     kernel: &StreamKernel<A>,
     context: &Context<A>,
     stream: Handle,
-    pointers: &mut [*const c_void],
+    arguments: *mut *const c_void,
 ) -> Result<()> {
     for axis in 0..3 {
         let threads = u64::from(launch.groups[axis]) * u64::from(launch.block[axis]);
@@ -159,7 +181,6 @@ unsafe fn start<A: Api>(
     let ([x, y, z], [width, height, depth]) = (launch.groups, launch.block);
     // Core has held this to the device's limit.
     let shared_bytes = (launch.shared_bytes + kernel.pooled_bytes) as u32;
-    let arguments = if pointers.is_empty() { ptr::null_mut() } else { pointers.as_mut_ptr() };
     let (function, extra) = (kernel.function, ptr::null_mut());
     // SAFETY: the caller vouches for the launch, and the driver copies the arguments at once.
     unsafe {

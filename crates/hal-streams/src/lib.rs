@@ -55,6 +55,15 @@ pub unsafe trait Api: Send + Sync + Sized + 'static {
     /// Whether an array must be created for gathering.
     const GATHERS: bool;
 
+    /// As for [`driver::Device::cannot_sample`](hal_core::driver::Device::cannot_sample).
+    fn cannot_sample(
+        &self,
+        _image: &hal_core::ImageDesc,
+        _view: &hal_core::driver::ViewDesc,
+    ) -> Option<&'static str> {
+        None
+    }
+
     /// The library's functions.
     fn calls(&self) -> &'static Calls;
 

@@ -3,6 +3,7 @@
 //! The binding crates abort on a missing library or symbol, so nothing is called through them. Each
 //! function is instead compared with its binding when the backend is built.
 
+use std::error::Error;
 use std::ffi::{CStr, c_char, c_int};
 use std::path::PathBuf;
 
@@ -83,8 +84,11 @@ impl Library {
             match unsafe { libloading::Library::new(&path) } {
                 Ok(library) => return Ok(Self { library: Box::leak(Box::new(library)), path }),
                 Err(error) => {
-                    let (reason, name) = (error.to_string(), path.display().to_string());
-                    let is_absent = reason.starts_with(&format!("{name}: cannot open"));
+                    // On Windows the system's own words are the error's source.
+                    let reason = error.source().map_or(error.to_string(), ToString::to_string);
+                    let name = path.display().to_string();
+                    let is_absent = reason.starts_with(&format!("{name}: cannot open"))
+                        || (reason.ends_with("(os error 126)") && !path.exists());
                     reasons.push(if is_absent { name } else { format!("{name} ({reason})") });
                 }
             }
@@ -127,8 +131,11 @@ impl Library {
                     .into();
             }
         }
-        let _ = symbol;
-        self.path.clone()
+        // Windows looks for a bare name where it looks for programs.
+        let (_, folders) = (symbol, std::env::var_os("PATH").unwrap_or_default());
+        let found =
+            std::env::split_paths(&folders).map(|it| it.join(&self.path)).find(|it| it.is_file());
+        found.unwrap_or_else(|| self.path.clone())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ptr::{self, NonNull};
 use std::sync::Arc;
 
-use hal_core::driver::{self, MemoryTraits, Owner, Region, downcast};
+use hal_core::driver::{self, MemoryTraits, Owner, Region};
 use hal_core::{
     BackendError, BufferDesc, BufferInfo, BufferProperties, ErrorKind, MemoryDomain, Result,
 };
@@ -58,6 +58,7 @@ unsafe impl<A: Api> driver::Staging for Pinned<A> {
 /// Memory that the driver frees by its device address.
 pub(crate) struct OnDevice<A: Api> {
     pub(crate) address: u64,
+    bytes: usize,
     is_managed: bool,
     context: Arc<Context<A>>,
 }
@@ -65,7 +66,7 @@ pub(crate) struct OnDevice<A: Api> {
 impl<A: Api> OnDevice<A> {
     pub(crate) fn new(context: &Arc<Context<A>>, bytes: usize) -> Result<Self> {
         let address = context.making_room(|| context.allocate(bytes))?;
-        Ok(Self { address, is_managed: false, context: context.clone() })
+        Ok(Self { address, bytes, is_managed: false, context: context.clone() })
     }
 
     fn managed(context: &Arc<Context<A>>, bytes: usize) -> Result<Self> {
@@ -79,7 +80,7 @@ impl<A: Api> OnDevice<A> {
             query(|out| calls.allocate_managed(out, bytes, MANAGED_ATTACH_GLOBAL))
         };
         let address = context.making_room(|| context.within(allocate))?;
-        Ok(Self { address, is_managed: true, context: context.clone() })
+        Ok(Self { address, bytes, is_managed: true, context: context.clone() })
     }
 }
 
@@ -89,7 +90,7 @@ impl<A: Api> Drop for OnDevice<A> {
         unsafe {
             match self.is_managed {
                 true => self.context.release(|calls| calls.free(self.address)),
-                false => self.context.free(self.address),
+                false => self.context.free(self.address, self.bytes),
             }
         }
     }
@@ -177,7 +178,7 @@ impl<A: Api> StreamMemory<A> {
 #[inline]
 pub(crate) unsafe fn address_of<A: Api>(region: &Region<'_>) -> u64 {
     // SAFETY: the caller vouches for the type.
-    unsafe { downcast::<StreamMemory<A>>(&**region.memory) }.address + region.offset
+    unsafe { region.memory_as::<StreamMemory<A>>() }.address + region.offset
 }
 
 // SAFETY: it is an allocation of its own, with its size left after the bytes that are skipped.

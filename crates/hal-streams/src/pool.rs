@@ -55,27 +55,33 @@ impl<A: Api> Context<A> {
         }
     }
 
+    fn is_pooled(&self, bytes: usize) -> bool {
+        self.pool.exists() && bytes <= self.traits.max_pooled_bytes
+    }
+
     /// Memory that every stream may use at once.
     pub(crate) fn allocate(&self, bytes: usize) -> Result<u64> {
         // SAFETY: the device is current, and the pool and the stream are its own.
         self.within(|calls| unsafe {
-            if !self.pool.exists() {
+            if !self.is_pooled(bytes) {
                 return query(|out| calls.allocate(out, bytes));
             }
             let address =
                 query(|out| calls.pool_allocate(out, bytes, self.pool, self.side_stream))?;
-            calls.stream_synchronize(self.side_stream).inspect_err(|_| self.free(address))?;
+            calls
+                .stream_synchronize(self.side_stream)
+                .inspect_err(|_| self.free(address, bytes))?;
             Ok(address)
         })
     }
 
     /// # Safety
     ///
-    /// [`allocate`](Self::allocate) gave the address, and nothing uses it any more.
-    pub(crate) unsafe fn free(&self, address: u64) {
+    /// [`allocate`](Self::allocate) gave the address for that size, and nothing uses it any more.
+    pub(crate) unsafe fn free(&self, address: u64, bytes: usize) {
         // SAFETY: the caller vouches for the address.
         self.release(|calls| unsafe {
-            match self.pool.exists() {
+            match self.is_pooled(bytes) {
                 true => calls.pool_free(address, self.side_stream),
                 false => calls.free(address),
             }

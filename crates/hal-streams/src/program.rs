@@ -3,9 +3,10 @@
 use std::ffi::CString;
 use std::sync::Arc;
 
+use hal_core::translate::Artifact;
 use hal_core::{
-    Artifact, BackendError, Code, ErrorKind, Format, KernelLimits, KernelOptions, ParamKind,
-    Result, Signature, driver,
+    BackendError, Code, ErrorKind, Format, KernelLimits, KernelOptions, ParamKind, Result,
+    Signature, driver,
 };
 
 use crate::{Api, Context, Handle, query};
@@ -90,7 +91,15 @@ impl<A: Api> Program<A> {
             Ok(function)
         })?;
         let is_uniform = vec![false; prototype.signature.params.len()].into();
-        Ok(StreamKernel { function, is_uniform, pooled_bytes: 0, prototype, _module: module })
+        let is_simple = !prototype.signature.params.is_empty();
+        Ok(StreamKernel {
+            function,
+            is_uniform,
+            is_simple,
+            pooled_bytes: 0,
+            prototype,
+            _module: module,
+        })
     }
 
     pub(crate) fn translated(&self, artifact: &Artifact) -> Result<StreamKernel<A>> {
@@ -107,6 +116,7 @@ impl<A: Api> Program<A> {
             return Err(BackendError::new(ErrorKind::InvalidProgram, message));
         }
         kernel.is_uniform = slots.map(|slot| slot.kind == ParamKind::Uniform).collect();
+        kernel.is_simple &= !kernel.is_uniform.contains(&true);
         // PTX declares at most 48 KiB, and takes more than that with each launch.
         if artifact.code.format == Format::Ptx && declared.limits.shared_bytes == 0 {
             kernel.pooled_bytes = artifact.shared_bytes;
@@ -135,6 +145,8 @@ pub(crate) struct StreamKernel<A: Api> {
     pub(crate) function: Handle,
     /// For each parameter, whether it takes the address of a value that is given to it.
     pub(crate) is_uniform: Box<[bool]>,
+    /// It has parameters, and none of those.
+    pub(crate) is_simple: bool,
     /// The dynamic shared memory that each launch has without asking.
     pub(crate) pooled_bytes: u64,
     prototype: Prototype,

@@ -23,7 +23,7 @@ use crate::raw::{Adopted, Adoption};
 #[non_exhaustive]
 pub struct VulkanDeviceInfo {
     /// The Vulkan version that the device supports.
-    pub api_version: String,
+    pub api_version: (u32, u32),
     /// The driver's name.
     pub driver_name: String,
     /// The driver's own version text.
@@ -75,10 +75,10 @@ unsafe impl driver::Adapter for VulkanAdapter {
     }
 }
 
-pub(crate) fn enumerate(options: VulkanOptions) -> Result<Vec<Box<dyn driver::Adapter>>> {
+pub(crate) fn enumerate(options: &VulkanOptions) -> Result<Vec<Box<dyn driver::Adapter>>> {
     let instance = Arc::new(Instance::new()?);
     let found = instance.physical_devices()?.into_iter();
-    driver::usable_adapters(found.map(|raw| describe(&instance, raw, options, None)))
+    driver::usable_adapters(found.map(|raw| describe(&instance, raw, options.clone(), None)))
 }
 
 fn text(text: Result<&CStr, FromBytesUntilNulError>) -> String {
@@ -200,7 +200,10 @@ pub(crate) fn describe(
     }
 
     let details = VulkanDeviceInfo {
-        api_version,
+        api_version: (
+            vk::api_version_major(properties.api_version),
+            vk::api_version_minor(properties.api_version),
+        ),
         driver_name: text(v12.driver_name_as_c_str()),
         driver_info: text(v12.driver_info_as_c_str()),
         extensions: enabled.extensions.iter().map(|&name| name.to_owned()).collect(),

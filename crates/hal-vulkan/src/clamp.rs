@@ -3,7 +3,8 @@
 
 use std::sync::Arc;
 
-use hal_core::{Artifact, Code, Format, ParamKind, Result, Slot, SlotValue, bytemuck};
+use hal_core::translate::{Artifact, Slot, SlotValue};
+use hal_core::{Code, Format, ParamKind, Result, bytemuck};
 use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, Error, Operand};
 use rspirv::spirv::*;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ash::vk::{self, Handle};
 use hal_core::Result;
+use hal_core::driver::Argument;
 use smallvec::SmallVec;
 
 use crate::convert::{Checked, error};
@@ -85,6 +86,39 @@ pub(crate) struct Descriptors {
 }
 
 impl Descriptors {
+    /// The set that came next last time, if it is just these buffers again.
+    ///
+    /// # Safety
+    ///
+    /// The arguments' memory comes from this device.
+    #[inline(always)]
+    pub(crate) unsafe fn repeated(
+        &mut self,
+        set: &Set,
+        arguments: &[Argument<'_>],
+    ) -> Option<vk::DescriptorSet> {
+        let next = self.sets.get(self.last)?.next;
+        let Cached { key, raw, .. } = self.sets.get(next)?;
+        let (_, bound) = key.split_first().filter(|&(&layout, _)| layout == set.layout.as_raw())?;
+        let bound = bound.as_chunks::<4>().0;
+        if bound.len() != set.bindings.len() {
+            return None;
+        }
+        for (binding, &[block_id, _, offset, bytes]) in set.bindings.iter().zip(bound) {
+            let Argument::Buffer(region) = arguments.get(binding.argument)? else { return None };
+            // SAFETY: the caller guarantees the type.
+            let place = unsafe { Place::of(region) };
+            let is_storage = binding.kind == vk::DescriptorType::STORAGE_BUFFER;
+            if !is_storage
+                || (place.block_id, place.offset, region.bytes) != (block_id, offset, bytes)
+            {
+                return None;
+            }
+        }
+        self.last = next;
+        Some(*raw)
+    }
+
     #[inline]
     pub(crate) fn begin(&mut self, set: &Set) {
         self.key.clear();

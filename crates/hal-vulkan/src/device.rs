@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use ash::vk;
 use hal_core::driver::{self, Direction, ViewDesc, lock};
-use hal_core::{Artifact, BufferDesc, Code, FilterMode, ImageDesc, QueueDesc, Result};
+use hal_core::translate::Artifact;
+use hal_core::{BufferDesc, Code, FilterMode, ImageDesc, QueueDesc, Result};
 
 use crate::adapter::Physical;
 use crate::convert::Checked;

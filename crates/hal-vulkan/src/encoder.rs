@@ -8,7 +8,7 @@ use hal_core::{Result, bytemuck};
 use smallvec::SmallVec;
 
 use crate::constants::Constants;
-use crate::convert::Checked;
+use crate::convert::{Checked, unsupported};
 use crate::descriptors::Descriptors;
 use crate::device::Context;
 use crate::heap::{Chunk, Heap};
@@ -141,21 +141,29 @@ impl Encoder {
     /// # Safety
     ///
     /// A buffer is open, and the command is as `driver::Encoder::encode` requires.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn encode(&mut self, command: &Command<'_>, barrier: bool) -> Result<()> {
         // SAFETY: core has checked the command, and its objects come from this device.
         unsafe {
             if barrier {
                 self.barrier();
             }
+            let Command::Launch(launch) = command else { return self.transfer(command) };
+            if let Some(counts) = launch.counts {
+                return self.launch_indirectly(launch, counts);
+            }
+            self.bind(launch)?;
+            let [x, y, z] = launch.groups;
+            self.context.cmd_dispatch(self.open, x, y, z);
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    unsafe fn transfer(&self, command: &Command<'_>) -> Result<()> {
+        // SAFETY: a buffer is open, and the caller vouches for the command.
+        unsafe {
             match command {
-                Command::Launch(launch) => match (launch.counts, launch.groups) {
-                    (Some(counts), _) => self.launch_indirectly(launch, counts)?,
-                    (None, [x, y, z]) => {
-                        self.bind(launch)?;
-                        self.context.cmd_dispatch(self.open, x, y, z);
-                    }
-                },
                 Command::Copy(from, to) => self.copy(Place::of(from), Place::of(to), to.bytes),
                 Command::Upload(from, to) => {
                     self.copy(Place::of_staging(from), Place::of(to), to.bytes)
@@ -233,7 +241,10 @@ impl Encoder {
                 (self.pipeline, self.last_set) = (kernel.pipeline, vk::DescriptorSet::null());
             }
             for set in &kernel.sets {
-                self.bind_set(kernel, set, launch.arguments)?;
+                match self.descriptors.repeated(set, launch.arguments) {
+                    Some(raw) => self.bind_set(kernel, set, raw, &[]),
+                    None => self.describe_and_bind(kernel, set, launch.arguments)?,
+                }
             }
             if let Some(Argument::Value(value)) =
                 kernel.push_constants.map(|index| launch.arguments[index])
@@ -244,8 +255,8 @@ impl Encoder {
         Ok(())
     }
 
-    #[inline]
-    unsafe fn bind_set(
+    #[inline(never)]
+    unsafe fn describe_and_bind(
         &mut self,
         kernel: &VulkanKernel,
         set: &Set,
@@ -264,9 +275,12 @@ impl Encoder {
                     self.descriptors.bind_texture(unsafe { downcast(&***texture) });
                     continue;
                 }
-                // One byte holds no element of any array, so the kernel sees a length of zero.
+                // A descriptor cannot be empty, and one byte holds no element of any array.
                 // SAFETY: a buffer is open.
-                _ => (unsafe { self.placeholder() }?, 1, false),
+                Argument::Empty => (unsafe { self.placeholder() }?, 1, false),
+                other => {
+                    return Err(unsupported(format!("Vulkan takes no such argument: {other:?}")));
+                }
             };
             if is_dynamic {
                 // Values move along a block, and one set serves them all.
@@ -281,20 +295,34 @@ impl Encoder {
         // SAFETY: the ranges are aligned and within the limits, and the set has this layout.
         unsafe {
             let raw = self.descriptors.finish(&self.context, set)?;
-            if raw != self.last_set || !dynamic_offsets.is_empty() || kernel.sets.len() > 1 {
-                let point = vk::PipelineBindPoint::COMPUTE;
+            self.bind_set(kernel, set, raw, &dynamic_offsets);
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    unsafe fn bind_set(
+        &mut self,
+        kernel: &VulkanKernel,
+        set: &Set,
+        raw: vk::DescriptorSet,
+        dynamic_offsets: &[u32],
+    ) {
+        if raw != self.last_set || !dynamic_offsets.is_empty() || kernel.sets.len() > 1 {
+            let (point, layout) = (vk::PipelineBindPoint::COMPUTE, kernel.layout);
+            // SAFETY: a buffer is open, and the set has the layout that the kernel has at its number.
+            unsafe {
                 self.context.cmd_bind_descriptor_sets(
                     self.open,
                     point,
-                    kernel.layout,
+                    layout,
                     set.number,
                     &[raw],
-                    &dynamic_offsets,
-                );
-                self.last_set = raw;
-            }
+                    dynamic_offsets,
+                )
+            };
+            self.last_set = raw;
         }
-        Ok(())
     }
 
     #[cold]

@@ -29,8 +29,12 @@ impl Timeline {
 
     pub(crate) fn value(&self) -> Result<u64> {
         // SAFETY: the semaphore is alive.
-        unsafe { self.context.get_semaphore_counter_value(self.raw) }
-            .checked("vkGetSemaphoreCounterValue")
+        let value = match unsafe { self.context.get_semaphore_counter_value(self.raw) } {
+            // No queue counts that far, but a driver may release every waiter so after a loss.
+            Ok(u64::MAX) => Err(vk::Result::ERROR_DEVICE_LOST),
+            other => other,
+        };
+        value.checked("vkGetSemaphoreCounterValue")
     }
 
     pub(crate) fn wait(&self, value: u64) -> Result<()> {
@@ -41,7 +45,12 @@ impl Timeline {
             match unsafe { self.context.wait_semaphores(&info, u64::MAX) } {
                 // Some drivers cap a timeout, and that is not completion.
                 Err(vk::Result::TIMEOUT) => {}
-                result => return result.checked("vkWaitSemaphores"),
+                // A wait on a lost device may succeed.
+                result => {
+                    return result
+                        .checked("vkWaitSemaphores")
+                        .and_then(|()| self.value().map(drop));
+                }
             }
         }
     }

@@ -54,6 +54,15 @@ impl Block {
         bytes: u64,
     ) -> Result<(Self, vk::MemoryRequirements)> {
         use vk::BufferUsageFlags as Usage;
+        let most = context.physical.max_allocation_bytes;
+        if bytes > most {
+            return Err(hal_core::BackendError::over_limit(
+                "the size with its padding",
+                "max_buffer_bytes",
+                bytes,
+                most,
+            ));
+        }
         let mut usage = Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST
             | Usage::STORAGE_BUFFER
@@ -173,13 +182,22 @@ impl Heap {
         }
         let held: u64 = blocks.iter().map(|(block, _)| block.bytes).sum();
         let roomy = (held / 2).next_power_of_two().clamp(BLOCK_BYTES.start, BLOCK_BYTES.end);
-        let block = match (roomy > bytes).then(|| Block::new(self, roomy)) {
-            Some(Err(error)) if error.kind() != ErrorKind::OutOfMemory => return Err(error),
-            Some(Ok(block)) => block,
-            _ => Block::new(self, bytes)?,
+        // Near a full heap, small buffers still share blocks: a device may allow only 4,096 allocations.
+        let (mut size, least) = (roomy.max(bytes), bytes.max(BLOCK_BYTES.start));
+        let block = loop {
+            match Block::new(self, size) {
+                Err(error) if error.kind() == ErrorKind::OutOfMemory && size > least => {
+                    size = (size / 2).max(least)
+                }
+                block => break block?,
+            }
         };
         let mut free = RangeAllocator::new(0..block.bytes);
-        let offset = free.allocate_range(bytes).map_or(0, |range| range.start);
+        let offset = free
+            .allocate_range(bytes)
+            .or(Err(vk::Result::ERROR_OUT_OF_DEVICE_MEMORY))
+            .checked("vkAllocateMemory")?
+            .start;
         let index = blocks.partition_point(|(other, _)| other.bytes <= block.bytes);
         blocks.insert(index, (Arc::new(block), free));
         Ok(chunk(&blocks[index].0, offset))

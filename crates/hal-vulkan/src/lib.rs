@@ -35,6 +35,7 @@ mod texture;
 
 pub use adapter::VulkanDeviceInfo;
 pub use hal_core;
+#[doc(hidden)]
 pub use texture::NATIVE_SAMPLING;
 
 use hal_core::driver::{Adapter, Backend};
@@ -59,7 +60,7 @@ impl Backend for Vulkan {
 }
 
 /// The Vulkan backend with options; give it to `Backends::with` in place of [`Vulkan`].
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct VulkanOptions {
     /// Treats memory as a discrete GPU's: `Device` buffers are never mapped, and staging memory is
@@ -75,7 +76,7 @@ impl VulkanOptions {
 
     /// Sets [`force_staging`](field@Self::force_staging).
     #[must_use]
-    pub const fn force_staging(self) -> Self {
+    pub fn force_staging(self) -> Self {
         Self { force_staging: true }
     }
 }
@@ -86,6 +87,6 @@ impl Backend for VulkanOptions {
     }
 
     fn adapters(&self) -> Result<Vec<Box<dyn Adapter>>> {
-        adapter::enumerate(*self)
+        adapter::enumerate(self)
     }
 }

@@ -99,10 +99,16 @@ impl Drop for Instance {
 fn load() -> Result<Entry> {
     // SAFETY: the system's Vulkan library is trusted to be one, and `Instance` keeps it loaded.
     let mut entry = unsafe { Entry::load() };
-    if cfg!(target_vendor = "apple") {
-        // SAFETY: as above; MoltenVK is often installed with no loader.
-        entry =
-            entry.or_else(|first| unsafe { Entry::load_from("libMoltenVK.dylib") }.or(Err(first)));
+    // macOS does not search where the SDK and Homebrew install, and MoltenVK often comes with no loader.
+    for name in
+        ["libvulkan.1.dylib", "libMoltenVK.dylib"].iter().filter(|_| cfg!(target_vendor = "apple"))
+    {
+        for folder in ["", "/usr/local/lib/", "/opt/homebrew/lib/"] {
+            // SAFETY: as above.
+            entry = entry.or_else(|first| {
+                unsafe { Entry::load_from(format!("{folder}{name}")) }.or(Err(first))
+            });
+        }
     }
     entry.map_err(|why| unsupported(format!("the Vulkan loader did not load ({why}); {INSTALL}")))
 }

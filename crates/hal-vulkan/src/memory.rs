@@ -5,9 +5,7 @@ use std::ptr::NonNull;
 use std::sync::{Arc, Mutex};
 
 use ash::vk::{self, MemoryPropertyFlags as Flags};
-use hal_core::driver::{
-    self, Direction, MemoryTraits, Owner, Region, StagingRange, downcast, lock,
-};
+use hal_core::driver::{self, Direction, MemoryTraits, Owner, Region, StagingRange, lock};
 use hal_core::{BufferDesc, BufferInfo, BufferProperties, ErrorKind, MemoryDomain, Result};
 
 use crate::convert::{Checked, unsupported};
@@ -82,6 +80,16 @@ impl Heaps {
     pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
         let (types, unified) =
             (context.physical.memory.memory_types_as_slice(), context.physical.unified_memory);
+        // AMD's own driver shows the host only 256 MiB of an integrated GPU's memory.
+        let largest = |needed: Flags| {
+            let suited = types.iter().filter(|kind| kind.property_flags.contains(needed));
+            suited
+                .filter_map(|it| context.physical.memory.memory_heaps.get(it.heap_index as usize))
+                .map(|heap| heap.size)
+                .max()
+        };
+        let unified =
+            unified && largest(Flags::DEVICE_LOCAL | MAPPABLE) >= largest(Flags::DEVICE_LOCAL);
         let allowed = Block::unbound(context, GRANULE)?.1.memory_type_bits;
         let Types { device, host, shared, download } = Types::choose(types, allowed, unified)
             .ok_or_else(|| unsupported("the device lacks the memory types that Vulkan requires"))?;
@@ -282,7 +290,7 @@ impl Place {
     #[inline]
     pub(crate) unsafe fn of(region: &Region<'_>) -> Self {
         // SAFETY: the caller guarantees the type.
-        let start = unsafe { downcast::<VulkanMemory>(&**region.memory) }.start;
+        let start = unsafe { region.memory_as::<VulkanMemory>() }.start;
         Self { offset: start.offset + region.offset, ..start }
     }
 
@@ -291,10 +299,7 @@ impl Place {
     /// The staging memory comes from this backend.
     pub(crate) unsafe fn of_staging(range: &StagingRange<'_>) -> Self {
         // SAFETY: the caller guarantees the type.
-        Self::in_chunk(
-            &unsafe { downcast::<VulkanStaging>(&**range.staging) }.chunk,
-            range.offset as u64,
-        )
+        Self::in_chunk(&unsafe { range.staging_as::<VulkanStaging>() }.chunk, range.offset as u64)
     }
 }
 

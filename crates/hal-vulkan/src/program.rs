@@ -4,8 +4,9 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use ash::vk;
+use hal_core::translate::Artifact;
 use hal_core::{
-    Artifact, BackendError, Code, ErrorKind, KernelLimits, KernelOptions, Param, ParamKind, Result,
+    BackendError, Code, ErrorKind, KernelLimits, KernelOptions, Param, ParamKind, Result,
     Signature, bytemuck, driver,
 };
 
@@ -176,20 +177,22 @@ fn lay_out_sets(context: &Context, resources: &[Resource]) -> Result<Vec<Set>> {
     let mut dynamic_left = context.physical.limits.max_descriptor_set_uniform_buffers_dynamic;
     let mut sets = Vec::<Vec<Binding>>::new();
     for (argument, Resource { set, binding, param }) in resources.iter().enumerate() {
-        let (kind, uniform_bytes) =
-            match (param.kind, Some(param.bytes.unwrap_or(0).max(1).next_multiple_of(16))) {
-                (ParamKind::Buffer, _) => (vk::DescriptorType::STORAGE_BUFFER, None),
-                (ParamKind::Uniform, bytes) if dynamic_left > 0 => {
-                    dynamic_left -= 1;
-                    (vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC, bytes)
-                }
-                (ParamKind::Uniform, bytes) => (vk::DescriptorType::UNIFORM_BUFFER, bytes),
-                (ParamKind::Image, _) => (vk::DescriptorType::SAMPLED_IMAGE, None),
-                (ParamKind::Sampler, _) => (vk::DescriptorType::SAMPLER, None),
-                (ParamKind::Texture, _) => (vk::DescriptorType::COMBINED_IMAGE_SAMPLER, None),
-                (ParamKind::StorageImage, _) => (vk::DescriptorType::STORAGE_IMAGE, None),
-                _ => continue,
-            };
+        let (kind, uniform_bytes) = match (
+            param.kind,
+            Some(param.bytes.unwrap_or(0).clamp(1, 1 << 62).next_multiple_of(16)),
+        ) {
+            (ParamKind::Buffer, _) => (vk::DescriptorType::STORAGE_BUFFER, None),
+            (ParamKind::Uniform, bytes) if dynamic_left > 0 => {
+                dynamic_left -= 1;
+                (vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC, bytes)
+            }
+            (ParamKind::Uniform, bytes) => (vk::DescriptorType::UNIFORM_BUFFER, bytes),
+            (ParamKind::Image, _) => (vk::DescriptorType::SAMPLED_IMAGE, None),
+            (ParamKind::Sampler, _) => (vk::DescriptorType::SAMPLER, None),
+            (ParamKind::Texture, _) => (vk::DescriptorType::COMBINED_IMAGE_SAMPLER, None),
+            (ParamKind::StorageImage, _) => (vk::DescriptorType::STORAGE_IMAGE, None),
+            _ => continue,
+        };
         sets.resize_with(sets.len().max(*set as usize + 1), Vec::new);
         sets[*set as usize].push(Binding { number: *binding, kind, argument, uniform_bytes });
     }
@@ -219,6 +222,8 @@ impl VulkanKernel {
             block: artifact.block,
             shared_bytes: artifact.shared_bytes,
             subgroup_size: artifact.subgroup_size,
+            subgroups_may_vary: artifact.features.contains(hal_core::Features::SUBGROUPS)
+                && context.physical.enabled.v13.subgroup_size_control == vk::TRUE,
             ..Interface::default()
         };
         // SAFETY: the caller vouches for the code, whose slots are its interface.
@@ -298,6 +303,9 @@ impl VulkanKernel {
                 .specialization_info(&specialization);
             if interface.subgroup_size.is_some() {
                 stage = stage.push_next(&mut width);
+            } else if interface.subgroups_may_vary {
+                stage =
+                    stage.flags(vk::PipelineShaderStageCreateFlags::ALLOW_VARYING_SUBGROUP_SIZE);
             }
             let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(kernel.layout);
             let identity =

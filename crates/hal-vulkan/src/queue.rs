@@ -56,9 +56,11 @@ impl VulkanQueue {
 
     #[inline]
     pub(crate) fn open(&mut self) -> Result<()> {
-        if self.encoder.is_open() {
-            return Ok(());
-        }
+        if self.encoder.is_open() { Ok(()) } else { self.begin() }
+    }
+
+    #[inline(never)]
+    fn begin(&mut self) -> Result<()> {
         self.reclaim()?;
         self.encoder.begin(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT)
     }

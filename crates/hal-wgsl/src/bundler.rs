@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+use hal_core::translate::BundleWriter;
 use hal_core::{
-    BackendError, BundleWriter, ComputeLimits, ErrorKind, Features, Format, KernelOptions, Result,
-    Target,
+    BackendError, ComputeLimits, ErrorKind, Features, Format, KernelOptions, Result, Target,
 };
 
 use crate::Module;

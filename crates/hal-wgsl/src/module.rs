@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::{fmt, thread};
 
+use hal_core::translate::{Artifact, Slot, Translator, Variant};
 use hal_core::{
-    Artifact, BackendError, Code, Device, ErrorKind, Format, KernelOptions, Program, Result,
-    Signature, Slot, Target, Translator, Variant,
+    BackendError, Code, Device, ErrorKind, Format, KernelOptions, Program, Result, Signature,
+    Target,
 };
 
 use crate::front::Parsed;

@@ -140,6 +140,16 @@ impl Type {
         Self::structure([first, second].map(|ty| (String::new(), ty, None, None)).into())
     }
 
+    /// 2 or 4 if it is all vectors of that many 32-bit numbers of one type; else 1.
+    pub(crate) fn word_lanes(&self) -> u32 {
+        let is_word = |scalar: Scalar| scalar.bytes() == 4 && scalar != Scalar::Bool;
+        if matches!(self.lanes, 2 | 4) && self.only_scalar.is_some_and(is_word) {
+            self.lanes
+        } else {
+            1
+        }
+    }
+
     /// The stride of the runtime-sized array that it ends with, which starts at its `size`.
     pub(crate) fn runtime_stride(&self) -> Option<u64> {
         match &self.shape {

@@ -4,9 +4,8 @@
 #![cfg(all(feature = "spirv", feature = "opencl", feature = "ptx"))]
 
 use hal_core::ErrorKind::{self, InvalidProgram, ResourceLimit, Unsupported};
-use hal_core::{
-    Artifact, ComputeLimits, Features, Format, KernelOptions, Result, Target, Translator, Variant,
-};
+use hal_core::translate::{Artifact, Translator, Variant};
+use hal_core::{ComputeLimits, Features, Format, KernelOptions, Result, Target};
 use hal_test_support::{succeed, tool};
 use hal_wgsl::Module;
 use rspirv::binary::Disassemble;

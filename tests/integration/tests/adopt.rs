@@ -24,7 +24,7 @@ fn take_a_turn(
     let (device, bytes) = (theirs.device(), theirs.as_bytes());
     let (queues, kernel) =
         ([device.create_queue()?, device.create_queue()?, device.create_queue()?], affine(device)?);
-    assert!(device.id().ends_with(":adopted") && device.usage().used_bytes == 0);
+    assert!(device.id().ends_with(":adopted") && device.resource_usage().used_bytes == 0);
     wait(&queues[0], &[(&bytes, AccessMode::ReadWrite)])?;
     queues[1].launch(&kernel, Grid::threads(theirs.len()), (theirs, [10u32, 1]))?;
     signal(&queues[2], &[(&bytes, AccessMode::ReadWrite)])

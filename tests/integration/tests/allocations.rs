@@ -33,7 +33,7 @@ static ALLOCATOR: Counting = Counting;
 #[test]
 fn a_steady_launch_allocates_nothing() -> Result<()> {
     // The embedded device copies each command for its own thread.
-    for device in ["vulkan", "opencl"].into_iter().filter_map(hal_tests::device) {
+    for device in ["vulkan", "opencl", "cuda", "hip"].into_iter().filter_map(hal_tests::device) {
         let (queue, kernel, buffers) = (
             device.queue(),
             hal_tests::affine(&device)?,
@@ -42,8 +42,10 @@ fn a_steady_launch_allocates_nothing() -> Result<()> {
         let source = include_str!("../../../crates/hal-wgsl/tests/inputs/textures.wgsl");
         let halve = hal_wgsl::compile(&device, source)?.kernel("main")?;
         let desc = ImageDesc::new_2d(ImageFormat::R_F32, 8, 8);
-        let (texture, halved) =
-            (device.image(desc)?.texture(TextureDesc::new())?, device.image(desc.storage())?);
+        let (texture, halved) = (
+            device.create_image(desc)?.texture(TextureDesc::new())?,
+            device.create_image(desc.storage())?,
+        );
         let mut counts = Vec::with_capacity(4);
         for _ in 0..4 {
             let before = COUNTS.get().0;
@@ -68,6 +70,6 @@ fn ten_thousand_native_kernels_leave_nothing() -> Result<()> {
     }?;
     let before = COUNTS.get().1;
     (0..10_000).try_for_each(|_| program.kernel("idle").map(drop))?;
-    assert_eq!((COUNTS.get().1, device.usage().kernels), (before, 0));
+    assert_eq!((COUNTS.get().1, device.resource_usage().kernels), (before, 0));
     Ok(())
 }

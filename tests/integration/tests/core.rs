@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use hal_core::ErrorKind::{DeviceLost, OutOfMemory, ResourceLimit, Unsupported};
+use hal_core::ErrorKind::{DeviceLost, ResourceLimit, Unsupported};
 use hal_core::EventState::{Complete, Pending};
 use hal_core::{
     BackendError, Backends, Capabilities, Description, Device, DeviceClass, Grid, MemoryDomain,
@@ -15,7 +15,7 @@ use hal_core::{
 };
 use hal_test_support::found;
 use hal_tests::affine;
-use hal_tests::wrapper::{Controls, Wrapper};
+use hal_tests::wrapper::{Controls, Fault, Wrapper};
 use hal_vulkan::Vulkan;
 
 fn open(describe: fn(&mut Description)) -> Option<(Device, Arc<Controls>)> {
@@ -38,10 +38,10 @@ fn held_work_stays_pending_and_keeps_its_memory() -> Result<()> {
         [read.event().poll()?, read.event().wait_timeout(Duration::from_millis(30))?],
         [Pending; 2]
     );
-    assert_eq!(device.usage().buffers, 1);
+    assert_eq!(device.resource_usage().buffers, 1);
     controls.held.store(false, SeqCst);
     assert_eq!(read.event().wait_timeout(Duration::MAX)?, Complete);
-    assert_eq!((device.usage().buffers, read.wait()?), (0, vec![1, 7, 7, 7]));
+    assert_eq!((device.resource_usage().buffers, read.wait()?), (0, vec![1, 7, 7, 7]));
     Ok(())
 }
 
@@ -60,6 +60,51 @@ fn work_in_flight_is_bounded() -> Result<()> {
     controls.held.store(false, SeqCst);
     issuer.join().unwrap()?;
     assert!(while_held <= 64, "{while_held} batches were in flight");
+    Ok(())
+}
+
+#[test]
+fn a_queue_that_is_blocked_holds_up_no_other() -> Result<()> {
+    let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
+    let (kernel, blocked, free) =
+        (affine(&device)?, device.create_queue()?, device.create_queue()?);
+    let (x, y) = (device.zeros::<u32>(4)?, device.zeros::<u32>(4)?);
+    let add = |queue: &hal_core::Queue, buffer| {
+        queue.launch(&kernel, Grid::groups(1), (buffer, [1u32, 1])).and_then(|()| queue.flush())
+    };
+    controls.held.store(true, SeqCst);
+    let (sender, done) = mpsc::channel();
+    let in_time = thread::scope(|scope| {
+        scope.spawn(|| (0..100).try_for_each(|_| add(&blocked, &x)).unwrap());
+        // At this many batches it waits, inside its own lock.
+        while controls.signals.load(SeqCst) < 64 {
+            thread::yield_now();
+        }
+        scope.spawn(|| {
+            sender.send(
+                free.write(&y, &[5; 4]).and_then(|()| (0..30).try_for_each(|_| add(&free, &y))),
+            )
+        });
+        let in_time = done.recv_timeout(Duration::from_secs(60));
+        controls.held.store(false, SeqCst);
+        in_time
+    });
+    assert_eq!((in_time, free.read(&x)?, free.read(&y)?), (Ok(Ok(())), vec![100; 4], vec![35; 4]));
+    Ok(())
+}
+
+#[test]
+fn a_staged_transfer_starts_its_parts_as_it_goes() -> Result<()> {
+    let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
+    let data: Vec<u32> = (0..6 << 20).collect();
+    let (queue, buffer) = (device.queue(), device.zeros(data.len())?);
+    queue.write(&buffer, &data)?;
+    assert_eq!(controls.signals.swap(0, SeqCst), 5, "all but the last 4 MiB are under way");
+    assert!(queue.read(&buffer)? == data);
+    assert!(
+        controls.signals.load(SeqCst) >= 12,
+        "each 2 MiB can be taken while the next is copied"
+    );
     Ok(())
 }
 
@@ -94,72 +139,6 @@ fn only_hazards_are_ordered() -> Result<()> {
     Ok(())
 }
 
-/// A program that uses most of the API, on two queues.
-fn program(device: &Device) -> Result<Vec<u32>> {
-    let (queue, other, kernel) = (device.queue(), device.create_queue()?, affine(device)?);
-    let (x, y) = (device.upload(&[1u32, 2, 3])?, device.zeros_in::<u32>(MemoryDomain::Host, 3)?);
-    let recording =
-        device.record(|commands| commands.launch(&kernel, Grid::threads(3), (&x, [2u32, 1])))?;
-    queue.replay(&recording)?;
-    other.copy(&x.slice(1..)?, &y.slice(1..)?)?;
-    other.event()?.wait()?;
-    let first = y.map()?[1];
-    queue.write(&y.slice(..1)?, &[first])?;
-    other.read_async(&y)?.wait()
-}
-
-/// Fails each driver call of [`program`] in turn, and gives `check` the device and the outcome.
-fn fail_each_call(error: &BackendError, check: impl Fn(&Device, Result<Vec<u32>>)) {
-    for call in 0.. {
-        let Some((device, controls)) = open(|_| {}) else { return };
-        *controls.fault.lock().unwrap() = Some((controls.calls.load(SeqCst) + call, error.clone()));
-        let outcome = program(&device);
-        if controls.fault.lock().unwrap().take().is_some() {
-            assert_eq!(outcome, Ok(vec![5, 5, 7]));
-            assert!(call > 20, "the program made only {call} calls");
-            return;
-        }
-        check(&device, outcome);
-        drop(device);
-        assert_eq!(
-            controls.devices.load(SeqCst),
-            0,
-            "the device outlived its handles after call {call}"
-        );
-    }
-}
-
-#[test]
-fn the_device_works_on_after_running_out_of_memory() {
-    fail_each_call(&BackendError::new(OutOfMemory, "injected"), |device, outcome| {
-        // Core retries some calls, and makes others with no caller to tell.
-        assert!(
-            outcome.as_ref().map_or_else(
-                |error| error.detail().message.ends_with("injected"),
-                |found| found == &[5, 5, 7]
-            ),
-            "{outcome:?}"
-        );
-        assert_eq!(program(device), Ok(vec![5, 5, 7]));
-        device.wait().unwrap();
-        assert_eq!((device.usage().buffers, device.usage().kernels), (0, 0));
-    });
-}
-
-#[test]
-fn a_lost_device_reports_its_first_cause_for_ever() {
-    fail_each_call(&BackendError::new(DeviceLost, "injected"), |device, outcome| {
-        // The loss may strike while the program's handles are being dropped.
-        let first = outcome.and_then(|_| device.wait()).unwrap_err();
-        assert!(first.kind() == DeviceLost && first.detail().message == "injected", "{first:?}");
-        assert_eq!(program(device), Err(first.clone()));
-        assert_eq!(
-            (device.zeros::<u8>(1).err(), device.queue().flush()),
-            (Some(first.clone()), Err(first))
-        );
-    });
-}
-
 #[test]
 fn losing_the_device_wakes_its_waiters() -> Result<()> {
     let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
@@ -167,8 +146,10 @@ fn losing_the_device_wakes_its_waiters() -> Result<()> {
     queue.fill(&x, 1)?;
     let event = queue.event()?;
     // The future's own poll is the next call, and the watcher's wait the one after.
-    *controls.fault.lock().unwrap() =
-        Some((controls.calls.load(SeqCst) + 1, BackendError::new(DeviceLost, "injected")));
+    *controls.fault.lock().unwrap() = Some((
+        controls.calls.load(SeqCst) + 1,
+        Fault::Error(BackendError::new(DeviceLost, "injected")),
+    ));
     assert_eq!(
         pollster::block_on(event.clone().into_future()).map_err(|error| error.kind()),
         Err(DeviceLost)

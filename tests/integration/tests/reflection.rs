@@ -89,26 +89,31 @@ fn what_cannot_be_passed_is_refused_by_name() {
     }
 }
 
+#[test]
+fn an_array_is_measured_as_it_is_specialized_and_padded() -> Result<()> {
+    let glsl =
+        "layout(constant_id = 0) const int N = 2; shared vec3 a[N]; void main() { a[0] = a[1]; }";
+    let Some((device, spirv)) = hal_tests::device("vulkan").zip(compile(glsl, "vulkan1.2")) else {
+        return Ok(());
+    };
+    let with = |length: i32| kernel(&device, &spirv, &KernelOptions::new().set("N", length));
+    assert_eq!(with(10)?.limits().shared_bytes, 160);
+    assert_eq!(
+        [0, -1].map(|length| with(length).unwrap_err().kind()),
+        [ErrorKind::InvalidArgument; 2]
+    );
+    Ok(())
+}
+
 /// An unknown constant stops each kernel after reflection, so no driver sees a damaged module.
 #[test]
 fn damage_is_an_error_and_never_a_panic() {
     let Some((device, spirv)) = hal_tests::device("vulkan").zip(compile(MIXED, "vulkan1.2")) else {
         return;
     };
-    let (mut random, options) =
-        (fastrand::Rng::with_seed(5), KernelOptions::new().set("no such constant", 1));
-    for _ in 0..6000 {
-        let mut damaged = spirv.clone();
-        for _ in 0..random.usize(1..4) {
-            let at = random.usize(..damaged.len());
-            damaged[at] =
-                if random.bool() { random.u8(..) } else { damaged[at] ^ 1 << random.u8(..8) };
-        }
-        damaged.truncate(if random.u8(..8) == 0 {
-            random.usize(..spirv.len())
-        } else {
-            spirv.len()
-        });
+    let options = KernelOptions::new().set("no such constant", 1);
+    for seed in hal_test_support::seeds(0..6000) {
+        let damaged = hal_test_support::damage(&spirv, &mut fastrand::Rng::with_seed(seed));
         assert!(kernel(&device, &damaged, &options).is_err());
     }
 }

@@ -78,7 +78,7 @@ fn each_sabotage_is_caught() {
         };
         let outcome = &report.cases[0].outcome;
         assert!(
-            matches!(outcome, Outcome::Failed(why) if !why.contains("did not end")),
+            matches!(outcome, Outcome::Failed { reason: why, .. } if !why.contains("did not end")),
             "{sabotage:?} in {case}: {outcome:?}"
         );
     }
@@ -100,8 +100,12 @@ fn a_known_fault_must_fail() {
         )
     };
     let Some(listed) = outcome(Some(DropsTheLastGroup)) else { return };
-    assert_eq!(listed, Outcome::ExpectedFailure("it drops a group".into()));
-    assert!(matches!(outcome(None), Some(Outcome::Failed(why)) if why.contains("it passed")));
+    assert!(
+        matches!(listed, Outcome::ExpectedFailure { reason, .. } if reason == "it drops a group")
+    );
+    assert!(
+        matches!(outcome(None), Some(Outcome::Failed { reason: why, .. }) if why.contains("it passed"))
+    );
 }
 
 #[test]
@@ -113,7 +117,7 @@ fn a_case_that_hangs_fails() {
         Suite::new().filter("segments_make_up_a_whole").time_limit(Duration::from_millis(200));
     let Some(reports) = found("vulkan", suite.run_backend(wrapper)) else { return };
     assert!(
-        matches!(&reports[0].cases[0].outcome, Outcome::Failed(why) if why.contains("did not end"))
+        matches!(&reports[0].cases[0].outcome, Outcome::Failed { reason: why, .. } if why.contains("did not end"))
     );
 }
 

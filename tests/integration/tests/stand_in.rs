@@ -158,7 +158,8 @@ fn a_device_without_images_advertises_none_and_still_computes() {
         apart("hip", &[("HAL_STAND_IN_NO_IMAGES", "1")], |backend| {
             let device = backends().open(backend).unwrap();
             assert!(!device.description().target.features.contains(Features::TEXTURES));
-            let refusal = device.image(ImageDesc::new_1d(ImageFormat::R_F32, 1)).unwrap_err();
+            let refusal =
+                device.create_image(ImageDesc::new_1d(ImageFormat::R_F32, 1)).unwrap_err();
             assert!(
                 refusal.kind() == ErrorKind::Unsupported
                     && refusal.to_string().contains("textures")

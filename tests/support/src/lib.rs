@@ -9,6 +9,8 @@ use std::fmt::Display;
 use std::io::{Write, stderr};
 use std::ops::Range;
 use std::process::Command;
+use std::sync::mpsc;
+use std::time::Duration;
 use std::{env, thread};
 
 /// What was found, or else a notice that the test is skipped.
@@ -29,17 +31,60 @@ pub fn found<T>(what: &str, result: Result<T, impl Display>) -> Option<T> {
     result.map_err(report).ok()
 }
 
-/// The seeds of a property test: those of `HAL_TEST_SEEDS=FIRST..END`, or else the `usual` ones.
+/// The seeds of a property test: those of `HAL_TEST_SEEDS=FIRST..END`, or else the `usual` ones, which
+/// go on ten times as long in a soak.
 ///
 /// # Panics
 ///
 /// If the variable is not of that form.
 pub fn seeds(usual: Range<u64>) -> Range<u64> {
-    let Ok(text) = env::var("HAL_TEST_SEEDS") else { return usual };
+    let Ok(text) = env::var("HAL_TEST_SEEDS") else {
+        return usual.start..usual.end + (usual.end - usual.start) * quick_or_long(0, 9);
+    };
     let range =
         text.split_once("..").and_then(|(first, end)| Some(first.parse().ok()?..end.parse().ok()?));
     assert!(range.is_some(), "HAL_TEST_SEEDS is FIRST..END");
     range.unwrap_or(usual)
+}
+
+/// The second where `cargo xtask soak` has set `HAL_TEST_SOAK`.
+pub fn quick_or_long<T>(quick: T, long: T) -> T {
+    if env::var_os("HAL_TEST_SOAK").is_some() { long } else { quick }
+}
+
+/// Ends the process if `work` hangs, since a thread cannot be stopped.
+pub fn within<T>(limit: Duration, work: impl FnOnce() -> T) -> T {
+    let (_working, ended) = mpsc::channel::<()>();
+    let name = thread::current().name().unwrap_or("a test").to_owned();
+    thread::spawn(move || {
+        if ended.recv_timeout(limit) == Err(mpsc::RecvTimeoutError::Timeout) {
+            let _ = writeln!(stderr(), "{name} has not ended within {limit:?}");
+            std::process::abort();
+        }
+    });
+    work()
+}
+
+/// Some bytes with a few changed, added, repeated or lost, or made into a number at an edge.
+pub fn damage(original: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
+    let mut bytes = original.to_vec();
+    for _ in 0..random.usize(1..4) {
+        let at = random.usize(..=bytes.len());
+        let end = (at + random.usize(1..=8)).min(bytes.len());
+        match random.u8(..12) {
+            0 => bytes.truncate(at),
+            1 => bytes.insert(at, random.u8(..)),
+            2 => drop(bytes.drain(at..end)),
+            3 => drop(bytes.splice(at..at, bytes[at..end].to_vec())),
+            4 | 5 => bytes[at..end].fill([0, 0xff, b'9'][random.usize(..3)]),
+            6..9 => bytes.get_mut(at).into_iter().for_each(|byte| *byte ^= 1 << random.u8(..8)),
+            _ => bytes
+                .get_mut(at)
+                .into_iter()
+                .for_each(|byte| *byte = original[random.usize(..original.len())]),
+        }
+    }
+    bytes
 }
 
 /// A program that is on the `PATH`.

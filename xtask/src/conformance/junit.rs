@@ -29,3 +29,25 @@ pub(super) fn render(runs: &[Run]) -> Result<String> {
     }
     Ok(report.to_string()?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_drivers_words_stay_text() -> Result<()> {
+        let message = "kernel `\"/><a>&\u{1}]]>`".to_owned();
+        let case =
+            Case { name: "a<b".into(), outcome: Outcome::Failed, message, seconds: f64::NAN };
+        let mut suite = TestSuite::new("sim");
+        suite.add_test_case(test_case("sim", &case));
+        let xml = Report::new("all").add_test_suite(suite).to_string()?;
+        assert!(
+            xml.contains("a&lt;b")
+                && xml.contains("&quot;/&gt;&lt;a&gt;&amp;")
+                && !xml.contains('\u{1}'),
+            "{xml}"
+        );
+        Ok(())
+    }
+}

@@ -20,6 +20,9 @@ use crate::output::{note, print};
 
 /// Validates PTX, and finds the races and other bugs that NVIDIA's assembler lets through.
 #[derive(clap::Args)]
+#[command(
+    after_help = "Examples:\n  hal check --strict --block 256 kernels/\n  hal check --explain shared-race"
+)]
 pub(crate) struct Options {
     /// PTX files, folders to search for .ptx files, or - for standard input
     #[arg(value_name = "FILE", required_unless_present = "explain")]

@@ -182,3 +182,43 @@ fn encode(scalar: Scalar, text: &str) -> Option<Vec<u8>> {
     (!overflows || text.to_ascii_lowercase().contains("inf"))
         .then(|| bits.to_le_bytes()[..scalar.bytes() as usize].to_vec())
 }
+
+#[cfg(test)]
+mod tests {
+    use hal_test_support::{damage, seeds};
+
+    use super::*;
+
+    #[test]
+    fn a_damaged_argument_is_taken_or_refused_with_a_reason() -> io::Result<()> {
+        let folder = tempfile::tempdir()?;
+        let (input, output) = (folder.path().join("in.npy"), folder.path().join("out.npy"));
+        Array::new(Scalar::U8, vec![2, 2])
+            .unwrap()
+            .write_npy(&[1; 4], &mut std::fs::File::create(&input)?)?;
+        // The paths stay whole, so that nothing outside the folder is named.
+        let forms = [
+            ("", "f32=2.5,-0,1e39,0x10,nan", ""),
+            ("", "i8=-128,0x7f,3u", ""),
+            ("", "local=18446744073709551615", ""),
+            ("out=", "f16:480x640x3", &*format!(":{}", output.display())),
+            ("image=", "rgba8unorm:64x32x2", &format!(":{}", output.display())),
+            (
+                &format!("tex={},", input.display()),
+                "address=wrap:clamp,border=0:1:0:1,levels=all,bias=-2,kind=2d",
+                "",
+            ),
+        ];
+        let mut taken = 0;
+        for seed in seeds(0..6000) {
+            let (before, text, after) = forms[seed as usize % forms.len()];
+            let text = damage(text.as_bytes(), &mut fastrand::Rng::with_seed(seed));
+            match parse(&format!("{before}{}{after}", String::from_utf8_lossy(&text))) {
+                Ok(_) => taken += 1,
+                Err(failure) => assert!(failure.to_string().len() > 20, "seed {seed}: {failure}"),
+            }
+        }
+        assert!(taken > 0);
+        Ok(())
+    }
+}

@@ -242,3 +242,36 @@ fn to_c_order(data: &[u8], shape: &[u64], each: usize) -> Vec<u8> {
     }
     reordered
 }
+
+#[cfg(test)]
+mod tests {
+    use hal_test_support::{damage, seeds};
+
+    use super::*;
+
+    #[test]
+    fn a_damaged_file_gives_an_error_or_as_many_bytes_as_it_has() {
+        let file = |header: &str| {
+            [
+                b"\x93NUMPY\x01\x00",
+                &(header.len() as u16).to_le_bytes()[..],
+                header.as_bytes(),
+                &[7; 24],
+            ]
+            .concat()
+        };
+        let files = [
+            file("{'descr': '>f4', 'fortran_order': True, 'shape': (2, 3), }\n"),
+            file(
+                "{'descr': [('a', '>u2'), ('b', '>i2', (5,))], 'fortran_order': False, 'shape': (2,)}\n",
+            ),
+        ];
+        assert!(files.iter().all(|file| Array::decode(file.clone()).is_ok()));
+        for seed in seeds(0..4000) {
+            let file = damage(&files[seed as usize % 2], &mut fastrand::Rng::with_seed(seed));
+            if let Ok((array, bytes)) = Array::decode(file) {
+                assert_eq!(array.bytes(), bytes.len(), "seed {seed}");
+            }
+        }
+    }
+}

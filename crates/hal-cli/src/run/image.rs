@@ -63,7 +63,7 @@ impl Canvas {
         {
             desc.kind = ImageKind::D2Array;
         }
-        let image = device.image(desc)?;
+        let image = device.create_image(desc)?;
         // Its first use clears it, which the kernel's time should not include.
         device.queue().read_image::<u8>(image.region([0; 3], [1; 3])?)?;
         Ok(image)

@@ -48,7 +48,7 @@ fn candidates(chosen: Option<Adapter>, format: Option<Format>) -> Result<Vec<Ada
     let adapters: Vec<_> =
         survey.adapters.iter().filter(|adapter| takes(adapter)).cloned().collect();
     if adapters.is_empty() {
-        return Err(Failure::no_device(format_args!("no device runs {language}{survey}")));
+        return Err(Failure::no_device(format_args!("no device runs {language}\n{survey}")));
     }
     Ok(adapters)
 }

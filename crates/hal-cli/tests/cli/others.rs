@@ -51,3 +51,17 @@ fn peak_gives_every_figure_that_the_device_has() {
         assert_eq!(figures.filter(|&figure| figure > 0.0).count(), 8, "{report:?}");
     }
 }
+
+#[test]
+fn each_command_has_an_example_and_is_completed() {
+    let folder = Folder::new();
+    let scripts = ["bash", "zsh", "fish", "powershell"]
+        .map(|shell| succeed(&mut folder.hal(&format!("completions {shell}"))));
+    for command in ["", "devices", "run", "check", "translate", "conform", "peak", "completions"] {
+        let help = succeed(&mut folder.hal(&format!("{command} --help")));
+        assert!(help.contains(&format!("\n  hal {command}")), "{help}");
+        assert!(
+            scripts.iter().all(|script| script.contains(command) && script.contains("sanitize"))
+        );
+    }
+}

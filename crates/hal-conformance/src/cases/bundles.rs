@@ -129,7 +129,7 @@ fn textures_are_emulated_too(cx: &Context) -> Checked {
     let picture = cx.device.upload_image(ImageDesc::new_2d(ImageFormat::R_F32, 1, 1), &[3.0f32])?;
     let (kernel, out) = (
         program.kernel("main")?,
-        cx.device.image(ImageDesc::new_1d(ImageFormat::R_F32, 1).storage())?,
+        cx.device.create_image(ImageDesc::new_1d(ImageFormat::R_F32, 1).storage())?,
     );
     for (how, expected) in
         [(TextureDesc::new(), 3.0f32), (TextureDesc::new().border([7.0; 4]), 7.0)]

@@ -37,7 +37,9 @@ fn limits_agree_with_each_other(cx: &Context) -> Checked {
     check!(limits.max_block_threads >= 64 && limits.max_block_size[0] >= 64);
     check!(!limits.max_block_size.contains(&0) && !limits.max_groups.contains(&0));
     check!(limits.max_shared_bytes >= 16 << 10 && limits.max_immediate_bytes >= 128);
-    check!(description.formats.contains(&description.target.format));
+    check!(
+        description.formats.is_empty() || description.formats.contains(&description.target.format)
+    );
     Ok(())
 }
 
@@ -64,7 +66,7 @@ fn reserved_queue_flags_are_refused(cx: &Context) -> Checked {
 
 fn counts_follow_live_objects(cx: &Context) -> Checked {
     let counts = || {
-        Some(cx.device.usage())
+        Some(cx.device.resource_usage())
             .map(|usage| [usage.buffers, usage.kernels, usage.queues, usage.events])
     };
     equal(counts(), Some([0, 0, 1, 0]))?;

@@ -106,7 +106,7 @@ fn handles_drop_in_any_order(cx: &Context) -> Checked {
 
 fn memory_comes_back_with_no_further_call(cx: &Context) -> Checked {
     cx.slow_increment(&cx.queue, &cx.counting(1000)?, &cx.zeros(1000)?)?;
-    eventually("the buffers to be freed", || cx.device.usage().used_bytes == 0)
+    eventually("the buffers to be freed", || cx.device.resource_usage().used_bytes == 0)
 }
 
 /// Repeats `step`, and checks that the device never reserves more than `most` bytes.
@@ -119,7 +119,7 @@ fn stays_flat(
     for index in 0..count as u32 {
         step(index)?;
         if index.is_multiple_of(16) {
-            let reserved = cx.device.usage().reserved_bytes;
+            let reserved = cx.device.resource_usage().reserved_bytes;
             check!(reserved <= most, "{reserved} bytes are reserved after {index} rounds");
         }
     }
@@ -160,7 +160,7 @@ fn kernels_are_freed(cx: &Context) -> Checked {
     let (x, program) = (cx.zeros(1)?, hal_wgsl::compile(&cx.device, INCREMENT)?);
     (0..20).try_for_each(|_| cx.queue.launch(&program.kernel("main")?, Grid::groups(1), &x))?;
     cx.expect(&x, &[20])?;
-    eventually("the kernels to be freed", || cx.device.usage().kernels == 0)
+    eventually("the kernels to be freed", || cx.device.resource_usage().kernels == 0)
 }
 
 fn queues_and_events_are_freed(cx: &Context) -> Checked {
@@ -170,7 +170,7 @@ fn queues_and_events_are_freed(cx: &Context) -> Checked {
         cx.affine(&queue, &x, 1, 1)?;
         queue.event()?;
     }
-    equal((cx.device.usage().queues, cx.device.usage().events), (1, 0))?;
+    equal((cx.device.resource_usage().queues, cx.device.resource_usage().events), (1, 0))?;
     cx.expect(&x, &[count])
 }
 

@@ -238,11 +238,11 @@ fn misaligned_and_empty_views_map(cx: &Context) -> Checked {
 fn trim_gives_memory_back(cx: &Context) -> Checked {
     let bytes = cx.size(32 << 20, 4 << 20);
     let buffer = cx.device.upload(&vec![1u8; bytes])?;
-    let full = cx.device.usage();
+    let full = cx.device.resource_usage();
     check!(full.used_bytes >= bytes as u64 && full.reserved_bytes >= full.used_bytes, "{full:?}");
     drop(buffer);
     cx.device.trim()?;
-    let empty = cx.device.usage();
+    let empty = cx.device.resource_usage();
     check!(empty.used_bytes == 0 && empty.reserved_bytes <= 2 << 20, "{empty:?}");
     Ok(())
 }

@@ -2,9 +2,9 @@
 //! to any of this, or to what core puts into a slot, needs a new [`Bundle::VERSION`](super::Bundle).
 
 use super::{BundleWriter, Entry, Override};
+use crate::translate::{Artifact, Slot, SlotValue, Variant};
 use crate::{
-    AccessMode, Artifact, Code, Features, Format, ImageFormat, ImageKind, Param, ParamKind, Scalar,
-    Signature, Slot, SlotValue, Variant,
+    AccessMode, Code, Features, Format, ImageFormat, ImageKind, Param, ParamKind, Scalar, Signature,
 };
 
 pub(super) struct Reader<'a>(pub(super) &'a [u8]);
@@ -94,6 +94,11 @@ macro_rules! converted {
     )*};
 }
 
+const FORMATS: [Format; 8] = {
+    use Format::*;
+    [SpirV, OpenClC, OpenClBinary, Ptx, Cubin, CudaCpp, HipCpp, HsaCodeObject]
+};
+
 converted! {
     bool: |it| u8::from(*it), |byte: u8| Some(byte != 0);
     u32: |it| it.to_le_bytes(), |bytes: [u8; 4]| Some(u32::from_le_bytes(bytes));
@@ -101,6 +106,7 @@ converted! {
     usize: |it| (*it as u64), |number: u64| number.try_into().ok();
     f64: |it| it.to_bits(), |bits: u64| Some(f64::from_bits(bits));
     String: |it| it.clone().into_bytes(), |bytes: Vec<u8>| String::from_utf8(bytes).ok();
+    Format: |it| FORMATS.iter().position(|known| known == it).map_or(u8::MAX, |at| at as u8), |tag: u8| FORMATS.get(usize::from(tag)).copied();
     Features: |it| it.bits(), |bits: u64| Features::from_bits(bits);
     ImageFormat: |it| (it.scalar(), it.channels()), |parts: (Scalar, u32)| ImageFormat::new(parts.0, parts.1).ok();
 }
@@ -130,11 +136,10 @@ macro_rules! enums {
 
 enums! {
     AccessMode { 0 Read, 1 Write, 2 ReadWrite }
-    Format { 0 SpirV, 1 OpenClC, 2 OpenClBinary, 3 Ptx, 4 Cubin, 5 CudaCpp, 6 HipCpp, 7 HsaCodeObject }
     ImageKind { 0 D1, 1 D2, 2 D3, 3 D2Array }
     ParamKind { 0 Buffer, 1 Uniform, 2 Value, 3 Local, 4 Unknown, 5 Image, 6 Sampler, 7 Texture, 8 StorageImage }
     Scalar { 0 I8, 1 I16, 2 I32, 3 I64, 4 U8, 5 U16, 6 U32, 7 U64, 8 F16, 9 F32, 10 F64 }
-    SlotValue { 0 Argument(it), 1 Allocation(it), 2 Offset(it), 3 Length(it), 4 Grid, 5 Pair(image, sampler), 6 Sampling }
+    SlotValue { 0 Argument(it), 1 Allocation(it), 2 Offset(it), 3 Length(it, header, stride), 4 Grid, 5 Pair(image, sampler), 6 Sampling, 7 Sizes }
     Variant { 0 Fast, 1 General, 2 Indirect }
 }
 

@@ -6,10 +6,8 @@ use std::fmt;
 
 use self::codec::{Codec, Reader};
 use crate::error::bail;
-use crate::{
-    Artifact, BackendError, Constant, Device, Format, KernelOptions, Program, Result, Target,
-    Translator, Variant,
-};
+use crate::translate::{Artifact, Translator, Variant};
+use crate::{BackendError, Constant, Device, Format, KernelOptions, Program, Result, Target};
 
 const MAGIC: &[u8] = b"hal-bundle\0\0";
 
@@ -131,8 +129,15 @@ impl BundleWriter {
         kernel: &str,
         options: &KernelOptions,
     ) -> Result<()> {
-        for variant in [Variant::Fast, Variant::General, Variant::Indirect] {
-            let artifact = translator.translate(target, kernel, options, variant)?;
+        if let Format::Other(name) = target.format {
+            bail!(Unsupported, "a bundle cannot hold {name}");
+        }
+        // A launch may run any of the three on one's checks, so none is added without the others.
+        let variants = [Variant::Fast, Variant::General, Variant::Indirect];
+        let [fast, general, indirect] =
+            variants.map(|it| translator.translate(target, kernel, options, it));
+        let choice = self.choice(options)?;
+        for artifact in [fast?, general?, indirect?] {
             let index =
                 self.artifacts.iter().position(|known| *known == artifact).unwrap_or_else(|| {
                     self.artifacts.push(artifact);
@@ -140,7 +145,7 @@ impl BundleWriter {
                 });
             self.entries.push(Entry {
                 kernel: kernel.to_owned(),
-                choice: self.choice(options)?,
+                choice: choice.clone(),
                 artifact: index as u32,
             });
         }

@@ -17,6 +17,19 @@ pub struct Region<'a> {
     pub bytes: u64,
 }
 
+impl<'a> Region<'a> {
+    /// The allocation as the backend's own type.
+    ///
+    /// # Safety
+    ///
+    /// It is a `T`. Core only ever gives a device the memory that it created.
+    #[inline]
+    pub unsafe fn memory_as<T: Memory>(&self) -> &'a T {
+        // SAFETY: the caller guarantees the type.
+        unsafe { super::downcast(&**self.memory) }
+    }
+}
+
 /// A place in staging memory. The [`Region`] beside it gives the size.
 #[derive(Clone, Copy)]
 pub struct StagingRange<'a> {
@@ -24,6 +37,19 @@ pub struct StagingRange<'a> {
     pub staging: &'a Arc<dyn Staging>,
     /// Where the range starts, in bytes.
     pub offset: usize,
+}
+
+impl<'a> StagingRange<'a> {
+    /// The staging memory as the backend's own type.
+    ///
+    /// # Safety
+    ///
+    /// As for [`Region::memory_as`].
+    #[inline]
+    pub unsafe fn staging_as<T: Staging>(&self) -> &'a T {
+        // SAFETY: the caller guarantees the type.
+        unsafe { super::downcast(&**self.staging) }
+    }
 }
 
 /// What goes into one native parameter.
@@ -67,6 +93,7 @@ pub struct Launch<'a> {
 
 impl<'a> Launch<'a> {
     /// A launch with no dynamic shared memory, for a driver that is built on another.
+    #[inline]
     pub fn new(
         kernel: &'a Arc<dyn Kernel>,
         groups: [u32; 3],

@@ -6,6 +6,9 @@
 //! Each object keeps alive whatever native objects it needs, because any of them may be dropped
 //! last, on any thread. No method panics. An error of the kind `DeviceLost` ends the device; after
 //! any other, the call must have had no effect.
+//!
+//! A released variant keeps its fields: the enums here grow by new variants, and the structs by fields that a
+//! backend may ignore unless it advertises more.
 
 mod adopt;
 mod c_source;
@@ -34,9 +37,10 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use crate::error::bail;
+use crate::translate::Artifact;
 use crate::{
-    Artifact, BufferDesc, BufferInfo, Code, ContextDesc, Description, EventState, ImageDesc,
-    KernelLimits, KernelOptions, QueueDesc, Result, Signature,
+    BufferDesc, BufferInfo, Code, ContextDesc, Description, EventState, ImageDesc, KernelLimits,
+    KernelOptions, QueueDesc, Result, Signature,
 };
 
 /// An API, such as Vulkan.
@@ -67,10 +71,11 @@ pub unsafe trait Adapter: Send + Sync + 'static {
 ///
 /// Everything that it creates keeps the contract of its trait.
 pub unsafe trait Device: Any + Send + Sync {
-    /// Allocates memory with any contents. The size and domain are within the description.
+    /// Allocates memory with any contents. The size and domain are within the description. Its info has
+    /// `DIRECT_BINDING`, and `HOST_VISIBLE` unless the domain is `Device`.
     fn allocate(&self, desc: BufferDesc) -> Result<Arc<dyn Memory>>;
 
-    /// Allocates host memory for [`Command::Upload`] or [`Command::Download`].
+    /// Allocates host memory for [`Command::Upload`] or [`Command::Download`], at any alignment.
     fn allocate_staging(&self, bytes: usize, direction: Direction) -> Result<Arc<dyn Staging>>;
 
     /// Creates an image with any contents. It is within the description's limits, and has several
@@ -105,7 +110,8 @@ pub unsafe trait Device: Any + Send + Sync {
     /// A binary is valid for this device, as far as its driver relies on that.
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn Program>>;
 
-    /// Loads a translated kernel. Its launches get one argument for each of the artifact's slots.
+    /// Loads a translated kernel. Its launches get one argument for each of the artifact's slots. By
+    /// default it is the kernel of that name in what [`load`](Self::load) gives.
     ///
     /// # Safety
     ///
@@ -186,7 +192,7 @@ pub unsafe trait Memory: Any + Send + Sync {
         None
     }
 
-    /// Copies bytes to the host at once, filling all of `out`.
+    /// Copies bytes to the host at once, filling all of `out`. By default it goes through the mapping.
     ///
     /// # Safety
     ///
@@ -201,7 +207,7 @@ pub unsafe trait Memory: Any + Send + Sync {
         Ok(())
     }
 
-    /// Copies bytes from the host at once.
+    /// Copies bytes from the host at once. By default it goes through the mapping.
     ///
     /// # Safety
     ///

@@ -2,10 +2,12 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
+use super::latch::{Latch, Latched};
+use super::uses::Stamp;
 use super::{Ticket, Uses};
-use crate::driver::{Command, Image, Memory, MemoryTraits, Region, lock};
+use crate::driver::{Command, Image, Memory, MemoryTraits, Region};
 use crate::error::bail;
 use crate::{
     BufferDesc, BufferInfo, BufferProperties, BufferUsage, ImageDesc, MemoryDomain, Result,
@@ -16,7 +18,7 @@ pub(crate) struct Allocation {
     pub(crate) traits: MemoryTraits,
     /// The size that users see. An image is ordered by its levels, so for one it is their number.
     pub(crate) bytes: u64,
-    pub(super) state: Mutex<State>,
+    state: Latch<State>,
     _tickets: [Ticket; 2],
 }
 
@@ -27,8 +29,18 @@ pub(super) struct State {
     /// The contents stand for zeros but have not been cleared. Clearing at first use saves it where
     /// that use overwrites everything, and ties the buffer to no queue.
     pub(super) owes_zeros: bool,
-    /// The lane and batch that last took a reference, so that a batch takes just one.
-    pub(super) kept_by: (u32, u64),
+    /// The batch that last took a reference, so that a batch takes just one.
+    pub(super) kept_by: u64,
+    streak: Streak,
+}
+
+/// Uses of a whole allocation by the one lane that has used it, which `uses` does not have yet.
+#[derive(Default)]
+struct Streak {
+    /// The open batch that may add to it: it keeps the allocation, which is not mapped and owes no zeros.
+    /// No batch is zero.
+    batch: u64,
+    stamp: Stamp,
 }
 
 /// An image in the place of a buffer's memory. No driver is given it.
@@ -72,9 +84,31 @@ impl Allocation {
         tickets: [Ticket; 2],
     ) -> Self {
         let uses = Uses::new(bytes);
-        let state =
-            Mutex::new(State { uses, maps: Vec::new(), owes_zeros, kept_by: (u32::MAX, 0) });
+        let state = Latch::new(State {
+            uses,
+            maps: Vec::new(),
+            owes_zeros,
+            kept_by: 0,
+            streak: Streak::default(),
+        });
         Self { traits: memory.traits(), memory, bytes, state, _tickets: tickets }
+    }
+
+    /// Ends a streak, so that the state is complete and may be changed.
+    pub(super) fn lock(&self) -> Latched<'_, State> {
+        let mut state = self.state.lock();
+        if std::mem::take(&mut state.streak.batch) != 0 {
+            let stamp = state.streak.stamp;
+            state.uses.record_whole(stamp);
+        }
+        state
+    }
+
+    /// Stamps a use of all of it, if `batch` has a streak, and returns the tick that the use must follow.
+    #[inline(always)]
+    pub(super) fn extend_streak(&self, batch: u64, write: bool, tick: u64) -> Option<u64> {
+        let Streak { batch: owner, stamp } = &mut self.state.lock().streak;
+        (*owner == batch).then(|| stamp.take(write, tick))
     }
 
     /// The size asked of the driver: whole words, so that one fill clears it.
@@ -139,6 +173,14 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
 }
 
 impl State {
+    pub(super) fn start_streak(&mut self, batch: u64, lane: u32) {
+        if let Some(stamp) =
+            self.uses.only_stamp().filter(|it| it.lane == lane && self.maps.is_empty())
+        {
+            self.streak = Streak { batch, stamp };
+        }
+    }
+
     /// The range and mode that an access is ordered by, which may be more than it asks for.
     #[inline]
     pub(super) fn footprint(&self, access: &Access<'_>) -> (Range<u64>, bool) {
@@ -171,7 +213,7 @@ pub(crate) struct MapClaim {
 
 impl MapClaim {
     pub(crate) fn new(access: &Access<'_>) -> Result<Self> {
-        let mut state = lock(&access.allocation.state);
+        let mut state = access.allocation.lock();
         state.check_unmapped(access)?;
         let entry = (access.range(), access.write);
         state.maps.push(entry.clone());
@@ -186,7 +228,7 @@ impl MapClaim {
 
 impl Drop for MapClaim {
     fn drop(&mut self) {
-        let maps = &mut lock(&self.allocation.state).maps;
+        let maps = &mut self.allocation.lock().maps;
         if let Some(index) = maps.iter().position(|entry| *entry == self.entry) {
             maps.swap_remove(index);
         }

@@ -15,6 +15,11 @@ impl Health {
     }
 
     #[inline]
+    pub(crate) fn is_sound(&self) -> bool {
+        self.lost.get().is_none()
+    }
+
+    #[inline]
     pub(crate) fn check(&self) -> Result<()> {
         #[cold]
         fn again(cause: &BackendError) -> BackendError {

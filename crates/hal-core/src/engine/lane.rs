@@ -10,6 +10,7 @@ use std::task::Waker;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use super::latch::Latch;
 use super::progress::{Flight, Progress};
 use super::stream::Stream;
 use super::{Health, StagingPool};
@@ -21,7 +22,7 @@ const LINGER: Duration = Duration::from_millis(2);
 
 pub(crate) struct Lane {
     pub(super) index: u32,
-    pub(super) stream: Mutex<Stream>,
+    pub(crate) stream: Latch<Stream>,
     pub(super) progress: Arc<Progress>,
     pub(super) leased: AtomicBool,
     drain_requested: AtomicBool,
@@ -39,7 +40,7 @@ impl Lane {
         let progress = Arc::new(Progress::new(health));
         Self {
             index,
-            stream: Mutex::new(Stream::new(driver, index, progress.clone(), pool)),
+            stream: Latch::new(Stream::new(driver, index, progress.clone(), pool)),
             progress,
             leased: AtomicBool::new(true),
             drain_requested: AtomicBool::new(false),
@@ -62,11 +63,11 @@ impl Lane {
 
     /// Starts everything issued, and returns its last tick.
     pub(crate) fn flush(&self) -> Result<u64> {
-        lock(&self.stream).flush()
+        self.stream.lock().flush()
     }
 
     pub(crate) fn flush_timed(&self) -> Result<(u64, Arc<dyn Fence>)> {
-        lock(&self.stream).flush_timed()
+        self.stream.lock().flush_timed()
     }
 
     /// The fence of a sealed tick, unless that has ended.
@@ -76,7 +77,7 @@ impl Lane {
 
     /// Makes later commands start after a sealed tick of `producer`.
     pub(crate) fn follow(&self, producer: &Self, tick: u64) -> Result<()> {
-        let mut stream = lock(&self.stream);
+        let mut stream = self.stream.lock();
         if producer.index == self.index {
             super::Sink::barrier(&mut *stream);
             return Ok(());

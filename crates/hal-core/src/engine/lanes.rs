@@ -2,8 +2,9 @@
 
 use std::mem;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
+use super::latch::Latched;
 use super::stream::{Claim, Stream};
 use super::{Access, Health, Lane, Quota, StagingPool, Ticket};
 use crate::driver::{Device, lock};
@@ -30,7 +31,7 @@ impl Drop for Lease {
 }
 
 pub(crate) struct Lanes {
-    all: Mutex<Vec<Arc<Lane>>>,
+    all: RwLock<Vec<Arc<Lane>>>,
     pub(crate) quota: Quota,
     pub(crate) staging: Arc<StagingPool>,
     driver: Arc<dyn Device>,
@@ -43,7 +44,7 @@ pub(crate) struct Lanes {
 impl Lanes {
     pub(crate) fn new(driver: Arc<dyn Device>, health: Arc<Health>, max_queues: u32) -> Self {
         Self {
-            all: Mutex::default(),
+            all: RwLock::default(),
             quota: Quota::new("max_queues_per_context", max_queues),
             staging: Arc::new(StagingPool::new(driver.clone())),
             driver,
@@ -58,7 +59,7 @@ impl Lanes {
         const MAX_ABANDONED: usize = 16;
 
         let ticket = self.quota.take(1)?;
-        let mut all = lock(&self.all);
+        let mut all = self.all.write().unwrap_or_else(PoisonError::into_inner);
         let free: Vec<_> = all.iter().filter(|lane| !lane.leased.load(Ordering::Acquire)).collect();
         for lane in &free {
             lane.progress.poll()?;
@@ -78,12 +79,16 @@ impl Lanes {
         Ok(Lease { lane, _ticket: ticket })
     }
 
+    fn all(&self) -> RwLockReadGuard<'_, Vec<Arc<Lane>>> {
+        self.all.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
     pub(super) fn get(&self, index: u32) -> Arc<Lane> {
-        lock(&self.all)[index as usize].clone()
+        self.all()[index as usize].clone()
     }
 
     fn snapshot(&self) -> Vec<Arc<Lane>> {
-        lock(&self.all).clone()
+        self.all().clone()
     }
 
     /// Orders one command after all that it conflicts with, then lets `work` encode its steps.
@@ -97,7 +102,7 @@ impl Lanes {
         ticks: u64,
         work: impl FnOnce(&mut Stream) -> Result<R>,
     ) -> Result<R> {
-        let mut stream = lock(&lane.stream);
+        let mut stream = lane.stream.lock();
         stream.make_room()?;
         if let Claim::Behind { lane: producer, .. } = stream.claim(accesses, ticks)? {
             drop(stream);
@@ -106,7 +111,7 @@ impl Lanes {
         // Returning the result as it is would copy all of its bytes on every command.
         let done = work(&mut stream).inspect_err(|_| {
             if let Some(target) = accesses.last().filter(|_| stream.took_on_zeros) {
-                lock(&target.allocation.state).owes_zeros = true;
+                target.allocation.lock().owes_zeros = true;
             }
         })?;
         Ok(done)
@@ -121,14 +126,14 @@ impl Lanes {
         producer: u32,
         accesses: &[Access<'_>],
         ticks: u64,
-    ) -> Result<MutexGuard<'a, Stream>> {
+    ) -> Result<Latched<'a, Stream>> {
         let mut producers = vec![self.get(producer)];
         loop {
             let (before, after) =
                 producers.split_at(producers.partition_point(|p| p.index < lane.index));
-            let mut held: Vec<_> = before.iter().map(|p| lock(&p.stream)).collect();
-            let mut stream = lock(&lane.stream);
-            held.extend(after.iter().map(|p| lock(&p.stream)));
+            let mut held: Vec<_> = before.iter().map(|p| p.stream.lock()).collect();
+            let mut stream = lane.stream.lock();
+            held.extend(after.iter().map(|p| p.stream.lock()));
             let (position, newcomer) = loop {
                 let Claim::Behind { lane: index, tick } = stream.claim(accesses, ticks)? else {
                     return Ok(stream);
@@ -160,7 +165,7 @@ impl Lanes {
     /// Waits for all work, then gives back what is only cached.
     pub(crate) fn trim(&self) -> Result<()> {
         self.wait_all()?;
-        self.snapshot().iter().for_each(|lane| lock(&lane.stream).release_staging());
+        self.snapshot().iter().for_each(|lane| lane.stream.lock().release_staging());
         self.staging.trim();
         self.driver.trim();
         Ok(())
@@ -169,7 +174,7 @@ impl Lanes {
     /// Notes that the user dropped something that work in flight may still hold.
     pub(crate) fn reclaim_soon(&self, bytes: u64) {
         self.dropped_bytes.fetch_add(bytes, Ordering::Relaxed);
-        lock(&self.all).iter().for_each(Lane::drain_soon);
+        self.all().iter().for_each(Lane::drain_soon);
     }
 
     /// Keeps a loop of allocate, use and drop from running ahead of the device without bound. It

@@ -11,6 +11,7 @@ mod allocation;
 mod health;
 mod lane;
 mod lanes;
+mod latch;
 mod progress;
 mod quota;
 mod staging;
@@ -24,7 +25,7 @@ pub(crate) use lane::Lane;
 pub(crate) use lanes::{Lanes, Lease};
 pub(crate) use quota::{Quota, Ticket};
 pub(crate) use staging::{Staged, StagingPool};
-pub(crate) use stream::Stream;
+pub(crate) use stream::{Claim, Stream};
 pub(crate) use transfer::fill;
 pub(crate) use uses::Uses;
 

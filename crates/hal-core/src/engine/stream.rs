@@ -2,21 +2,21 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::allocation::State;
 use super::progress::{Batch, Progress};
 use super::staging::{BLOCK_BYTES, Belt};
 use super::{Access, Keep, Sink, Staged, StagingPool};
 use crate::Result;
-use crate::driver::{Command, Direction, Fence, Queue, lock};
+use crate::driver::{Command, Direction, Fence, Queue};
 
 /// An open batch is started unasked once it holds this much.
 const BATCH_STEPS: usize = 1024;
 const BATCH_STAGED_BYTES: usize = 2 * BLOCK_BYTES;
 
 /// What stands between a command and its place in the stream.
-pub(super) enum Claim {
+pub(crate) enum Claim {
     Granted,
     /// It must first follow this tick of another lane.
     Behind {
@@ -30,6 +30,8 @@ pub(crate) struct Stream {
     driver: Box<dyn Queue>,
     pub(super) progress: Arc<Progress>,
     lane: u32,
+    /// A number that no other batch has.
+    batch: u64,
     tick: u64,
     /// Every command up to this tick lies before a barrier.
     ordered: u64,
@@ -40,10 +42,16 @@ pub(crate) struct Stream {
     pub(super) took_on_zeros: bool,
     keep: Vec<Keep>,
     last_kept: usize,
+    /// Those of the open batch, or enough to fill it once it has staged its share.
     steps: usize,
     staged_bytes: usize,
     uploads: Belt,
     downloads: Belt,
+}
+
+fn new_batch() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Relaxed)
 }
 
 impl Stream {
@@ -57,6 +65,7 @@ impl Stream {
             driver,
             progress,
             lane,
+            batch: new_batch(),
             tick: 0,
             ordered: 0,
             barrier_due: false,
@@ -84,12 +93,17 @@ impl Stream {
 
     #[inline]
     fn is_full(&self) -> bool {
-        self.steps >= BATCH_STEPS || self.staged_bytes >= BATCH_STAGED_BYTES
+        self.steps >= BATCH_STEPS
     }
 
     /// Starts a full batch, and keeps to the bound on work in flight.
     #[inline]
-    pub(super) fn make_room(&mut self) -> Result<()> {
+    pub(crate) fn make_room(&mut self) -> Result<()> {
+        if (1..BATCH_STEPS).contains(&self.steps) { Ok(()) } else { self.start_batch() }
+    }
+
+    #[inline(never)]
+    fn start_batch(&mut self) -> Result<()> {
         if self.is_full() {
             self.flush()?;
         }
@@ -100,7 +114,7 @@ impl Stream {
     }
 
     #[inline]
-    pub(super) fn advance(&mut self, ticks: u64) {
+    pub(crate) fn advance(&mut self, ticks: u64) {
         self.tick += ticks;
         self.progress.issued.store(self.tick, Relaxed);
     }
@@ -112,29 +126,34 @@ impl Stream {
     pub(super) fn claim(&mut self, accesses: &[Access<'_>], ticks: u64) -> Result<Claim> {
         self.advance(ticks);
         self.took_on_zeros = false;
-        let batch = (self.lane, self.sealed());
         for access in accesses {
-            let allocation = access.allocation;
-            let mut state = lock(&allocation.state);
-            state.check_unmapped(access)?;
-            if state.kept_by != batch {
-                state.kept_by = batch;
-                self.keep.push(allocation.clone());
-            }
-            if !state.owes_zeros
-                && let Some(tick) =
-                    state.uses.record_if_alone(access.range(), access.write, self.lane, self.tick)
-            {
-                self.barrier_due |= tick > self.ordered;
-            } else if let behind @ Claim::Behind { .. } = self.claim_one(&mut state, access)? {
+            if let behind @ Claim::Behind { .. } = self.claim_one(access)? {
                 return Ok(behind);
             }
         }
         Ok(Claim::Granted)
     }
 
+    /// Stamps the current tick on one access.
+    #[inline(always)]
+    pub(crate) fn claim_one(&mut self, access: &Access<'_>) -> Result<Claim> {
+        let allocation = access.allocation;
+        if access.bytes == allocation.bytes
+            && let Some(tick) = allocation.extend_streak(self.batch, access.write, self.tick)
+        {
+            self.barrier_due |= tick > self.ordered;
+            return Ok(Claim::Granted);
+        }
+        self.claim_afresh(*access)
+    }
+
     #[inline(never)]
-    fn claim_one(&mut self, state: &mut State, access: &Access<'_>) -> Result<Claim> {
+    fn claim_afresh(&mut self, access: Access<'_>) -> Result<Claim> {
+        let (access, mut state) = (&access, access.allocation.lock());
+        state.check_unmapped(access)?;
+        if mem::replace(&mut state.kept_by, self.batch) != self.batch {
+            self.keep.push(access.allocation.clone());
+        }
         let (range, write) = state.footprint(access);
         let mut behind = None;
         state.uses.conflicts(range.clone(), write, |lane, tick| {
@@ -152,6 +171,7 @@ impl Stream {
             state.owes_zeros = false;
         }
         state.uses.record(range, write, self.lane, self.tick);
+        state.start_streak(self.batch, self.lane);
         Ok(Claim::Granted)
     }
 
@@ -214,7 +234,7 @@ impl Stream {
         let fence = self.driver.signal(timed)?;
         let (keep, staged_bytes) = (mem::take(&mut self.keep), mem::take(&mut self.staged_bytes));
         self.keep = self.progress.push(Batch { tick, fence: fence.clone(), keep, staged_bytes });
-        (self.steps, self.last_kept) = (0, 0);
+        (self.steps, self.last_kept, self.batch) = (0, 0, new_batch());
         Ok(fence)
     }
 
@@ -231,6 +251,15 @@ impl Stream {
         Ok(staged)
     }
 
+    /// [`Sink::keep`] for an object at this address.
+    #[inline(always)]
+    pub(crate) fn keep_at(&mut self, address: usize, object: &Keep) {
+        if self.last_kept != address {
+            self.last_kept = address;
+            self.keep.push(object.clone());
+        }
+    }
+
     pub(super) fn release_staging(&mut self) {
         self.uploads.release();
         self.downloads.release();
@@ -238,12 +267,12 @@ impl Stream {
 }
 
 impl Sink for Stream {
-    #[inline]
+    #[inline(always)]
     unsafe fn encode(&mut self, command: &Command<'_>) -> Result<()> {
         // SAFETY: the caller vouches for the command, and the claim keeps its memory alive.
         unsafe { self.driver.encode(command, self.barrier_due) }?;
-        if mem::take(&mut self.barrier_due) {
-            self.ordered = self.tick - 1;
+        if self.barrier_due {
+            (self.barrier_due, self.ordered) = (false, self.tick - 1);
         }
         self.steps += 1;
         Ok(())
@@ -266,15 +295,14 @@ impl Sink for Stream {
             unsafe { self.encode(&Command::Upload(staged.range(), part.region())) }?;
             self.keep.push(staged.keep());
             self.staged_bytes += chunk.len();
+            if self.staged_bytes >= BATCH_STAGED_BYTES {
+                self.steps = self.steps.max(BATCH_STEPS);
+            }
         }
         Ok(())
     }
 
-    #[inline]
     fn keep(&mut self, object: &Keep) {
-        let address = Arc::as_ptr(object).addr();
-        if mem::replace(&mut self.last_kept, address) != address {
-            self.keep.push(object.clone());
-        }
+        self.keep_at(Arc::as_ptr(object).addr(), object);
     }
 }

@@ -3,15 +3,16 @@
 use std::collections::VecDeque;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
-use std::sync::{Arc, MutexGuard};
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::allocation::State;
+use super::latch::Latched;
 use super::staging::BLOCK_BYTES;
 use super::{Access, Lane, Lanes, Sink, Staged};
 use crate::Result;
-use crate::driver::{Command, MemoryTraits, lock};
+use crate::driver::{Command, MemoryTraits};
 
 /// How many blocks of a large read are in flight while the host copies an earlier one out.
 const READ_AHEAD: usize = 4;
@@ -31,8 +32,8 @@ fn ticks_for(access: &Access<'_>) -> u64 {
 
 impl Lanes {
     /// Locks an allocation for the host, and lists the unfinished work that the access must follow.
-    fn lock_for_host<'a>(&self, access: &Access<'a>) -> Result<(MutexGuard<'a, State>, Pending)> {
-        let state = lock(&access.allocation.state);
+    fn lock_for_host<'a>(&self, access: &Access<'a>) -> Result<(Latched<'a, State>, Pending)> {
+        let state = access.allocation.lock();
         state.check_unmapped(access)?;
         let mut latest = SmallVec::<[(u32, u64); 2]>::new();
         let (range, write) = state.footprint(access);
@@ -57,15 +58,17 @@ impl Lanes {
     pub(crate) fn map_in_place(&self, access: &Access<'_>) -> Result<Option<NonNull<u8>>> {
         let Some(base) = access.allocation.memory.mapping() else { return Ok(None) };
         self.wait_for_conflicts(access)?;
-        let mut state = lock(&access.allocation.state);
-        // SAFETY: the mapping covers the allocation. While it owes zeros, every access covers all
-        // of it and settles them under this lock, so nothing else is using it.
-        unsafe {
-            if std::mem::take(&mut state.owes_zeros) {
-                base.write_bytes(0, access.allocation.bytes as usize);
-            }
-            Ok(Some(base.add(access.offset as usize)))
+        let mut state = access.allocation.lock();
+        if std::mem::take(&mut state.owes_zeros) {
+            // SAFETY: the mapping covers the allocation. While it owes zeros, every access covers all
+            // of it and settles them under this lock, so nothing else is using it.
+            unsafe { base.write_bytes(0, access.allocation.bytes as usize) };
         }
+        drop(state);
+        // Since the first wait, a command on another range may have taken on the clearing of all of it.
+        self.wait_for_conflicts(access)?;
+        // SAFETY: the range lies in the mapping.
+        Ok(Some(unsafe { base.add(access.offset as usize) }))
     }
 
     /// Writes `data`, which is as long as `target`, in program order and without waiting for it.

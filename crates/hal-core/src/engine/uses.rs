@@ -10,11 +10,24 @@ use smallvec::{SmallVec, smallvec};
 const MAX_SPANS: usize = 2048;
 
 /// One lane's latest ticks on a span. Zero means never.
-#[derive(Clone, Copy)]
-struct Stamp {
-    lane: u32,
+#[derive(Clone, Copy, Default)]
+pub(super) struct Stamp {
+    pub(super) lane: u32,
     used: u64,
     written: u64,
+}
+
+impl Stamp {
+    /// Adds a later use by its lane, and returns the tick that the use must follow.
+    #[inline(always)]
+    pub(super) fn take(&mut self, write: bool, tick: u64) -> u64 {
+        let used = mem::replace(&mut self.used, tick);
+        if !write {
+            return self.written;
+        }
+        self.written = tick;
+        used
+    }
 }
 
 #[derive(Clone)]
@@ -73,26 +86,14 @@ impl Uses {
         }
     }
 
-    /// The usual case of [`conflicts`](Self::conflicts) and [`record`](Self::record), in one step: all
-    /// of an allocation that only `lane` has used. Returns the tick that the access must follow.
-    #[inline]
-    pub(crate) fn record_if_alone(
-        &mut self,
-        range: Range<u64>,
-        write: bool,
-        lane: u32,
-        tick: u64,
-    ) -> Option<u64> {
-        let [whole] = &mut self.0[..] else { return None };
-        let [stamp] = &mut whole.stamps[..] else { return None };
-        (range == (0..whole.end) && stamp.lane == lane).then(|| {
-            let used = mem::replace(&mut stamp.used, tick);
-            if !write {
-                return stamp.written;
-            }
-            stamp.written = tick;
-            used
-        })
+    /// Its one stamp, if one lane has used it, and only as a whole.
+    pub(super) fn only_stamp(&self) -> Option<Stamp> {
+        let [whole] = &self.0[..] else { return None };
+        whole.stamps.first().copied().filter(|_| whole.stamps.len() == 1)
+    }
+
+    pub(super) fn record_whole(&mut self, stamp: Stamp) {
+        self.0.iter_mut().for_each(|span| span.add(stamp));
     }
 
     fn record_part(&mut self, range: Range<u64>, stamp: Stamp) {
@@ -163,21 +164,27 @@ mod tests {
     }
 
     #[test]
-    fn the_usual_case_agrees_with_the_general_one() {
+    fn a_streak_agrees_with_recording_each_use() {
         let mut random = fastrand::Rng::with_seed(1);
-        let (mut usual, mut general) = (Uses::new(8), Uses::new(8));
-        usual.record(0..8, false, 0, 1);
+        let (mut streaked, mut general) = (Uses::new(8), Uses::new(8));
+        streaked.record(0..8, false, 0, 1);
         general.record(0..8, false, 0, 1);
+        let mut stamp = streaked.only_stamp().unwrap();
         for tick in 2..200 {
             let write = random.bool();
-            let expected = latest_conflict(&general, 0..8, write);
-            assert_eq!(usual.record_if_alone(0..8, write, 0, tick), Some(expected));
+            assert_eq!(stamp.take(write, tick), latest_conflict(&general, 0..8, write));
             general.record(0..8, write, 0, tick);
         }
-        assert_eq!(usual.record_if_alone(0..4, true, 0, 200), None);
-        assert_eq!(usual.record_if_alone(0..8, true, 1, 200), None);
-        usual.record(0..8, false, 1, 200);
-        assert_eq!(usual.record_if_alone(0..8, true, 0, 201), None);
+        streaked.record_whole(stamp);
+        for write in [false, true] {
+            assert_eq!(
+                latest_conflict(&streaked, 0..8, write),
+                latest_conflict(&general, 0..8, write)
+            );
+        }
+        streaked.record(0..8, false, 1, 200);
+        general.record(0..4, false, 0, 200);
+        assert!(streaked.only_stamp().is_none() && general.only_stamp().is_none());
     }
 
     #[test]

@@ -11,9 +11,10 @@ use crate::engine::{Access, Keep, Sink};
 use crate::error::bail;
 use crate::launch::blame_argument;
 use crate::program::{Compiled, KernelShared};
+use crate::translate::{ImageState, SamplerState, Slot, SlotValue};
 use crate::{
-    Arg, ErrorKind, FilterMode, Format, Image, ImageState, NativeSampling, Param, ParamKind,
-    ReadMode, Result, SamplerState, Scalar, Slot, SlotValue, Texture, TextureDesc,
+    Arg, ErrorKind, FilterMode, Format, Image, NativeSampling, Param, ParamKind, ReadMode, Result,
+    Scalar, Texture, TextureDesc,
 };
 
 #[derive(Clone, Copy)]

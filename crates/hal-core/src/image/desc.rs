@@ -153,7 +153,7 @@ impl ImageDesc {
     }
 
     /// Where a level starts if they are packed. Kernels work out the same: see
-    /// [`ImageState`](crate::ImageState).
+    /// [`ImageState`](crate::translate::ImageState).
     pub(crate) fn packed_start(&self, level: u32) -> u32 {
         let span = 2 * self.size[0];
         span - (span >> level) + level

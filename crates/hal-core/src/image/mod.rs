@@ -72,7 +72,7 @@ impl Drop for Owner {
 /// let texels = [0u8, 20, 100, 100, 40, 60, 200, 200];
 /// let image = device.upload_image(ImageDesc::new_2d(ImageFormat::R_U8, 4, 2), &texels)?;
 /// let picture = image.texture(TextureDesc::new().linear().normalized_floats())?;
-/// let half = device.image(ImageDesc::new_2d(ImageFormat::R_U8, 2, 1).storage())?;
+/// let half = device.create_image(ImageDesc::new_2d(ImageFormat::R_U8, 2, 1).storage())?;
 /// let queue = device.queue();
 /// queue.launch(&halve, Grid::threads([2, 1]), (&picture, &picture, &half))?;
 /// assert_eq!(queue.read_image::<u8>(&half)?, [30, 150]);
@@ -167,7 +167,7 @@ impl Device {
     }
 
     /// An image of zeros.
-    pub fn image(&self, desc: ImageDesc) -> Result<Image> {
+    pub fn create_image(&self, desc: ImageDesc) -> Result<Image> {
         self.run("image", || {
             let (shared, mut needed) = (&self.shared, Features::TEXTURES);
             needed.set(Features::STORAGE_IMAGES_3D, desc.storage && desc.kind == ImageKind::D3);
@@ -189,7 +189,7 @@ impl Device {
 
     /// An image whose first level is a copy of `data`: its rows in order, with nothing between them.
     pub fn upload_image<T: Pod>(&self, desc: ImageDesc, data: &[T]) -> Result<Image> {
-        let image = self.image(desc)?;
+        let image = self.create_image(desc)?;
         self.queue().write_image(&image, data)?;
         Ok(image)
     }

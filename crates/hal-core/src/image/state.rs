@@ -1,4 +1,4 @@
-//! What a translated kernel is told of its images and samplers, in [`SlotValue::Sampling`](crate::SlotValue::Sampling).
+//! What a translated kernel is told of its images and samplers, in [`SlotValue::Sampling`](crate::translate::SlotValue::Sampling).
 
 use bytemuck::{Pod, Zeroable};
 
@@ -62,3 +62,6 @@ unsafe impl Pod for ImageState {}
 unsafe impl Zeroable for SamplerState {}
 // SAFETY: as for `ImageState`.
 unsafe impl Pod for SamplerState {}
+
+// Translated kernels and bundles rely on both layouts, so neither can change.
+const _: () = assert!(size_of::<ImageState>() == 32 && size_of::<SamplerState>() == 32);

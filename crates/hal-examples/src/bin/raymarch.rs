@@ -10,8 +10,8 @@ fn draw(device: &Device, densities: &[f32]) -> Result<Image> {
     let volume =
         device.upload_image(ImageDesc::new_3d(ImageFormat::R_F32, SIDE, SIDE, SIDE), densities)?;
     let smooth = volume.texture(TextureDesc::new().linear().address(AddressMode::Border))?;
-    let view =
-        device.image(ImageDesc::new_2d(ImageFormat::RGBA_U8, VIEW_SIDE, VIEW_SIDE).storage())?;
+    let view = device
+        .create_image(ImageDesc::new_2d(ImageFormat::RGBA_U8, VIEW_SIDE, VIEW_SIDE).storage())?;
     let raymarch = hal_wgsl::compile(device, include_str!("../../kernels/raymarch.wgsl"))?
         .kernel("raymarch")?;
     device.queue().launch(&raymarch, Grid::threads([VIEW_SIDE; 2]), (&smooth, &smooth, &view))?;

@@ -16,8 +16,9 @@ fn rotate(device: &Device, pixels: &[[u8; 4]]) -> Result<Image> {
     hal_wgsl::Mipmaps::new(device).generate(&queue, &picture)?;
     let smooth =
         picture.texture(TextureDesc::new().normalized_floats().trilinear().border(PAPER))?;
-    let turned = device
-        .image(ImageDesc::new_2d(ImageFormat::RGBA_U8, TURNED_SIDE, TURNED_SIDE).storage())?;
+    let turned = device.create_image(
+        ImageDesc::new_2d(ImageFormat::RGBA_U8, TURNED_SIDE, TURNED_SIDE).storage(),
+    )?;
     let rotate =
         hal_wgsl::compile(device, include_str!("../../kernels/rotate.wgsl"))?.kernel("rotate")?;
     queue.launch(

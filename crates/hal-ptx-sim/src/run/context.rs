@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use hal_core::driver::{Argument, Launch, downcast};
+use hal_core::driver::{Argument, Launch};
 use hal_core::{ParamKind, Result};
 use hal_ptx::quoted;
 use hal_ptx::semantics::WARP;
@@ -67,7 +67,7 @@ impl<'a> Context<'a> {
             let word = match *argument {
                 Argument::Buffer(region) => {
                     // SAFETY: core gives a device only its own memory.
-                    let memory = unsafe { downcast::<SimMemory>(&**region.memory) };
+                    let memory = unsafe { region.memory_as::<SimMemory>() };
                     view(memory.allocation.clone(), region.offset, region.bytes)
                 }
                 Argument::Value(value) if param.kind == ParamKind::Uniform => {

@@ -179,10 +179,12 @@ unsafe fn exchange(
         lend(queue, buffers, |native: &mut VulkanQueue, _| {
             driver::Queue::signal(native, false)?;
             let context = &native.encoder.context;
-            let locked = lock(&context.queues[native.native]);
+            let infos = [info.push_next(&mut timeline)];
             context
-                .queue_submit(*locked, &[info.push_next(&mut timeline)], vk::Fence::null())
-                .checked("vkQueueSubmit")
+                .queue_submit(*lock(&context.queues[native.native]), &infos, vk::Fence::null())
+                .checked("vkQueueSubmit")?;
+            // A wait holds back later commands, and the next signal only by way of one.
+            if waits { native.open().map(|()| native.encoder.barrier()) } else { Ok(()) }
         })
     }
 }

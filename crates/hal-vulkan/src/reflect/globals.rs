@@ -41,6 +41,13 @@ impl<'a> Globals<'a> {
         let mut known = Vec::new();
         for instruction in &module.ir.types_global_values {
             let Some(result) = instruction.result_id else { continue };
+            let length = id(instruction, 1).filter(|_| instruction.class.opcode == Op::TypeArray);
+            if let Some(length) =
+                length.and_then(|it| globals.value(it)).filter(|it| !(1..1 << 32).contains(it))
+            {
+                let message = format!("an array's length would be {}", length.cast_signed());
+                return Err(BackendError::new(ErrorKind::InvalidArgument, message));
+            }
             if instruction.result_type.is_none() {
                 globals
                     .shapes
@@ -144,8 +151,13 @@ impl<'a> Globals<'a> {
             }
             Op::TypeRuntimeArray => plain(0, part(0)?.scalar),
             Op::TypeArray => {
+                // In workgroup memory, where there is no stride, three components take the room of four.
+                let Shape { bytes, counts, .. } = part(0)?;
+                let has_three = counts == [3, 1] || counts[1] == 3;
+                let natural = bytes
+                    .map(|bytes| if has_three { (bytes / 3).saturating_mul(4) } else { bytes });
                 let stride =
-                    self.module.decoration(ty, None, Decoration::ArrayStride).or(part(0)?.bytes)?;
+                    self.module.decoration(ty, None, Decoration::ArrayStride).or(natural)?;
                 plain(stride.saturating_mul(self.value(id(instruction, 1)?)?), part(0)?.scalar)
             }
             Op::TypeStruct => {

@@ -38,6 +38,8 @@ pub(crate) struct Interface {
     pub(crate) shared_bytes: u64,
     pub(crate) specialization: Specialization,
     pub(crate) subgroup_size: Option<u32>,
+    /// Without this or a size, a kernel is told the usual size, which need not be the one that it runs at.
+    pub(crate) subgroups_may_vary: bool,
 }
 
 fn malformed(problem: impl Into<String>) -> BackendError {
@@ -288,6 +290,7 @@ impl Module {
         let resources =
             params.into_iter().map(|((_, set, binding), param)| Resource { set, binding, param });
         Ok(Interface {
+            subgroups_may_vary: false,
             subgroup_size: options.subgroup_size,
             resources: resources.collect(),
             block,

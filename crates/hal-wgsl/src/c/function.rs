@@ -5,7 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use hal_core::{ParamKind, Slot, SlotValue};
+use hal_core::ParamKind;
+use hal_core::translate::{Slot, SlotValue};
 
 use super::{Region, Text, Writer};
 use crate::ir::{
@@ -186,7 +187,7 @@ impl Writer<'_> {
         self.line("}");
     }
 
-    /// A buffer comes with its size, and where views cannot be passed, as its whole allocation and
+    /// A buffer comes with its length, and where views cannot be passed, as its whole allocation and
     /// an offset.
     fn entry(&mut self, function: &Function, slots: &mut Vec<Slot>) {
         let (mut params, mut preamble) = (Vec::new(), Vec::new());
@@ -218,17 +219,10 @@ impl Writer<'_> {
             } else {
                 slots.push(Slot::new(kind, binding.bytes, binding.supply));
             }
-            if let Some((stride, param)) = binding.runtime_stride.zip(binding.param()) {
-                slots.push(Slot::new(ParamKind::Value, 8, SlotValue::Length(param)));
-                group += &format!(", const ulong {name}bytes");
-                let bytes = if binding.bytes == 0 {
-                    format!("{name}bytes")
-                } else {
-                    format!("({name}bytes - {})", binding.bytes)
-                };
-                preamble.push(format!(
-                    "const uint {name}length = (uint)min({bytes} / {stride}, (ulong)0xffffffff);"
-                ));
+            if let Some(slot) = binding.length_slot() {
+                slots.push(slot);
+                group += &format!(", const ulong {name}count");
+                preamble.push(format!("const uint {name}length = (uint){name}count;"));
             }
             params.push(group);
         }

@@ -119,13 +119,7 @@ impl Writer<'_> {
         if values.len() > 1 && (address.guard.is_some() || !address.terms.is_empty()) {
             self.settle();
         }
-        (0..)
-            .zip(values)
-            .map(|(lane, value)| Address {
-                offset: address.offset + lane * value.ty.bytes(),
-                ..address.clone()
-            })
-            .collect()
+        (0..).zip(values).map(|(lane, value)| self.kernel.lane(address, lane, value.ty)).collect()
     }
 
     pub(super) fn load(&mut self, results: &[Value], address: &Address) {

@@ -1,6 +1,7 @@
 //! Images. Only what every texture unit does alike is left to one: the rest is ordinary arithmetic.
 
-use hal_core::{AccessMode, ImageFormat, ImageKind, ParamKind, Slot, SlotValue};
+use hal_core::translate::{Slot, SlotValue};
+use hal_core::{AccessMode, ImageFormat, ImageKind, ParamKind};
 
 use super::{Scalar, Value};
 

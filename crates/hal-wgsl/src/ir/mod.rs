@@ -5,14 +5,22 @@
 //! scalar type. There are no pointers. Every operation is defined for the operands that it can get,
 //! so a writer only spells it.
 
+mod fold;
 mod image;
+mod kernel;
 mod value;
 
-use hal_core::SlotValue;
+use hal_core::ParamKind;
+use hal_core::translate::{Slot, SlotValue};
 use naga::Span;
 
+pub(crate) use self::fold::fold;
 pub(crate) use self::image::{Image, ImageOp};
+pub(crate) use self::kernel::{Function, Kernel};
 pub(crate) use self::value::{Scalar, Source, Value};
+
+/// Drivers inline every call, so this bounds their work as well as ours.
+pub(crate) const MAX_INLINED_STATEMENTS: u64 = 1 << 20;
 
 /// What a thread can ask about itself. An axis is 0, 1 or 2, and each answer is a `u32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -143,6 +151,12 @@ impl Binding {
     pub(crate) fn param(&self) -> Option<usize> {
         if let SlotValue::Argument(index) = self.supply { Some(index) } else { None }
     }
+
+    /// The slot in which core passes the length of its runtime-sized array, if it has one.
+    pub(crate) fn length_slot(&self) -> Option<Slot> {
+        let length = SlotValue::Length(self.param()?, self.bytes, self.runtime_stride?);
+        Some(Slot::new(ParamKind::Value, 8, length))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -158,6 +172,8 @@ pub(crate) struct Variable {
     pub(crate) space: Space,
     pub(crate) scalar: Scalar,
     pub(crate) length: u64,
+    /// 2 or 4 if it is workgroup memory that is all vectors of that many 32-bit numbers; else 1.
+    pub(crate) lanes: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -270,7 +286,7 @@ pub(crate) enum Statement {
         op: Op,
         operands: Vec<Value>,
     },
-    /// Several results are the components of one vector in a binding.
+    /// Several results are the components of one vector, in a binding or in a variable with lanes.
     Load {
         results: Vec<Value>,
         address: Address,
@@ -334,29 +350,6 @@ pub(crate) struct Case {
 }
 
 impl Statement {
-    /// The values that it defines.
-    pub(crate) fn results(&self) -> &[Value] {
-        match self {
-            Self::Compute { result, .. } | Self::Atomic { result, .. } => {
-                std::slice::from_ref(result)
-            }
-            Self::Load { results, .. }
-            | Self::Subgroup { results, .. }
-            | Self::Image { results, .. }
-            | Self::Call { results, .. } => results,
-            _ => &[],
-        }
-    }
-
-    pub(crate) fn address(&self) -> Option<&Address> {
-        match self {
-            Self::Load { address, .. }
-            | Self::Store { address, .. }
-            | Self::Atomic { address, .. } => Some(address),
-            _ => None,
-        }
-    }
-
     /// The memory that it names.
     pub(crate) fn memory(&self) -> Option<MemoryId> {
         match self {
@@ -374,8 +367,27 @@ impl Statement {
 }
 
 macro_rules! statement_parts {
-    ($operands:ident, $blocks:ident, $iter:ident, $($mut:tt)?) => {
+    ([$results:ident, $address:ident, $operands:ident, $blocks:ident], $iter:ident, $one:ident, $($mut:tt)?) => {
         impl Statement {
+            /// The values that it defines.
+            pub(crate) fn $results(&$($mut)? self) -> &$($mut)? [Value] {
+                match self {
+                    Self::Compute { result, .. } | Self::Atomic { result, .. } => std::slice::$one(result),
+                    Self::Load { results, .. }
+                    | Self::Subgroup { results, .. }
+                    | Self::Image { results, .. }
+                    | Self::Call { results, .. } => results,
+                    _ => &$($mut)? [],
+                }
+            }
+
+            pub(crate) fn $address(&$($mut)? self) -> Option<&$($mut)? Address> {
+                match self {
+                    Self::Load { address, .. } | Self::Store { address, .. } | Self::Atomic { address, .. } => Some(address),
+                    _ => None,
+                }
+            }
+
             /// The values that it reads, apart from those of its blocks.
             pub(crate) fn $operands(&$($mut)? self) -> Vec<&$($mut)? Value> {
                 let (address, values): (Option<&$($mut)? Address>, Vec<&$($mut)? Value>) = match self {
@@ -409,8 +421,8 @@ macro_rules! statement_parts {
         }
     };
 }
-statement_parts!(operands, blocks, iter,);
-statement_parts!(operands_mut, blocks_mut, iter_mut, mut);
+statement_parts!([results, address, operands, blocks], iter, from_ref,);
+statement_parts!([results_mut, address_mut, operands_mut, blocks_mut], iter_mut, from_mut, mut);
 
 /// Calls `visit` with each statement, before those inside it.
 pub(crate) fn walk<'a>(block: &'a [Statement], visit: &mut impl FnMut(&'a Statement)) {
@@ -420,6 +432,13 @@ pub(crate) fn walk<'a>(block: &'a [Statement], visit: &mut impl FnMut(&'a Statem
     }
 }
 
+/// The statements of a block, and of those inside it.
+pub(crate) fn count(block: &[Statement]) -> usize {
+    let mut statements = 0;
+    walk(block, &mut |_| statements += 1);
+    statements
+}
+
 pub(crate) fn walk_mut(block: &mut [Statement], visit: &mut impl FnMut(&mut Statement)) {
     for statement in block {
         visit(statement);
@@ -427,83 +446,12 @@ pub(crate) fn walk_mut(block: &mut [Statement], visit: &mut impl FnMut(&mut Stat
     }
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Function {
-    pub(crate) name: String,
-    pub(crate) params: Vec<Value>,
-    pub(crate) results: Vec<Scalar>,
-    /// The private variables that live as long as a call.
-    pub(crate) locals: Vec<MemoryId>,
-    /// The memory besides its locals that it, or what it calls, uses. The passes fill it in.
-    pub(crate) captures: Vec<MemoryId>,
-    pub(crate) body: Block,
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Kernel {
-    pub(crate) block: [u32; 3],
-    /// Whether it is the general variant, in which a written binding may overlap another.
-    pub(crate) may_overlap: bool,
-    /// The bindings come first, in the order of their slots.
-    pub(crate) memories: Vec<Memory>,
-    /// The parameters of each image and sampler that are used together.
-    pub(crate) pairs: Vec<(usize, usize)>,
-    /// Callees come before their callers, so the entry point is last.
-    pub(crate) functions: Vec<Function>,
-    /// For each result, its name in the source, if it has one.
-    pub(crate) value_names: Vec<Option<String>>,
-}
-
-impl Kernel {
-    pub(crate) fn name(&self) -> &str {
-        self.functions.last().map_or("", |entry| &entry.name)
-    }
-
-    pub(crate) fn memory(&self, id: MemoryId) -> &Memory {
-        &self.memories[id.0]
-    }
-
-    pub(crate) fn bindings(&self) -> impl Iterator<Item = (MemoryId, &Binding)> {
-        self.memories
-            .iter()
-            .enumerate()
-            .map_while(|(index, memory)| Some((MemoryId(index), memory.binding()?)))
-    }
-
-    /// Those that it uses, once the passes have run. Their slots follow the bindings'.
-    pub(crate) fn images(&self) -> impl Iterator<Item = (MemoryId, &Image)> {
-        let used = self.functions.last().into_iter().flat_map(|entry| &entry.captures);
-        used.filter_map(|&id| Some((id, self.memory(id).image()?)))
-    }
-
-    pub(crate) fn new_value(&mut self, ty: Scalar) -> Value {
-        self.value_names.push(None);
-        Value { ty, source: Source::Result(self.value_names.len() as u32 - 1) }
-    }
-
-    pub(crate) fn new_variable(
-        &mut self,
-        name: &str,
-        space: Space,
-        scalar: Scalar,
-        length: u64,
-    ) -> MemoryId {
-        self.memories.push(Memory {
-            name: name.to_owned(),
-            storage: Storage::Variable(Variable { space, scalar, length }),
-        });
-        MemoryId(self.memories.len() - 1)
-    }
-
-    /// Calls `visit` with each statement of each function.
-    pub(crate) fn walk<'a>(&'a self, mut visit: impl FnMut(&'a Statement)) {
-        self.functions.iter().for_each(|function| walk(&function.body, &mut visit));
-    }
-
-    /// The bytes of workgroup memory, given the size of each scalar there.
-    pub(crate) fn shared_bytes(&self, bytes: impl Fn(Scalar) -> u64) -> u64 {
-        let variables = self.memories.iter().filter_map(Memory::variable);
-        let shared = variables.filter(|variable| variable.space == Space::Workgroup);
-        shared.map(|variable| (variable.length * bytes(variable.scalar)).next_multiple_of(4)).sum()
+/// The condition of a statement that only ends a loop, and whether it does so where that holds.
+pub(crate) fn exit_of(statement: &Statement) -> Option<(Value, bool)> {
+    let Statement::If { condition, accept, reject } = statement else { return None };
+    match (&accept[..], &reject[..]) {
+        ([Statement::Break], []) => Some((*condition, true)),
+        ([], [Statement::Break]) => Some((*condition, false)),
+        _ => None,
     }
 }

@@ -1,10 +1,10 @@
 //! Appending scalar operations to a kernel, folding those whose result is known.
 
-use std::collections::HashMap;
-
 use naga::Span;
 
-use crate::ir::{Block, Builtin, ImageOp, Kernel, Math, MemoryId, Op, Scalar, Statement, Value};
+use crate::ir::{
+    Block, Builtin, ImageOp, Kernel, Math, MemoryId, Op, Scalar, Statement, Value, fold,
+};
 
 #[derive(Default)]
 pub(super) struct Builder {
@@ -12,20 +12,14 @@ pub(super) struct Builder {
     /// The open block, and the locals of the open function.
     pub(super) block: Block,
     pub(super) locals: Vec<MemoryId>,
-    /// For each `u32` result, the most that it can be. It spares bounds checks.
-    ceilings: Vec<u32>,
     /// How many statements there would be with every call inlined, as drivers do.
     pub(super) cost: u64,
     /// The source that is being lowered.
     pub(super) span: Span,
-    /// Whether the target is an assembler, with no maths library and little optimising of its own.
+    /// The hidden binding with the size of each argument, where lengths do not come from the driver.
+    pub(super) sizes: Option<MemoryId>,
+    /// Whether the target is an assembler, with no maths library.
     is_bare: bool,
-    /// The results that are another plus a constant, without wrapping.
-    sums: HashMap<Value, (Value, u32)>,
-    /// For each memory, the first value that was stored in it, and how many stores it has.
-    pub(super) stores: HashMap<MemoryId, (Value, u32)>,
-    /// What the counters of the loops that are being unrolled hold.
-    pub(super) counters: HashMap<MemoryId, Value>,
 }
 
 macro_rules! binary_ops {
@@ -43,42 +37,16 @@ impl Builder {
 
     pub(super) fn push(&mut self, mut statement: Statement) {
         self.cost += 1;
-        if let Statement::Store { address, values } = &statement {
-            self.stores.entry(address.memory).or_insert((values[0], 0)).1 += 1;
-            if self.counters.contains_key(&address.memory) {
-                return;
-            }
-        }
-        if let Statement::Load { address, .. }
-        | Statement::Store { address, .. }
-        | Statement::Atomic { address, .. } = &mut statement
-        {
-            address.span = self.span;
-        }
+        statement.address_mut().into_iter().for_each(|address| address.span = self.span);
         self.block.push(statement);
     }
 
     pub(super) fn fresh(&mut self, ty: Scalar) -> Value {
-        self.ceilings.push(u32::MAX);
         self.kernel.new_value(ty)
     }
 
-    /// Notes that a result is never above `most`.
-    pub(super) fn at_most(&mut self, value: Value, most: u32) -> Value {
-        if let Some(index) = value.index() {
-            self.ceilings[index] = self.ceilings[index].min(most);
-        }
-        value
-    }
-
-    fn ceiling(&self, value: Value) -> u32 {
-        value
-            .index()
-            .map_or_else(|| value.as_int().unwrap_or(-1) as u32, |index| self.ceilings[index])
-    }
-
     pub(super) fn compute(&mut self, op: Op, ty: Scalar, operands: &[Value]) -> Value {
-        self.fold(op, ty, operands)
+        fold(op, ty, operands)
             .or_else(|| self.is_bare.then(|| self.elementary(op, operands))?)
             .unwrap_or_else(|| self.emit(op, ty, operands))
     }
@@ -87,89 +55,7 @@ impl Builder {
     pub(super) fn emit(&mut self, op: Op, ty: Scalar, operands: &[Value]) -> Value {
         let result = self.fresh(ty);
         self.push(Statement::Compute { result, op, operands: operands.to_vec() });
-        let (&[left, right], Scalar::U32) = (operands, ty) else { return result };
-        let Some(most) = self.bound(op, left, right) else { return result };
-        if op == Op::Add && self.is_bare {
-            let [(left, more), (right, rest)] = [left, right].map(|side| self.as_sum(side));
-            if let Some(constant) = [left, right].iter().position(|side| side.index().is_none()) {
-                self.sums.insert(result, ([right, left][constant], more + rest));
-            }
-        }
-        self.at_most(result, most)
-    }
-
-    /// A `u32` as another plus a constant, which an address can keep apart.
-    pub(super) fn as_sum(&self, value: Value) -> (Value, u32) {
-        match value.as_int() {
-            Some(constant) => (Value::uint(0), constant as u32),
-            None => self.sums.get(&value).copied().unwrap_or((value, 0)),
-        }
-    }
-
-    fn bound(&self, op: Op, left: Value, right: Value) -> Option<u32> {
-        let (a, b) = (self.ceiling(left), self.ceiling(right));
-        let is_exact = right.as_int().is_some();
-        match op {
-            Op::Add => a.checked_add(b),
-            Op::Multiply => a.checked_mul(b),
-            Op::And | Op::Min => Some(a.min(b)),
-            Op::Remainder => Some(a.min(b.saturating_sub(1))),
-            Op::Divide if is_exact => a.checked_div(b),
-            Op::ShiftRight if is_exact => a.checked_shr(b),
-            Op::ShiftLeft => a.checked_mul(1u32.checked_shl(b)?),
-            _ => None,
-        }
-    }
-
-    pub(super) fn fold(&self, op: Op, ty: Scalar, operands: &[Value]) -> Option<Value> {
-        match (op, operands) {
-            (Op::Convert | Op::Bitcast, &[same]) if same.ty == ty => Some(same),
-            (Op::Convert | Op::Bitcast, &[value]) if !ty.is_float() => {
-                Some(Value::int(ty, value.as_int()?))
-            }
-            (Op::Not, &[value]) if ty == Scalar::Bool => Some(Value::bool(value.as_int()? == 0)),
-            (Op::Select, &[condition, accept, reject]) => {
-                Some(if condition.as_int()? != 0 { accept } else { reject })
-            }
-            (_, &[left, right]) if !left.ty.is_float() => self.fold_integers(op, ty, left, right),
-            _ => None,
-        }
-    }
-
-    fn fold_integers(&self, op: Op, ty: Scalar, left: Value, right: Value) -> Option<Value> {
-        let number = |value| Some(Value::int(ty, value));
-        let left_is_below =
-            |limit: i128| left.ty == Scalar::U32 && i128::from(self.ceiling(left)) < limit;
-        match (op, left.as_int(), right.as_int()) {
-            (Op::Add, Some(a), Some(b)) => number(a + b),
-            (Op::Subtract, Some(a), Some(b)) => number(a - b),
-            (Op::Multiply, Some(a), Some(b)) => number(a.wrapping_mul(b)),
-            (Op::And, Some(a), Some(b)) => number(a & b),
-            (Op::Min, Some(a), Some(b)) => number(a.min(b)),
-            (Op::Equal, Some(a), Some(b)) => number((a == b).into()),
-            (Op::Less, Some(a), Some(b)) => number((a < b).into()),
-            (Op::NotEqual, Some(a), Some(b)) => number((a != b).into()),
-            (Op::LessEqual, Some(a), Some(b)) => number((a <= b).into()),
-            (Op::ShiftLeft, Some(a), Some(b @ 0..64)) => number(a << b),
-            (Op::ShiftRight, Some(a), Some(b @ 0..64)) => number(a >> b),
-            (Op::Divide, Some(a), Some(b)) => number(a.checked_div(b)?),
-            (Op::Remainder, Some(a), Some(b)) => number(a.checked_rem(b)?),
-            (Op::Less, _, Some(limit)) if left_is_below(limit) => number(1),
-            (Op::And, _, Some(mask)) if (mask + 1).count_ones() == 1 && left_is_below(mask + 1) => {
-                Some(left)
-            }
-            (Op::And | Op::Multiply, Some(0), _) | (Op::And | Op::Multiply, _, Some(0)) => {
-                number(0)
-            }
-            (Op::Add | Op::Or, Some(0), _) | (Op::Multiply, Some(1), _) => Some(right),
-            (Op::Add | Op::Subtract | Op::Or | Op::ShiftLeft | Op::ShiftRight, _, Some(0)) => {
-                Some(left)
-            }
-            (Op::Multiply | Op::Divide, _, Some(1)) => Some(left),
-            (Op::And, Some(1), _) if ty == Scalar::Bool => Some(right),
-            (Op::And, _, Some(1)) if ty == Scalar::Bool => Some(left),
-            _ => None,
-        }
+        result
     }
 
     pub(super) fn unary(&mut self, op: Op, operand: Value) -> Value {

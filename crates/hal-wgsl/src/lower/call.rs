@@ -65,7 +65,6 @@ impl Lowering<'_> {
             if let Item::Pointer(Pointer { address, .. }) | Item::Stored(Pointer { address, .. }) =
                 &item
             {
-                self.lent.insert(address.memory);
                 let strides = address.terms.iter().map(|&(_, stride)| stride).collect();
                 places.push((address.memory, address.offset, strides, address.guard.is_some()));
             }
@@ -165,7 +164,6 @@ impl Lowering<'_> {
             locals: Vec::new(),
             emitted: vec![None; function.expressions.len()],
             result_place,
-            loop_depth: 0,
         };
         self.builder.cost += function.expressions.len() as u64 / 4;
         for (handle, local) in function.local_variables.iter() {

@@ -28,10 +28,7 @@ impl Builder {
             }
             return;
         }
-        self.count(first, Value::uint(end), step, |builder, index| {
-            builder.at_most(index, end - 1);
-            body(builder, index);
-        });
+        self.count(first, Value::uint(end), step, body);
     }
 
     fn count(&mut self, first: Value, end: Value, step: u32, body: impl FnOnce(&mut Self, Value)) {

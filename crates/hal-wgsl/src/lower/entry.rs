@@ -3,10 +3,8 @@
 use std::mem;
 use std::rc::Rc;
 
-use hal_core::{
-    AccessMode, BackendError, Format, Param, ParamKind, Result, Signature, SlotValue, Target,
-    Variant,
-};
+use hal_core::translate::{SlotValue, Variant};
+use hal_core::{AccessMode, BackendError, Format, Param, ParamKind, Result, Signature, Target};
 use naga::{AddressSpace, MemoryDecorations, StorageAccess};
 
 use super::Lowering;
@@ -57,6 +55,9 @@ impl Lowering<'_> {
                 self.bind_hidden("grid", SlotValue::Grid, &Type::matrix(Scalar::U32, 2, 4), target);
             HiddenGrid { hidden, counts }
         });
+        if variant != Variant::Fast && target.format == Format::SpirV {
+            self.bind_sizes(signature.params.len(), target);
+        }
         self.begin_images(target);
         if let Some(grid @ HiddenGrid { counts: Some(_), .. }) = &grid {
             self.end_surplus_groups(grid);
@@ -103,6 +104,14 @@ impl Lowering<'_> {
         self.bind(name, kind, supply, ty, false)
     }
 
+    fn bind_sizes(&mut self, params: usize, target: &Target) {
+        if self.builder.kernel.bindings().any(|(_, binding)| binding.runtime_stride.is_some()) {
+            let rows = Type::matrix(Scalar::U32, params.div_ceil(4), 4);
+            self.builder.sizes =
+                Some(self.bind_hidden("sizes", SlotValue::Sizes, &rows, target).address.memory);
+        }
+    }
+
     /// The last parameter of the indirect variant.
     fn bind_counts(&mut self, signature: &mut Signature) -> Pointer {
         let (supply, ty) =
@@ -120,15 +129,13 @@ impl Lowering<'_> {
         ty: &Rc<Type>,
         coherent: bool,
     ) -> Pointer {
-        let has_vectors =
-            matches!(ty.lanes, 2 | 4) && ty.only_scalar.is_some_and(|scalar| scalar.bytes() == 4);
         let binding = Binding {
             kind,
             supply,
             bytes: ty.size,
             runtime_stride: ty.runtime_stride(),
             only_scalar: ty.only_scalar,
-            lanes: if has_vectors { ty.lanes } else { 1 },
+            lanes: ty.word_lanes(),
             coherent,
         };
         let memories = &mut self.builder.kernel.memories;
@@ -240,13 +247,14 @@ impl Lowering<'_> {
             else {
                 continue;
             };
-            let (length, zero) = (variable.length as u32, Value::zero(variable.scalar));
+            let (lanes, zero) = (variable.lanes, Value::zero(variable.scalar));
+            let length = variable.length as u32 / lanes;
             self.builder.for_each_index(thread, length, threads, |builder, element| {
                 let mut address = Address::start_of(MemoryId(index));
                 if length > 1 {
-                    address.terms.push((element, 1));
+                    address.terms.push((element, lanes.into()));
                 }
-                builder.push(Statement::Store { address, values: vec![zero] });
+                builder.push(Statement::Store { address, values: vec![zero; lanes as usize] });
             });
         }
         self.barrier(true, naga::Barrier::WORK_GROUP);

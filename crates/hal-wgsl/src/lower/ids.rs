@@ -18,10 +18,7 @@ impl Lowering<'_> {
     fn local_id(&mut self, axis: u32) -> Value {
         match self.builder.kernel.block[axis as usize] {
             1 => Value::uint(0),
-            size => {
-                let id = self.builder.builtin(Builtin::LocalId(axis));
-                self.builder.at_most(id, size - 1)
-            }
+            _ => self.builder.builtin(Builtin::LocalId(axis)),
         }
     }
 

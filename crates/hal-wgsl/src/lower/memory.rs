@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::builder::Builder;
 use super::item::{Item, MAX_LOOSE_SCALARS, Numbers, Pointer};
-use crate::ir::{Address, AtomicOp, MemoryId, Op, Scalar, Space, Statement, Value};
+use crate::ir::{Address, AtomicOp, MemoryId, Op, Scalar, Space, Statement, Storage, Value};
 use crate::types::{Shape, Type};
 
 /// An array with more scalars than this is cleared or copied by a loop.
@@ -15,6 +15,10 @@ impl Builder {
         self.kernel.memory(pointer.address.memory).binding().is_some()
     }
 
+    fn has_vectors(&self, pointer: &Pointer) -> bool {
+        self.kernel.memory(pointer.address.memory).variable().is_none_or(|it| it.lanes > 1)
+    }
+
     /// A variable, as one flat array for each of its leaves. Its size has been checked.
     pub(super) fn declare(&mut self, name: &str, space: Space, ty: &Rc<Type>) -> Pointer {
         let first = MemoryId(self.kernel.memories.len());
@@ -22,6 +26,11 @@ impl Builder {
             let leaf = self.kernel.new_variable(name, space.clone(), scalar, length);
             if space == Space::Private {
                 self.locals.push(leaf);
+            }
+            if let Storage::Variable(variable) = &mut self.kernel.memories[leaf.0].storage
+                && space == Space::Workgroup
+            {
+                variable.lanes = ty.word_lanes();
             }
         });
         Pointer { ty: ty.clone(), address: Address::start_of(first) }
@@ -54,8 +63,25 @@ impl Builder {
     pub(super) fn length_at(&mut self, pointer: &Pointer) -> Value {
         match pointer.ty.shape {
             Shape::Sequence { count: Some(count), .. } => Value::uint(count),
-            _ => self.compute(Op::Length(pointer.address.memory), Scalar::U32, &[]),
+            _ => {
+                let memory = pointer.address.memory;
+                self.length_from_size(memory)
+                    .unwrap_or_else(|| self.compute(Op::Length(memory), Scalar::U32, &[]))
+            }
         }
+    }
+
+    fn length_from_size(&mut self, memory: MemoryId) -> Option<Value> {
+        let binding = self.kernel.memory(memory).binding()?;
+        let address =
+            Address { offset: 4 * binding.param()? as u64, ..Address::start_of(self.sizes?) };
+        let [header, stride] =
+            [binding.bytes, binding.runtime_stride?].map(|it| Value::uint(it as u32));
+        let size = self.fresh(Scalar::U32);
+        self.push(Statement::Load { results: vec![size], address });
+        // Core refuses a buffer that is smaller than the fixed part.
+        let rest = self.sub(size, header);
+        Some(self.divide(rest, stride))
     }
 
     /// An element, guarded by its index being in range.
@@ -78,13 +104,13 @@ impl Builder {
             1
         };
         if guard != Value::bool(false) {
-            // A constant past a fixed length would make an offset outside the variable.
-            let (rest, known) = match self.as_sum(index) {
-                (_, known) if count.is_some_and(|count| known >= count) => (index, 0),
-                sum => sum,
-            };
-            address.offset = address.offset.saturating_add(u64::from(known).saturating_mul(stride));
-            address.terms.extend((rest != Value::uint(0)).then_some((rest, stride)));
+            match index.as_int() {
+                Some(known) => {
+                    address.offset =
+                        address.offset.saturating_add((known as u64).saturating_mul(stride));
+                }
+                None => address.terms.push((index, stride)),
+            }
         }
         Pointer { ty: element.clone(), address }
     }
@@ -98,8 +124,9 @@ impl Builder {
         let parts = match &pointer.ty.shape {
             Shape::Scalar(scalar) | Shape::Atomic(scalar) => return visit(self, pointer, *scalar),
             Shape::Sequence { element, count, .. } => match element.shape {
-                Shape::Scalar(scalar) if pointer.ty.lanes > 1 && self.is_binding(pointer) => {
-                    return visit(self, pointer, scalar);
+                Shape::Scalar(scalar) if pointer.ty.lanes > 1 && self.has_vectors(pointer) => {
+                    let address = self.part(pointer, 0).address;
+                    return visit(self, &Pointer { ty: pointer.ty.clone(), address }, scalar);
                 }
                 _ => count.unwrap_or(0),
             },
@@ -138,9 +165,6 @@ impl Builder {
         }
         let mut values = Vec::new();
         self.for_each_piece(pointer, &mut |builder, piece, scalar| {
-            if let Some(&counter) = builder.counters.get(&piece.address.memory) {
-                return values.push(counter);
-            }
             if let Shape::Atomic(_) = piece.ty.shape {
                 return values.push(builder.atomic(AtomicOp::Load, &piece.address, scalar, &[]));
             }
@@ -213,7 +237,7 @@ impl Builder {
         let mut values = numbers.values.iter();
         // A leaf's pieces come in the order of their positions.
         self.for_each_piece(&table, &mut |builder, piece, _| {
-            if let crate::ir::Storage::Variable(leaf) =
+            if let Storage::Variable(leaf) =
                 &mut builder.kernel.memories[piece.address.memory.0].storage
                 && let Space::Constant(data) = &mut leaf.space
             {

@@ -15,23 +15,20 @@ mod math;
 mod memory;
 mod statement;
 mod subgroup;
-mod unroll;
 mod values;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::rc::Rc;
 
-use hal_core::{BackendError, ErrorKind, Format, Result, Signature, Target, Variant};
+use hal_core::translate::Variant;
+use hal_core::{BackendError, ErrorKind, Format, Result, Signature, Target};
 use naga::{Handle, Span};
 
 use self::builder::Builder;
 use self::item::{Item, Pointer};
 use crate::front::Instance;
-use crate::ir::{Kernel, MemoryId, Value};
+use crate::ir::{Kernel, MAX_INLINED_STATEMENTS, MemoryId, Value};
 use crate::types::{Type, Types, Unrepresentable};
-
-/// Drivers inline every call, so this bounds their work as well as ours.
-const MAX_INLINED_STATEMENTS: u64 = 1 << 20;
 
 struct Lowering<'a> {
     instance: &'a Instance<'a>,
@@ -47,9 +44,6 @@ struct Lowering<'a> {
     kernel_locals: Vec<MemoryId>,
     call_depth: u32,
     private_bytes: u64,
-    unrolls: bool,
-    /// The memories that a call has been given a pointer to.
-    lent: HashSet<MemoryId>,
 }
 
 /// What the expressions of one instance of a function have become.
@@ -60,29 +54,12 @@ struct Frame<'a> {
     emitted: Vec<Option<Item>>,
     /// Where a large result goes.
     result_place: Option<Pointer>,
-    loop_depth: u32,
 }
 
 pub(crate) fn kernel(
     instance: &Instance<'_>,
     target: &Target,
     variant: Variant,
-) -> Result<(Kernel, Signature)> {
-    let unrolls = target.format == Format::Ptx;
-    match lower(instance, target, variant, unrolls) {
-        // Unrolling must not be what takes a kernel past a limit.
-        Err(error) if unrolls && error.kind() == ErrorKind::ResourceLimit => {
-            lower(instance, target, variant, false)
-        }
-        result => result,
-    }
-}
-
-fn lower(
-    instance: &Instance<'_>,
-    target: &Target,
-    variant: Variant,
-    unrolls: bool,
 ) -> Result<(Kernel, Signature)> {
     let mut lowering = Lowering {
         instance,
@@ -97,8 +74,6 @@ fn lower(
         kernel_locals: Vec::new(),
         call_depth: 0,
         private_bytes: 0,
-        unrolls,
-        lent: HashSet::new(),
     };
     let signature = lowering.entry_point(target, variant)?;
     Ok((lowering.builder.kernel, signature))

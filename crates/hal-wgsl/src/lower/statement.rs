@@ -82,8 +82,7 @@ impl Lowering<'_> {
             S::Block(block) => return self.statements(frame, block),
             S::If { condition, accept, reject } => {
                 let condition = self.scalar(frame, *condition)?;
-                // This is how the test of an unrolled loop goes away, and how an override turns off
-                // code that needs a feature.
+                // This is how an override turns off code that needs a feature.
                 if let Some(known) = condition.as_int() {
                     return self.statements(frame, if known != 0 { accept } else { reject });
                 }
@@ -92,7 +91,12 @@ impl Lowering<'_> {
             }
             S::Switch { selector, cases } => self.switch(frame, *selector, cases)?,
             S::Loop { body, continuing, break_if } => {
-                return self.repeat(frame, [body, continuing], *break_if);
+                let body = self.block(frame, body)?;
+                let (continuing, exit_if) = self.nested(|lowering| {
+                    lowering.statements(frame, continuing)?;
+                    break_if.map(|condition| lowering.scalar(frame, condition)).transpose()
+                })?;
+                Statement::Loop { body, continuing, exit_if }
             }
             S::Break => Statement::Break,
             S::Continue => Statement::Continue,

@@ -12,11 +12,19 @@ use crate::ir::{
     Address, Block, Kernel, MemoryId, Op, Scalar, Space, Statement, Value, walk, walk_mut,
 };
 
-pub(super) fn normalize(kernel: &mut Kernel, needs_ends: bool) {
+/// What holds the count of a loop that is not seen to end.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Fuel {
+    None,
+    Long,
+    TwoWords,
+}
+
+pub(super) fn normalize(kernel: &mut Kernel, fuel: Fuel) {
     let mut functions = mem::take(&mut kernel.functions);
     let captured = functions.iter().flat_map(|function| &function.captures).copied().collect();
     for function in &mut functions {
-        Rewriter { kernel, locals: &mut function.locals, captured: &captured, needs_ends }
+        Rewriter { kernel, locals: &mut function.locals, captured: &captured, fuel }
             .block(&mut function.body);
     }
     kernel.functions = functions;
@@ -36,7 +44,7 @@ struct Rewriter<'a> {
     locals: &'a mut Vec<MemoryId>,
     /// The memory that more than one function can change.
     captured: &'a HashSet<MemoryId>,
-    needs_ends: bool,
+    fuel: Fuel,
 }
 
 impl Rewriter<'_> {
@@ -55,7 +63,7 @@ impl Rewriter<'_> {
                     }
                     (*continuing, *exit_if) = (Vec::new(), None);
                 }
-                if self.needs_ends
+                if self.fuel != Fuel::None
                     && !termination::ends(self.kernel, self.captured, body, continuing)
                 {
                     self.bound(block, body);
@@ -81,26 +89,19 @@ impl Rewriter<'_> {
     /// Starts a count in `before`, and makes `body` leave when it runs out.
     fn bound(&mut self, before: &mut Block, body: &mut Block) {
         let (mut head, mut borrow) = (Vec::new(), Value::bool(true));
-        for name in ["fuel_low", "fuel_high"] {
-            let (address, word) =
-                (self.variable(name, Scalar::U32), self.kernel.new_value(Scalar::U32));
-            before.push(Statement::Store {
-                address: address.clone(),
-                values: vec![Value::uint(u32::MAX)],
-            });
+        let (ty, words) = if self.fuel == Fuel::Long { (Scalar::U64, 1) } else { (Scalar::U32, 2) };
+        let [zero, one, most] = [0, 1, -1].map(|number| Value::int(ty, number));
+        for _ in 0..words {
+            let (address, word) = (self.variable("fuel", ty), self.kernel.new_value(ty));
+            before.push(Statement::Store { address: address.clone(), values: vec![most] });
             head.push(Statement::Load { results: vec![word], address: address.clone() });
             let step = match borrow.as_int() {
-                Some(_) => Value::uint(1),
-                None => self.compute(
-                    &mut head,
-                    Op::Select,
-                    Scalar::U32,
-                    &[borrow, Value::uint(1), Value::uint(0)],
-                ),
+                Some(_) => one,
+                None => self.compute(&mut head, Op::Select, ty, &[borrow, one, zero]),
             };
-            let left = self.compute(&mut head, Op::Subtract, Scalar::U32, &[word, step]);
+            let left = self.compute(&mut head, Op::Subtract, ty, &[word, step]);
             head.push(Statement::Store { address, values: vec![left] });
-            borrow = self.compute(&mut head, Op::Equal, Scalar::Bool, &[left, Value::uint(0)]);
+            borrow = self.compute(&mut head, Op::Equal, Scalar::Bool, &[left, zero]);
         }
         head.push(Statement::If {
             condition: borrow,

@@ -1,20 +1,26 @@
 //! What happens to a kernel between the lowering and a writer.
 
+mod clearing;
 mod features;
+mod flatten;
 mod fuse;
+mod inline;
 mod loops;
 mod prune;
+mod simplify;
 mod termination;
 mod uniformity;
 
 use std::collections::BTreeSet;
 
-use hal_core::{ErrorKind, Format, Result, Target};
+use hal_core::{ErrorKind, Features, Format, Result, Target};
 
 pub(crate) use self::features::features_of;
+use self::loops::Fuel;
 pub(crate) use self::loops::continues;
+use self::simplify::Consumer;
 use crate::front::Source;
-use crate::ir::{Kernel, Statement, Storage, walk};
+use crate::ir::{Kernel, MAX_INLINED_STATEMENTS, Statement, Storage, walk};
 
 pub(crate) fn run(kernel: &mut Kernel, source: &Source, target: &Target) -> Result<()> {
     prune::remove_unused(kernel);
@@ -24,14 +30,57 @@ pub(crate) fn run(kernel: &mut Kernel, source: &Source, target: &Target) -> Resu
                        move it out of the branch, or after the `return`, that depends on the thread";
         return Err(source.error(ErrorKind::InvalidProgram, span, message));
     }
+    find_captures(kernel);
+    let fuel = match target.format {
+        // PTX gives an endless loop its plain meaning.
+        Format::Ptx => Fuel::None,
+        Format::OpenClC | Format::HipCpp if target.features.contains(Features::I64) => Fuel::Long,
+        _ => Fuel::TwoWords,
+    };
+    loops::normalize(kernel, fuel);
+    mark_coherent(kernel);
+    let consumer =
+        if target.format == Format::Ptx { Consumer::Assembler } else { Consumer::Compiler };
+    if let Some(better) =
+        [Some(consumer), None].into_iter().find_map(|expands| optimized(kernel.clone(), expands))
+    {
+        *kernel = better;
+    }
     if target.format == Format::Ptx {
         fuse::products_into_sums(kernel);
     }
-    find_captures(kernel);
-    // PTX gives an endless loop its plain meaning.
-    loops::normalize(kernel, target.format != Format::Ptx);
-    mark_coherent(kernel);
     Ok(())
+}
+
+/// With `expands`, it also inlines, unrolls and hoists. `None` if that takes too long, or makes the kernel too large.
+fn optimized(mut kernel: Kernel, expands: Option<Consumer>) -> Option<Kernel> {
+    flatten::short_circuits(&mut kernel);
+    if expands.is_some() {
+        inline::short_functions(&mut kernel);
+    }
+    if expands.is_some() && !simplify::run(&mut kernel, expands)
+        || !simplify::run(&mut kernel, None)
+    {
+        return None;
+    }
+    prune::remove_dead(&mut kernel);
+    find_captures(&mut kernel);
+    clearing::remove_needless(&mut kernel);
+    prune::remove_unused(&mut kernel);
+    (inlined_size(&kernel) <= MAX_INLINED_STATEMENTS).then_some(kernel)
+}
+
+fn inlined_size(kernel: &Kernel) -> u64 {
+    let mut sizes = Vec::<u64>::new();
+    for function in &kernel.functions {
+        let mut size = 0u64;
+        walk(&function.body, &mut |statement| match statement {
+            Statement::Call { function, .. } => size = size.saturating_add(sizes[*function]),
+            _ => size = size.saturating_add(1),
+        });
+        sizes.push(size);
+    }
+    sizes.pop().unwrap_or(0)
 }
 
 fn find_captures(kernel: &mut Kernel) {

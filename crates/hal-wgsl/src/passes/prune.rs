@@ -1,6 +1,68 @@
 //! Removing what nothing uses, such as the components of a vector that are never read.
 
-use crate::ir::{Block, ImageOp, Kernel, Statement, Value, walk_mut};
+use std::collections::HashSet;
+
+use crate::ir::{Block, ImageOp, Kernel, Space, Statement, Value, walk, walk_mut};
+
+/// Also removes the functions that nothing calls, and the stores to variables that nothing reads.
+pub(super) fn remove_dead(kernel: &mut Kernel) {
+    remove_uncalled(kernel);
+    remove_unused(kernel);
+    let mut read = HashSet::new();
+    kernel.walk(|statement| {
+        if let Statement::Load { address, .. } = statement {
+            read.insert(address.memory);
+        }
+    });
+    let is_dead = |statement: &Statement| match statement {
+        Statement::Store { address, .. } if !read.contains(&address.memory) => kernel.memories
+            [address.memory.0]
+            .variable()
+            .is_some_and(|it| it.space == Space::Private),
+        _ => false,
+    };
+    for function in &mut kernel.functions {
+        function.body.retain(|statement| !is_dead(statement));
+        walk_mut(&mut function.body, &mut |statement| {
+            statement.blocks_mut().into_iter().for_each(|block| block.retain(|it| !is_dead(it)));
+        });
+    }
+    kernel.functions.iter_mut().for_each(|function| remove_last_returns(&mut function.body));
+    remove_unused(kernel);
+}
+
+/// naga ends each way through a function with a `return`.
+fn remove_last_returns(block: &mut Block) {
+    block.pop_if(|last| matches!(last, Statement::Return(values) if values.is_empty()));
+    if let Some(last @ Statement::If { .. }) = block.last_mut() {
+        last.blocks_mut().into_iter().for_each(remove_last_returns);
+    }
+}
+
+fn remove_uncalled(kernel: &mut Kernel) {
+    let mut is_called = vec![false; kernel.functions.len()];
+    is_called.last_mut().into_iter().for_each(|entry| *entry = true);
+    for (index, caller) in kernel.functions.iter().enumerate().rev() {
+        if is_called[index] {
+            walk(&caller.body, &mut |statement| {
+                if let Statement::Call { function, .. } = statement {
+                    is_called[*function] = true;
+                }
+            });
+        }
+    }
+    let mut positions = Vec::new();
+    for (mut caller, is_called) in std::mem::take(&mut kernel.functions).into_iter().zip(is_called)
+    {
+        positions.push(kernel.functions.len());
+        walk_mut(&mut caller.body, &mut |statement| {
+            if let Statement::Call { function, .. } = statement {
+                *function = positions[*function];
+            }
+        });
+        kernel.functions.extend(is_called.then_some(caller));
+    }
+}
 
 pub(super) fn remove_unused(kernel: &mut Kernel) {
     let mut used = vec![false; kernel.value_names.len()];

@@ -2,10 +2,11 @@
 
 use std::cmp::Reverse;
 
-use hal_core::{ParamKind, Slot, SlotValue};
+use hal_core::ParamKind;
+use hal_core::translate::Slot;
 
 use super::memory::Home;
-use super::{BANKS, Needs, Writer, literal};
+use super::{BANKS, Needs, Writer};
 use crate::ir::{Binding, BindingKind, MemoryId, Scalar, Source, Space, Storage, Variable};
 use crate::module::Entry;
 
@@ -53,7 +54,7 @@ impl Writer<'_, '_> {
         (text, Entry { name, slots, shared_bytes })
     }
 
-    /// A buffer is its address, and its size in bytes if that is not fixed.
+    /// A buffer is its address, and its length if that is not fixed.
     fn bind(
         &mut self,
         memory: MemoryId,
@@ -73,28 +74,12 @@ impl Writer<'_, '_> {
         params.push(format!(".u64 {name}"));
         let generic = self.fresh(Scalar::U64, "ld.param.u64", &[&format!("[{name}]")]);
         let base = self.fresh(Scalar::U64, "cvta.to.global.u64", &[&generic]);
-        let length = binding.runtime_stride.zip(binding.param()).map(|(stride, param)| {
-            slots.push(Slot::new(ParamKind::Value, 8, SlotValue::Length(param)));
-            params.push(format!(".u64 {name}bytes"));
-            self.length(&name, binding.bytes, stride)
+        let length = binding.length_slot().map(|slot| {
+            slots.push(slot);
+            params.push(format!(".u64 {name}length"));
+            self.fresh(Scalar::U32, "ld.param.u32", &[&format!("[{name}length]")])
         });
         Home::Buffer { base, length: length.unwrap_or_default() }
-    }
-
-    fn length(&mut self, name: &str, fixed_bytes: u64, stride: u64) -> String {
-        let mut count = self.fresh(Scalar::U64, "ld.param.u64", &[&format!("[{name}bytes]")]);
-        let steps = [
-            (fixed_bytes > 0).then_some(("sub.u64", fixed_bytes)),
-            Some(match stride.is_power_of_two() {
-                true => ("shr.u64", stride.ilog2().into()),
-                false => ("div.u64", stride),
-            }),
-            Some(("min.u64", u32::MAX.into())),
-        ];
-        for (opcode, constant) in steps.into_iter().flatten() {
-            count = self.fresh(Scalar::U64, opcode, &[&count, &literal(Scalar::U64, constant)]);
-        }
-        self.fresh(Scalar::U32, "cvt.u32.u64", &[&count])
     }
 
     fn declare_variables(&mut self, is_shared_dynamic: bool) {

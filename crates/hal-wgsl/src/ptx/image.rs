@@ -1,6 +1,7 @@
 //! Images, as texture objects and surface objects.
 
-use hal_core::{AccessMode, ImageKind, Slot};
+use hal_core::translate::Slot;
+use hal_core::{AccessMode, ImageKind};
 
 use super::memory::Home;
 use super::{Writer, moved, typed};

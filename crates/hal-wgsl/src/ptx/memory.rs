@@ -104,16 +104,20 @@ impl Writer<'_, '_> {
             Home::Parameter(name) => ("param", name.clone(), 0, 1),
             Home::Registers(_) | Home::Object(_) => ("", String::new(), 0, 1),
         };
-        let (width, step) = match space {
-            "shared" => (Scalar::U32, "mad.lo.u32"),
-            _ => (Scalar::U64, "mad.wide.u32"),
-        };
+        let width = if space == "shared" { Scalar::U32 } else { Scalar::U64 };
         if !address.terms.is_empty() && !base.starts_with('%') {
             base = self.pure(width, &format!("mov.{}", typed(width)), &[&base]);
         }
         for &(index, stride) in &address.terms {
-            let index = self.value(index);
-            base = self.pure(width, step, &[&index, &(stride * unit).to_string(), &base]);
+            let (index, stride) = (self.value(index), (stride * unit).to_string());
+            base = match width {
+                Scalar::U32 => self.pure(width, "mad.lo.u32", &[&index, &stride, &base]),
+                // `ptxas` makes one instruction of these two, but two of a `mad.wide`.
+                _ => {
+                    let bytes = self.pure(width, "mul.wide.u32", &[&index, &stride]);
+                    self.pure(width, "add.s64", &[&base, &bytes])
+                }
+            };
         }
         let mut offset = start + address.offset * unit;
         // An instruction's own offset is a signed word.

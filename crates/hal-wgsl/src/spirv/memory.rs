@@ -75,12 +75,12 @@ impl Writer<'_> {
     }
 
     fn variable_type(&mut self, variable: &Variable) -> Word {
-        let scalar = self.module.scalar(variable.scalar);
+        let element = self.module.vector(variable.scalar, variable.lanes);
         if variable.length == 1 {
-            return scalar;
+            return element;
         }
-        let length = self.module.uint(variable.length as Word);
-        self.module.ty(Op::TypeArray, &[scalar, length])
+        let length = self.module.uint(variable.length as Word / variable.lanes);
+        self.module.ty(Op::TypeArray, &[element, length])
     }
 
     fn declare_global(&mut self, name: &str, variable: &Variable) -> Declared {
@@ -232,17 +232,17 @@ impl Writer<'_> {
         }
     }
 
-    /// An address as a row of `lanes` words and a word in that row.
-    fn row_and_lane(&mut self, address: &Address, lanes: u64) -> [Word; 2] {
-        let row_bytes = 4 * lanes;
-        if address.terms.iter().all(|(_, stride)| stride.is_multiple_of(row_bytes)) {
+    /// An address as a row of `lanes` words and a word in that row. A word is `unit` in the address.
+    fn row_and_lane(&mut self, address: &Address, lanes: u64, unit: u64) -> [Word; 2] {
+        let row = unit * lanes;
+        if address.terms.iter().all(|(_, stride)| stride.is_multiple_of(row)) {
             return [
-                self.index(address, row_bytes),
-                self.module.uint((address.offset % row_bytes / 4) as Word),
+                self.index(address, row),
+                self.module.uint((address.offset % row / unit) as Word),
             ];
         }
-        let byte = self.index(address, 1);
-        let word = self.with_constant(Op::UDiv, byte, 4);
+        let whole = self.index(address, 1);
+        let word = self.with_constant(Op::UDiv, whole, unit);
         [Op::UDiv, Op::UMod].map(|op| self.with_constant(op, word, lanes))
     }
 
@@ -267,8 +267,12 @@ impl Writer<'_> {
                 {
                     return (id, scalar);
                 }
-                (_, Some(Declared::Variable(id, class))) => {
-                    (id, class, scalar, vec![self.index(address, 1)])
+                (Storage::Variable(variable), Some(Declared::Variable(id, class))) => {
+                    let path = match variable.lanes {
+                        whole if whole == lanes => vec![self.index(address, whole.into())],
+                        wider => self.row_and_lane(address, wider.into(), 1).into(),
+                    };
+                    (id, class, scalar, path)
                 }
                 (_, Some(Declared::Members(id, class, offsets))) => {
                     (
@@ -281,7 +285,7 @@ impl Writer<'_> {
                     )
                 }
                 (_, Some(Declared::Rows(id))) => {
-                    let [row, lane] = self.row_and_lane(address, 4);
+                    let [row, lane] = self.row_and_lane(address, 4, 4);
                     (id, StorageClass::Uniform, Scalar::U32, vec![zero, row, lane])
                 }
                 (Storage::Binding(binding), _) => {
@@ -290,7 +294,9 @@ impl Writer<'_> {
                         whole if whole == lanes => {
                             vec![zero, self.index(address, stored.bytes() * u64::from(whole))]
                         }
-                        wider => [&[zero], &self.row_and_lane(address, wider.into())[..]].concat(),
+                        wider => {
+                            [&[zero], &self.row_and_lane(address, wider.into(), 4)[..]].concat()
+                        }
                     };
                     (
                         self.view(address.memory, binding, stored),
@@ -309,7 +315,7 @@ impl Writer<'_> {
     fn is_whole_vector(&self, address: &Address, count: usize) -> bool {
         let binding = self.kernel.memory(address.memory).binding();
         count > 1
-            && binding.is_some_and(|binding| {
+            && binding.is_none_or(|binding| {
                 matches!(binding.kind, BindingKind::Storage { .. })
                     && binding.lanes as usize == count
             })

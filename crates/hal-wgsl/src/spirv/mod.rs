@@ -8,7 +8,8 @@ mod ops;
 
 use std::collections::{BTreeMap, HashMap};
 
-use hal_core::{Code, Format, ParamKind, Slot};
+use hal_core::translate::Slot;
+use hal_core::{Code, Format, ParamKind};
 use spirv::{BuiltIn, ExecutionMode, ExecutionModel, FunctionControl, Op, Word};
 
 use self::memory::Declared;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use hal_core::BufferInfo;
-use hal_core::driver::{Memory, MemoryTraits, Region, downcast};
+use hal_core::driver::{Memory, MemoryTraits, Region};
 
 pub(super) struct WrappedMemory {
     inner: Arc<dyn Memory>,
@@ -45,5 +45,5 @@ unsafe impl Memory for WrappedMemory {
 /// The same range of the real memory.
 pub(super) fn unwrapped(region: Region<'_>) -> Region<'_> {
     // SAFETY: core hands a device only its own memory.
-    Region { memory: &unsafe { downcast::<WrappedMemory>(&**region.memory) }.inner, ..region }
+    Region { memory: &unsafe { region.memory_as::<WrappedMemory>() }.inner, ..region }
 }

@@ -7,14 +7,17 @@
 mod memory;
 mod queue;
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
+use std::time::{Duration, Instant};
 
 use hal_core::driver::{self, Backend, Direction, ViewDesc, lock};
+use hal_core::translate::Artifact;
 use hal_core::{
-    AddressMode, Artifact, BackendError, BufferDesc, Code, ContextDesc, Description, FilterMode,
-    ImageDesc, QueueDesc, Result,
+    AddressMode, BackendError, BufferDesc, Code, ContextDesc, Description, FilterMode, ImageDesc,
+    QueueDesc, Result,
 };
 
 use self::memory::WrappedMemory;
@@ -58,6 +61,15 @@ pub enum Sabotage {
     IgnoresImageOrigins,
 }
 
+/// What goes wrong at one call.
+#[derive(Clone, Debug)]
+pub enum Fault {
+    /// It fails.
+    Error(BackendError),
+    /// From then on, no fence completes for this long.
+    Late(Duration),
+}
+
 /// What a test can do to a running wrapper.
 #[derive(Debug, Default)]
 pub struct Controls {
@@ -65,12 +77,18 @@ pub struct Controls {
     pub held: AtomicBool,
     /// How many driver calls have been made.
     pub calls: AtomicUsize,
-    /// The number of a call that is to fail, and its error.
-    pub fault: Mutex<Option<(usize, BackendError)>>,
+    /// The number of a call that is to go wrong, and how.
+    pub fault: Mutex<Option<(usize, Fault)>>,
+    /// No work ends before this.
+    late_until: Mutex<Option<Instant>>,
+    /// Each buffer, image and piece of staging memory that it has given out.
+    memory: Mutex<Vec<Weak<dyn Any + Send + Sync>>>,
     /// How many barriers, and waits between queues, have been asked for.
     pub barriers: AtomicUsize,
     /// See `barriers`.
     pub waits: AtomicUsize,
+    /// How many batches have been started.
+    pub signals: AtomicUsize,
     /// How many devices are open.
     pub devices: AtomicUsize,
     /// The code of each artifact that has been loaded.
@@ -80,7 +98,31 @@ pub struct Controls {
 impl Controls {
     fn call(&self) -> Result<()> {
         let number = self.calls.fetch_add(1, SeqCst);
-        lock(&self.fault).take_if(|(at, _)| *at == number).map_or(Ok(()), |(_, error)| Err(error))
+        match lock(&self.fault).take_if(|(at, _)| *at == number) {
+            Some((_, Fault::Error(error))) => return Err(error),
+            Some((_, Fault::Late(delay))) => *lock(&self.late_until) = Some(Instant::now() + delay),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn is_held(&self) -> bool {
+        self.held.load(SeqCst) || lock(&self.late_until).is_some_and(|end| Instant::now() < end)
+    }
+
+    fn track(&self, memory: Arc<dyn Any + Send + Sync>) {
+        let mut all = lock(&self.memory);
+        all.retain(|it| it.strong_count() > 0);
+        all.push(Arc::downgrade(&memory));
+    }
+
+    /// How many devices are open, and how many of the real driver's buffers, images and pieces of staging
+    /// memory are alive.
+    pub fn live(&self) -> [usize; 2] {
+        [
+            self.devices.load(SeqCst),
+            lock(&self.memory).iter().filter(|it| it.strong_count() > 0).count(),
+        ]
     }
 }
 
@@ -194,6 +236,7 @@ unsafe impl driver::Device for WrappedDevice {
         let behaviour = &self.runner.behaviour;
         behaviour.controls.call()?;
         let mut inner = self.inner.allocate(desc)?;
+        behaviour.controls.track(inner.clone());
         // It takes a launch's first buffer to be free as soon as the launch is issued.
         let freed = lock(&self.runner.last_input)
             .take_if(|freed| behaviour.does(Sabotage::FreesEarly) && freed.info().desc() == desc);
@@ -213,12 +256,14 @@ unsafe impl driver::Device for WrappedDevice {
         direction: Direction,
     ) -> Result<Arc<dyn driver::Staging>> {
         self.runner.behaviour.controls.call()?;
-        self.inner.allocate_staging(bytes, direction)
+        self.inner
+            .allocate_staging(bytes, direction)
+            .inspect(|it| self.runner.behaviour.controls.track(it.clone()))
     }
 
     fn create_image(&self, desc: &ImageDesc) -> Result<Arc<dyn driver::Image>> {
         self.runner.behaviour.controls.call()?;
-        self.inner.create_image(desc)
+        self.inner.create_image(desc).inspect(|it| self.runner.behaviour.controls.track(it.clone()))
     }
 
     unsafe fn create_texture(

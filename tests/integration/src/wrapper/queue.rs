@@ -184,7 +184,7 @@ unsafe impl Fence for LazyFence {
             return Ok(EventState::Complete);
         }
         // Polling must make progress too, but core polls in passing, which should not hurry work.
-        if self.was_polled.swap(true, SeqCst) && !behaviour.controls.held.load(SeqCst) {
+        if self.was_polled.swap(true, SeqCst) && !behaviour.controls.is_held() {
             self.force()?;
         }
         Ok(if self.ended.get().is_some() { EventState::Complete } else { EventState::Pending })
@@ -193,7 +193,7 @@ unsafe impl Fence for LazyFence {
     fn wait(&self) -> Result<()> {
         let behaviour = &self.runner.behaviour;
         behaviour.controls.call()?;
-        while behaviour.controls.held.load(SeqCst) {
+        while behaviour.controls.is_held() {
             thread::sleep(Duration::from_millis(1));
         }
         if behaviour.does(WaitsReturnEarly) { Ok(()) } else { self.force() }
@@ -255,6 +255,7 @@ unsafe impl Encoder for LazyQueue {
 unsafe impl Queue for LazyQueue {
     fn signal(&mut self, _: bool) -> Result<Arc<dyn Fence>> {
         self.runner.behaviour.controls.call()?;
+        self.runner.behaviour.controls.signals.fetch_add(1, SeqCst);
         let ended = Arc::new(OnceLock::new());
         lock(&self.backlog).push_back((mem::take(&mut self.open), ended.clone()));
         Ok(Arc::new(LazyFence {

@@ -8,7 +8,7 @@ use std::fmt::Write;
 pub(crate) const WORDS_PER_THREAD: usize = 2;
 pub(crate) const THREADS: usize = 16;
 
-const PRELUDE: &str = "
+pub(crate) const PRELUDE: &str = "
 struct Item { id: i32, at: vec3u, list: array<u32, 3> }
 struct Shelf { items: array<Item, 2>, grid: mat2x2f, flag: bool }
 @group(0) @binding(0) var<storage> input: array<u32>;

@@ -64,7 +64,7 @@ fn a_new_image_is_zeros_in_every_level(cx: &Context) -> Checked {
         drop(picture.upload(&cx.device)?);
         cx.device.wait()?;
         picture.levels.iter_mut().for_each(|bytes| bytes.fill(0));
-        expect(cx, &cx.device.image(desc)?, &picture)?;
+        expect(cx, &cx.device.create_image(desc)?, &picture)?;
     }
     Ok(())
 }
@@ -262,7 +262,7 @@ fn a_mappable_buffer_gets_texels(cx: &Context) -> Checked {
 }
 
 fn words(cx: &Context, width: u32, height: u32) -> Result<Image> {
-    cx.device.image(ImageDesc::new_2d(ImageFormat::R_U32, width, height).storage())
+    cx.device.create_image(ImageDesc::new_2d(ImageFormat::R_U32, width, height).storage())
 }
 
 /// `sink = 2 * source + 1`.
@@ -355,7 +355,7 @@ fn a_recording_keeps_its_images(cx: &Context) -> Checked {
 
 fn images_come_and_go_without_growing(cx: &Context) -> Checked {
     let (double, sink) = (doubler(cx)?, words(cx, 4, 1)?);
-    let before = cx.device.usage();
+    let before = cx.device.resource_usage();
     for round in 0..cx.size(300, 40) as u32 {
         let source = cx.device.upload_image(sink.desc(), &[round; 4])?;
         cx.queue.launch(&double, Grid::threads(4), (&source, &sink))?;
@@ -364,5 +364,8 @@ fn images_come_and_go_without_growing(cx: &Context) -> Checked {
         }
     }
     cx.device.wait()?;
-    equal((cx.device.usage().images, cx.device.usage().used_bytes), (1, before.used_bytes))
+    equal(
+        (cx.device.resource_usage().images, cx.device.resource_usage().used_bytes),
+        (1, before.used_bytes),
+    )
 }

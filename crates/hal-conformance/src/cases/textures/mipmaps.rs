@@ -99,7 +99,7 @@ fn srgb_is_averaged_as_light(cx: &Context) -> Checked {
 }
 
 fn a_constant_stays_and_a_recording_generates(cx: &Context) -> Checked {
-    let image = cx.device.image(ImageDesc::new_2d(ImageFormat::R_U32, 7, 5).mipmapped())?;
+    let image = cx.device.create_image(ImageDesc::new_2d(ImageFormat::R_U32, 7, 5).mipmapped())?;
     let recording =
         cx.device.record(|commands| Mipmaps::new(&cx.device).generate(commands, &image))?;
     for constant in [u32::MAX, 0x89ab_cdef] {

@@ -80,7 +80,7 @@ fn sweep(
 /// A kernel stores each texel of one image of integers into another, with its channels reversed.
 fn reverses(cx: &Context, kernel: &NativeKernel) -> Checked {
     let mut picture = Picture::random(small(ImageFormat::RGBA_U8, D2).storage(), 22);
-    let (source, sink) = (picture.upload(&cx.device)?, cx.device.image(picture.desc)?);
+    let (source, sink) = (picture.upload(&cx.device)?, cx.device.create_image(picture.desc)?);
     // OpenCL C's types do not show that the integers are meant, and in CUDA and HIP a texture is no surface.
     let whole = [source.texture(TextureDesc::new())?, sink.texture(TextureDesc::new())?];
     let is_opencl = cx.device.description().target.format == Format::OpenClC;
@@ -131,7 +131,7 @@ fn ptx_takes_objects(cx: &Context) -> Checked {
     sweep(cx, &program.kernel("gather")?, 1, D2, Call::Gather(1))?;
     reverses(cx, &program.kernel("reverse")?)?;
     let (image, sizes) =
-        (cx.device.image(mipmapped(ImageFormat::R_F32, D3).storage())?, cx.zeros(4)?);
+        (cx.device.create_image(mipmapped(ImageFormat::R_F32, D3).storage())?, cx.zeros(4)?);
     // SAFETY: it writes four words.
     unsafe {
         cx.queue.launch_native(

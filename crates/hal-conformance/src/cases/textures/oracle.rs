@@ -64,7 +64,7 @@ impl Picture {
     }
 
     pub(super) fn upload(&self, device: &Device) -> Result<Image> {
-        let image = device.image(self.desc)?;
+        let image = device.create_image(self.desc)?;
         (0..).zip(&self.levels).try_for_each(|(level, bytes)| {
             device.queue().write_image(&image.level(level)?, bytes)
         })?;

@@ -51,9 +51,9 @@ fn a_descriptor_is_refused_by_its_field(cx: &Context) -> Checked {
         (F::R_F32, plain.level_clamp(2.0, 1.0), "`min_mipmap_level_clamp`"),
     ];
     for (format, how, field) in table {
-        refused(cx.device.image(small(format, D2))?.texture(how), InvalidArgument, field)?;
+        refused(cx.device.create_image(small(format, D2))?.texture(how), InvalidArgument, field)?;
     }
-    let image = cx.device.image(small(F::R_F32, D2).mipmapped())?;
+    let image = cx.device.create_image(small(F::R_F32, D2).mipmapped())?;
     refused(image.texture(plain.texel_coords()), InvalidArgument, "`normalized_coords`")?;
     // Neither an axis nor a channel that the image lacks counts.
     let idle = plain.border([0.0, f32::NAN, 0.0, 0.0]).address_per_axis([
@@ -88,10 +88,12 @@ fn a_shape_is_refused_by_its_field_or_limit(cx: &Context) -> Checked {
     ];
     table
         .into_iter()
-        .try_for_each(|(desc, kind, cause)| refused(cx.device.image(desc), kind, cause))?;
+        .try_for_each(|(desc, kind, cause)| refused(cx.device.create_image(desc), kind, cause))?;
     let [width, height, depth] = limits.max_image_3d;
-    let huge =
-        cx.device.image(ImageDesc::new_3d(ImageFormat::RGBA_F32, width, height, depth)).map(drop);
+    let huge = cx
+        .device
+        .create_image(ImageDesc::new_3d(ImageFormat::RGBA_F32, width, height, depth))
+        .map(drop);
     check!(
         huge.clone()
             .is_err_and(|it| matches!(it.kind(), ResourceLimit | hal_core::ErrorKind::OutOfMemory)),
@@ -104,7 +106,7 @@ fn wrong_transfers_are_refused(cx: &Context) -> Checked {
     let (desc, queue) = (ImageDesc::new_2d(ImageFormat::R_F32, 2, 2), &cx.queue);
     let (image, other) = (
         cx.device.upload_image(desc, &[1.0f32; 4])?,
-        cx.device.image(small(ImageFormat::R_U32, D2))?,
+        cx.device.create_image(small(ImageFormat::R_U32, D2))?,
     );
     refused(image.region([1, 0], [2, 1]), OutOfBounds, "not within")?;
     refused(image.region([0, 0, u32::MAX], [1, 1, 2]), OutOfBounds, "not within")?;
@@ -150,11 +152,11 @@ fn wrong_arguments_are_refused(cx: &Context) -> Checked {
         cx.queue.launch(kernel, Grid::groups(1), args)
     }
     let desc = small(ImageFormat::RGBA_U8, D2);
-    let (image, stored) = (cx.device.image(desc)?, cx.device.image(desc.storage())?);
+    let (image, stored) = (cx.device.create_image(desc)?, cx.device.create_image(desc.storage())?);
     let (whole, volume) =
-        (image.texture(TextureDesc::new())?, cx.device.image(small(desc.format, D3))?);
+        (image.texture(TextureDesc::new())?, cx.device.create_image(small(desc.format, D3))?);
     let (floats, encoded) = (
-        cx.device.image(small(ImageFormat::RGBA_F32, D2).storage())?,
+        cx.device.create_image(small(ImageFormat::RGBA_F32, D2).storage())?,
         stored.texture(TextureDesc::new().srgb())?,
     );
     refused(
@@ -170,7 +172,7 @@ fn wrong_arguments_are_refused(cx: &Context) -> Checked {
     refused(launch(cx, &kernel, (&image, &whole, &encoded)), Incompatible, "`srgb`")?;
     refused(launch(cx, &kernel, (&stored, &whole, &stored)), InvalidArgument, "arguments 0 and 2")?;
     refused(
-        launch(cx, &kernel, (&cx.reopened()?.device.image(desc)?, &whole, &stored)),
+        launch(cx, &kernel, (&cx.reopened()?.device.create_image(desc)?, &whole, &stored)),
         InvalidArgument,
         "another device",
     )?;
@@ -188,8 +190,8 @@ fn a_sampler_must_suit_the_image_that_it_meets(cx: &Context) -> Checked {
          @compute @workgroup_size(1) fn main() { four = textureGather(0, picture, how, vec2(0)); }",
     )?;
     let (picture, row) = (
-        cx.device.image(small(ImageFormat::R_U8, D2).mipmapped())?,
-        cx.device.image(small(ImageFormat::R_F32, D1))?,
+        cx.device.create_image(small(ImageFormat::R_U8, D2).mipmapped())?,
+        cx.device.create_image(small(ImageFormat::R_F32, D1))?,
     );
     let plain = TextureDesc::new();
     let table = [

@@ -309,7 +309,7 @@ fn the_image_and_the_sampler_come_from_two_textures(cx: &Context) -> Checked {
         Picture::random(small(ImageFormat::RGBA_U8, D2), 3),
     );
     let (image, other) =
-        (picture.upload(&cx.device)?, cx.device.image(small(ImageFormat::R_F32, D1))?);
+        (picture.upload(&cx.device)?, cx.device.create_image(small(ImageFormat::R_F32, D1))?);
     let mirrored = TextureDesc::new().address_per_axis([Mirror, Wrap, Clamp]).linear();
     for sampler in [mirrored, mirrored.border(COLOUR).texel_coords()] {
         let (merged, textures) =
@@ -386,7 +386,7 @@ fn more_descriptors_than_are_cached(cx: &Context) -> Checked {
          var<immediate> index: u32;
          @compute @workgroup_size(1) fn main() { borders[index] = textureSampleLevel(picture, how, vec2(9), 0).r; }",
     )?;
-    let (image, count) = (cx.device.image(small(ImageFormat::R_F32, D2))?, cx.size(200, 80));
+    let (image, count) = (cx.device.create_image(small(ImageFormat::R_F32, D2))?, cx.size(200, 80));
     let (borders, expected) =
         (cx.device.zeros::<f32>(count)?, (0..count).map(|it| it as f32).collect::<Vec<_>>());
     for (index, &border) in (0u32..).zip(&expected) {

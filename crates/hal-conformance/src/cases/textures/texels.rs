@@ -152,7 +152,7 @@ fn every_kind_and_level_is_loaded_and_measured(cx: &Context) -> Checked {
         )?;
     }
     let (stored, sizes) =
-        (cx.device.image(mipmapped(ImageFormat::RG_U16, D2Array).storage())?, cx.zeros(20)?);
+        (cx.device.create_image(mipmapped(ImageFormat::RG_U16, D2Array).storage())?, cx.zeros(20)?);
     cx.queue.launch(
         &measure,
         Grid::groups(1),
@@ -196,7 +196,7 @@ fn stores(cx: &Context, scalar: Scalar, mode: ReadMode, name: &str) -> Checked {
     };
     let given: Vec<_> = (0..28).map(|_| [(); 4].map(|()| word())).collect();
     let images = formats
-        .map(|format| cx.device.image(small(format, D2).storage()))
+        .map(|format| cx.device.create_image(small(format, D2).storage()))
         .into_iter()
         .collect::<Result<Vec<_>>>()?;
     let (picture, words) =
@@ -389,7 +389,7 @@ fn a_barrier_shares_stores(cx: &Context) -> Checked {
              textureStore(rows, vec2(x, 1), textureLoad(rows, vec2(63 - x, 0)));
          }",
     )?;
-    let image = cx.device.image(ImageDesc::new_2d(ImageFormat::R_U32, 64, 2).storage())?;
+    let image = cx.device.create_image(ImageDesc::new_2d(ImageFormat::R_U32, 64, 2).storage())?;
     cx.queue.launch(&kernel, Grid::groups(1), &image)?;
     same(&cx.queue.read_image::<u32>(&image)?, &(0..64).chain((0..64).rev()).collect::<Vec<_>>())
 }

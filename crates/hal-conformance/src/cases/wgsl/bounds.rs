@@ -20,6 +20,7 @@ cases! {
     variables_are_checked;
     values_and_tables_are_checked;
     masks_and_remainders_keep_their_checks;
+    a_loop_that_runs_past_the_end_keeps_its_checks;
     checks_survive_a_loop_that_might_not_end;
 }
 
@@ -98,6 +99,18 @@ fn atomics_outside_do_nothing(cx: &Context) -> Checked {
 fn a_retry_loop_outside_ends(cx: &Context) -> Checked {
     let body = "loop { let old = atomicLoad(&data[k]); seen += old; if atomicCompareExchangeWeak(&data[k], old, old + 1).exchanged { break; } }";
     stays_inside(cx, "alias Data = array<atomic<u32>>;", 8, body)
+}
+
+/// Each loop would be wholly inside if a sum or a product of its limits were taken to wrap.
+fn a_loop_that_runs_past_the_end_keeps_its_checks(cx: &Context) -> Checked {
+    let body = "
+        let n = 9 + id.y;
+        for (var i = 0u; i < n; i++) { seen += data[i]; }
+        for (var i = 0u; i < n; i++) { seen += data[i + (id.y - 4)]; }
+        for (var i = 0u; i < n; i++) { seen += data[i * (0x20000000 + id.y)]; }
+        for (var i = -1; i < i32(n) - 1; i++) { seen += data[i]; }
+        seen -= 7 * (8 + 5 + 2 + 8);";
+    stays_inside(cx, "alias Data = array<u32>;", 8, body)
 }
 
 fn constant_indices_into_an_empty_buffer(cx: &Context) -> Checked {

@@ -5,6 +5,7 @@ use crate::check::Checked;
 use crate::context::Context;
 
 cases! {
+    a_local_is_lent_by_a_function_to_one_that_returns_early;
     if_and_else_chains;
     for_and_while;
     continue_runs_the_continuing_block;
@@ -189,4 +190,11 @@ fn code_after_a_jump_is_not_run(cx: &Context) -> Checked {
         loop { put(early()); if u(1) == 1 { break; } else { break; } put(98); continuing { put(97); } }
         for (var k = 0u; k < 2; k++) { put(k); continue; }";
     puts(cx, declarations, body, &[1, 0, 1])
+}
+
+fn a_local_is_lent_by_a_function_to_one_that_returns_early(cx: &Context) -> Checked {
+    let functions = "
+        fn raise(p: ptr<function, u32>) { if u(1) == 9 { return; } *p += 5; }
+        fn lender(first: u32) -> u32 { var x = first; raise(&x); return x; }";
+    puts(cx, functions, "put(lender(u(1))); put(lender(u(10)));", &[6, 15])
 }

@@ -9,6 +9,9 @@ use crate::context::Context;
 cases! {
     memory_is_zero_after_a_dirtying_kernel;
     memory_of_every_type_is_zero;
+    memory_that_is_replaced_in_part_is_zero_elsewhere;
+    vectors_are_shared_whole_and_by_component;
+    a_vector_that_is_replaced_in_part_is_zero_elsewhere;
     a_barrier_shares_workgroup_memory;
     a_storage_barrier_shares_buffers;
     barriers_in_loops_and_functions;
@@ -58,6 +61,49 @@ fn memory_is_zero_after_a_dirtying_kernel(cx: &Context) -> Checked {
         data[64 * g + t] = seen + u32(all[3999] != 0);";
     let declarations = format!("{WORDS} var<workgroup> all: array<u32, 4000>;");
     (0..2).try_for_each(|_| same(&run(cx, &declarations, body, 6, &[9; 384])?, &[1; 384]))
+}
+
+fn memory_that_is_replaced_in_part_is_zero_elsewhere(cx: &Context) -> Checked {
+    let body = "
+        all[t] = t + 1;
+        all[t + 128] = 2;
+        workgroupBarrier();
+        data[64 * g + t] = all[63 - t] + all[127 - t] + all[191 - t];
+        workgroupBarrier();
+        all[t + 64] = 1000;";
+    let declarations = format!("{WORDS} var<workgroup> all: array<u32, 192>;");
+    let expected: Vec<_> = (0..384).map(|at| 66 - at % 64).collect();
+    (0..2).try_for_each(|_| same(&run(cx, &declarations, body, 6, &[9; 384])?, &expected))
+}
+
+fn a_vector_that_is_replaced_in_part_is_zero_elsewhere(cx: &Context) -> Checked {
+    let body = "
+        rows[t].x = 1;
+        workgroupBarrier();
+        data[64 * g + t] = dot(rows[t], vec4(1));
+        workgroupBarrier();
+        rows[t] = vec4(77);";
+    let declarations = format!("{WORDS} var<workgroup> rows: array<vec4u, 64>;");
+    same(&run(cx, &declarations, body, 6, &[9; 384])?, &[1; 384])
+}
+
+fn vectors_are_shared_whole_and_by_component(cx: &Context) -> Checked {
+    let declarations = format!(
+        "{WORDS} struct Both {{ one: vec2u, many: array<vec2u, 64> }}
+         var<workgroup> rows: array<array<vec4u, 8>, 9>; var<workgroup> both: Both;"
+    );
+    let body = "
+        rows[t / 8][t % 8] = vec4(t, 1, 2, 3);
+        both.many[t][t % 2] = 5;
+        if t == 0 { both.one = vec2(0, 7); }
+        workgroupBarrier();
+        let other = 63 - t;
+        data[t] = dot(rows[other / 8][other % 8], vec4(1000, 100, 10, 1)) + rows[t / 8][0][t % 5]
+            + dot(both.many[other] + both.one, vec2(1, 2)) + dot(rows[8 + t % 2][t % 8], vec4(1));";
+    let expected = |t: u32| {
+        (63 - t) * 1000 + 123 + [t / 8 * 8, 1, 2, 3, 0][t as usize % 5] + 14 + 5 * (2 - t % 2)
+    };
+    same(&run(cx, &declarations, body, 1, &[0; 64])?, &(0..64).map(expected).collect::<Vec<_>>())
 }
 
 fn memory_of_every_type_is_zero(cx: &Context) -> Checked {

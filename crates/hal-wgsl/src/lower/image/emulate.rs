@@ -3,7 +3,7 @@
 use std::mem::offset_of;
 
 use hal_core::AddressMode::{Border, Mirror, Wrap};
-use hal_core::SamplerState;
+use hal_core::translate::SamplerState;
 
 use super::sample::Place;
 use super::site::{Site, float};

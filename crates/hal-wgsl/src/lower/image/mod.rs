@@ -7,10 +7,8 @@ mod storage;
 
 use std::collections::HashMap;
 
-use hal_core::{
-    AccessMode, Format, ImageFormat, ImageKind, ImageState, Param, ParamKind, Result, SamplerState,
-    SlotValue, Target,
-};
+use hal_core::translate::{ImageState, SamplerState, SlotValue};
+use hal_core::{AccessMode, Format, ImageFormat, ImageKind, Param, ParamKind, Result, Target};
 use naga::{
     Expression, Handle, ImageClass, ImageDimension, ImageQuery, SampleLevel, StorageAccess,
     TypeInner,

@@ -2,7 +2,8 @@
 
 use std::mem::offset_of;
 
-use hal_core::{AddressMode, Format, ImageKind, SamplerState};
+use hal_core::translate::SamplerState;
+use hal_core::{AddressMode, Format, ImageKind};
 
 use super::site::{Site, float};
 use crate::ir::{ImageOp, Math, Op, Scalar, Value};

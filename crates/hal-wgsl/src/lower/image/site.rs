@@ -2,7 +2,8 @@
 
 use std::mem::offset_of;
 
-use hal_core::{AddressMode, Format, ImageState, SamplerState};
+use hal_core::translate::{ImageState, SamplerState};
+use hal_core::{AddressMode, Format};
 
 use crate::ir::{Address, Image, ImageOp, Math, MemoryId, Op, Scalar, Statement, Value};
 use crate::lower::builder::Builder;

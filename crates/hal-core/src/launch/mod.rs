@@ -1,5 +1,7 @@
 //! Checking a launch, and turning it into native ones.
 
+pub(crate) mod plain;
+
 use smallvec::SmallVec;
 
 use crate::args::ArgData;
@@ -9,9 +11,10 @@ use crate::engine::{Access, Sink};
 use crate::error::{bail, check_limit};
 use crate::image::Bound;
 use crate::program::{Compiled, KernelShared};
+use crate::translate::{SlotValue, Variant};
 use crate::{
     AccessMode, Arg, BackendError, Commands, ComputeLimits, Device, ErrorKind, Format, Grid, Param,
-    ParamKind, Result, SlotValue, Variant,
+    ParamKind, Result,
 };
 
 /// A grid that needs more native launches than this is refused.
@@ -63,7 +66,11 @@ pub(crate) unsafe fn launch<const INDIRECT: bool>(
         check_large_grid(kernel, groups, block, limits)?;
     }
     let usual = &kernel.usual;
-    let suits = usual.variant == Variant::General || (fits && !writes_overlap(&accesses));
+    let is_ragged = |arg: &Arg<'_>| arg.view().is_some_and(|view| !is_whole_words(view.bytes));
+    let misleads_driver =
+        device.shared.target.format == Format::SpirV && args.iter().any(is_ragged);
+    let suits = usual.variant == Variant::General
+        || (fits && !misleads_driver && !writes_overlap(&accesses));
     // The general variant takes the size of its grid from the host.
     let is_native = INDIRECT
         && suits
@@ -291,6 +298,11 @@ fn check_large_grid(
 }
 
 #[inline]
+fn is_whole_words(bytes: u64) -> bool {
+    bytes != 0 && bytes.is_multiple_of(4)
+}
+
+#[inline]
 fn writes_overlap(accesses: &[Access<'_>]) -> bool {
     accesses
         .iter()
@@ -338,28 +350,22 @@ impl Part<'_> {
     unsafe fn encode(self, sink: &mut dyn Sink, first: [u32; 3], groups: [u32; 3]) -> Result<()> {
         let Self { compiled, args, counts, images, whole, block, shared_bytes } = self;
         let grid = [first[0], first[1], first[2], 0, whole[0], whole[1], whole[2], 0];
-        // Each is written in its place: building one elsewhere and moving it stalls the processor.
-        let (mut few, mut several, mut many);
-        let arguments = match compiled.slots.len() {
-            count @ ..=4 => {
-                few = [const { Argument::Empty }; 4];
-                &mut few[..count]
-            }
-            count @ ..=32 => {
-                several = [const { Argument::Empty }; 32];
-                &mut several[..count]
-            }
-            count => {
-                many = vec![Argument::Empty; count];
-                &mut many[..]
-            }
-        };
+        let mut sizes = SmallVec::<[u32; 32]>::new();
+        if compiled.variant != Variant::Fast {
+            sizes.extend(args.iter().map(|arg| extent(arg).1.try_into().unwrap_or(u32::MAX)));
+            sizes.resize(args.len().next_multiple_of(4), 0);
+        }
+        let arguments =
+            &mut SmallVec::<[_; 32]>::from_elem(Argument::Empty, compiled.slots.len())[..];
         for (slot, argument) in compiled.slots.iter().zip(&mut *arguments) {
             match slot.value {
                 SlotValue::Argument(index) => pass(&args[index], false, argument),
                 SlotValue::Allocation(index) => pass(&args[index], true, argument),
                 SlotValue::Offset(index) => *argument = Argument::Number(extent(&args[index]).0),
-                SlotValue::Length(index) => *argument = Argument::Number(extent(&args[index]).1),
+                SlotValue::Length(index, header, stride) => {
+                    *argument = length(extent(&args[index]).1, header, stride)
+                }
+                SlotValue::Sizes => *argument = Argument::Value(bytemuck::cast_slice(&sizes)),
                 SlotValue::Grid => *argument = Argument::Value(bytemuck::bytes_of(&grid)),
                 SlotValue::Pair(..) | SlotValue::Sampling => {}
             }
@@ -411,6 +417,14 @@ fn pass<'a>(arg: &Arg<'a>, whole_allocation: bool, out: &mut Argument<'a>) {
         ArgData::Local(bytes) => *out = Argument::Local(bytes),
         ArgData::Image(_) => {}
     }
+}
+
+/// What goes into a [`SlotValue::Length`].
+#[inline]
+fn length(bytes: u64, header: u64, stride: u64) -> Argument<'static> {
+    Argument::Number(
+        bytes.saturating_sub(header).checked_div(stride).unwrap_or(0).min(u32::MAX.into()),
+    )
 }
 
 /// An argument's offset and length in bytes.

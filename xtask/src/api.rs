@@ -1,0 +1,85 @@
+//! `cargo xtask api`: each published library's public items, as `api.txt` beside its manifest.
+
+use std::collections::BTreeSet;
+use std::process::{Command, ExitCode};
+use std::{env, fs};
+
+use anyhow::{Result, ensure};
+
+use crate::shell::{cargo, exit_code, is_ci, run, target_dir};
+use crate::workspace::{Crate, published};
+
+/// Set when cargo runs this program in the place of rustdoc.
+pub(crate) const AS_RUSTDOC: &str = "HAL_XTASK_AS_RUSTDOC";
+
+/// Rustdoc's JSON is unstable. Allowing it to cargo as a whole would build everything again.
+pub(crate) fn rustdoc() -> Result<ExitCode> {
+    let mut rustdoc = Command::new("rustdoc");
+    Ok(exit_code(rustdoc.args(env::args_os().skip(1)).env("RUSTC_BOOTSTRAP", "1").status()?))
+}
+
+/// Traits that the compiler gives to nearly every type, and that nobody relies on here.
+fn is_noise(item: &str) -> bool {
+    ["Freeze for", "UnsafeUnpin for", "StructuralPartialEq for", "UnwindSafe for", "::Unpin for"]
+        .iter()
+        .any(|name| item.contains(name))
+}
+
+fn listings() -> Result<Option<Vec<(Crate, String)>>> {
+    // `hal-streams` is not for users.
+    let libraries: Vec<_> =
+        published()?.into_iter().filter(|it| it.is_library && it.name != "hal-streams").collect();
+    let mut doc = cargo("doc --quiet --no-deps --locked --lib --all-features");
+    doc.args(libraries.iter().flat_map(|it| ["--package", &it.name]));
+    doc.env("RUSTDOC", env::current_exe()?).env(AS_RUSTDOC, "1");
+    run(doc.env("RUSTDOCFLAGS", "-Zunstable-options --output-format=json"))?;
+    let mut all = Vec::new();
+    for library in libraries {
+        let json = target_dir().join("doc").join(library.name.replace('-', "_") + ".json");
+        let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build();
+        let api = match api {
+            Err(error) if !is_ci() => {
+                eprintln!(
+                    "SKIPPED: the public API: this Rust's rustdoc is not understood: {error}"
+                );
+                return Ok(None);
+            }
+            api => api?,
+        };
+        // What a trait's methods are is said where it is defined.
+        let is_derived = |item: &str| {
+            ["::clone(", "::fmt(", "::eq(", "::hash<", "::cmp(", "::partial_cmp("]
+                .iter()
+                .any(|it| item.contains(it))
+        };
+        let items = api
+            .items()
+            .map(|item| format!("{item}\n"))
+            .filter(|it| !is_noise(it) && !is_derived(it));
+        all.push((library, items.collect()));
+    }
+    Ok(Some(all))
+}
+
+pub(crate) fn write() -> Result<()> {
+    listings()?
+        .into_iter()
+        .flatten()
+        .try_for_each(|(library, items)| Ok(fs::write(library.folder.join("api.txt"), items)?))
+}
+
+pub(crate) fn check() -> Result<()> {
+    for (library, items) in listings()?.into_iter().flatten() {
+        let recorded = fs::read_to_string(library.folder.join("api.txt"))?;
+        let [old, new] = [&recorded, &items].map(|text| text.lines().collect::<BTreeSet<_>>());
+        let gone = old.difference(&new).map(|item| format!("- {item}\n"));
+        let changes: String =
+            gone.chain(new.difference(&old).map(|item| format!("+ {item}\n"))).collect();
+        ensure!(
+            changes.is_empty(),
+            "the API of {} has changed. What is released must not go; record the rest with `cargo xtask api`:\n{changes}",
+            library.name
+        );
+    }
+    Ok(())
+}
