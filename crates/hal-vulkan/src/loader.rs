@@ -105,9 +105,8 @@ fn load() -> Result<Entry> {
     {
         for folder in ["", "/usr/local/lib/", "/opt/homebrew/lib/"] {
             // SAFETY: as above.
-            entry = entry.or_else(|first| {
-                unsafe { Entry::load_from(format!("{folder}{name}")) }.or(Err(first))
-            });
+            let load = || unsafe { Entry::load_from(format!("{folder}{name}")) };
+            entry = entry.or_else(|first| load().or(Err(first)));
         }
     }
     entry.map_err(|why| unsupported(format!("the Vulkan loader did not load ({why}); {INSTALL}")))
