@@ -65,7 +65,7 @@ fn launches_with_no_wait(device: &Device) -> Result<()> {
     let first = held();
     for launch in 0..launches {
         queue.launch(&kernel, Grid::groups(1), (&x, [1u32, 1]))?;
-        peaks.extend((launch % 2000 == 1999).then(|| held()));
+        peaks.extend((launch % 2000 == 1999).then(held));
     }
     // At most 64 batches of 1,024 launches are in flight, however many have been issued.
     let most = |at: usize| peaks.iter().map(|peak| peak[at] - first[at]).max().unwrap();

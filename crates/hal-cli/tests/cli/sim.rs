@@ -23,7 +23,7 @@ fn wgsl_and_its_ptx_run_with_no_driver() {
     succeed(&mut folder.hal("check saxpy.ptx"));
     succeed(without_drivers(
         &mut folder
-            .hal("run saxpy.ptx --threads 2 in=a.bin in=x.bin u64=8 inout=x.bin,z.bin u64=8"),
+            .hal("run saxpy.ptx --threads 2 in=a.bin in=x.bin u64=2 inout=x.bin,z.bin u64=2"),
     ));
     assert_eq!(folder.read("z.bin"), folder.read("y.bin"));
 }
