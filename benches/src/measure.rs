@@ -42,3 +42,15 @@ pub fn interleave<const N: usize>(
     }
     Ok(least)
 }
+
+/// Lets a peer poll before it sleeps for as long as `hal-vulkan` does, which shortens a round trip.
+pub fn poll_briefly(mut is_done: impl FnMut() -> Result<bool>) -> Result<bool> {
+    let start = Instant::now();
+    while start.elapsed() < Duration::from_micros(200) {
+        if is_done()? {
+            return Ok(true);
+        }
+        std::thread::yield_now();
+    }
+    Ok(false)
+}

@@ -3,9 +3,13 @@
 use anyhow::{Context, Result};
 use pollster::block_on;
 
+use crate::measure::poll_briefly;
+
 pub struct Wgpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
+    /// Whether a wait polls in a loop before it calls wgpu's own.
+    pub polls: bool,
 }
 
 impl Wgpu {
@@ -32,7 +36,7 @@ impl Wgpu {
             required_limits: adapter.limits(),
             ..Default::default()
         }))?;
-        Ok(Self { device, queue })
+        Ok(Self { device, queue, polls: false })
     }
 
     pub fn buffer(&self, size: u64, usage: wgpu::BufferUsages) -> wgpu::Buffer {
@@ -72,7 +76,10 @@ impl Wgpu {
     }
 
     pub fn wait(&self) -> Result<()> {
-        self.device.poll(wgpu::PollType::wait_indefinitely())?;
+        let is_done = || Ok(self.device.poll(wgpu::PollType::Poll)?.is_queue_empty());
+        if !(self.polls && poll_briefly(is_done)?) {
+            self.device.poll(wgpu::PollType::wait_indefinitely())?;
+        }
         Ok(())
     }
 

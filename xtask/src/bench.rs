@@ -61,7 +61,8 @@ pub(crate) fn run_with(arguments: &[OsString]) -> Result<()> {
         let output = target_dir().join("nvcc");
         bench.env("HAL_CUDA_TOOLS", compile_peers(&output)?).env("HAL_NVCC_OUTPUT", output);
     }
-    if cfg!(target_os = "linux") && !Path::new("/dev/nvidiactl").exists() {
+    let has_gpu = Command::new("nvidia-smi").arg("-L").output().is_ok_and(|it| it.status.success());
+    if cfg!(target_os = "linux") && !has_gpu {
         stand_in::prepare()?;
         bench.envs(stand_in::cuda_environment()?);
     }

@@ -40,14 +40,20 @@ pub fn vulkan(report: &mut Report) -> Result<()> {
     report.add_times("vulkan.launch/wgpu", [launch, in_wgpu], LAUNCHES);
     report.add_times("vulkan.replay/wgpu", [replay, in_wgpu], LAUNCHES);
 
-    let [trip, in_ash, in_wgpu] = interleave(
+    let polling = Wgpu { polls: true, ..Wgpu::open(Some(device.name()))? };
+    let mut polling = Ring::new(with_wgpu::Peer::new(polling));
+    let [trip, in_ash, in_wgpu, polled] = interleave(
         ROUNDS,
-        [&mut || ours.round_trips(ROUND_TRIPS), &mut || ash.round_trips(ROUND_TRIPS), &mut || {
-            wgpu.round_trips(ROUND_TRIPS)
-        }],
+        [
+            &mut || ours.round_trips(ROUND_TRIPS),
+            &mut || ash.round_trips(ROUND_TRIPS),
+            &mut || wgpu.round_trips(ROUND_TRIPS),
+            &mut || polling.round_trips(ROUND_TRIPS),
+        ],
     )?;
     report.add_times("vulkan.round_trip/ash", [trip, in_ash], ROUND_TRIPS);
     report.add_times("vulkan.round_trip/wgpu", [trip, in_wgpu], ROUND_TRIPS);
+    report.add_times("vulkan.round_trip/wgpu_polling", [trip, polled], ROUND_TRIPS);
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use ash::vk::{
 use hal_core::KernelOptions;
 
 use super::ring::{BUFFERS, Contender, WGSL, WORDS};
+use crate::measure::poll_briefly;
 
 const BYTES: u64 = 4 * WORDS as u64;
 
@@ -223,7 +224,9 @@ impl Contender for Peer {
     fn wait(&mut self) -> Result<()> {
         // SAFETY: the fence was submitted, and is reset once it has been signalled.
         unsafe {
-            self.device.wait_for_fences(&[self.fence], true, u64::MAX)?;
+            if !poll_briefly(|| Ok(self.device.get_fence_status(self.fence)?))? {
+                self.device.wait_for_fences(&[self.fence], true, u64::MAX)?;
+            }
             Ok(self.device.reset_fences(&[self.fence])?)
         }
     }

@@ -1,7 +1,7 @@
 //! Timeline semaphores, points on them, and timestamps.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ash::vk;
 use hal_core::driver::{self, downcast};
@@ -10,6 +10,9 @@ use hal_core::{EventState, Result};
 use crate::NUMERIC;
 use crate::convert::Checked;
 use crate::device::Context;
+
+/// How long a wait polls before it sleeps. Waking a thread can take longer than short work does.
+const POLLING: Duration = Duration::from_micros(200);
 
 /// Counts the batches that one queue has finished.
 pub(crate) struct Timeline {
@@ -38,6 +41,13 @@ impl Timeline {
     }
 
     pub(crate) fn wait(&self, value: u64) -> Result<()> {
+        let start = Instant::now();
+        while start.elapsed() < POLLING {
+            if self.value()? >= value {
+                return Ok(());
+            }
+            std::thread::yield_now();
+        }
         let (semaphores, values) = ([self.raw], [value]);
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
         loop {
