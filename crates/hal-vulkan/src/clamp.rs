@@ -5,60 +5,81 @@ use std::sync::Arc;
 
 use hal_core::translate::{Artifact, Slot, SlotValue};
 use hal_core::{Code, Format, ParamKind, Result, bytemuck};
-use rspirv::binary::Assemble;
-use rspirv::dr::{Builder, Error, Operand};
-use rspirv::spirv::*;
+use spirv::*;
 
-use crate::convert::unsupported;
 use crate::device::Context;
 use crate::program::VulkanKernel;
 
 /// `held[axis] = min(counts[axis], most[axis])`, on one thread.
-fn module() -> Result<Vec<u32>, Error> {
-    let mut code = Builder::new();
-    code.set_version(1, 3);
-    code.capability(Capability::Shader);
-    code.memory_model(AddressingModel::Logical, MemoryModel::GLSL450);
-    let (void, truth, word) = (code.type_void(), code.type_bool(), code.type_int(32, 0));
-    let [axes @ .., three] = [0, 1, 2, 3].map(|number| code.constant_bit32(word, number));
-    let words = code.type_array(word, three);
-    let block = code.type_struct([words]);
-    code.decorate(words, Decoration::ArrayStride, [Operand::LiteralBit32(4)]);
-    code.decorate(block, Decoration::Block, []);
-    code.member_decorate(block, 0, Decoration::Offset, [Operand::LiteralBit32(0)]);
-    let mut declare = |class| {
-        let pointer = code.type_pointer(None, class, block);
-        (code.variable(pointer, None, class, None), code.type_pointer(None, class, word))
+fn module() -> Vec<Word> {
+    const ID_BOUND: Word = 64;
+    let mut code = vec![MAGIC_NUMBER, 0x1_0300, 0, ID_BOUND, 0];
+    let mut emit = |op: Op, operands: &[Word]| {
+        code.push((operands.len() as Word + 1) << 16 | op as Word);
+        code.extend(operands);
     };
-    let [counts, held] = [(); 2].map(|()| declare(StorageClass::StorageBuffer));
-    let most = declare(StorageClass::PushConstant);
-    for (binding, (variable, _)) in (0..).zip([counts, held]) {
-        code.decorate(variable, Decoration::DescriptorSet, [Operand::LiteralBit32(0)]);
-        code.decorate(variable, Decoration::Binding, [Operand::LiteralBit32(binding)]);
+    fn ids<const N: usize>(last: &mut Word) -> [Word; N] {
+        [(); N].map(|()| {
+            *last += 1;
+            *last
+        })
     }
-    let signature = code.type_function(void, []);
-    let main = code.begin_function(void, None, FunctionControl::NONE, signature)?;
-    code.begin_block(None)?;
-    for axis in axes {
-        let places = [counts, held, most]
-            .map(|(variable, pointer)| code.access_chain(pointer, None, variable, [axes[0], axis]));
-        let [counts, held, most] = places;
-        let (count, most) =
-            (code.load(word, None, counts?, None, [])?, code.load(word, None, most?, None, [])?);
-        let is_less = code.u_less_than(truth, None, count, most)?;
-        let least = code.select(word, None, is_less, count, most)?;
-        code.store(held?, least, None, [])?;
+    let last = &mut 0;
+    let [main, start, signature, void, truth, word, words, block] = ids(last);
+    let numbers @ [zero, one, two, three] = ids(last);
+    // Each is a variable, its type, and the type of a pointer to one of its words.
+    let variables @ [counts, held, most]: [[Word; 3]; 3] = [ids(last), ids(last), ids(last)];
+
+    emit(Op::Capability, &[Capability::Shader as Word]);
+    emit(Op::MemoryModel, &[AddressingModel::Logical as Word, MemoryModel::GLSL450 as Word]);
+    emit(
+        Op::EntryPoint,
+        &[ExecutionModel::GLCompute as Word, main, Word::from_le_bytes(*b"main"), 0],
+    );
+    emit(Op::ExecutionMode, &[main, ExecutionMode::LocalSize as Word, 1, 1, 1]);
+    emit(Op::Decorate, &[words, Decoration::ArrayStride as Word, 4]);
+    emit(Op::Decorate, &[block, Decoration::Block as Word]);
+    emit(Op::MemberDecorate, &[block, 0, Decoration::Offset as Word, 0]);
+    for (binding, [variable, ..]) in (0..).zip([counts, held]) {
+        emit(Op::Decorate, &[variable, Decoration::DescriptorSet as Word, 0]);
+        emit(Op::Decorate, &[variable, Decoration::Binding as Word, binding]);
     }
-    code.ret()?;
-    code.end_function()?;
-    code.entry_point(ExecutionModel::GLCompute, main, "main", []);
-    code.execution_mode(main, ExecutionMode::LocalSize, [1; 3]);
-    Ok(code.module().assemble())
+    emit(Op::TypeVoid, &[void]);
+    emit(Op::TypeFunction, &[signature, void]);
+    emit(Op::TypeBool, &[truth]);
+    emit(Op::TypeInt, &[word, 32, 0]);
+    (0..).zip(numbers).for_each(|(value, id)| emit(Op::Constant, &[word, id, value]));
+    emit(Op::TypeArray, &[words, word, three]);
+    emit(Op::TypeStruct, &[block, words]);
+    let classes =
+        [StorageClass::StorageBuffer, StorageClass::StorageBuffer, StorageClass::PushConstant];
+    for ([variable, ty, pointer], class) in variables.into_iter().zip(classes) {
+        emit(Op::TypePointer, &[ty, class as Word, block]);
+        emit(Op::TypePointer, &[pointer, class as Word, word]);
+        emit(Op::Variable, &[ty, variable, class as Word]);
+    }
+
+    emit(Op::Function, &[void, main, 0, signature]);
+    emit(Op::Label, &[start]);
+    for axis in [zero, one, two] {
+        let [count_at, held_at, most_at, count, limit, is_less, least] = ids(last);
+        for (at, [variable, _, pointer]) in [(count_at, counts), (held_at, held), (most_at, most)] {
+            emit(Op::AccessChain, &[pointer, at, variable, zero, axis]);
+        }
+        emit(Op::Load, &[word, count, count_at]);
+        emit(Op::Load, &[word, limit, most_at]);
+        emit(Op::ULessThan, &[truth, is_less, count, limit]);
+        emit(Op::Select, &[word, least, is_less, count, limit]);
+        emit(Op::Store, &[held_at, least]);
+    }
+    emit(Op::Return, &[]);
+    emit(Op::FunctionEnd, &[]);
+    code
 }
 
 /// Its arguments are the counts, the place for the result, and the maximum.
 pub(crate) fn kernel(context: &Arc<Context>) -> Result<VulkanKernel> {
-    let words = module().map_err(|error| unsupported(error.to_string()))?;
+    let words = module();
     let mut artifact =
         Artifact::new(Code::new(Format::SpirV, bytemuck::cast_slice(&words)), "main", [1; 3]);
     let kinds = [ParamKind::Buffer, ParamKind::Buffer, ParamKind::Value];

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 
 use ash::{ext, vk};
 use hal_core::{Features, Result};
-use rspirv::spirv::Capability;
+use spirv::Capability;
 
 use crate::convert::{Checked, unsupported};
 use crate::raw::Adoption;

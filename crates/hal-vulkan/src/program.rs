@@ -271,10 +271,9 @@ impl VulkanKernel {
             check(what, "maxComputeWorkgroupSubgroups", threads.div_ceil(size).into(), allowed)?;
             width.required_subgroup_size = size;
         }
-        let settings = format!(
-            "{name:?} {:?} {:?}",
-            interface.subgroup_size, interface.specialization.entries
-        );
+        let constants: Vec<_> =
+            interface.specialization.entries.iter().map(|it| (it.constant_id, it.offset)).collect();
+        let settings = format!("{name:?} {:?} {constants:?}", interface.subgroup_size);
         let specialization = vk::SpecializationInfo::default()
             .map_entries(&interface.specialization.entries)
             .data(&interface.specialization.data);

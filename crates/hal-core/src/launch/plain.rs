@@ -3,6 +3,7 @@
 //!
 //! It refuses nothing. Whatever it does not recognise as right goes the general way, which says what is
 //! wrong. It is inlined for each type of argument list, so what the types show costs nothing.
+//! That holds only while the arguments are indexed: with an iterator over them, they stay in memory.
 
 use std::mem::MaybeUninit;
 
@@ -118,7 +119,7 @@ impl Plan {
             most_groups: [0, 1, 2].map(most),
             misaligned,
             is_native,
-            needs_words: *format == Format::SpirV,
+            needs_words: !is_native && *format == Format::SpirV,
             has_hidden_slots,
         })
     }
@@ -135,7 +136,8 @@ impl Plan {
                 let is_right = view.owner.device == kernel.device
                     && view.owner.options.usage.allows_access(mode)
                     && view.bytes.wrapping_sub(rule.least_bytes) <= rule.more_bytes
-                    && view.offset & self.misaligned == 0;
+                    && view.offset & self.misaligned == 0
+                    && (!self.needs_words || super::is_whole_words(view.bytes));
                 is_right.then_some(mode.writes())
             }
             ArgData::Value(bytes) => {
@@ -179,11 +181,6 @@ pub(crate) unsafe fn launch(
         writes[index] = plan.check(kernel, &rules[index], &args[index])?;
     }
     if !plan.is_native {
-        if plan.needs_words
-            && args.iter().filter_map(Arg::view).any(|view| !super::is_whole_words(view.bytes))
-        {
-            return None;
-        }
         for later in 1..args.len() {
             for earlier in 0..later {
                 if let Some((a, b)) = access(&args[earlier], false).zip(access(&args[later], false))

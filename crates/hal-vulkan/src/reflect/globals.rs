@@ -6,10 +6,10 @@ use std::collections::HashMap;
 
 use ash::vk;
 use hal_core::{BackendError, Constant, ErrorKind, KernelOptions, Result, Scalar};
-use rspirv::dr::{Instruction, Operand};
-use rspirv::spirv::{Decoration, Op, Word};
+use spirv::{Decoration, Op, Word};
 
-use super::{Module, Specialization, id, literal};
+use super::Specialization;
+use super::module::{Definition, Module};
 use crate::convert::unsupported;
 
 #[derive(Clone, Copy, Default)]
@@ -24,7 +24,7 @@ pub(super) struct Shape {
 
 pub(super) struct Globals<'a> {
     module: &'a Module,
-    definitions: HashMap<Word, &'a Instruction>,
+    definitions: HashMap<Word, &'a Definition>,
     shapes: HashMap<Word, Shape>,
     values: HashMap<Word, u64>,
 }
@@ -39,16 +39,16 @@ impl<'a> Globals<'a> {
         let mut specialization = Specialization::default();
         let mut unused = options.overrides.clone();
         let mut known = Vec::new();
-        for instruction in &module.ir.types_global_values {
-            let Some(result) = instruction.result_id else { continue };
-            let length = id(instruction, 1).filter(|_| instruction.class.opcode == Op::TypeArray);
+        for instruction in &module.definitions {
+            let result = instruction.id;
+            let length = instruction.operand(1).filter(|_| instruction.op == Op::TypeArray);
             if let Some(length) =
                 length.and_then(|it| globals.value(it)).filter(|it| !(1..1 << 32).contains(it))
             {
                 let message = format!("an array's length would be {}", length.cast_signed());
                 return Err(BackendError::new(ErrorKind::InvalidArgument, message));
             }
-            if instruction.result_type.is_none() {
+            if instruction.ty.is_none() {
                 globals
                     .shapes
                     .insert(result, globals.shape_of(result, instruction).unwrap_or_default());
@@ -60,11 +60,10 @@ impl<'a> Globals<'a> {
                 for key in keys.iter().flatten() {
                     let Some(&given) = options.overrides.get(key) else { continue };
                     unused.remove(key);
-                    let scalar =
-                        instruction.result_type.and_then(|ty| globals.shapes.get(&ty)?.scalar);
+                    let scalar = instruction.ty.and_then(|ty| globals.shapes.get(&ty)?.scalar);
                     let bits = encode(given, scalar)
                         .map_err(|error| error.about(format_args!("constant `{key}`")))?;
-                    specialization.set(number as u32, bits, scalar.map_or(4, Scalar::bytes));
+                    specialization.set(number, bits, scalar.map_or(4, Scalar::bytes));
                     value = Some(bits);
                 }
             }
@@ -84,7 +83,7 @@ impl<'a> Globals<'a> {
         self.values.get(&id).copied()
     }
 
-    pub(super) fn definition(&self, id: Word) -> Option<&'a Instruction> {
+    pub(super) fn definition(&self, id: Word) -> Option<&'a Definition> {
         self.definitions.get(&id).copied()
     }
 
@@ -94,18 +93,20 @@ impl<'a> Globals<'a> {
 
     /// The type that a pointer type points to.
     pub(super) fn pointee(&self, pointer: Word) -> Option<(Word, Shape)> {
-        let target = id(self.definitions.get(&pointer)?, 1)?;
+        let target = self.definitions.get(&pointer)?.operand(1)?;
         Some((target, *self.shapes.get(&target)?))
     }
 
-    fn value_of(&self, instruction: &Instruction) -> Option<u64> {
-        let number = |index: usize| literal(instruction.operands.get(index)?);
-        let operand = |index| self.value(id(instruction, index)?);
-        match (instruction.class.opcode, instruction.operands.first()) {
-            (Op::Constant | Op::SpecConstant, _) => number(0),
+    fn value_of(&self, instruction: &Definition) -> Option<u64> {
+        let operand = |index| self.value(instruction.operand(index)?);
+        match (instruction.op, &instruction.operands[..]) {
+            (Op::Constant | Op::SpecConstant, &[word]) => Some(word.into()),
+            (Op::Constant | Op::SpecConstant, &[low, high]) => {
+                Some(u64::from(high) << 32 | u64::from(low))
+            }
             (Op::ConstantTrue | Op::SpecConstantTrue, _) => Some(1),
             (Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull, _) => Some(0),
-            (Op::SpecConstantOp, Some(Operand::LiteralSpecConstantOpInteger(op))) => match op {
+            (Op::SpecConstantOp, &[op, ..]) => match Op::from_u32(op)? {
                 Op::IAdd => operand(1)?.checked_add(operand(2)?),
                 Op::ISub => operand(1)?.checked_sub(operand(2)?),
                 Op::IMul => operand(1)?.checked_mul(operand(2)?),
@@ -116,19 +117,22 @@ impl<'a> Globals<'a> {
                     operand(1)?.checked_shr(operand(2)?.try_into().ok()?)
                 }
                 Op::Select => operand(if operand(1)? != 0 { 2 } else { 3 }),
-                Op::CompositeExtract => self
-                    .value(id(self.definitions.get(&id(instruction, 1)?)?, number(2)? as usize)?),
+                Op::CompositeExtract => {
+                    let composite = self.definition(instruction.operand(1)?)?;
+                    self.value(composite.operand(instruction.operand(2)? as usize)?)
+                }
                 _ => None,
             },
             _ => None,
         }
     }
 
-    fn shape_of(&self, ty: Word, instruction: &Instruction) -> Option<Shape> {
-        let number = |index: usize| literal(instruction.operands.get(index)?);
-        let part = |index| self.shapes.get(&id(instruction, index)?).copied();
+    fn shape_of(&self, ty: Word, instruction: &Definition) -> Option<Shape> {
+        let number = |index| instruction.operand(index).map(u64::from);
+        let decoration = |member, kind| self.module.decoration(ty, member, kind).map(u64::from);
+        let part = |index| self.shapes.get(&instruction.operand(index)?).copied();
         let plain = |bytes, scalar| Some(Shape { bytes: Some(bytes), scalar, counts: [1; 2] });
-        match instruction.class.opcode {
+        match instruction.op {
             Op::TypeBool => plain(4, None),
             Op::TypePointer => plain(8, None),
             op @ (Op::TypeInt | Op::TypeFloat) => {
@@ -156,20 +160,19 @@ impl<'a> Globals<'a> {
                 let has_three = counts == [3, 1] || counts[1] == 3;
                 let natural = bytes
                     .map(|bytes| if has_three { (bytes / 3).saturating_mul(4) } else { bytes });
-                let stride =
-                    self.module.decoration(ty, None, Decoration::ArrayStride).or(natural)?;
-                plain(stride.saturating_mul(self.value(id(instruction, 1)?)?), part(0)?.scalar)
+                let stride = decoration(None, Decoration::ArrayStride).or(natural)?;
+                plain(stride.saturating_mul(self.value(instruction.operand(1)?)?), part(0)?.scalar)
             }
             Op::TypeStruct => {
                 let (mut end, mut scalar) = (0u64, part(0).and_then(|first| first.scalar));
                 for index in 0..instruction.operands.len() {
-                    let decoration = |kind| self.module.decoration(ty, Some(index as u32), kind);
+                    let decoration = |kind| decoration(Some(index as u32), kind);
                     // A member that is not defined yet is a pointer that was declared forward.
                     let member = part(index).or_else(|| plain(8, None))?;
                     let is_matrix = self
                         .definitions
-                        .get(&id(instruction, index)?)
-                        .is_some_and(|d| d.class.opcode == Op::TypeMatrix);
+                        .get(&instruction.operand(index)?)
+                        .is_some_and(|d| d.op == Op::TypeMatrix);
                     let bytes = match decoration(Decoration::MatrixStride).filter(|_| is_matrix) {
                         Some(stride) => stride.saturating_mul(
                             member.counts[usize::from(decoration(Decoration::RowMajor).is_some())],

@@ -1,33 +1,24 @@
 //! Images and samplers as parameters.
 
 use hal_core::{ImageFormat, ImageKind, Param, ParamKind, Scalar};
-use rspirv::dr::Operand::{self, LiteralBit32};
-use rspirv::spirv::{self, Dim, Op, Word};
+use spirv::{Dim, Op, Word};
 
 use super::globals::Globals;
-use super::id;
 
 /// `None` if the type is none that can be passed.
 pub(super) fn param(globals: &Globals<'_>, name: &str, ty: Word) -> Option<Param> {
     let ty = globals.definition(ty)?;
-    let (image, is_combined) = match ty.class.opcode {
+    let (image, is_combined) = match ty.op {
         Op::TypeSampler => return Some(Param::new(name, ParamKind::Sampler)),
-        Op::TypeSampledImage => (globals.definition(id(ty, 0)?)?, true),
+        Op::TypeSampledImage => (globals.definition(ty.operand(0)?)?, true),
         _ => (ty, false),
     };
-    let [
-        Operand::IdRef(scalar),
-        Operand::Dim(dim),
-        LiteralBit32(0 | 2),
-        LiteralBit32(arrayed),
-        LiteralBit32(0),
-        LiteralBit32(usage),
-        Operand::ImageFormat(format),
-        ..,
-    ] = image.operands[..]
+    let (Op::TypeImage, &[scalar, dim, 0 | 2, arrayed, 0, usage, format, ..]) =
+        (image.op, &image.operands[..])
     else {
         return None;
     };
+    let (dim, format) = (Dim::from_u32(dim)?, spirv::ImageFormat::from_u32(format)?);
     let kind = if usage == 2 { ParamKind::StorageImage } else { ParamKind::Image };
     let mut param = Param::new(name, if is_combined { ParamKind::Texture } else { kind });
     param.image_kind = Some(match (dim, arrayed) {

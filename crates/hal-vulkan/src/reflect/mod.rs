@@ -2,21 +2,18 @@
 
 mod globals;
 mod image;
+mod module;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io::Cursor;
+use std::collections::BTreeMap;
 
 use ash::vk;
-use hal_core::{BackendError, Code, ErrorKind, KernelOptions, Param, ParamKind, Result};
-use rspirv::dr::{self, Instruction, Operand};
-use rspirv::spirv::{
-    BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass, Word,
-};
+use hal_core::{BackendError, ErrorKind, KernelOptions, Param, ParamKind, Result};
+use spirv::{BuiltIn, Decoration, Op, StorageClass, Word};
 
 use self::globals::Globals;
+use self::module::{Block, malformed};
+pub(crate) use self::module::{Module, capabilities, words};
 use crate::convert::unsupported;
-
-const HEADER_WORDS: usize = 5;
 
 pub(crate) struct Resource {
     pub(crate) set: u32,
@@ -42,185 +39,27 @@ pub(crate) struct Interface {
     pub(crate) subgroups_may_vary: bool,
 }
 
-fn malformed(problem: impl Into<String>) -> BackendError {
-    BackendError::invalid_program(problem, "check the module with spirv-val")
-}
-
-/// The code as words of the host's byte order.
-pub(crate) fn words(code: &Code) -> Result<Vec<Word>> {
-    ash::util::read_spv(&mut Cursor::new(&code.bytes))
-        .map_err(|error| malformed(format!("{} is not SPIR-V: {error}", code.name)))
-}
-
-/// Refuses the two things that the parser panics on: an instruction that runs past the end, and a
-/// specialization operation with operands of a kind that it cannot have.
-fn check_instructions(name: &str, words: &[Word]) -> Result<()> {
-    let impossible =
-        [Op::Constant, Op::SpecConstant, Op::SpecConstantOp, Op::Switch].map(|op| op as Word);
-    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
-    while let Some(&first) = rest.first() {
-        rest = match rest.split_at_checked((first as usize >> 16).max(1)) {
-            Some((&[_, _, _, inner, ..], _))
-                if first & 0xffff == Op::SpecConstantOp as Word
-                    && impossible.contains(&(inner & 0xffff)) =>
-            {
-                None
-            }
-            other => other.map(|(_, rest)| rest),
-        }
-        .ok_or_else(|| malformed(format!("{name} is cut short, or is not valid SPIR-V")))?;
-    }
-    Ok(())
-}
-
-/// The capabilities that a module starts with.
-pub(crate) fn capabilities(words: &[Word]) -> impl Iterator<Item = Capability> {
-    const DECLARATION: Word = 2 << 16 | Op::Capability as Word;
-    let pairs = words.get(HEADER_WORDS..).unwrap_or_default().chunks_exact(2);
-    pairs.take_while(|pair| pair[0] == DECLARATION).filter_map(|pair| Capability::from_u32(pair[1]))
-}
-
-fn id(instruction: &Instruction, index: usize) -> Option<Word> {
-    instruction.operands.get(index)?.id_ref_any()
-}
-
-fn literal(operand: &Operand) -> Option<u64> {
-    match *operand {
-        Operand::LiteralBit32(value) => Some(value.into()),
-        Operand::LiteralBit64(value) => Some(value),
-        Operand::BuiltIn(built_in) => Some(built_in as u64),
-        _ => None,
-    }
-}
-
-pub(crate) struct Module {
-    ir: dr::Module,
-    names: HashMap<Word, String>,
-    /// By target, member and kind, each decoration's first value or else zero.
-    decorations: HashMap<(Word, Option<u32>, Decoration), u64>,
-}
-
 impl Module {
-    pub(crate) fn parse(name: &str, words: &[Word]) -> Result<Self> {
-        check_instructions(name, words)?;
-        let ir = dr::load_words(words)
-            .map_err(|error| malformed(format!("{name} is not valid SPIR-V: {error}")))?;
-        let mut names = HashMap::new();
-        for instruction in &ir.debug_names {
-            if let [Operand::IdRef(target), Operand::LiteralString(name)] =
-                &instruction.operands[..]
-            {
-                names.insert(*target, name.clone());
-            }
-        }
-        let mut decorations = HashMap::new();
-        for instruction in &ir.annotations {
-            let (key, values) = match instruction.operands[..] {
-                [Operand::IdRef(target), Operand::Decoration(kind), ref values @ ..] => {
-                    ((target, None, kind), values)
-                }
-                [
-                    Operand::IdRef(target),
-                    Operand::LiteralBit32(member),
-                    Operand::Decoration(kind),
-                    ref values @ ..,
-                ] => ((target, Some(member), kind), values),
-                _ => continue,
-            };
-            decorations.insert(key, values.first().and_then(literal).unwrap_or(0));
-        }
-        let module = Self { ir, names, decorations };
-        if module.kernels().next().is_none() {
-            let message = format!("{name} has no GLCompute entry point");
-            return Err(BackendError::invalid_program(
-                message,
-                "compile a compute shader for Vulkan",
-            ));
-        }
-        Ok(module)
-    }
-
-    pub(crate) fn version(&self) -> (u8, u8) {
-        self.ir.header.as_ref().map_or((1, 0), dr::ModuleHeader::version)
-    }
-
-    fn decoration(&self, target: Word, member: Option<u32>, kind: Decoration) -> Option<u64> {
-        self.decorations.get(&(target, member, kind)).copied()
-    }
-
-    fn name(&self, target: Word) -> Option<&str> {
-        self.names.get(&target).map(String::as_str).filter(|name| !name.is_empty())
-    }
-
-    fn kernels(&self) -> impl Iterator<Item = (Word, &str)> {
-        self.ir.entry_points.iter().filter_map(|entry| match &entry.operands[..] {
-            [
-                Operand::ExecutionModel(ExecutionModel::GLCompute),
-                Operand::IdRef(function),
-                Operand::LiteralString(name),
-                ..,
-            ] => Some((*function, name.as_str())),
-            _ => None,
-        })
-    }
-
-    pub(crate) fn kernel_names(&self) -> Vec<String> {
-        self.kernels().map(|(_, name)| name.to_owned()).collect()
-    }
-
-    /// Every id that `entry` or a function that it reaches mentions.
-    fn statically_used(&self, entry: Word) -> Result<HashSet<Word>> {
-        let functions: HashMap<_, _> =
-            self.ir.functions.iter().filter_map(|f| Some((f.def_id()?, f))).collect();
-        if !functions.contains_key(&entry) {
-            return Err(malformed("the entry point has no body, so the file may be cut short"));
-        }
-        let (mut used, mut unvisited) = (HashSet::from([entry]), vec![entry]);
-        while let Some(next) = unvisited.pop() {
-            for instruction in
-                functions.get(&next).into_iter().flat_map(|function| function.all_inst_iter())
-            {
-                if instruction.class.opcode == Op::FunctionCall
-                    && !id(instruction, 0).is_some_and(|f| functions.contains_key(&f))
-                {
-                    return Err(malformed(
-                        "a called function has no body, so the file may be cut short",
-                    ));
-                }
-                let mentioned = instruction.operands.iter().filter_map(Operand::id_ref_any);
-                unvisited.extend(mentioned.filter(|&id| used.insert(id)));
-            }
-        }
-        Ok(used)
-    }
-
     fn block(&self, entry: Word, globals: &Globals<'_>) -> Option<[u32; 3]> {
         // A constant decorated as the workgroup size takes precedence over the execution mode.
         let is_size = |id| {
-            self.decoration(id, None, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u64)
+            self.decoration(id, None, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as Word)
         };
-        let constant =
-            self.ir.types_global_values.iter().find(|value| value.result_id.is_some_and(is_size));
-        let mode = self.ir.execution_modes.iter().find_map(|mode| match &mode.operands[..] {
-            [
-                Operand::IdRef(of),
-                Operand::ExecutionMode(ExecutionMode::LocalSize | ExecutionMode::LocalSizeId),
-                sides @ ..,
-            ] if *of == entry => Some(sides),
-            _ => None,
-        });
-        let [x, y, z] = constant.map(|constant| &constant.operands[..]).or(mode)? else {
-            return None;
+        let block = match self.definitions.iter().find(|constant| is_size(constant.id)) {
+            Some(constant) => Block::Constants(constant.operands[..].try_into().ok()?),
+            None => self.blocks.iter().find(|(of, _)| *of == entry)?.1,
         };
-        let side = |operand: &Operand| {
-            let value = literal(operand).or_else(|| globals.value(operand.id_ref_any()?))?;
-            u32::try_from(value).ok().filter(|&side| side > 0)
+        let sides = match block {
+            Block::Sides(sides) => sides,
+            Block::Constants(ids) => {
+                ids.map(|id| globals.value(id).and_then(|side| side.try_into().ok()).unwrap_or(0))
+            }
         };
-        Some([side(x)?, side(y)?, side(z)?])
+        (!sides.contains(&0)).then_some(sides)
     }
 
     pub(crate) fn interface(&self, kernel: &str, options: &KernelOptions) -> Result<Interface> {
-        let Some((entry, _)) = self.kernels().find(|&(_, name)| name == kernel) else {
+        let Some(&(entry, _)) = self.kernels.iter().find(|(_, name)| name == kernel) else {
             return Err(BackendError::new(
                 ErrorKind::InvalidArgument,
                 format!("there is no kernel `{kernel}`"),
@@ -235,12 +74,12 @@ impl Module {
         let mut shared_bytes = 0u64;
         let mut params = BTreeMap::<(bool, u32, u32), Param>::new();
         for variable in
-            self.ir.types_global_values.iter().filter(|value| value.class.opcode == Op::Variable)
+            self.definitions.iter().filter(|it| it.op == Op::Variable && used.contains(&it.id))
         {
-            let Some(id) = variable.result_id.filter(|id| used.contains(id)) else { continue };
-            let (Some(&Operand::StorageClass(class)), Some((type_id, shape))) = (
-                variable.operands.first(),
-                variable.result_type.and_then(|pointer| globals.pointee(pointer)),
+            let id = variable.id;
+            let (Some(class), Some((type_id, shape))) = (
+                variable.operand(0).and_then(StorageClass::from_u32),
+                variable.ty.and_then(|pointer| globals.pointee(pointer)),
             ) else {
                 return Err(malformed(format!("variable %{id} has no pointer type")));
             };
@@ -271,7 +110,7 @@ impl Module {
             let mut param = Param::new(name, kind);
             (param.bytes, param.scalar) = (shape.bytes, shape.scalar);
             let param = handle.unwrap_or(param);
-            let number = |kind| self.decoration(id, None, kind).unwrap_or(0) as u32;
+            let number = |kind| self.decoration(id, None, kind).unwrap_or(0);
             let key = (
                 kind == ParamKind::Value,
                 number(Decoration::DescriptorSet),
