@@ -5,6 +5,7 @@
 
 use std::error::Error;
 use std::ffi::{CStr, c_char, c_int};
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 
 use hal_core::{BackendError, ErrorKind, Result, bytemuck};
@@ -43,9 +44,9 @@ pub struct Call<F> {
 }
 
 /// A library that stays loaded: drivers start threads, and leave handlers for the process's exit.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct Library {
-    library: &'static libloading::Library,
+    library: ManuallyDrop<libloading::Library>,
     path: PathBuf,
 }
 
@@ -82,7 +83,7 @@ impl Library {
         for path in candidates {
             // SAFETY: the caller vouches for it.
             match unsafe { libloading::Library::new(&path) } {
-                Ok(library) => return Ok(Self { library: Box::leak(Box::new(library)), path }),
+                Ok(library) => return Ok(Self { library: ManuallyDrop::new(library), path }),
                 Err(error) => {
                     // On Windows the system's own words are the error's source.
                     let reason = error.source().map_or(error.to_string(), ToString::to_string);
