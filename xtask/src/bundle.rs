@@ -5,13 +5,15 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
-use walkdir::WalkDir;
 
 use crate::install::require;
 use crate::profile::Profile;
 use crate::shell::{cargo, root, run, target_dir};
 
 const MAX_BYTES: u64 = 60 << 20;
+const PROGRAMS: &[&str] = &["hal", "matmul", "sort", "cg", "cublas", "hal_hip_sim"];
+const TESTS: &[&str] =
+    &["vendors", "raw", "adopt", "allocations", "model", "load", "random_wgsl", "tiny"];
 
 /// Builds in release mode, and copies each program and library that is named to `folder`.
 fn build(arguments: &str, names: &[&str], folder: &Path) -> Result<()> {
@@ -38,9 +40,9 @@ pub(crate) fn make() -> Result<()> {
         fs::remove_dir_all(&folder)?;
     }
     fs::create_dir_all(&folder)?;
-    let programs = ["hal", "matmul", "cublas", "hal_hip_sim", "vendors", "raw", "adopt"];
-    let targets = "--workspace --exclude xtask --features hal-cli/hip --lib --bins --test vendors --test raw --test adopt";
-    build(targets, &programs, &folder)?;
+    let tests: String = TESTS.iter().map(|test| format!(" --test {test}")).collect();
+    let targets = format!("--workspace --exclude xtask --features hal-cli/hip --lib --bins{tests}");
+    build(&targets, &[PROGRAMS, TESTS].concat(), &folder)?;
     build("--manifest-path benches/Cargo.toml", &["hal-benches"], &folder)?;
     require(crate::bench::NVCC)?;
     crate::bench::compile_peers(&folder.join("nvcc"))?;
@@ -53,12 +55,13 @@ pub(crate) fn make() -> Result<()> {
     conform.arg("conform").envs(Profile::HipSim.environment()?).env("HAL_CACHE_BYTES", "0");
     run(conform.env("HAL_STAND_IN_SOURCES", folder.join("sources")).stdout(std::io::stderr()))?;
 
-    let sizes = WalkDir::new(&folder).into_iter().map(|entry| Ok(entry?.metadata()?.len()));
-    let bytes = sizes.sum::<Result<u64>>()?;
+    let archive = folder.with_extension("tar.xz");
+    run(Command::new("tar").arg("-cJf").arg(&archive).arg("-C").arg(target_dir()).arg("bundle"))?;
+    let bytes = fs::metadata(&archive)?.len();
     ensure!(bytes < MAX_BYTES, "the bundle has {bytes} bytes, above the limit of {MAX_BYTES}");
     println!(
-        "{} ({} MiB): copy it to the machine, and run its run.sh",
-        folder.display(),
+        "{} ({} MiB): unpack it on the machine, and run its run.sh",
+        archive.display(),
         bytes >> 20
     );
     Ok(())

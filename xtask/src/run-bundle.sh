@@ -23,7 +23,7 @@ step devices "$here/hal" devices
 for id in $(grep -oE '^[a-z]+:[0-9]+' "$results/devices.log"); do
     conform "$(echo "$id" | tr : -)" "$id"
 done
-for program in vendors raw adopt matmul; do
+for program in vendors raw adopt allocations model load random_wgsl tiny matmul sort cg; do
     step "$program" "$here/$program"
 done
 

@@ -250,6 +250,9 @@ fn deep_or_large_sources_work_up_to_their_limits() {
         ResourceLimit,
         "8192 tokens",
     );
+    assert_refused(&kernel("", &"out[0] += 1u;".repeat(20_000)), ResourceLimit, "a function has");
+    let constants: String = (0..30_000).map(|index| format!("const c{index} = 1;")).collect();
+    assert_refused(&kernel(&constants, ""), ResourceLimit, "outside functions");
     assert_refused(&chain(5000), ResourceLimit, "`else` clauses");
     assert_refused(&calls(300, 1), ResourceLimit, "calls nest");
     assert_refused(&calls(60, 2), ResourceLimit, "inlined");

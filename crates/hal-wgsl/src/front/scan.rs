@@ -1,6 +1,6 @@
 //! One pass over the tokens before naga sees them.
 //!
-//! It enforces the limits that keep naga's recursion bounded, hides `enable subgroups;`, which naga
+//! It enforces the limits that bound naga's recursion and time, hides `enable subgroups;`, which naga
 //! refuses although it has the built-ins, and finds `@align` and `@size`, which naga's IR forgets.
 
 use std::collections::HashMap;
@@ -15,6 +15,8 @@ use super::source::{PRELUDE, Source};
 const MAX_EXPRESSION_TOKENS: usize = 8192;
 /// `else` clauses in one chain, with those of the chains around it.
 const MAX_ELSE_CLAUSES: usize = 512;
+/// Tokens in one function, and outside all functions. naga's time grows with the square of each.
+const MAX_SCOPE_TOKENS: usize = 1 << 17;
 /// The start of the names of the constants that are appended to evaluate attributes.
 const PROBE: &str = "hal_layout_probe_";
 /// A built-in that naga lacks.
@@ -79,7 +81,7 @@ fn tokens(text: &str) -> Vec<(&str, Range<usize>)> {
     tokens
 }
 
-fn check_nesting(source: &Source, tokens: &[(&str, Range<usize>)]) -> Result<()> {
+fn check_limits(source: &Source, tokens: &[(&str, Range<usize>)]) -> Result<()> {
     /// How deep the syntax tree may be at a point, and may have been within the current bracket.
     #[derive(Clone, Copy, Default)]
     struct Depth {
@@ -89,7 +91,14 @@ fn check_nesting(source: &Source, tokens: &[(&str, Range<usize>)]) -> Result<()>
 
     let (mut depth, mut outer, mut deepest_inside) =
         (Depth::default(), Vec::<(Depth, usize)>::new(), 0);
+    let (mut open_braces, mut in_body, mut outside_bodies) = (0usize, 0, 0);
     for (index, (token, range)) in tokens.iter().enumerate() {
+        open_braces =
+            (open_braces + usize::from(*token == "{")).saturating_sub((*token == "}").into());
+        match open_braces {
+            0 => (in_body, outside_bodies) = (0, outside_bodies + 1),
+            _ => in_body += 1,
+        }
         let base = outer.last().map_or(Depth::default(), |&(depth, _)| depth);
         depth.tokens += 1;
         match *token {
@@ -121,6 +130,12 @@ fn check_nesting(source: &Source, tokens: &[(&str, Range<usize>)]) -> Result<()>
         } else if depth.elses > MAX_ELSE_CLAUSES {
             format!(
                 "a chain has more than the limit of {MAX_ELSE_CLAUSES} `else` clauses; use `switch`"
+            )
+        } else if in_body > MAX_SCOPE_TOKENS {
+            format!("a function has more than the limit of {MAX_SCOPE_TOKENS} tokens; split it")
+        } else if outside_bodies > MAX_SCOPE_TOKENS {
+            format!(
+                "more than the limit of {MAX_SCOPE_TOKENS} tokens are outside functions; pass tables in a buffer"
             )
         } else {
             continue;
@@ -184,7 +199,7 @@ fn member_attributes(tokens: &[(&str, Range<usize>)]) -> Vec<([String; 3], Range
 
 pub(super) fn scan(source: &Source) -> Result<Scanned> {
     let tokens = tokens(&source.text);
-    check_nesting(source, &tokens)?;
+    check_limits(source, &tokens)?;
     let mut text = source.text.clone();
     hide_subgroups(&mut text, &tokens);
     text.insert_str(0, PRELUDE);
