@@ -62,6 +62,7 @@ impl Backends {
         let mut survey = Survey::default();
         for source in self.0.iter().filter(|backend| wanted(backend.name())) {
             let backend = source.name();
+            let _span = tracing::debug_span!("survey", backend).entered();
             let mut refuse = |reason| survey.unavailable.push(Unavailable { backend, reason });
             let unsupported = |why: &str| BackendError::new(ErrorKind::Unsupported, why);
             match source.adapters() {
@@ -222,6 +223,7 @@ impl Adapter {
 
     /// Opens the device as `desc` asks.
     pub fn open_with(&self, desc: ContextDesc) -> Result<Device> {
+        let _span = tracing::debug_span!("open", device = self.id()).entered();
         Device::open(self, desc).map_err(|e| e.with_backend(self.backend()).with_operation("open"))
     }
 }

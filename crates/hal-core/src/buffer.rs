@@ -352,6 +352,7 @@ impl Device {
         bytes: u64,
         zeroed: bool,
     ) -> Result<Arc<Allocation>> {
+        let _span = tracing::trace_span!("allocate", bytes).entered();
         let shared = &self.shared;
         let describe = |bytes| {
             let desc = BufferDesc::new(bytes, ALIGNMENT, options.domain, options.usage)?;

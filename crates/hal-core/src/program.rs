@@ -115,6 +115,7 @@ fn translate(
     options: &KernelOptions,
     variant: Variant,
 ) -> Result<Artifact> {
+    let _span = tracing::debug_span!("translate", name).entered();
     check_format(device, device.shared.target.format)?;
     let subgroup_size = selected_subgroup_size(device, options)?;
     Ok(Artifact {

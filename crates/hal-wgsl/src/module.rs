@@ -36,6 +36,7 @@ pub(crate) struct Entry {
 impl Module {
     /// Parses and validates `source`. Errors show `name`, the line and column, and the source there.
     pub fn parse(name: &str, source: &str) -> Result<Self> {
+        let _span = tracing::debug_span!("parse", name).entered();
         on_deep_stack(|| Parsed::new(name, source)).map(|parsed| Self(Arc::new(parsed)))
     }
 

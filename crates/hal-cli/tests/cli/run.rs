@@ -44,6 +44,10 @@ fn repeats_start_from_the_same_inputs_and_are_timed() {
         trace.iter().filter(|event| event["name"] == "run" && event["ph"] == "B").count(),
         3
     );
+    let spans = "survey open parse kernel translate allocate write submit read";
+    for name in spans.split(' ') {
+        assert!(trace.iter().any(|event| event["name"] == name), "no span is `{name}`");
+    }
 }
 
 #[test]

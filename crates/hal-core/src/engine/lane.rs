@@ -103,6 +103,7 @@ impl Lane {
 
     /// Blocks until a sealed tick has ended, the device is lost, or the time is up.
     pub(crate) fn wait_timeout(self: &Arc<Self>, tick: u64, timeout: Duration) -> Result<()> {
+        let _span = tracing::trace_span!("wait").entered();
         let progress = &self.progress;
         let flight = self.watch(tick)?;
         let pending =

@@ -76,6 +76,7 @@ impl Progress {
     /// Blocks until a sealed tick has ended.
     pub(super) fn wait(&self, tick: u64) -> Result<()> {
         if let Some((tick, fence)) = self.fence_for(tick) {
+            let _span = tracing::trace_span!("wait").entered();
             fence.wait()?;
             self.retire(tick);
         }

@@ -231,6 +231,7 @@ impl Stream {
     }
 
     fn seal(&mut self, tick: u64, timed: bool) -> Result<Arc<dyn Fence>> {
+        let _span = tracing::trace_span!("submit").entered();
         let fence = self.driver.signal(timed)?;
         let (keep, staged_bytes) = (mem::take(&mut self.keep), mem::take(&mut self.staged_bytes));
         self.keep = self.progress.push(Batch { tick, fence: fence.clone(), keep, staged_bytes });

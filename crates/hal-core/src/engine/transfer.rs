@@ -73,6 +73,7 @@ impl Lanes {
 
     /// Writes `data`, which is as long as `target`, in program order and without waiting for it.
     pub(crate) fn write(&self, lane: &Lane, target: &Access<'_>, data: &[u8]) -> Result<()> {
+        let _span = tracing::trace_span!("write", bytes = data.len()).entered();
         let allocation = target.allocation;
         let is_large = data.len() >= BLOCK_BYTES;
         // Writing through the driver may wait for the device, which a small write must not.
@@ -103,6 +104,7 @@ impl Lanes {
         source: &Access<'_>,
         out: &mut [MaybeUninit<u8>],
     ) -> Result<()> {
+        let _span = tracing::trace_span!("read", bytes = out.len()).entered();
         let allocation = source.allocation;
         let direct = allocation.traits.contains(MemoryTraits::DIRECT_READ);
         // A small read that needs the driver is quicker queued behind the work than sent after it.
