@@ -1,11 +1,13 @@
-//! `cargo xtask soak`: the tests of faults and load at full length, and then under valgrind.
+//! `cargo xtask soak`: the tests of faults and load at full length, under valgrind, and on more drivers.
 
 use std::process::Command;
 
 use anyhow::Result;
 
+use crate::conformance;
 use crate::install::Package::Apt;
 use crate::install::or_skip;
+use crate::profile::Profile::{IntelCpu, LavapipeNewer, PoclNewer};
 use crate::shell::{root, run};
 use crate::test::Tiers;
 
@@ -19,6 +21,8 @@ pub(crate) enum Part {
     Fuzz,
     /// The random programs and the faults, under valgrind's memcheck
     Valgrind,
+    /// Conformance on the profiles that the usual run leaves out
+    Drivers,
 }
 
 fn with_valgrind(tests: &mut Command) -> &mut Command {
@@ -44,6 +48,9 @@ pub(crate) fn run_parts(parts: &[Part]) -> Result<()> {
     if is_wanted(Part::Valgrind) && or_skip("the runs under valgrind", &[Apt("valgrind")])? {
         run(with_valgrind(&mut tiers.tests("--test model")).env("HAL_TEST_SEEDS", "0..1"))?;
         run(with_valgrind(&mut tiers.tests("--test faults")).args(["--", "sim_", "cuda_"]))?;
+    }
+    if is_wanted(Part::Drivers) {
+        conformance::run(&conformance::Options::on(&[LavapipeNewer, PoclNewer, IntelCpu]))?;
     }
     Ok(())
 }

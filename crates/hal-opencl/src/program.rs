@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 use std::ffi::CString;
-use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use hal_core::driver::{self, c_source, lock};
@@ -83,7 +82,7 @@ fn limits(context: &Context, kernel: &Handle) -> Result<KernelLimits> {
 }
 
 pub(crate) struct OpenClProgram {
-    handle: Handle,
+    handle: Arc<Handle>,
     names: Vec<String>,
     /// What was compiled, unless it was a binary.
     source: Option<String>,
@@ -127,7 +126,7 @@ impl OpenClProgram {
             .checked("clGetProgramInfo")?;
         let names = names.split(';').take(count).map(str::to_owned).collect();
         Ok(Self {
-            handle,
+            handle: Arc::new(handle),
             names,
             source,
             options,
@@ -170,7 +169,7 @@ unsafe impl driver::Program for OpenClProgram {
         driver::refuse_overrides("OpenCL C", options)?;
         let kernel = create(self.handle.raw(), name)?;
         let params = signature::params(&kernel, |type_name| self.size_of(type_name))?;
-        Ok(Arc::new(OpenClKernel::new(&self.context, kernel, name, params)?))
+        Ok(Arc::new(OpenClKernel::new(&self.context, self.handle.clone(), &kernel, name, params)?))
     }
 
     fn binary(&self) -> Result<Code> {
@@ -224,24 +223,32 @@ pub(crate) fn load_artifact(context: &Arc<Context>, artifact: &Artifact) -> Resu
     let program =
         compile(context, &text, &options.join(" ")).map_err(|error| explain(error, code))?;
     let params = artifact.slots.iter().map(|slot| Param::new("", slot.kind)).collect();
-    OpenClKernel::new(context, create(program.raw(), &artifact.entry)?, &artifact.entry, params)
+    let model = create(program.raw(), &artifact.entry)?;
+    OpenClKernel::new(context, Arc::new(program), &model, &artifact.entry, params)
 }
 
 pub(crate) struct OpenClKernel {
     instances: Instances,
-    /// It keeps the program that the instances are made from.
-    model: Handle,
+    /// What the instances are made from. A kernel keeps its program alive, but once the last reference
+    /// of ours is released the handle is no longer valid.
+    program: Arc<Handle>,
     name: String,
     pub(crate) signature: Signature,
     pub(crate) limits: KernelLimits,
 }
 
 impl OpenClKernel {
-    fn new(context: &Context, model: Handle, name: &str, params: Vec<Param>) -> Result<Self> {
-        let (limits, signature) = (limits(context, &model)?, Signature::new(params));
+    fn new(
+        context: &Context,
+        program: Arc<Handle>,
+        model: &Handle,
+        name: &str,
+        params: Vec<Param>,
+    ) -> Result<Self> {
+        let (limits, signature) = (limits(context, model)?, Signature::new(params));
         Ok(Self {
             instances: Instances::default(),
-            model,
+            program,
             name: name.to_owned(),
             signature,
             limits,
@@ -251,10 +258,7 @@ impl OpenClKernel {
     #[inline]
     pub(crate) fn instance(&self, queue: usize) -> Result<MutexGuard<'_, Instance>> {
         self.instances.of_queue(queue, || {
-            let program =
-                get_kernel_info(self.model.raw(), CL_KERNEL_PROGRAM).checked("clGetKernelInfo")?;
-            let handle =
-                create(ptr::with_exposed_provenance_mut(program.to_ptr() as usize), &self.name)?;
+            let handle = create(self.program.raw(), &self.name)?;
             Ok(Instance { handle, numbers: vec![None; self.signature.params.len()].into() })
         })
     }

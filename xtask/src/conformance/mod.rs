@@ -32,6 +32,13 @@ pub(crate) struct Options {
     filter: Option<String>,
 }
 
+impl Options {
+    /// Every case, on these profiles.
+    pub(crate) fn on(profiles: &[Profile]) -> Self {
+        Self { profiles: profiles.to_vec(), ..Self::default() }
+    }
+}
+
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 
 /// A part of what `hal conform --report` saves.
