@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use hal_core::{Adapter, Buffer, Commands, Device, DeviceClass, Grid, Kernel, Pod, Queue, Result};
 
-use crate::check::{Checked, equal, same};
+use crate::check::{Checked, Failure, equal, same};
 
 const ADD: &str = "
     @group(0) @binding(0) var<storage> a: array<u32>;
@@ -56,12 +56,12 @@ impl Context {
         Self { queue: device.queue(), device, kernels: Default::default(), spin }
     }
 
-    /// Runs a case on a fresh device, which must hold nothing afterwards.
+    /// Runs a case on a fresh device, which must hold nothing afterwards, and returns that.
     pub(crate) fn run(
         adapter: &Adapter,
         spin: Arc<OnceLock<Spin>>,
         case: fn(&Self) -> Checked,
-    ) -> Checked {
+    ) -> Result<Device, Failure> {
         let device = adapter.open()?;
         case(&Self::new(device.clone(), spin))?;
         device.wait()?;
@@ -77,7 +77,8 @@ impl Context {
                 usage.queues,
             ),
             ("left over", 0, 0, 0, 0, 0, 1),
-        )
+        )?;
+        Ok(device)
     }
 
     /// The same hardware, opened again.

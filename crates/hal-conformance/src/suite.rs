@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use hal_core::driver::Backend;
-use hal_core::{Adapter, Backends, Description, Result};
+use hal_core::{Adapter, Backends, Description, Device, Result};
 
 use crate::cases::{self, Case, Need};
 use crate::check::Failure;
@@ -80,6 +80,13 @@ impl Suite {
     /// Like [`run`](Self::run), and tells `starting` the name of each case before it runs.
     pub fn run_with(&self, adapter: &Adapter, mut starting: impl FnMut(&str)) -> Report {
         let (description, spin) = (adapter.description(), Arc::default());
+        // A GPU's driver is slow to start again once its last device has closed, so each case's
+        // stays open through the next. A failed one does not, since a CUDA context keeps its fault.
+        let mut last_device = None;
+        let mut attempt = |case| {
+            last_device = Some(self.attempt(adapter, case, &spin, last_device.take())?);
+            Ok(())
+        };
         let run = |(name, case): (String, &'static Case)| {
             starting(&name);
             let start = Instant::now();
@@ -89,7 +96,7 @@ impl Suite {
             };
             let outcome = match case.needs.iter().find_map(|need| lacks(description, need)) {
                 Some(lack) => skipped(&lack),
-                None => match (self.attempt(adapter, case, &spin), fault) {
+                None => match (attempt(case), fault) {
                     (Ok(()), None) => Outcome::Passed,
                     (Ok(()), Some(fault)) => Outcome::Failed {
                         reason: format!("it passed, but is listed as a fault: {}", fault.reason),
@@ -114,9 +121,14 @@ impl Suite {
         adapter: &Adapter,
         case: &'static Case,
         spin: &Arc<OnceLock<Spin>>,
-    ) -> Result<(), Failure> {
+        last_device: Option<Device>,
+    ) -> Result<Device, Failure> {
         let (adapter, spin, (sender, receiver)) = (adapter.clone(), spin.clone(), mpsc::channel());
-        let run = move || sender.send(Context::run(&adapter, spin, case.run));
+        let run = move || {
+            let result = Context::run(&adapter, spin, case.run);
+            drop(last_device);
+            let _ = sender.send(result);
+        };
         let thread = thread::Builder::new()
             .name(case.name.into())
             .spawn(run)
