@@ -6,7 +6,9 @@ use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, ensure};
 
-pub(crate) const BUILD_PROGRAMS: &str = "build --workspace --locked --bins --features hal-cli/hip";
+/// With a test named, dependencies get the features that `cargo test` gives them, and are built once.
+pub(crate) const BUILD_PROGRAMS: &str =
+    "build --workspace --locked --bins --test cli --features hal-cli/hip";
 
 pub(crate) fn root() -> &'static Path {
     let own = Path::new(env!("CARGO_MANIFEST_DIR"));

@@ -82,10 +82,10 @@ pub(crate) fn everything() -> Result<()> {
 
 fn lints() -> Result<()> {
     ptx::reference::check()?;
-    for manifest in ["Cargo.toml", "benches/Cargo.toml"] {
+    for (manifest, features) in [("Cargo.toml", "hal-gpt2/text"), ("benches/Cargo.toml", "")] {
         run(&mut cargo(&format!("fmt --all --check --manifest-path {manifest}")))?;
         run(&mut cargo(&format!(
-            "clippy --workspace --all-targets --locked --manifest-path {manifest} -- -D warnings"
+            "clippy --workspace --all-targets --locked --manifest-path {manifest} --features={features} -- -D warnings"
         )))?;
     }
     workspace::lint_each_feature_alone()?;

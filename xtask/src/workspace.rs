@@ -45,9 +45,8 @@ pub(crate) fn published() -> Result<Vec<Crate>> {
 
 pub(crate) fn lint_each_feature_alone() -> Result<()> {
     let crates = published()?;
-    let all =
-        crates.iter().flat_map(|it| it.features.iter().map(|feature| (&*it.name, &**feature)));
-    for (package, feature) in all.chain([("hal-gpt2", "text")]) {
+    let all = crates.iter().flat_map(|it| it.features.iter().map(|feature| (&it.name, feature)));
+    for (package, feature) in all {
         run(&mut cargo(&format!(
             "clippy --quiet --locked --package {package} --no-default-features --features {feature} -- -D warnings"
         )))?;

@@ -4,31 +4,49 @@ use std::process::Command;
 
 use hal_test_support::{found, succeed};
 
-#[test]
-fn every_example_agrees_with_the_cpu() {
-    let backends = hal_examples::backends();
-    for adapter in ["cuda", "hip", "vulkan", "opencl", "sim"]
-        .into_iter()
-        .filter_map(|backend| found(backend, backends.adapter(backend)))
-    {
-        // The product's size is no multiple of a tile.
-        for (example, arguments) in [
-            (env!("CARGO_BIN_EXE_matmul"), &["203"][..]),
-            (env!("CARGO_BIN_EXE_reduce"), &[]),
-            (env!("CARGO_BIN_EXE_nbody"), &[]),
-            (env!("CARGO_BIN_EXE_rotate"), &[]),
-            (env!("CARGO_BIN_EXE_raymarch"), &[]),
-            (env!("CARGO_BIN_EXE_sort"), &["20000"]),
-            (env!("CARGO_BIN_EXE_cg"), &["37"]),
-        ] {
-            let report =
-                succeed(Command::new(example).args(arguments).env("HAL_DEVICE", adapter.id()));
-            assert!(
-                report.contains(adapter.id()) && report.contains("agrees with the CPU"),
-                "{report}"
-            );
-        }
+fn every_example_agrees_with_the_cpu(backend: &str) {
+    let Some(adapter) = found(backend, hal_examples::backends().adapter(backend)) else { return };
+    // The product's size is no multiple of a tile.
+    for (example, arguments) in [
+        (env!("CARGO_BIN_EXE_matmul"), &["203"][..]),
+        (env!("CARGO_BIN_EXE_reduce"), &[]),
+        (env!("CARGO_BIN_EXE_nbody"), &[]),
+        (env!("CARGO_BIN_EXE_rotate"), &[]),
+        (env!("CARGO_BIN_EXE_raymarch"), &[]),
+        (env!("CARGO_BIN_EXE_sort"), &["20000"]),
+        (env!("CARGO_BIN_EXE_cg"), &["37"]),
+    ] {
+        let report = succeed(Command::new(example).args(arguments).env("HAL_DEVICE", adapter.id()));
+        assert!(
+            report.contains(adapter.id()) && report.contains("agrees with the CPU"),
+            "{report}"
+        );
     }
+}
+
+#[test]
+fn the_examples_agree_on_cuda() {
+    every_example_agrees_with_the_cpu("cuda");
+}
+
+#[test]
+fn the_examples_agree_on_hip() {
+    every_example_agrees_with_the_cpu("hip");
+}
+
+#[test]
+fn the_examples_agree_on_vulkan() {
+    every_example_agrees_with_the_cpu("vulkan");
+}
+
+#[test]
+fn the_examples_agree_on_opencl() {
+    every_example_agrees_with_the_cpu("opencl");
+}
+
+#[test]
+fn the_examples_agree_on_sim() {
+    every_example_agrees_with_the_cpu("sim");
 }
 
 #[test]

@@ -8,7 +8,7 @@
 mod generate;
 
 use std::process::Command;
-use std::{env, fs};
+use std::{env, fs, thread};
 
 use hal_conformance::Suite;
 use hal_core::{Backends, Capabilities};
@@ -46,9 +46,14 @@ fn every_output_is_accepted() {
         assert!(result.is_valid(), "{}\n{}", result.bugs[0], String::from_utf8_lossy(ptx));
         if let Some(ptxas) = &ptxas {
             fs::write(folder.path().join("k.ptx"), ptx).unwrap();
-            for machine in ["-arch=sm_75", "-arch=sm_90"] {
-                succeed(Command::new(ptxas).args(["-O1", machine, "k.ptx"]).current_dir(&folder));
-            }
+            let assemble = |machine| {
+                let arguments = ["-O1", "-arch", machine, "-o", machine, "k.ptx"];
+                succeed(Command::new(ptxas).args(arguments).current_dir(&folder))
+            };
+            thread::scope(|scope| {
+                scope.spawn(|| assemble("sm_75"));
+                assemble("sm_90");
+            });
         }
     }
 }
