@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 /// With a test named, dependencies get the features that `cargo test` gives them, and are built once.
 pub(crate) const BUILD_PROGRAMS: &str =
-    "build --workspace --locked --bins --test cli --features hal-cli/hip";
+    "build --workspace --locked --lib --bins --test cli --features hal-cli/hip";
 
 pub(crate) fn root() -> &'static Path {
     let own = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -68,4 +68,15 @@ pub(crate) fn exit_code(status: ExitStatus) -> ExitCode {
         return ExitCode::from(128 + signal as u8);
     }
     ExitCode::from(status.code().unwrap_or(1) as u8)
+}
+
+/// Runs two pieces of work at once, each to its end.
+pub(crate) fn side_by_side<A: Send, B>(
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B,
+) -> Result<(A, B)> {
+    std::thread::scope(|scope| {
+        let (first, second) = (scope.spawn(first), second());
+        Ok((first.join().ok().context("a worker panicked")?, second))
+    })
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::install::{Package, prefix};
 use crate::ptx::{header_folders, nvrtc_folder};
-use crate::shell::{cargo, run, target_dir};
+use crate::shell::{BUILD_PROGRAMS, cargo, run, target_dir};
 
 const ROCM: &str = "hip-runtime-amd=6.3.3";
 
@@ -51,7 +51,7 @@ fn link(_: &Path, _: &Path) -> Result<()> {
 
 /// Builds both, and gives them, NVRTC and its headers their usual names.
 pub(crate) fn prepare() -> Result<()> {
-    run(&mut cargo("build --quiet --locked --package hal-cuda-sim --package hal-hip-sim"))?;
+    run(cargo(BUILD_PROGRAMS).arg("--quiet"))?;
     let [libraries, headers] = ["lib", "include"].map(|name| folder().join(name));
     [&libraries, &headers].into_iter().try_for_each(fs::create_dir_all)?;
     for name in ["libcuda.so", "libcuda.so.1", "libcublas.so.13"] {

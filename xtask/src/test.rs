@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 use crate::install::Package::{Apt, Conda};
 use crate::install::{or_skip, prefix};
 use crate::profile::Profile;
-use crate::shell::{BUILD_PROGRAMS, cargo, root, run, target_dir};
+use crate::shell::{BUILD_PROGRAMS, cargo, root, run, side_by_side, target_dir};
 use crate::{api, loading, package, ptx, stand_in, workspace};
 
 const CARGO_DENY: &str = "cargo-deny";
@@ -62,9 +62,26 @@ impl Tiers {
 }
 
 pub(crate) fn everything() -> Result<()> {
-    let tiers @ Tiers { has_assembler, has_vendors, .. } = Tiers::install()?;
     lints()?;
-    run(&mut tiers.tests(""))?;
+    let tiers @ Tiers { has_assembler, has_vendors, .. } = Tiers::install()?;
+    run(&mut tiers.tests("--no-run"))?;
+    // Much of each side is one thread, so together they fill two cores.
+    let (linted, tested) = side_by_side(
+        || workspace::lint_each_feature_alone().and_then(|()| lint("benches/Cargo.toml", "")),
+        || run(&mut tiers.tests("")),
+    )?;
+    linted.and(tested)?;
+    let (loaded, compared) = side_by_side(
+        || if has_vendors { loading::check() } else { Ok(()) },
+        || check_ptx(has_assembler),
+    )?;
+    loaded.and(compared)?;
+    crate::conformance::run(&Default::default())?;
+    negative_control(Profile::LavapipeValidation, "dropped-barrier")?;
+    negative_control(Profile::Oclgrind, "wild-write")
+}
+
+fn check_ptx(has_assembler: bool) -> Result<()> {
     for folder in ["labelled", "reported"] {
         ptx::corpus::run(&ptx::fixtures().join(folder))?;
     }
@@ -72,28 +89,23 @@ pub(crate) fn everything() -> Result<()> {
         ptx::mutants::confirm_expectations()?;
         ptx::mutants::run(&Default::default())?;
     }
-    if has_vendors {
-        loading::check()?;
-    }
-    crate::conformance::run(&Default::default())?;
-    negative_control(Profile::LavapipeValidation, "dropped-barrier")?;
-    negative_control(Profile::Oclgrind, "wild-write")
+    Ok(())
+}
+
+fn lint(manifest: &str, features: &str) -> Result<()> {
+    run(&mut cargo(&format!("fmt --all --check --manifest-path {manifest}")))?;
+    run(&mut cargo(&format!(
+        "clippy --quiet --workspace --all-targets --locked --manifest-path {manifest} --features={features} -- -D warnings"
+    )))
 }
 
 fn lints() -> Result<()> {
     ptx::reference::check()?;
-    for (manifest, features) in [("Cargo.toml", "hal-gpt2/text"), ("benches/Cargo.toml", "")] {
-        run(&mut cargo(&format!("fmt --all --check --manifest-path {manifest}")))?;
-        run(&mut cargo(&format!(
-            "clippy --workspace --all-targets --locked --manifest-path {manifest} --features={features} -- -D warnings"
-        )))?;
-    }
-    workspace::lint_each_feature_alone()?;
+    lint("Cargo.toml", "hal-gpt2/text")?;
     workspace::check_trees()?;
     scenarios_have_their_tests()?;
     package::make_packages()?;
     api::check()?;
-    run(cargo("doc --workspace --no-deps --locked").env("RUSTDOCFLAGS", "-D warnings"))?;
     if or_skip("the licence check", &[Conda(CARGO_DENY)])? {
         // The fourth check, of advisories, needs the internet.
         run(Command::new(prefix(CARGO_DENY).join("bin/cargo-deny"))

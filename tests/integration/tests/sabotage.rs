@@ -11,18 +11,25 @@ use hal_tests::wrapper::Sabotage::*;
 use hal_tests::wrapper::Wrapper;
 use hal_vulkan::Vulkan;
 
+fn run_suite(wrapper: Wrapper<Vulkan>, suite: Suite) -> Option<Report> {
+    found("vulkan", suite.time_limit(Duration::from_secs(100)).run_backend(wrapper))?.pop()
+}
+
 fn run(wrapper: Wrapper<Vulkan>, filter: &str) -> Option<Report> {
-    found(
-        "vulkan",
-        Suite::new().filter(filter).time_limit(Duration::from_secs(100)).run_backend(wrapper),
-    )?
-    .pop()
+    run_suite(wrapper, Suite::new().filter(filter))
 }
 
 #[test]
 fn core_orders_everything_for_an_awkward_backend() {
-    let Some(report) = run(Wrapper::new(Vulkan), "") else { return };
+    let suite = Suite::new().without("texture_");
+    let Some(report) = run_suite(Wrapper::new(Vulkan), suite) else { return };
     assert!(report.is_success() && report.passed() >= 300, "{report}");
+}
+
+#[test]
+fn an_awkward_backend_samples_textures() {
+    let Some(report) = run(Wrapper::new(Vulkan), "texture_") else { return };
+    assert!(report.is_success() && report.passed() >= 40, "{report}");
 }
 
 #[test]
@@ -33,7 +40,7 @@ fn core_replays_for_a_backend_without_recordings() {
     assert!(report.is_success(), "{report}");
 }
 
-/// Each case passes on the same wrapper without the sabotage, in the first test here.
+/// Each case passes on the same wrapper without the sabotage, in the first two tests here.
 #[test]
 fn each_sabotage_is_caught() {
     let table = [

@@ -5,11 +5,11 @@ mod matrix;
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::iter;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 use std::time::Duration;
-use std::{iter, thread};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -18,7 +18,7 @@ use wait_timeout::ChildExt;
 
 use crate::install::or_skip;
 use crate::profile::Profile;
-use crate::shell::{self, BUILD_PROGRAMS, cargo, target_dir};
+use crate::shell::{self, BUILD_PROGRAMS, cargo, side_by_side, target_dir};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Options {
@@ -144,7 +144,10 @@ fn run_one(name: String, mut command: Command, complaints: &[&str], folder: &Pat
 
 /// Two at a time, since most of a run is one thread that compiles.
 fn run_all(jobs: Vec<(String, Command, &[&str])>, folder: &Path) -> Result<Vec<Run>> {
-    let waiting = Mutex::new(jobs.into_iter().enumerate().rev());
+    let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
+    // The longest go first, so that none is left running alone.
+    jobs.sort_by_key(|(_, (name, ..))| !name.starts_with("pocl") && !name.starts_with("hip"));
+    let waiting = Mutex::new(jobs.into_iter());
     let work = || -> Vec<_> {
         let jobs = iter::from_fn(|| waiting.lock().ok()?.next());
         jobs.map(|(index, (name, command, complaints))| {
@@ -152,12 +155,8 @@ fn run_all(jobs: Vec<(String, Command, &[&str])>, folder: &Path) -> Result<Vec<R
         })
         .collect()
     };
-    let (theirs, ours) = thread::scope(|scope| {
-        let (other, ours) = (scope.spawn(work), work());
-        (other.join(), ours)
-    });
-    let runs: BTreeMap<_, _> =
-        theirs.ok().context("a worker panicked")?.into_iter().chain(ours).collect();
+    let (theirs, ours) = side_by_side(work, work)?;
+    let runs: BTreeMap<_, _> = theirs.into_iter().chain(ours).collect();
     runs.into_values().collect()
 }
 
