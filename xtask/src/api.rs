@@ -27,14 +27,12 @@ fn is_noise(item: &str) -> bool {
 
 /// This is also the run of rustdoc that lints the documentation.
 fn listings() -> Result<Option<Vec<(Crate, String)>>> {
-    let libraries: Vec<_> = published()?.into_iter().filter(|it| it.is_library).collect();
-    let mut doc = cargo("doc --quiet --no-deps --locked --lib --all-features");
-    doc.args(libraries.iter().flat_map(|it| ["--package", &it.name]));
+    let mut doc = cargo("doc --quiet --workspace --no-deps --locked --all-features");
     doc.env("RUSTDOC", env::current_exe()?).env(AS_RUSTDOC, "1");
     run(doc.env("RUSTDOCFLAGS", "-D warnings -Zunstable-options --output-format=json"))?;
     let mut all = Vec::new();
     // `hal-streams` is not for users.
-    for library in libraries.into_iter().filter(|it| it.name != "hal-streams") {
+    for library in published()?.into_iter().filter(|it| it.is_library && it.name != "hal-streams") {
         let json = target_dir().join("doc").join(library.name.replace('-', "_") + ".json");
         let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build();
         let api = match api {

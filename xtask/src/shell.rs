@@ -70,13 +70,13 @@ pub(crate) fn exit_code(status: ExitStatus) -> ExitCode {
     ExitCode::from(status.code().unwrap_or(1) as u8)
 }
 
-/// Runs two pieces of work at once, each to its end.
-pub(crate) fn side_by_side<A: Send, B>(
-    first: impl FnOnce() -> A + Send,
-    second: impl FnOnce() -> B,
-) -> Result<(A, B)> {
+/// Runs two pieces of work at once, each to its end even if the other fails.
+pub(crate) fn side_by_side<T: Send>(
+    first: impl FnOnce() -> Result<T> + Send,
+    second: impl FnOnce() -> Result<T>,
+) -> Result<[T; 2]> {
     std::thread::scope(|scope| {
         let (first, second) = (scope.spawn(first), second());
-        Ok((first.join().ok().context("a worker panicked")?, second))
+        Ok([first.join().ok().context("a worker panicked")??, second?])
     })
 }

@@ -66,16 +66,14 @@ pub(crate) fn everything() -> Result<()> {
     let tiers @ Tiers { has_assembler, has_vendors, .. } = Tiers::install()?;
     run(&mut tiers.tests("--no-run"))?;
     // Much of each side is one thread, so together they fill two cores.
-    let (linted, tested) = side_by_side(
+    side_by_side(
         || workspace::lint_each_feature_alone().and_then(|()| lint("benches/Cargo.toml", "")),
         || run(&mut tiers.tests("")),
     )?;
-    linted.and(tested)?;
-    let (loaded, compared) = side_by_side(
+    side_by_side(
         || if has_vendors { loading::check() } else { Ok(()) },
         || check_ptx(has_assembler),
     )?;
-    loaded.and(compared)?;
     crate::conformance::run(&Default::default())?;
     negative_control(Profile::LavapipeValidation, "dropped-barrier")?;
     negative_control(Profile::Oclgrind, "wild-write")

@@ -148,15 +148,14 @@ fn run_all(jobs: Vec<(String, Command, &[&str])>, folder: &Path) -> Result<Vec<R
     // The longest go first, so that none is left running alone.
     jobs.sort_by_key(|(_, (name, ..))| !name.starts_with("pocl") && !name.starts_with("hip"));
     let waiting = Mutex::new(jobs.into_iter());
-    let work = || -> Vec<_> {
+    let work = || -> Result<Vec<_>> {
         let jobs = iter::from_fn(|| waiting.lock().ok()?.next());
-        jobs.map(|(index, (name, command, complaints))| {
+        let runs = jobs.map(|(index, (name, command, complaints))| {
             (index, run_one(name, command, complaints, folder))
-        })
-        .collect()
+        });
+        Ok(runs.collect())
     };
-    let (theirs, ours) = side_by_side(work, work)?;
-    let runs: BTreeMap<_, _> = theirs.into_iter().chain(ours).collect();
+    let runs: BTreeMap<_, _> = side_by_side(work, work)?.into_iter().flatten().collect();
     runs.into_values().collect()
 }
 
