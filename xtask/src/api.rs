@@ -12,6 +12,9 @@ use crate::workspace::{Crate, published};
 /// Set when cargo runs this program in the place of rustdoc.
 pub(crate) const AS_RUSTDOC: &str = "HAL_XTASK_AS_RUSTDOC";
 
+/// The published crates that promise no stable interface.
+const NOT_FOR_USERS: &[&str] = &["hal-ptx-ir", "hal-streams"];
+
 /// Rustdoc's JSON is unstable. Allowing it to cargo as a whole would build everything again.
 pub(crate) fn rustdoc() -> Result<ExitCode> {
     let mut rustdoc = Command::new("rustdoc");
@@ -31,32 +34,60 @@ fn listings() -> Result<Option<Vec<(Crate, String)>>> {
     doc.env("RUSTDOC", env::current_exe()?).env(AS_RUSTDOC, "1");
     run(doc.env("RUSTDOCFLAGS", "-D warnings -Zunstable-options --output-format=json"))?;
     let mut all = Vec::new();
-    // `hal-streams` is not for users.
-    for library in published()?.into_iter().filter(|it| it.is_library && it.name != "hal-streams") {
-        let json = target_dir().join("doc").join(library.name.replace('-', "_") + ".json");
-        let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build();
-        let api = match api {
-            Err(error) if !is_ci() => {
-                eprintln!(
-                    "SKIPPED: the public API: this Rust's rustdoc is not understood: {error}"
-                );
-                return Ok(None);
-            }
-            api => api?,
-        };
-        // What a trait's methods are is said where it is defined.
-        let is_derived = |item: &str| {
-            ["::clone(", "::fmt(", "::eq(", "::hash<", "::cmp(", "::partial_cmp("]
-                .iter()
-                .any(|it| item.contains(it))
-        };
-        let items = api
-            .items()
-            .map(|item| format!("{item}\n"))
-            .filter(|it| !is_noise(it) && !is_derived(it));
-        all.push((library, items.collect()));
+    for library in published()?.into_iter().filter(|it| it.is_library) {
+        if NOT_FOR_USERS.contains(&library.name.as_str()) {
+            continue;
+        }
+        let Some(mut items) = public_items(&library.name)? else { return Ok(None) };
+        if library.name == "hal-ptx" {
+            let Some(lent) = public_items("hal-ptx-ir")? else { return Ok(None) };
+            items = expand_reexports(&items, "hal_ptx::", &lent, "hal_ptx_ir::");
+        }
+        all.push((library, items.concat()));
     }
     Ok(Some(all))
+}
+
+/// A line for each public item of a documented crate. `None` if rustdoc's output is not understood.
+fn public_items(name: &str) -> Result<Option<Vec<String>>> {
+    let json = target_dir().join("doc").join(name.replace('-', "_") + ".json");
+    let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build();
+    let api = match api {
+        Err(error) if !is_ci() => {
+            eprintln!("SKIPPED: the public API: this Rust's rustdoc is not understood: {error}");
+            return Ok(None);
+        }
+        api => api?,
+    };
+    // What a trait's methods are is said where it is defined.
+    let is_derived = |item: &str| {
+        ["::clone(", "::fmt(", "::eq(", "::hash<", "::cmp(", "::partial_cmp("]
+            .iter()
+            .any(|it| item.contains(it))
+    };
+    let items = api.items().map(|item| format!("{item}\n"));
+    Ok(Some(items.filter(|it| !is_noise(it) && !is_derived(it)).collect()))
+}
+
+/// Replaces each `pub use` of another crate's item by that item with its fields and methods, which
+/// rustdoc leaves out. The item must have the same name at the root of both crates.
+fn expand_reexports(own: &[String], prefix: &str, lent: &[String], lender: &str) -> Vec<String> {
+    // A line is about the first of the lender's items that it names.
+    let subject = |line: &str| {
+        let path = line.split_once(lender)?.1;
+        path.split(|c: char| !c.is_alphanumeric() && c != '_').next().map(str::to_owned)
+    };
+    let mut expanded = Vec::new();
+    for line in own {
+        let name = line.trim_end().strip_prefix("pub use ").and_then(|it| it.strip_prefix(prefix));
+        let parts = lent.iter().filter(|it| name.is_some() && subject(it).as_deref() == name);
+        let parts: Vec<_> = parts.map(|it| it.replace(lender, prefix)).collect();
+        if parts.is_empty() {
+            expanded.push(line.clone());
+        }
+        expanded.extend(parts);
+    }
+    expanded
 }
 
 pub(crate) fn write() -> Result<()> {

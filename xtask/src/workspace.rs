@@ -72,7 +72,8 @@ pub(crate) fn check_trees() -> Result<()> {
         ("hal-hip", "cubecl-hip-sys"),
         ("hal-wgsl", "naga"),
     ];
-    for package in HEAVY.map(|it| it.0).into_iter().chain(["hal-ptx", "hal-ptx-sim", "hal-sort"]) {
+    const PTX: [&str; 3] = ["hal-ptx", "hal-ptx-ir", "hal-ptx-sim"];
+    for package in HEAVY.map(|it| it.0).into_iter().chain(PTX).chain(["hal-sort"]) {
         // The sort compiles its kernels when it is built.
         let crates = tree(package, if package == "hal-sort" { "normal" } else { "normal,build" })?;
         for (owner, binding) in HEAVY {
@@ -82,6 +83,16 @@ pub(crate) fn check_trees() -> Result<()> {
                 found == [is_wanted; 2],
                 "{package} is wrong about {owner} and {binding}: {crates:?}"
             );
+        }
+        if PTX.contains(&package) {
+            // The analyzer and the embedded device share the IR, and know nothing of each other.
+            for other in PTX {
+                let is_wanted = other == package || other == "hal-ptx-ir";
+                ensure!(
+                    crates.contains(other) == is_wanted,
+                    "{package} is wrong about {other}: {crates:?}"
+                );
+            }
         }
         ensure!(
             package != "hal-vulkan" || crates.len() <= 20,

@@ -7,9 +7,8 @@ use hal_core::{
 
 use crate::SimOptions;
 use crate::device::SimDevice;
+use crate::limits::MAX_SHARED_BYTES;
 use crate::memory::MAX_ALLOCATION_BYTES;
-
-pub(crate) const MAX_SHARED_BYTES: u64 = 227 << 10;
 
 pub(crate) struct SimAdapter {
     description: Description,

@@ -5,39 +5,16 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::Instant;
 
-use hal_core::driver::{self, Direction, ViewDesc, lock};
+use hal_core::driver::{self, Direction, ViewDesc};
 use hal_core::translate::Artifact;
-use hal_core::{BackendError, BufferDesc, Code, ErrorKind, ImageDesc, QueueDesc, Result};
-use hal_ptx::PtxBug;
+use hal_core::{BufferDesc, Code, ImageDesc, QueueDesc, Result};
 
 use crate::SimOptions;
 use crate::image::SimImage;
-use crate::memory::{Bytes, Heap, SimMemory};
+use crate::machine::Machine;
+use crate::memory::{Bytes, SimMemory};
 use crate::program::SimProgram;
 use crate::queue::SimQueue;
-use crate::texture::Textures;
-
-/// What a device's queues and programs share.
-pub(crate) struct Machine {
-    pub(crate) options: SimOptions,
-    pub(crate) heap: Arc<Heap>,
-    pub(crate) textures: Arc<Textures>,
-    pub(crate) cores: usize,
-    /// What the device's clocks count from.
-    pub(crate) opened: Instant,
-    pub(crate) lost: OnceLock<BackendError>,
-    pub(crate) findings: Mutex<Vec<PtxBug>>,
-}
-
-impl Machine {
-    /// Only the first cause counts.
-    pub(crate) fn lose(&self, message: String, findings: Vec<PtxBug>) {
-        self.lost.get_or_init(|| {
-            *lock(&self.findings) = findings;
-            BackendError::new(ErrorKind::DeviceLost, message)
-        });
-    }
-}
 
 pub(crate) struct SimDevice(pub(crate) Arc<Machine>);
 

@@ -21,15 +21,18 @@ mod adapter;
 mod decode;
 mod device;
 mod image;
+mod limits;
+mod machine;
 mod memory;
 mod program;
 mod queue;
+mod row;
 mod run;
 mod sanitize;
 mod texture;
 
 pub use hal_core;
-pub use hal_ptx::{PtxBug, PtxBugClass};
+pub use hal_ptx_ir::{PtxBug, PtxBugClass};
 #[doc(hidden)]
 pub use texture::NATIVE_SAMPLING;
 

@@ -109,7 +109,7 @@ impl Allocation {
         })
     }
 
-    pub(crate) fn note_written(&self, range: Range<u64>) {
+    pub(crate) fn mark_written(&self, range: Range<u64>) {
         if self.may_be_unwritten() {
             let news = self.marks(range).map(|(word, bits)| bits & !word.fetch_or(bits, Relaxed));
             self.written_bytes
@@ -131,7 +131,7 @@ impl Allocation {
 impl Drop for Allocation {
     fn drop(&mut self) {
         let mut stretches = lock(&self.heap.stretches);
-        let index = Heap::stretch_of(self.address);
+        let index = Heap::region_of(self.address);
         stretches.owners[index - 1] = Weak::new();
         stretches.freed.push_back(index);
     }
@@ -153,7 +153,7 @@ pub(crate) struct Heap {
 
 impl Heap {
     /// Which allocation an address is nearest to. Stretch 0 holds the other state spaces.
-    pub(crate) fn stretch_of(address: u64) -> usize {
+    pub(crate) fn region_of(address: u64) -> usize {
         (address.saturating_add(1 << (STRETCH_BITS - 2)) >> STRETCH_BITS) as usize
     }
 
@@ -236,7 +236,7 @@ impl SimMemory {
     pub(crate) unsafe fn copy_in(&self, offset: u64, source: *const u8, len: u64) {
         // SAFETY: the caller vouches for both ranges, which cannot overlap as one is unused.
         unsafe { ptr::copy_nonoverlapping(source, self.at(offset), len as usize) };
-        self.allocation.note_written(offset..offset + len);
+        self.allocation.mark_written(offset..offset + len);
     }
 
     pub(crate) fn at(&self, offset: u64) -> *mut u8 {

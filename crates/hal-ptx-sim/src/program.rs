@@ -1,4 +1,4 @@
-//! Loaded modules, and their kernels.
+//! LoadedModule modules, and their kernels.
 
 use std::sync::Arc;
 
@@ -6,20 +6,21 @@ use hal_core::translate::{Artifact, SlotValue};
 use hal_core::{
     BackendError, Code, ErrorKind, KernelLimits, KernelOptions, Result, Signature, driver,
 };
-use hal_ptx::ir::FunctionId;
-use hal_ptx::{KernelSignature, Listing};
+use hal_ptx_ir::KernelSignature;
+use hal_ptx_ir::ir::FunctionId;
+use hal_ptx_ir::listing::Listing;
 
 use crate::decode::{Executable, Statics};
-use crate::device::Machine;
+use crate::machine::Machine;
 
 /// A module with its variables.
-pub(crate) struct Loaded {
+pub(crate) struct LoadedModule {
     pub(crate) listing: Listing,
     pub(crate) statics: Statics,
 }
 
 pub(crate) struct SimProgram {
-    loaded: Arc<Loaded>,
+    loaded: Arc<LoadedModule>,
     name: String,
 }
 
@@ -43,12 +44,12 @@ impl SimProgram {
         let listing = Listing::new(&code.name, &code.bytes)?;
         let statics = Statics::new(&listing.module, &machine.heap)
             .map_err(|error| error.about(&code.name))?;
-        Ok(Self { loaded: Arc::new(Loaded { listing, statics }), name: code.name.clone() })
+        Ok(Self { loaded: Arc::new(LoadedModule { listing, statics }), name: code.name.clone() })
     }
 
     fn decode(&self, id: FunctionId) -> Result<SimKernel> {
         let loaded = self.loaded.clone();
-        let signature = hal_ptx::signature_of(&loaded.listing.module, id);
+        let signature = hal_ptx_ir::signature::signature_of(&loaded.listing.module, id);
         let executable = Executable::new(&loaded, id, &signature).map_err(|refusal| {
             let (line, why) = (loaded.listing.line(refusal.span), refusal.why);
             BackendError::new(ErrorKind::Unsupported, format!("{}:{line}: {why}", self.name))
@@ -80,7 +81,7 @@ unsafe impl driver::Program for SimProgram {
 }
 
 pub(crate) struct SimKernel {
-    pub(crate) loaded: Arc<Loaded>,
+    pub(crate) loaded: Arc<LoadedModule>,
     pub(crate) id: FunctionId,
     pub(crate) executable: Executable,
     pub(crate) signature: KernelSignature,

@@ -10,7 +10,7 @@ use std::{mem, ptr};
 use hal_core::driver::{self, Command, Region, StagingRange, Tape, downcast, lock};
 use hal_core::{BackendError, ErrorKind, EventState, Result};
 
-use crate::device::Machine;
+use crate::machine::Machine;
 use crate::memory::SimMemory;
 use crate::run;
 
@@ -119,7 +119,7 @@ impl Line {
                     let memory = &*memory(to);
                     let (start, count) = (memory.at(to.offset).cast(), to.bytes as usize / 4);
                     std::slice::from_raw_parts_mut::<u32>(start, count).fill(*word);
-                    memory.allocation.note_written(to.offset..to.offset + to.bytes)
+                    memory.allocation.mark_written(to.offset..to.offset + to.bytes)
                 }
                 _ => crate::image::execute(command)?,
             }

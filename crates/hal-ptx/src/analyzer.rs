@@ -4,14 +4,13 @@ use std::path::Path;
 use std::{env, fs};
 
 use hal_core::{BackendError, ErrorKind};
+use hal_ptx_ir::finding::{Diagnostic, about_file};
+use hal_ptx_ir::parse::Bodies;
+use hal_ptx_ir::source::Source;
+use hal_ptx_ir::{Category, PtxBugClass, Severity, parse};
 
 use crate::analysis::Reports;
-use crate::finding::Fault;
-use crate::parse::Bodies;
-use crate::source::Source;
-use crate::{
-    Category, KernelReport, PtxBug, PtxBugClass, PtxValidationResult, Severity, analysis, parse,
-};
+use crate::{PtxValidationResult, analysis};
 
 /// Checks PTX modules.
 ///
@@ -72,21 +71,6 @@ impl PtxOptions {
     #[must_use]
     pub fn require_kernel(self) -> Self {
         Self { require_kernel: true, ..self }
-    }
-}
-
-pub(crate) fn about_file(Fault { class, message }: Fault) -> PtxBug {
-    PtxBug {
-        class,
-        severity: Severity::Error,
-        message,
-        kernel: None,
-        line: 0,
-        column: 0,
-        instruction: String::new(),
-        highlight: 0..0,
-        source: None,
-        related: Vec::new(),
     }
 }
 
@@ -178,11 +162,11 @@ fn examine(source: &Source, options: &PtxOptions) -> PtxValidationResult {
         None => analysis::analyse(&module, source, options.block, &mut findings),
         Some(why) => Reports::skipped(&module, why),
     };
-    findings.sort_by_key(|finding| finding.place.span.start);
+    findings.sort_by_key(|finding| finding.location.span.start);
     let mut bugs: Vec<_> =
         findings.into_iter().map(|finding| source.publish(&module, finding)).collect();
     if options.require_kernel && is_valid && kernels.is_empty() {
-        bugs.push(about_file(Fault::new(
+        bugs.push(about_file(Diagnostic::new(
             PtxBugClass::MissingEntryPoint,
             "the module defines no `.entry`",
         )));
@@ -193,16 +177,5 @@ fn examine(source: &Source, options: &PtxOptions) -> PtxValidationResult {
         kernels,
         functions,
         lines_analyzed: source.line_count(),
-    }
-}
-
-impl KernelReport {
-    pub(crate) fn skipped(name: &str, why: impl Into<String>) -> Self {
-        Self {
-            name: name.to_owned(),
-            not_analysed: Some(why.into()),
-            block: None,
-            is_block_guessed: false,
-        }
     }
 }

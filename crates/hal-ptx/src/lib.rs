@@ -27,28 +27,14 @@
 
 mod analysis;
 mod analyzer;
-mod finding;
-mod forms;
-pub mod limits;
-#[allow(missing_docs)]
-mod listing;
-mod parse;
 mod result;
-mod rule;
 mod signature;
-mod source;
-mod validate;
-
-// These are for the crates that are released with this one, which pin its exact version.
-#[doc(hidden)]
-pub mod ir;
-#[doc(hidden)]
-pub mod semantics;
-#[doc(hidden)]
-pub use {finding::quoted, listing::Listing, signature::signature_of};
 
 pub use analyzer::{PtxAnalyzer, PtxOptions};
 pub use hal_core;
-pub use result::{KernelReport, PtxBug, PtxValidationResult, Related, Severity, SourceLine};
-pub use rule::{Category, Explanation, PtxBugClass};
-pub use signature::{KernelSignature, signatures};
+pub use hal_ptx_ir::{
+    Category, Explanation, KernelSignature, PtxBug, PtxBugClass, Related, Severity, SourceLine,
+    limits,
+};
+pub use result::{KernelReport, PtxValidationResult};
+pub use signature::signatures;

@@ -14,7 +14,7 @@ fn path() -> PathBuf {
 
 fn page() -> Result<String> {
     let mut page = "# The rules of `hal check`\n\n\
-        `cargo xtask rules` writes this page from `crates/hal-ptx/src/rules`. `hal check --explain RULE`\n\
+        `cargo xtask rules` writes this page from `crates/hal-ptx-ir/src/report/rules`. `hal check --explain RULE`\n\
         shows each example as two whole modules.\n\n\
         | Rule | Category | Finds |\n|---|---|---|\n"
         .to_owned();

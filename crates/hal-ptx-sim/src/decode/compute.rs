@@ -1,17 +1,17 @@
 //! Instructions that only compute.
 
-use hal_ptx::ir::{Form, Modifier, Opcode, Operand, Selector, Type};
-use hal_ptx::semantics::{self, Loop};
+use hal_ptx_ir::ir::{Form, Modifier, Opcode, Operand, Selector, Type};
+use hal_ptx_ir::semantics::{self, LaneLoop};
 
-use super::op::{Kind, Operands, Slot, Spread};
+use super::op::{Kind, Propagation};
 use super::{Body, Decoded};
-use crate::run::Compute;
+use crate::row::{Compute, Operands, Slot};
 
-fn spread(form: &Form) -> Spread {
+fn spread(form: &Form) -> Propagation {
     match form.opcode {
-        Opcode::Selp => Spread::Select,
+        Opcode::Selp => Propagation::Select,
         Opcode::And | Opcode::Or if form.ty() == Type::Pred => {
-            Spread::Decided(form.opcode == Opcode::Or)
+            Propagation::ShortCircuit(form.opcode == Opcode::Or)
         }
         Opcode::And
         | Opcode::Or
@@ -20,15 +20,15 @@ fn spread(form: &Form) -> Spread {
         | Opcode::Lop3
         | Opcode::Shf
         | Opcode::Cvt
-        | Opcode::CvtPack => Spread::All,
-        _ => Spread::Any,
+        | Opcode::CvtPack => Propagation::All,
+        _ => Propagation::Any,
     }
 }
 
 impl Body<'_, '_> {
-    fn apply(&mut self, compute: Compute, to: Slot, from: &[Slot], spread: Spread) {
+    fn apply(&mut self, compute: Compute, to: Slot, from: &[Slot], spread: Propagation) {
         let from = std::array::from_fn(|index| *from.get(index).or(from.first()).unwrap_or(&to));
-        self.push(Kind::Compute(compute, Operands { to, from }, spread));
+        self.push(Kind::Compute { compute, operands: Operands { to, from }, propagation: spread });
     }
 
     pub(super) fn assign<const N: usize>(
@@ -37,7 +37,7 @@ impl Body<'_, '_> {
         from: [Slot; N],
         operation: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static,
     ) {
-        self.apply(Compute::around(operation), to, &from, Spread::Any);
+        self.apply(Compute::from_operation(operation), to, &from, Propagation::Any);
     }
 
     /// The same into a row of the instruction's own.
@@ -63,12 +63,12 @@ impl Body<'_, '_> {
     }
 
     fn meaning(&mut self, form: &Form) -> Decoded<(Compute, Option<Compute>)> {
-        if let Some(known) = self.decoder.meanings.get(&form.spelling) {
+        if let Some(known) = self.decoder.meanings.get(&form.mnemonic) {
             return Ok(known.clone());
         }
-        let meaning = semantics::meaning::<Compute>(form).ok_or_else(|| self.left_out())?;
+        let meaning = semantics::computation::<Compute>(form).ok_or_else(|| self.left_out())?;
         let pair = (meaning.result, meaning.second);
-        self.decoder.meanings.insert(form.spelling.clone(), pair.clone());
+        self.decoder.meanings.insert(form.mnemonic.clone(), pair.clone());
         Ok(pair)
     }
 
@@ -99,8 +99,8 @@ impl Body<'_, '_> {
             (&[to, other], Some(second)) => {
                 self.keep_guard();
                 let kept = self.frame.scratch();
-                self.apply(second, kept, &from, Spread::Any);
-                self.apply(result, to, &from, Spread::Any);
+                self.apply(second, kept, &from, Propagation::Any);
+                self.apply(result, to, &from, Propagation::Any);
                 self.copy(other, kept);
             }
             _ => return Err(self.left_out()),
@@ -124,7 +124,7 @@ impl Body<'_, '_> {
                     let each = sources[..parts].iter().rev();
                     each.fold(0, |all, part| all << bits | part & ((1 << bits) - 1))
                 };
-                self.apply(Compute::around(pack), to, from, Spread::All);
+                self.apply(Compute::from_operation(pack), to, from, Propagation::All);
             }
         } else {
             for (to, from) in to.chunks(parts).zip(from) {
@@ -143,7 +143,7 @@ impl Body<'_, '_> {
             return Err(self.left_out());
         };
         let (logic, kept) = (self.meaning(&Form::new("lop3.b32"))?.0, self.frame.scratch());
-        self.apply(logic, kept, &from, Spread::All);
+        self.apply(logic, kept, &from, Propagation::All);
         self.copy(word, kept);
         let is_and = form.has(Modifier::And);
         self.assign(predicate, [kept, other], move |[word, other, ..]| {
@@ -165,11 +165,12 @@ impl Body<'_, '_> {
                 *selector = parts;
             }
         }
-        let (Some(compute), [to]) = (semantics::video::meaning(form, selectors), outputs) else {
+        let (Some(compute), [to]) = (semantics::video::computation(form, selectors), outputs)
+        else {
             return Err(self.left_out());
         };
         let (from, to) = (self.rows(inputs)?, self.target(to)?);
-        self.apply(compute, to, &from, Spread::All);
+        self.apply(compute, to, &from, Propagation::All);
         Ok(())
     }
 }

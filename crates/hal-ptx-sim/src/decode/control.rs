@@ -1,21 +1,24 @@
 //! Branches, calls, and the instructions that threads do together.
 
-use hal_ptx::ir::{Form, FunctionId, Modifier, Opcode, Operand, Parameter, Register, VariableId};
-use hal_ptx::{quoted, semantics};
+use hal_ptx_ir::finding::quoted;
+use hal_ptx_ir::ir::{
+    Form, FunctionId, Modifier, Opcode, Operand, Parameter, Register, VariableId,
+};
+use hal_ptx_ir::semantics;
 
-use super::op::{Barrier, Call, Callee, Collective, Home, Kind, SystemCall};
+use super::op::{Barrier, Call, Callee, Collective, Kind, Storage, SystemCall};
 use super::{Body, Decoded};
 
 impl Body<'_, '_> {
-    fn local_home(&self, id: VariableId) -> Decoded<Home> {
+    fn local_home(&self, id: VariableId) -> Decoded<Storage> {
         let variable = self.module.variable(id);
         let place = self.frame.locals.get(&id).zip(variable.bytes);
         let lack = || self.refuse(format!("the simulator cannot pass {}", quoted(&variable.name)));
-        place.map(|(&offset, bytes)| Home::Local { offset, bytes }).ok_or_else(lack)
+        place.map(|(&offset, bytes)| Storage::Local { offset, bytes }).ok_or_else(lack)
     }
 
     /// Where a device function finds its arguments, and where it leaves its results.
-    pub(super) fn parameter_homes(&mut self) -> Decoded<(Vec<Home>, Vec<Home>)> {
+    pub(super) fn parameter_homes(&mut self) -> Decoded<(Vec<Storage>, Vec<Storage>)> {
         let function = self.function;
         let mut homes = |parameters: &[Parameter]| {
             let mut homes = Vec::new();
@@ -25,7 +28,7 @@ impl Body<'_, '_> {
                     Parameter::Registers(first, count) => {
                         for id in first.id..first.id + count {
                             let register = Operand::Register(Register { id, ..first });
-                            homes.extend(self.rows(&[register])?.into_iter().map(Home::Row));
+                            homes.extend(self.rows(&[register])?.into_iter().map(Storage::Row));
                         }
                     }
                 }
@@ -35,14 +38,14 @@ impl Body<'_, '_> {
         Ok((homes(&function.inputs)?, homes(&function.results)?))
     }
 
-    fn argument_homes(&mut self, arguments: &Operand) -> Decoded<Vec<Home>> {
+    fn argument_homes(&mut self, arguments: &Operand) -> Decoded<Vec<Storage>> {
         let (&Operand::Arguments(list), mut homes) = (arguments, Vec::new()) else {
             return Err(self.left_out());
         };
         for operand in self.function.list(list) {
             match *operand {
                 Operand::Variable(id) => homes.push(self.local_home(id)?),
-                _ => homes.extend(self.rows(&[*operand])?.into_iter().map(Home::Row)),
+                _ => homes.extend(self.rows(&[*operand])?.into_iter().map(Storage::Row)),
             }
         }
         Ok(homes)
@@ -134,7 +137,8 @@ impl Body<'_, '_> {
         let mut inputs = self.rows(inputs)?;
         let members = form.has(Modifier::Sync).then(|| inputs.pop()).flatten();
         let outputs = self.rows(outputs)?.into_iter().collect();
-        let update = (form.opcode == Opcode::Redux).then(|| semantics::update(form)).flatten();
+        let update =
+            (form.opcode == Opcode::Redux).then(|| semantics::atomic_operation(form)).flatten();
         let collective = Collective { form: form.clone(), outputs, inputs, members, update };
         self.push(Kind::Collective(collective.into()));
         Ok(())

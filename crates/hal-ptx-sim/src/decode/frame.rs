@@ -6,9 +6,9 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-use hal_ptx::ir::{Base, Function, Module, Operand, Parameter, Register, Space, VariableId};
+use hal_ptx_ir::ir::{Base, Function, Module, Operand, Parameter, Register, Space, VariableId};
 
-use super::op::Slot;
+use crate::row::Slot;
 
 /// A register, and for one of 128 bits, whether this is its upper half.
 type Key = (u32, bool);
@@ -22,7 +22,7 @@ pub(super) struct Frame {
     ending: Vec<Slot>,
     pub(super) rows: u32,
     /// The registers that have a row to themselves.
-    pub(super) owners: HashMap<usize, u32>,
+    pub(super) register_of_row: HashMap<usize, u32>,
     pub(super) locals: HashMap<VariableId, u64>,
     pub(super) local_bytes: u64,
     pub(super) local_align: u64,
@@ -33,7 +33,7 @@ fn for_each_register(function: &Function, operand: &Operand, visit: &mut impl Fn
         Operand::Register(register)
         | Operand::Not(register)
         | Operand::Selection(register, _)
-        | Operand::Element(_, Some(register), _)
+        | Operand::Element { index: Some(register), .. }
         | Operand::Sum(Base::Register(register), _)
         | Operand::Address(Base::Register(register), _) => visit(register.id),
         Operand::Vector(list)
@@ -62,7 +62,7 @@ fn short_lived(function: &Function, blocks: &[Range<u32>]) -> HashMap<u32, u32> 
             *life = life.filter(|&(block, _)| block == start).map(|_| (start, index));
         };
         let (written, read) =
-            function.operands_of(instruction).split_at(instruction.written.into());
+            function.operands_of(instruction).split_at(instruction.destination_count.into());
         instruction.guard.inspect(|guard| note(guard.register, false));
         for (operands, defines) in [(read, false), (written, instruction.guard.is_none())] {
             for operand in operands {
@@ -87,7 +87,7 @@ impl Frame {
             free: Vec::new(),
             ending: Vec::new(),
             rows: Slot::RESERVED,
-            owners: HashMap::default(),
+            register_of_row: HashMap::default(),
             locals: HashMap::default(),
             local_bytes: 0,
             local_align: 1,
@@ -126,7 +126,7 @@ impl Frame {
         let slot = self.slots.get(&(register.id, is_upper)).copied().unwrap_or_else(|| {
             let slot = last_use.and_then(|_| self.free.pop()).unwrap_or_else(|| self.new_row());
             self.slots.insert((register.id, is_upper), slot);
-            self.owners.extend(last_use.is_none().then_some((slot.index(), register.id)));
+            self.register_of_row.extend(last_use.is_none().then_some((slot.index(), register.id)));
             slot
         });
         if last_use == Some(index) && !self.ending.contains(&slot) {

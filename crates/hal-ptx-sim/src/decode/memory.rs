@@ -1,15 +1,16 @@
 //! Instructions that use memory or addresses.
 
-use hal_ptx::ir::{Form, Modifier, Opcode, Operand, Register, Space, Type};
-use hal_ptx::semantics;
+use hal_ptx_ir::ir::{Form, Modifier, Opcode, Operand, Register, Space, Type};
+use hal_ptx_ir::semantics;
 
-use super::op::{Access, AsyncCopy, Atomic, Kind, Mbarrier, Slot, Strength};
+use super::op::{Access, AsyncCopy, Atomic, Kind, Mbarrier, Strength};
 use super::operand::Slots;
 use super::statics::{FUNCTIONS, PARAMETERS, SHARED_ADDRESSES, window};
 use super::{Body, Decoded};
+use crate::row::Slot;
 
 fn has_word(form: &Form, words: &[&str]) -> bool {
-    form.spelling.split('.').any(|word| words.contains(&word))
+    form.mnemonic.split('.').any(|word| words.contains(&word))
 }
 
 fn strength(form: &Form) -> Strength {
@@ -25,7 +26,7 @@ fn strength(form: &Form) -> Strength {
 }
 
 fn fence(form: &Form) -> Kind {
-    Kind::Fence(!has_word(form, &["cta"]))
+    Kind::Fence { is_device_wide: !has_word(form, &["cta"]) }
 }
 
 fn is_in(space: Space, address: u64) -> bool {
@@ -47,14 +48,15 @@ impl Body<'_, '_> {
             return Err(self.left_out());
         }
         let (strength, is_word) = (strength(form), ty.bits() == 32 && !ty.is_signed());
-        let is_tile = is_word && (address.space, strength) == (Space::Shared, Strength::Plain);
+        let is_shared_word =
+            is_word && (address.space, strength) == (Space::Shared, Strength::Plain);
         Ok(Access {
             address,
             ty,
             values,
             strength,
-            is_tile,
-            is_unchanging: has_word(form, &["nc"]),
+            is_shared_word,
+            is_non_coherent: has_word(form, &["nc"]),
         })
     }
 
@@ -66,7 +68,7 @@ impl Body<'_, '_> {
                 && offset + bytes <= self.decoder.parameter_bytes
         })?;
         let [to] = access.values[..] else { return None };
-        Some(Kind::Parameter(to, access.ty, offset as u32))
+        Some(Kind::Parameter { to, ty: access.ty, offset: offset as u32 })
     }
 
     pub(super) fn memory(
@@ -110,7 +112,11 @@ impl Body<'_, '_> {
             (Alloca, [size, rest @ ..]) => {
                 let (ty, size) = (form.ty(), self.source(size)?);
                 let size = self.derive([size], move |[size, ..]| size & ty.mask());
-                Kind::Alloca(self.target(&outputs[0])?, size, number(rest.first()).max(16))
+                Kind::Alloca {
+                    to: self.target(&outputs[0])?,
+                    size,
+                    align: number(rest.first()).max(16),
+                }
             }
             (Fence | Membar, _) => fence(form),
             (CpAsync, [to, from, bytes, rest @ ..]) => {
@@ -119,12 +125,12 @@ impl Body<'_, '_> {
                 self.async_copy([to, from], number(Some(bytes)), rest.first())?
             }
             (CpAsyncCommit, _) => Kind::CommitCopies,
-            (CpAsyncWait, [count]) => Kind::AwaitCopies(number(Some(count)) as u32),
+            (CpAsyncWait, [count]) => Kind::WaitCopies(number(Some(count)) as u32),
             (CpAsyncWaitAll, _) => {
                 self.push(Kind::CommitCopies);
-                Kind::AwaitCopies(0)
+                Kind::WaitCopies(0)
             }
-            (_, [address, rest @ ..]) if !form.spelling.contains("::v1") && outputs.len() < 2 => {
+            (_, [address, rest @ ..]) if !form.mnemonic.contains("::v1") && outputs.len() < 2 => {
                 let address = self.address(space, address)?;
                 let operand = match rest.first() {
                     Some(operand) => self.source(operand)?,
@@ -150,7 +156,7 @@ impl Body<'_, '_> {
         if form.ty() == Type::F32 && form.space() != Space::Shared {
             form.modifiers.insert(Modifier::Ftz);
         }
-        let update = semantics::update(&form).filter(|_| form.ty() != Type::B128);
+        let update = semantics::atomic_operation(&form).filter(|_| form.ty() != Type::B128);
         let update = update.ok_or_else(|| self.left_out())?;
         let count = if form.has(Modifier::Cas) { 2 } else { 1 };
         let rows = self.rows(operands.get(..count).unwrap_or_default())?;
@@ -160,7 +166,7 @@ impl Body<'_, '_> {
         values.resize(operands.len(), Slot::SINK);
         let access = self.access(&form, address, values)?;
         Ok(Kind::Atomic(
-            Atomic { access, operands, update, replaces: form.has(Modifier::Exch) }.into(),
+            Atomic { access, operands, update, is_exchange: form.has(Modifier::Exch) }.into(),
         ))
     }
 

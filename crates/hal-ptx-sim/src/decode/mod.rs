@@ -10,19 +10,21 @@ pub(crate) mod statics;
 pub(crate) mod texture;
 
 use foldhash::HashMap;
-use hal_ptx::ir::{
+use hal_ptx_ir::cfg::blocks_in_execution_order;
+use hal_ptx_ir::finding::quoted;
+use hal_ptx_ir::ir::{
     Form, Function, FunctionId, Instruction, Module, Opcode, Operand, Register, Role, Site, Span,
-    Type, VariableId, blocks_in_running_order,
+    Type, VariableId,
 };
-use hal_ptx::quoted;
 
 use self::frame::Frame;
-use self::op::{Home, Kind, Op, Slot};
+use self::op::{Kind, Op, Storage};
 use self::statics::Bank;
 pub(crate) use self::statics::Statics;
-use crate::adapter::MAX_SHARED_BYTES;
-use crate::program::Loaded;
-use crate::run::{Compute, MAX_LOCAL_BYTES, MAX_ROWS, Row};
+use crate::limits::MAX_SHARED_BYTES;
+use crate::limits::{MAX_LOCAL_BYTES, MAX_ROWS};
+use crate::program::LoadedModule;
+use crate::row::{Compute, Row, Slot};
 
 /// Why a kernel cannot run here.
 pub(crate) struct Refusal {
@@ -39,10 +41,10 @@ pub(crate) struct Routine {
     pub(crate) rows: u32,
     pub(crate) local_bytes: u64,
     pub(crate) local_align: u64,
-    pub(crate) parameters: Vec<Home>,
-    pub(crate) results: Vec<Home>,
+    pub(crate) parameters: Vec<Storage>,
+    pub(crate) results: Vec<Storage>,
     /// The register in each row that has just one.
-    pub(crate) owners: HashMap<usize, u32>,
+    pub(crate) register_of_row: HashMap<usize, u32>,
 }
 
 #[derive(Default)]
@@ -64,7 +66,7 @@ struct Decoder<'a> {
     /// The functions that have a routine or are to get one, in its order.
     wanted: Vec<FunctionId>,
     constants: HashMap<u64, Slot>,
-    /// By spelling.
+    /// By mnemonic.
     meanings: HashMap<String, (Compute, Option<Compute>)>,
     /// The offset of each of the kernel's parameters.
     parameters: HashMap<VariableId, u64>,
@@ -85,9 +87,9 @@ struct Body<'a, 'b> {
 
 impl Executable {
     pub(crate) fn new(
-        loaded: &Loaded,
+        loaded: &LoadedModule,
         kernel: FunctionId,
-        signature: &hal_ptx::KernelSignature,
+        signature: &hal_ptx_ir::KernelSignature,
     ) -> Decoded<Self> {
         let module = &loaded.listing.module;
         let inputs = module.variables_of(kernel).filter(|(_, it)| it.role == Role::KernelInput);
@@ -141,7 +143,7 @@ impl Decoder<'_> {
         if let Some(span) = function.unknown {
             return Err(refusal(span, "this is newer than the PTX that the simulator knows"));
         }
-        let blocks = blocks_in_running_order(module, function)
+        let blocks = blocks_in_execution_order(module, function)
             .ok_or_else(|| refusal(function.span, "its jump tables are too large"))?;
         let own = module.variables_of(id).filter(|(_, it)| it.role != Role::KernelInput);
         let frame =
@@ -166,7 +168,7 @@ impl Decoder<'_> {
                 body.push(Kind::Branch(block.end));
             }
         }
-        let Frame { rows, local_bytes, local_align, owners, .. } = body.frame;
+        let Frame { rows, local_bytes, local_align, register_of_row, .. } = body.frame;
         for op in &mut self.out.ops[entry as usize..] {
             let targets = match &mut op.kind {
                 Kind::Branch(target) => std::slice::from_mut(target),
@@ -189,7 +191,7 @@ impl Decoder<'_> {
             local_align,
             parameters,
             results,
-            owners,
+            register_of_row,
         };
         self.out.routines.push(routine);
         Ok(())
@@ -207,17 +209,17 @@ impl<'a> Body<'a, '_> {
 
     /// Says what the instruction is part of, if that is left out as a whole.
     fn left_out(&self) -> Refusal {
-        let spelling = self.current().map_or("", |it| &self.module.form(it).spelling);
-        let family = match spelling.split('.').next().unwrap_or_default() {
+        let mnemonic = self.current().map_or("", |it| &self.module.form(it).mnemonic);
+        let family = match mnemonic.split('.').next().unwrap_or_default() {
             "mma" | "wmma" | "wgmma" | "tcgen05" | "ldmatrix" | "stmatrix" | "movmatrix" => {
                 "tensor cores"
             }
-            _ if spelling.contains(".bulk") || spelling.contains("tensormap") => "TMA",
+            _ if mnemonic.contains(".bulk") || mnemonic.contains("tensormap") => "TMA",
             "mapa" | "getctarank" | "clusterlaunchcontrol" => "clusters",
-            _ if spelling.contains("cluster") || spelling.contains(".async") => "clusters",
-            _ => return self.refuse(format!("the simulator does not run {}", quoted(spelling))),
+            _ if mnemonic.contains("cluster") || mnemonic.contains(".async") => "clusters",
+            _ => return self.refuse(format!("the simulator does not run {}", quoted(mnemonic))),
         };
-        self.refuse(format!("{} needs {family}, which the simulator lacks", quoted(spelling)))
+        self.refuse(format!("{} needs {family}, which the simulator lacks", quoted(mnemonic)))
     }
 
     fn push(&mut self, kind: Kind) {
@@ -246,7 +248,7 @@ impl<'a> Body<'a, '_> {
         };
         let (form, operands) =
             (self.module.form(instruction), self.function.operands_of(instruction));
-        let (outputs, inputs) = operands.split_at(instruction.written.into());
+        let (outputs, inputs) = operands.split_at(instruction.destination_count.into());
         match form.opcode {
             Ld | Ldu | St | Atom | Red | Cvta | CvtaTo | Isspacep | Alloca | Fence | Membar
             | CpAsync | CpAsyncCommit | CpAsyncWait | CpAsyncWaitAll | CpAsyncMbarrier
@@ -267,7 +269,7 @@ impl<'a> Body<'a, '_> {
 
     /// The instructions that have no [`Opcode`] of their own.
     fn other(&mut self, form: &Form, outputs: &[Operand], inputs: &[Operand]) -> Decoded {
-        let kind = match (form.spelling.split('.').next().unwrap_or_default(), outputs, inputs) {
+        let kind = match (form.mnemonic.split('.').next().unwrap_or_default(), outputs, inputs) {
             // Hints, and the order of launches, which here is strict.
             (
                 "nanosleep" | "prefetchu" | "applypriority" | "discard" | "createpolicy"

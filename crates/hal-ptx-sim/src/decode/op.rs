@@ -1,47 +1,11 @@
 //! What a kernel is decoded into. An instruction becomes one operation, or a few.
 
-use hal_ptx::ir::{Form, Space, Special, Type};
-use hal_ptx::semantics::Lanewise;
+use hal_ptx_ir::ir::{Form, Space, Special, Type};
+use hal_ptx_ir::semantics::Lanewise;
 use smallvec::SmallVec;
 
-use super::texture::Texturing;
-use crate::run::Compute;
-
-/// A row of the running function's frame, or of the kernel's constants.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Slot(u32);
-
-impl Slot {
-    const CONSTANT: u32 = 1 << 31;
-
-    /// Takes what is written to `_`.
-    pub(crate) const SINK: Self = Self(0);
-    pub(crate) const CARRY: Self = Self(1);
-    /// The call that a lane returns to.
-    pub(crate) const CALLER: Self = Self(2);
-    /// The local address of a lane's frame.
-    pub(crate) const FRAME: Self = Self(3);
-    pub(crate) const RESERVED: u32 = 4;
-    pub(crate) const ZERO: Self = Self(Self::CONSTANT);
-
-    pub(crate) fn register(index: u32) -> Self {
-        Self(index)
-    }
-
-    pub(crate) fn constant(index: usize) -> Self {
-        Self(index as u32 | Self::CONSTANT)
-    }
-
-    #[inline(always)]
-    pub(crate) fn is_constant(self) -> bool {
-        self.0 & Self::CONSTANT != 0
-    }
-
-    #[inline(always)]
-    pub(crate) fn index(self) -> usize {
-        (self.0 & !Self::CONSTANT) as usize
-    }
-}
+use super::texture::TextureAccess;
+use crate::row::{Compute, Operands, Slot};
 
 pub(crate) struct Op {
     /// The predicate, and whether it is negated.
@@ -50,10 +14,22 @@ pub(crate) struct Op {
 }
 
 pub(crate) enum Kind {
-    Compute(Compute, Operands, Spread),
-    Special(Slot, Special, u8),
+    Compute {
+        compute: Compute,
+        operands: Operands,
+        propagation: Propagation,
+    },
+    Special {
+        to: Slot,
+        special: Special,
+        component: u8,
+    },
     /// A load from this offset of the kernel's parameters, which is known to be good.
-    Parameter(Slot, Type, u32),
+    Parameter {
+        to: Slot,
+        ty: Type,
+        offset: u32,
+    },
     Load(Box<Access>),
     Store(Box<Access>),
     Atomic(Box<Atomic>),
@@ -65,31 +41,30 @@ pub(crate) enum Kind {
     Exit,
     Trap,
     /// Whether it orders for other blocks too.
-    Fence(bool),
+    Fence {
+        is_device_wide: bool,
+    },
     Barrier(Box<Barrier>),
     Collective(Box<Collective>),
     Copy(Box<AsyncCopy>),
     CommitCopies,
     /// Until only so many committed groups are pending.
-    AwaitCopies(u32),
+    WaitCopies(u32),
     Mbarrier(Box<Mbarrier>),
     /// The address, the size, and the alignment.
-    Alloca(Slot, Slot, u64),
+    Alloca {
+        to: Slot,
+        size: Slot,
+        align: u64,
+    },
     SaveStack(Slot),
     RestoreStack(Slot),
-    Texture(Box<Texturing>),
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Operands {
-    pub(crate) to: Slot,
-    /// Those that the instruction lacks repeat the first.
-    pub(crate) from: [Slot; 4],
+    Texture(Box<TextureAccess>),
 }
 
 /// When the sanitizer takes a result to be undefined.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Spread {
+pub(crate) enum Propagation {
     /// If any source is.
     Any,
     /// If all its registers are. Compilers put words together with parts that nothing uses.
@@ -97,7 +72,7 @@ pub(crate) enum Spread {
     /// If the third source is, or the one that this chooses.
     Select,
     /// Of two predicates: unless one is defined, and has the value that decides.
-    Decided(bool),
+    ShortCircuit(bool),
 }
 
 /// `(base + offset) & mask`, in a state space.
@@ -136,9 +111,9 @@ pub(crate) struct Access {
     pub(crate) values: SmallVec<[Slot; 4]>,
     pub(crate) strength: Strength,
     /// Whether it is plain, and of shared words that need no extending.
-    pub(crate) is_tile: bool,
+    pub(crate) is_shared_word: bool,
     /// Whether the kernel promises that nothing writes the memory during the launch.
-    pub(crate) is_unchanging: bool,
+    pub(crate) is_non_coherent: bool,
 }
 
 impl Access {
@@ -154,12 +129,12 @@ pub(crate) struct Atomic {
     pub(crate) operands: SmallVec<[[Slot; 2]; 1]>,
     pub(crate) update: Lanewise,
     /// Whether what it writes does not depend on what was there.
-    pub(crate) replaces: bool,
+    pub(crate) is_exchange: bool,
 }
 
 /// Where an argument or a result is.
 #[derive(Clone, Copy)]
-pub(crate) enum Home {
+pub(crate) enum Storage {
     Row(Slot),
     /// In the lane's frame.
     Local {
@@ -187,8 +162,8 @@ pub(crate) struct Call {
     /// The routine that it is in.
     pub(crate) caller: u32,
     pub(crate) callee: Callee,
-    pub(crate) arguments: Vec<Home>,
-    pub(crate) results: Vec<Home>,
+    pub(crate) arguments: Vec<Storage>,
+    pub(crate) results: Vec<Storage>,
 }
 
 pub(crate) struct Barrier {

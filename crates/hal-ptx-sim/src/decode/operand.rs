@@ -1,12 +1,13 @@
 //! Operands as rows. What is not a register or a constant is first worked out in a row of its own.
 
-use hal_ptx::ir::{Base, Operand, Register, Role, Space, Special, Type, VariableId};
-use hal_ptx::quoted;
+use hal_ptx_ir::finding::quoted;
+use hal_ptx_ir::ir::{Base, Operand, Register, Role, Space, Special, Type, VariableId};
 use smallvec::SmallVec;
 
-use super::op::{Address, Kind, Slot};
+use super::op::{Address, Kind};
 use super::statics::{PARAMETERS, function_address, window};
 use super::{Body, Decoded};
+use crate::row::Slot;
 
 const RESERVED_SHARED_BYTES: u64 = 1024;
 
@@ -48,8 +49,10 @@ impl Body<'_, '_> {
         let (base, offset) = match *operand {
             Operand::Sum(base, offset) | Operand::Address(base, offset) => (base, offset),
             Operand::Variable(id) => (Base::Variable(id), 0),
-            Operand::Element(id, None, offset) => (Base::Variable(id), offset.into()),
-            Operand::Element(id, Some(index), offset) => {
+            Operand::Element { array: id, index: None, offset } => {
+                (Base::Variable(id), offset.into())
+            }
+            Operand::Element { array: id, index: Some(index), offset } => {
                 let (variable, (base, start)) = (self.module.variable(id), self.variable(id)?);
                 let stride = u64::from(variable.ty.bytes() * variable.vector);
                 let (ty, index) = (index.ty, self.register(index)?);
@@ -71,7 +74,8 @@ impl Body<'_, '_> {
     pub(super) fn address(&mut self, space: Space, operand: &Operand) -> Decoded<Address> {
         let (base, mut offset, mask) = self.sum(operand)?;
         // A generic access to a variable goes to that variable's space.
-        if let Operand::Address(Base::Variable(id), _) | Operand::Element(id, ..) = *operand
+        if let Operand::Address(Base::Variable(id), _) | Operand::Element { array: id, .. } =
+            *operand
             && space == Space::Generic
         {
             offset = offset.wrapping_add(window(self.module.variable(id).space));
@@ -114,7 +118,7 @@ impl Body<'_, '_> {
             self.assign(to, [Slot::ZERO], move |_| address);
             return Ok(());
         }
-        self.push(Kind::Special(to, special, component));
+        self.push(Kind::Special { to, special, component });
         Ok(())
     }
 

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 use hal_core::{BackendError, ErrorKind, Result};
-use hal_ptx::ir::{Class, FunctionId, Linkage, Module, Opcode, Operand, Space, Symbol, VariableId};
-use hal_ptx::quoted;
+use hal_ptx_ir::finding::quoted;
+use hal_ptx_ir::ir::{
+    Class, FunctionId, Linkage, Module, Opcode, Operand, Space, Symbol, VariableId,
+};
 
 use crate::memory::{Allocation, Bytes, Heap};
 

@@ -1,46 +1,47 @@
 //! Texture and surface instructions, on objects that a kernel has in registers.
 
 use hal_core::ImageKind;
-use hal_ptx::ir::{Base, Form, Operand, Type};
+use hal_ptx_ir::ir::{Base, Form, Operand, Type};
 
-use super::op::{Kind, Slot};
+use super::op::Kind;
 use super::operand::Slots;
 use super::{Body, Decoded};
+use crate::row::Slot;
 
 /// What a surface instruction does outside the surface.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Outside {
+pub(crate) enum BoundaryMode {
     Trap,
     Clamp,
     Zero,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Question {
+pub(crate) enum Query {
     /// Along an axis, of which the third may be the layers.
-    Side(usize),
+    Size(usize),
     Levels,
     HasNormalizedCoords,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Deed {
+pub(crate) enum TextureOperation {
     /// `values` has the level, or two gradients, or nothing.
     Sample,
     /// At integers. `values` may have the level.
     Fetch,
     Gather(usize),
     /// `values` may have the level.
-    Ask(Question),
+    Query(Query),
     /// Of elements of so many bytes, where x counts bytes.
-    Load(u32, Outside),
-    Store(u32, Outside),
+    Load(u32, BoundaryMode),
+    Store(u32, BoundaryMode),
     /// Of channels, which take on the surface's format.
-    StoreFormatted(Outside),
+    StoreFormatted(BoundaryMode),
 }
 
-pub(crate) struct Texturing {
-    pub(crate) deed: Deed,
+pub(crate) struct TextureAccess {
+    pub(crate) operation: TextureOperation,
     pub(crate) is_surface: bool,
     /// `None` for a question.
     pub(crate) kind: Option<ImageKind>,
@@ -76,14 +77,14 @@ impl Body<'_, '_> {
         outputs: &[Operand],
         inputs: &[Operand],
     ) -> Decoded<Kind> {
-        let words: Vec<_> = form.spelling.split('.').collect();
+        let words: Vec<_> = form.mnemonic.split('.').collect();
         let find = |choices: &[&str]| choices.iter().position(|choice| words.contains(choice));
         let kind = find(&["1d", "2d", "3d", "a2d"])
             .map(|at| [ImageKind::D1, ImageKind::D2, ImageKind::D3, ImageKind::D2Array][at]);
-        let outside = [Outside::Trap, Outside::Clamp, Outside::Zero]
+        let outside = [BoundaryMode::Trap, BoundaryMode::Clamp, BoundaryMode::Zero]
             [find(&["trap", "clamp", "zero"]).unwrap_or(0)];
-        let deed = match (words[0], kind) {
-            ("txq" | "suq", _) => Deed::Ask(
+        let operation = match (words[0], kind) {
+            ("txq" | "suq", _) => TextureOperation::Query(
                 match find(&[
                     "width",
                     "height",
@@ -92,20 +93,20 @@ impl Body<'_, '_> {
                     "num_mipmap_levels",
                     "normalized_coords",
                 ]) {
-                    Some(axis @ ..4) => Question::Side(axis.min(2)),
-                    Some(4) => Question::Levels,
-                    Some(_) => Question::HasNormalizedCoords,
+                    Some(axis @ ..4) => Query::Size(axis.min(2)),
+                    Some(4) => Query::Levels,
+                    Some(_) => Query::HasNormalizedCoords,
                     None => return Err(self.left_out()),
                 },
             ),
             (_, None) => return Err(self.left_out()),
-            ("tld4", _) => Deed::Gather(find(&["r", "g", "b", "a"]).unwrap_or(0)),
-            ("tex", _) if form.types.last() == Some(&Type::F32) => Deed::Sample,
+            ("tld4", _) => TextureOperation::Gather(find(&["r", "g", "b", "a"]).unwrap_or(0)),
+            ("tex", _) if form.types.last() == Some(&Type::F32) => TextureOperation::Sample,
             ("tex", _) if words.contains(&"grad") => return Err(self.left_out()),
-            ("tex", _) => Deed::Fetch,
-            ("suld", _) => Deed::Load(form.ty().bytes(), outside),
-            _ if words.contains(&"p") => Deed::StoreFormatted(outside),
-            _ => Deed::Store(form.ty().bytes(), outside),
+            ("tex", _) => TextureOperation::Fetch,
+            ("suld", _) => TextureOperation::Load(form.ty().bytes(), outside),
+            _ if words.contains(&"p") => TextureOperation::StoreFormatted(outside),
+            _ => TextureOperation::Store(form.ty().bytes(), outside),
         };
         let Some((place, rest)) = inputs.split_first() else { return Err(self.left_out()) };
         let parts = if let Operand::Tuple(list) = *place {
@@ -138,8 +139,8 @@ impl Body<'_, '_> {
             [Operand::Pair(both)] => self.function.list(both).split_at(1),
             _ => (outputs, &[][..]),
         };
-        let texturing = Texturing {
-            deed,
+        let texturing = TextureAccess {
+            operation,
             is_surface,
             kind,
             object,

@@ -7,14 +7,14 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, fence};
 
 use hal_core::driver::lock;
-use hal_ptx::ir::Space;
-use hal_ptx::semantics::{Mask, WARP, first, lanes};
+use hal_ptx_ir::ir::Space;
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane, lanes};
 
 use super::report::Ran;
-use super::row::widest;
 use super::window::Use;
-use super::{Piece, Row, Run};
-use crate::decode::op::{Access, Atomic, Slot};
+use super::{Piece, Run};
+use crate::decode::op::{Access, Atomic};
+use crate::row::{Row, Slot, widest};
 
 /// Evaluates `$body` with `$at` giving the atomic of `$bytes` at a lane's place in a piece.
 macro_rules! elements {
@@ -39,7 +39,7 @@ macro_rules! elements {
 #[inline(always)]
 fn for_lanes(mask: Mask, mut visit: impl FnMut(usize)) {
     if mask == Mask::MAX {
-        for lane in 0..WARP {
+        for lane in 0..WARP_SIZE {
             visit(lane);
         }
     } else {
@@ -117,7 +117,7 @@ impl<'a> Run<'a> {
         let is_strong = access.strength.is_strong();
         let _whole = if is_strong { self.keep_whole(access) } else { None };
         if is_strong {
-            self.warp.pace.note_poll(piece.address(first(active)));
+            self.warp.pace.note_poll(piece.address(first_lane(active)));
         }
         while self.advance(&mut piece, usage)? {
             for (index, &slot) in access.values.iter().enumerate() {
@@ -167,7 +167,7 @@ impl<'a> Run<'a> {
         let mut piece = self.begin(&access.address, active);
         let (usage, size) =
             (Use::aligned(access.address.space, access.bytes(), true), access.ty.bytes());
-        self.warp.pace.note_poll(piece.address(first(active)));
+        self.warp.pace.note_poll(piece.address(first_lane(active)));
         operands.iter().flatten().for_each(|&slot| self.consume(slot, active, "an atomic"));
         while self.advance(&mut piece, usage)? {
             for (index, (&slot, &[b, c])) in access.values.iter().zip(operands).enumerate() {

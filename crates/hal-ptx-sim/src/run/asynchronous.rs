@@ -1,12 +1,13 @@
 //! `cp.async` and `mbarrier`. A copy is done at once; the sanitizer sees to it that none counts on that.
 
-use hal_ptx::ir::{Modifier, Opcode, Space};
-use hal_ptx::semantics::{Mask, first, lanes};
+use hal_ptx_ir::ir::{Modifier, Opcode, Space};
+use hal_ptx_ir::semantics::{Mask, first_lane, lanes};
 
+use super::Run;
 use super::report::Ran;
 use super::window::Use;
-use super::{Row, Run};
 use crate::decode::op::{AsyncCopy, Mbarrier};
+use crate::row::Row;
 
 /// An `mbarrier` object, as its 64 bits hold it.
 #[derive(Clone, Copy)]
@@ -76,7 +77,7 @@ impl Run<'_> {
             self.await_copies(None, active);
         }
         if waits {
-            self.warp.pace.note_poll(piece.address(first(active)));
+            self.warp.pace.note_poll(piece.address(first_lane(active)));
         }
         while self.advance(&mut piece, Use::aligned(mbarrier.address.space, 8, true))? {
             let (olds, has_changed) = piece.update(0, 8, |lane, bits| {

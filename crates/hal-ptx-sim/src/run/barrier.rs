@@ -1,15 +1,16 @@
 //! Barriers. A warp arrives once all its living lanes have, and one that has exited is not waited for.
 
-use hal_ptx::PtxBugClass::DivergentBarrier;
-use hal_ptx::ir::{Modifier, Opcode};
-use hal_ptx::semantics::order::Clock;
-use hal_ptx::semantics::{Mask, WARP, first};
+use hal_ptx_ir::PtxBugClass::DivergentBarrier;
+use hal_ptx_ir::ir::{Modifier, Opcode};
+use hal_ptx_ir::semantics::order::Clock;
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane};
 
+use super::Run;
 use super::block::Block;
 use super::report::{Finding, Ran};
 use super::warp::Status;
-use super::{Row, Run};
 use crate::decode::op::{self, Kind};
+use crate::row::Row;
 use crate::sanitize::Sanitizer;
 
 pub(super) const BARRIERS: usize = 16;
@@ -41,7 +42,7 @@ impl Barrier {
 impl Run<'_> {
     pub(super) fn reach_barrier(&mut self, barrier: &op::Barrier, active: Mask) {
         self.consume(barrier.id, active, "a barrier's number");
-        let id = self.row(barrier.id)[first(active)] as usize % BARRIERS;
+        let id = self.row(barrier.id)[first_lane(active)] as usize % BARRIERS;
         self.warp.add(self.group(active, Status::Arriving(id as u8)));
     }
 }
@@ -93,7 +94,8 @@ impl<'a> Block<'a> {
 
     fn arrive(&mut self, warp: usize, id: u8, mut sanitizer: Option<&mut Sanitizer>) -> Ran {
         let groups = self.warps[warp].take(|_| true);
-        let waiter = |index: usize| (warp * WARP + first(groups[index].mask), groups[index].pc);
+        let waiter =
+            |index: usize| (warp * WARP_SIZE + first_lane(groups[index].mask), groups[index].pc);
         for (index, &group) in groups.iter().enumerate() {
             if group.status != groups[0].status {
                 return Err(self.split([waiter(0), waiter(index)], "deadlock: ").into());
@@ -108,7 +110,7 @@ impl<'a> Block<'a> {
             let mut run = self.run(warp, sanitizer.as_deref_mut());
             run.go_to(group);
             let count =
-                barrier.count.map(|count| run.row(count)[first(group.mask)] as u32 as usize);
+                barrier.count.map(|count| run.row(count)[first_lane(group.mask)] as u32 as usize);
             let ayes = barrier.reduction.map_or(0, |(_, predicate)| {
                 run.consume(predicate, group.mask, "a barrier's vote");
                 run.row(predicate).truths() & group.mask
@@ -136,7 +138,7 @@ impl<'a> Block<'a> {
         let Barrier { arrivals, count, .. } = &self.barriers[usize::from(id)];
         let living = || self.warps.iter().filter(|warp| warp.living != 0).count();
         if !arrivals.is_empty()
-            && arrivals.len() >= count.map_or_else(living, |count| count.div_ceil(WARP))
+            && arrivals.len() >= count.map_or_else(living, |count| count.div_ceil(WARP_SIZE))
         {
             self.complete(id, sanitizer);
         }
@@ -149,7 +151,7 @@ impl<'a> Block<'a> {
             shadow.order.synchronise_block();
         }
         self.commons.shadow.iter_mut().for_each(|shadow| shadow.share_acquired());
-        for warp in state.arrivals.iter().map(|&(thread, _)| thread / WARP) {
+        for warp in state.arrivals.iter().map(|&(thread, _)| thread / WARP_SIZE) {
             for group in self.warps[warp].take(|status| status == Status::Arrived(id)) {
                 self.commons
                     .shadow
@@ -187,13 +189,15 @@ impl<'a> Block<'a> {
         }
         for warp in 0..self.warps.len() {
             let gone = self.warps[warp].present & !self.warps[warp].living;
-            let takes_part =
-                || is_for_all || state.arrivals.iter().any(|&(thread, _)| thread / WARP == warp);
+            let takes_part = || {
+                is_for_all || state.arrivals.iter().any(|&(thread, _)| thread / WARP_SIZE == warp)
+            };
             if gone != 0
                 && takes_part()
                 && let Some((lane, later)) = self.run(warp, Some(sanitizer)).went_on(pc, gone)
             {
-                let (this, that) = (self.thread_name(thread), self.thread_name(warp * WARP + lane));
+                let (this, that) =
+                    (self.thread_name(thread), self.thread_name(warp * WARP_SIZE + lane));
                 let (here, there) = (self.context.place(pc), self.context.place(later));
                 let message = format!(
                     "{this} waits at the barrier at {here}, which {that} skips to go on at {there}"
@@ -216,8 +220,8 @@ impl<'a> Block<'a> {
                 .into());
         }
         let Barrier { arrivals, count, .. } = &self.barriers[usize::from(id)];
-        let (arrived, count) = (arrivals.len() * WARP, count.unwrap_or(self.context.threads));
-        if count.div_ceil(WARP) == self.warps.len() && arrived > 0 {
+        let (arrived, count) = (arrivals.len() * WARP_SIZE, count.unwrap_or(self.context.threads));
+        if count.div_ceil(WARP_SIZE) == self.warps.len() && arrived > 0 {
             self.complete(id, sanitizer);
             return Ok(());
         }

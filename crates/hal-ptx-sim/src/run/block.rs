@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use foldhash::HashMap;
-use hal_ptx::PtxBugClass::DivergentBarrier;
-use hal_ptx::semantics::{Mask, WARP, first};
+use hal_ptx_ir::PtxBugClass::DivergentBarrier;
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane};
 
 use super::Context;
 use super::barrier::{BARRIERS, Barrier};
@@ -46,9 +46,10 @@ pub(super) enum Round {
 
 impl<'a> Block<'a> {
     pub(super) fn new(context: &'a Context<'a>) -> Ran<Self> {
-        let (sanitizes, count) = (context.machine.options.sanitize, context.threads.div_ceil(WARP));
+        let (sanitizes, count) =
+            (context.machine.options.sanitize, context.threads.div_ceil(WARP_SIZE));
         let warp = |index: usize| {
-            let present = Mask::MAX >> ((index + 1) * WARP).saturating_sub(context.threads);
+            let present = Mask::MAX >> ((index + 1) * WARP_SIZE).saturating_sub(context.threads);
             Warp::new(index, present, sanitizes)
         };
         let commons = Commons {
@@ -101,7 +102,9 @@ impl<'a> Block<'a> {
     /// The threads that stand first in each group, with their group.
     pub(super) fn groups(&self) -> impl Iterator<Item = (usize, Group)> + Clone {
         self.warps.iter().flat_map(|warp| {
-            warp.groups.iter().map(|&group| (warp.index * WARP + first(group.mask), group))
+            warp.groups
+                .iter()
+                .map(|&group| (warp.index * WARP_SIZE + first_lane(group.mask), group))
         })
     }
 

@@ -1,17 +1,16 @@
 //! Calls, returns, and the stack.
 
-use hal_ptx::PtxBugClass::OutOfBounds;
-use hal_ptx::ir::FunctionId;
-use hal_ptx::semantics::{Mask, first, lanes};
+use hal_ptx_ir::PtxBugClass::OutOfBounds;
+use hal_ptx_ir::ir::FunctionId;
+use hal_ptx_ir::semantics::{Mask, first_lane, lanes};
 
+use super::Run;
 use super::report::{Finding, Ran};
 use super::warp::{Group, Status};
-use super::{MAX_LOCAL_BYTES, Row, Run};
-use crate::decode::op::{Call, Callee, Home, Kind, Slot};
+use crate::decode::op::{Call, Callee, Kind, Storage};
 use crate::decode::statics::FUNCTIONS;
-
-/// How many registers a thread may have, over all its calls.
-pub(crate) const MAX_ROWS: usize = 1 << 17;
+use crate::limits::{MAX_LOCAL_BYTES, MAX_ROWS};
+use crate::row::{Row, Slot};
 
 impl Run<'_> {
     /// Gives whether the lanes go straight on.
@@ -27,7 +26,7 @@ impl Run<'_> {
                     let id = u32::try_from(address.wrapping_sub(FUNCTIONS)).map(FunctionId);
                     let found = id.ok().and_then(|id| run.context.code.routine_of.get(&id));
                     let Some(&routine) = found.filter(|&&routine| routine > 0) else {
-                        let (thread, place) = (run.thread_name(first(mask)), run.place());
+                        let (thread, place) = (run.thread_name(first_lane(mask)), run.place());
                         let message = format!(
                             "{thread} calls {address:#x}, which is no such function, at {place}"
                         );
@@ -53,7 +52,7 @@ impl Run<'_> {
         let inner = outer + routines[call.caller as usize].rows;
         if (inner + callee.rows) as usize > MAX_ROWS {
             let deed = format_args!("overflows its stack of {MAX_ROWS} registers");
-            return Err(self.stop(first(mask), deed));
+            return Err(self.stop(first_lane(mask), deed));
         }
         let mut addresses = Row::default();
         for lane in lanes(mask) {
@@ -98,10 +97,10 @@ impl Run<'_> {
     }
 
     /// The first eight bytes of an argument or a result in this frame.
-    pub(super) fn fetch(&mut self, home: Home, lane: usize) -> u64 {
+    pub(super) fn fetch(&mut self, home: Storage, lane: usize) -> u64 {
         match home {
-            Home::Row(slot) => self.row(slot)[lane],
-            Home::Local { offset, bytes } => {
+            Storage::Row(slot) => self.row(slot)[lane],
+            Storage::Local { offset, bytes } => {
                 let (at, mut word) = (self.local_index(self.frame, lane, offset), [0; 8]);
                 let stored = &self.warp.stacks.bytes.as_mut_slice()[at..][..bytes as usize];
                 word.iter_mut().zip(stored).for_each(|(to, from)| *to = *from);
@@ -110,10 +109,10 @@ impl Run<'_> {
         }
     }
 
-    pub(super) fn deposit(&mut self, home: Home, lane: usize, value: u64) {
+    pub(super) fn deposit(&mut self, home: Storage, lane: usize, value: u64) {
         match home {
-            Home::Row(slot) => self.row_mut(slot)[lane] = value,
-            Home::Local { offset, bytes } => {
+            Storage::Row(slot) => self.row_mut(slot)[lane] = value,
+            Storage::Local { offset, bytes } => {
                 let at = self.local_index(self.frame, lane, offset);
                 let stored = &mut self.warp.stacks.bytes.as_mut_slice()[at..][..bytes as usize];
                 stored.iter_mut().zip(value.to_le_bytes()).for_each(|(to, from)| *to = from);
@@ -122,11 +121,13 @@ impl Run<'_> {
     }
 
     /// Copies an argument or a result from one frame to another.
-    fn pass(&mut self, (source, from): (u32, Home), (target, to): (u32, Home), mask: Mask) {
+    fn pass(&mut self, (source, from): (u32, Storage), (target, to): (u32, Storage), mask: Mask) {
         let own = self.frame;
         for lane in lanes(mask) {
-            if let (Home::Local { offset, bytes }, Home::Local { offset: place, bytes: room }) =
-                (from, to)
+            if let (
+                Storage::Local { offset, bytes },
+                Storage::Local { offset: place, bytes: room },
+            ) = (from, to)
             {
                 let (start, place) =
                     (self.local_index(source, lane, offset), self.local_index(target, lane, place));

@@ -1,15 +1,18 @@
 //! What the lanes of a warp do together. Those in a member mask wait for each other, and may come
 //! to different instructions of one kind.
 
-use hal_ptx::PtxBugClass::WarpMask;
-use hal_ptx::ir::{Modifier, Opcode};
-use hal_ptx::semantics::{Mask, WARP, first, lanes, lanes_where, shuffle_source, vote};
+use hal_ptx_ir::PtxBugClass::WarpMask;
+use hal_ptx_ir::ir::{Modifier, Opcode};
+use hal_ptx_ir::semantics::{
+    Mask, WARP_SIZE, first_lane, lanes, lanes_where, shuffle_source, vote,
+};
 use smallvec::SmallVec;
 
+use super::Run;
 use super::report::{Finding, Ran, Stop};
 use super::warp::{Group, Status};
-use super::{Row, Run};
 use crate::decode::op::{Collective, Kind};
+use crate::row::Row;
 use crate::sanitize::Undefined;
 
 type Partners<'a> = SmallVec<[(Group, &'a Collective); 2]>;
@@ -32,7 +35,7 @@ impl<'a> Run<'a> {
         };
         self.consume(members, active, "a member mask");
         let members = self.row(members);
-        let named = members[first(active)] as Mask;
+        let named = members[first_lane(active)] as Mask;
         if named & self.warp.living == active
             && members.which(|it| it as Mask == named) & active == active
         {
@@ -88,7 +91,7 @@ impl<'a> Run<'a> {
         let mut rest = union(&waiting);
         while rest != 0 {
             let (partners, named) =
-                (self.partners(&waiting, first(rest)), self.warp.members[first(rest)]);
+                (self.partners(&waiting, first_lane(rest)), self.warp.members[first_lane(rest)]);
             let present = union(&partners);
             rest &= !present;
             if named & self.warp.living == present {
@@ -106,9 +109,9 @@ impl<'a> Run<'a> {
     pub(super) fn stuck_collective(&mut self) -> Option<Box<Stop>> {
         let waiting = self.waiting();
         let &(group, _) = waiting.first()?;
-        let (lane, context) = (first(group.mask), self.context);
+        let (lane, context) = (first_lane(group.mask), self.context);
         let named = self.warp.members[lane];
-        let absent = first(named & self.warp.living & !union(&self.partners(&waiting, lane)));
+        let absent = first_lane(named & self.warp.living & !union(&self.partners(&waiting, lane)));
         let other = self.warp.groups.iter().find(|group| group.mask >> absent & 1 != 0)?;
         let how = match other.status {
             Status::Collective => format!(" with the mask {:#010x}", self.warp.members[absent]),
@@ -155,14 +158,14 @@ impl<'a> Run<'a> {
         }
         let (result, holds) = match form.opcode {
             Opcode::Activemask => (Row::splat(present.into()), 0),
-            Opcode::Elect => (Row::splat(first(present) as u64), 1 << first(present)),
+            Opcode::Elect => (Row::splat(first_lane(present) as u64), 1 << first_lane(present)),
             Opcode::Vote => (Row::splat(vote(form, present, values.truths())), 0),
             Opcode::Shfl => {
                 let ((b, _), (c, _)) = (self.gather(partners, 1), self.gather(partners, 2));
-                let found: [_; WARP] =
+                let found: [_; WARP_SIZE] =
                     std::array::from_fn(|lane| shuffle_source(form, lane as u32, b[lane], c[lane]));
                 let source =
-                    |lane: usize| found[lane].map_or(lane, |source| source as usize % WARP);
+                    |lane: usize| found[lane].map_or(lane, |source| source as usize % WARP_SIZE);
                 undefined = self.shuffled(undefined, present, source);
                 (
                     Row::from_fn(|lane| values[source(lane)]),
@@ -174,7 +177,7 @@ impl<'a> Run<'a> {
                 let alike = |lane: usize| {
                     present & values.which(|other| (other ^ values[lane]) & bits == 0)
                 };
-                let all = if alike(first(present)) == present { present } else { 0 };
+                let all = if alike(first_lane(present)) == present { present } else { 0 };
                 (
                     Row::from_fn(|lane| {
                         if form.has(Modifier::All) { all } else { alike(lane) }.into()

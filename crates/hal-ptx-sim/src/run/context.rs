@@ -4,14 +4,14 @@ use std::sync::{Arc, Mutex};
 
 use hal_core::driver::{Argument, Launch};
 use hal_core::{ParamKind, Result};
-use hal_ptx::quoted;
-use hal_ptx::semantics::WARP;
+use hal_ptx_ir::finding::quoted;
+use hal_ptx_ir::semantics::WARP_SIZE;
 
-use super::Row;
 use crate::decode::Executable;
-use crate::device::Machine;
+use crate::machine::Machine;
 use crate::memory::{Allocation, Bytes, SimMemory};
 use crate::program::SimKernel;
+use crate::row::Row;
 
 /// The part of an allocation that is an argument.
 pub(crate) struct View {
@@ -120,7 +120,7 @@ impl<'a> Context<'a> {
             shared_windows: (0..).map_while(|index| bank.window(index, shared_bytes)).collect(),
             parameters,
             views,
-            thread_ids: (0..threads).step_by(WARP).map(ids).collect(),
+            thread_ids: (0..threads).step_by(WARP_SIZE).map(ids).collect(),
             wide_access: Mutex::new(()),
         })
     }

@@ -8,7 +8,6 @@ mod call;
 mod collective;
 mod context;
 mod report;
-mod row;
 mod special;
 mod stack;
 mod system;
@@ -28,15 +27,12 @@ use hal_core::Result;
 use hal_core::driver::Launch;
 
 use self::block::{Block, Round};
-pub(crate) use self::call::MAX_ROWS;
 pub(crate) use self::context::Context;
 pub(crate) use self::report::Finding;
 use self::report::{Ran, Stop};
-pub(crate) use self::row::{Compute, Row};
-pub(crate) use self::stack::MAX_LOCAL_BYTES;
 pub(crate) use self::warp::Run;
 pub(crate) use self::window::Piece;
-use crate::device::Machine;
+use crate::machine::Machine;
 use crate::program::SimKernel;
 use crate::sanitize::Sanitizer;
 

@@ -1,7 +1,8 @@
 //! Why a launch ends early, and how that is worded.
 
-use hal_ptx::ir::VariableId;
-use hal_ptx::{PtxBugClass, quoted};
+use hal_ptx_ir::PtxBugClass;
+use hal_ptx_ir::finding::quoted;
+use hal_ptx_ir::ir::VariableId;
 
 use super::context::{Context, position};
 

@@ -1,12 +1,12 @@
 //! The special registers, and the kernel's parameters.
 
-use hal_ptx::ir::Special::{self, *};
-use hal_ptx::ir::Type;
-use hal_ptx::semantics::{Mask, WARP};
+use hal_ptx_ir::ir::Special::{self, *};
+use hal_ptx_ir::ir::Type;
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE};
 
+use super::Run;
 use super::context::position;
-use super::{Row, Run};
-use crate::decode::op::Slot;
+use crate::row::{Row, Slot};
 
 impl Run<'_> {
     pub(super) fn parameter(&mut self, to: Slot, ty: Type, offset: u32, active: Mask) {
@@ -35,7 +35,7 @@ impl Run<'_> {
                     position(self.commons.number, context.groups).get(axis).copied().unwrap_or(0)
                 }
                 Warpid => self.warp.index as u64,
-                Nwarpid => 2 * WARP as u64,
+                Nwarpid => 2 * WARP_SIZE as u64,
                 Nsmid => 1,
                 // The clock ticks at a gigahertz.
                 Clock | Clock64 | Globaltimer | GlobaltimerLo => nanoseconds(),

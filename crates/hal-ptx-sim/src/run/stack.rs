@@ -1,13 +1,12 @@
 //! The local memory of a warp's lanes.
 
 use hal_core::Result;
-use hal_ptx::semantics::WARP;
+use hal_ptx_ir::semantics::WARP_SIZE;
 
-use super::Row;
+use crate::limits::MAX_LOCAL_BYTES;
 use crate::memory::Bytes;
+use crate::row::Row;
 use crate::sanitize::Origin;
-
-pub(crate) const MAX_LOCAL_BYTES: u64 = 512 << 10;
 
 /// Each lane has `stride` bytes, one lane after another.
 pub(crate) struct Stacks {
@@ -44,15 +43,15 @@ impl Stacks {
 
     fn widen(&mut self, stride: u64) -> Result<()> {
         fn spread<T: Copy>(narrow: &[T], wide: &mut [T]) {
-            let (from, to) = (narrow.len() / WARP, wide.len() / WARP);
-            for lane in 0..WARP {
+            let (from, to) = (narrow.len() / WARP_SIZE, wide.len() / WARP_SIZE);
+            for lane in 0..WARP_SIZE {
                 wide[lane * to..][..from].copy_from_slice(&narrow[lane * from..][..from]);
             }
         }
-        let mut bytes = Bytes::zeroed(stride * WARP as u64, 16)?;
+        let mut bytes = Bytes::zeroed(stride * WARP_SIZE as u64, 16)?;
         spread(self.bytes.as_mut_slice(), bytes.as_mut_slice());
         if let Some(origins) = &mut self.origins {
-            let mut wide = vec![Origin::UNWRITTEN; stride as usize * WARP];
+            let mut wide = vec![Origin::UNWRITTEN; stride as usize * WARP_SIZE];
             spread(origins, &mut wide);
             *origins = wide;
         }

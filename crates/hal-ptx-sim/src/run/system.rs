@@ -3,9 +3,9 @@
 use std::io::{Write, stdout};
 
 use fish_printf::{Arg, locale::C_LOCALE, sprintf_locale};
-use hal_ptx::PtxBugClass::OutOfBounds;
-use hal_ptx::quoted;
-use hal_ptx::semantics::{Mask, lanes};
+use hal_ptx_ir::PtxBugClass::OutOfBounds;
+use hal_ptx_ir::finding::quoted;
+use hal_ptx_ir::semantics::{Mask, lanes};
 
 use super::Run;
 use super::report::{Finding, Ran};
@@ -28,7 +28,7 @@ impl Run<'_> {
                 SystemCall::Printf => self.print(lane, first, second)?,
                 SystemCall::Malloc => heap.malloc(first, self.sanitizer.is_some()),
                 SystemCall::Free if first == 0 || heap.free(first) => {
-                    self.commons.reached.remove(&Heap::stretch_of(first));
+                    self.commons.reached.remove(&Heap::region_of(first));
                     0
                 }
                 SystemCall::Free => {

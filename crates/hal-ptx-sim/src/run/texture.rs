@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 
 use hal_core::{ImageKind, Scalar};
-use hal_ptx::PtxBugClass::{self, Misaligned, OutOfBounds};
-use hal_ptx::ir::Type;
-use hal_ptx::semantics::{Mask, first, lanes};
+use hal_ptx_ir::PtxBugClass::{self, Misaligned, OutOfBounds};
+use hal_ptx_ir::ir::Type;
+use hal_ptx_ir::semantics::{Mask, first_lane, lanes};
 
+use super::Run;
 use super::report::{Finding, Ran, Stop};
-use super::{Row, Run};
-use crate::decode::op::Slot;
-use crate::decode::texture::{Deed, Outside, Question, Texturing};
+use crate::decode::texture::{BoundaryMode, Query, TextureAccess, TextureOperation};
 use crate::image;
+use crate::row::{Row, Slot};
 use crate::texture::{Lookup, SimTexture, Texel};
 
 fn half_bits(bits: u32) -> u64 {
@@ -42,7 +42,7 @@ impl Run<'_> {
         .into()
     }
 
-    fn find_object(&self, op: &Texturing, handle: u64, lane: usize) -> Ran<Arc<SimTexture>> {
+    fn find_object(&self, op: &TextureAccess, handle: u64, lane: usize) -> Ran<Arc<SimTexture>> {
         let sort = if op.is_surface { "surface" } else { "texture" };
         let found = self
             .context
@@ -55,31 +55,32 @@ impl Run<'_> {
         })
     }
 
-    pub(super) fn texture(&mut self, op: &Texturing, active: Mask) -> Ran {
+    pub(super) fn texture(&mut self, op: &TextureAccess, active: Mask) -> Ran {
         let used = op.kind.map_or(0, |kind| kind.axes() + usize::from(kind == ImageKind::D2Array));
         for &slot in op.coordinates.iter().take(used).chain([&op.object, &op.sampler]) {
             self.consume(slot, active, "the place of a texel");
         }
-        if matches!(op.deed, Deed::Store(..) | Deed::StoreFormatted(_)) {
+        if matches!(op.operation, TextureOperation::Store(..) | TextureOperation::StoreFormatted(_))
+        {
             op.values.iter().for_each(|&slot| self.consume(slot, active, "a surface"));
             self.warp.pace.note_change();
             self.sanitizer.iter_mut().for_each(|sanitizer| sanitizer.changes += 1);
         }
         let mut results = [Row::default(); 4];
         self.for_each_value(*self.row(op.object), active, |run, handle, mask| {
-            let (texture, mut sampler) = (run.find_object(op, handle, first(mask))?, None);
+            let (texture, mut sampler) = (run.find_object(op, handle, first_lane(mask))?, None);
             if let Some(kind) = op.kind.filter(|&kind| kind != texture.image.desc.kind) {
                 let deed = format!("takes a {} for a {kind} one", texture.image.desc);
-                return Err(run.stop(first(mask), deed));
+                return Err(run.stop(first_lane(mask), deed));
             }
             for lane in lanes(mask) {
                 if op.sampler != op.object {
                     sampler = Some(run.find_object(op, run.row(op.sampler)[lane], lane)?);
                 }
-                let values = match op.deed {
-                    Deed::Load(..) | Deed::Store(..) | Deed::StoreFormatted(_) => {
-                        run.surface(op, &texture, lane)?
-                    }
+                let values = match op.operation {
+                    TextureOperation::Load(..)
+                    | TextureOperation::Store(..)
+                    | TextureOperation::StoreFormatted(_) => run.surface(op, &texture, lane)?,
                     _ => widths(
                         run.look_up(op, &texture, sampler.as_ref().unwrap_or(&texture), lane),
                         op.ty,
@@ -100,7 +101,7 @@ impl Run<'_> {
     }
 
     /// The coordinates, and the layer.
-    fn place_of(&self, op: &Texturing, lane: usize) -> ([u32; 3], u32) {
+    fn place_of(&self, op: &TextureAccess, lane: usize) -> ([u32; 3], u32) {
         let is_array = op.kind == Some(ImageKind::D2Array);
         let (layer, rest) =
             op.coordinates.split_at(usize::from(is_array).min(op.coordinates.len()));
@@ -110,7 +111,7 @@ impl Run<'_> {
 
     fn look_up(
         &self,
-        op: &Texturing,
+        op: &TextureAccess,
         texture: &SimTexture,
         sampler: &SimTexture,
         lane: usize,
@@ -120,17 +121,19 @@ impl Run<'_> {
             (&sampler.view.sampling, self.words(&op.offset, lane).map(|it| it as i32));
         let lookup =
             Lookup { texture, sampler, position: place.map(f32::from_bits), layer, offset };
-        match op.deed {
-            Deed::Sample if op.values.len() > 1 => {
+        match op.operation {
+            TextureOperation::Sample if op.values.len() > 1 => {
                 let (x, y) = op.values.split_at(op.values.len() / 2);
                 lookup
                     .with_gradients([x, y].map(|slots| self.words(slots, lane).map(f32::from_bits)))
             }
-            Deed::Sample => lookup.at_level(f32::from_bits(level)),
-            Deed::Gather(channel) => lookup.gathered(channel),
-            Deed::Ask(Question::Side(axis)) => [texture.size(level)[axis]; 4],
-            Deed::Ask(Question::Levels) => [texture.levels(); 4],
-            Deed::Ask(Question::HasNormalizedCoords) => [sampler.normalized_coords.into(); 4],
+            TextureOperation::Sample => lookup.at_level(f32::from_bits(level)),
+            TextureOperation::Gather(channel) => lookup.gathered(channel),
+            TextureOperation::Query(Query::Size(axis)) => [texture.size(level)[axis]; 4],
+            TextureOperation::Query(Query::Levels) => [texture.levels(); 4],
+            TextureOperation::Query(Query::HasNormalizedCoords) => {
+                [sampler.normalized_coords.into(); 4]
+            }
             _ => {
                 let [x, y, z] = [0, 1, 2].map(|axis| place[axis].wrapping_add_signed(offset[axis]));
                 texture.texel([x, y, z | layer], level)
@@ -141,11 +144,11 @@ impl Run<'_> {
     /// The bytes of an access, which are none if it is outside and that is allowed.
     fn surface_bytes<'s>(
         &self,
-        op: &Texturing,
+        op: &TextureAccess,
         surface: &'s SimTexture,
         lane: usize,
         (unit, bytes): (u32, u32),
-        outside: Outside,
+        outside: BoundaryMode,
     ) -> Ran<&'s [AtomicU8]> {
         let (([x, y, z], layer), [width, height, depth]) =
             (self.place_of(op, lane), surface.size(0));
@@ -163,8 +166,8 @@ impl Run<'_> {
         let nearest = [0, 1, 2].map(|axis| asked[axis].clamp(0, last[axis].into()));
         let [x, y, z] = nearest.map(|index| index as u32);
         let found = surface.image.row(surface.level(0), y, z).get(x as usize..(x + bytes) as usize);
-        match (found.filter(|_| nearest == asked || outside == Outside::Clamp), outside) {
-            (None, Outside::Trap) => {
+        match (found.filter(|_| nearest == asked || outside == BoundaryMode::Clamp), outside) {
+            (None, BoundaryMode::Trap) => {
                 let size = [row_bytes, height, depth];
                 Err(self.fault(
                     OutOfBounds,
@@ -176,14 +179,14 @@ impl Run<'_> {
         }
     }
 
-    fn surface(&self, op: &Texturing, surface: &SimTexture, lane: usize) -> Ran<[u64; 4]> {
+    fn surface(&self, op: &TextureAccess, surface: &SimTexture, lane: usize) -> Ran<[u64; 4]> {
         let (format, count) =
             (surface.image.desc.format, (op.results.len() + op.values.len()) as u32);
-        let (size, access, outside) = match op.deed {
-            Deed::Load(size, outside) | Deed::Store(size, outside) => {
+        let (size, access, outside) = match op.operation {
+            TextureOperation::Load(size, outside) | TextureOperation::Store(size, outside) => {
                 (size, (1, size * count), outside)
             }
-            Deed::StoreFormatted(outside) => (
+            TextureOperation::StoreFormatted(outside) => (
                 format.scalar().bytes() as u32,
                 (format.bytes() as u32, format.bytes() as u32),
                 outside,
@@ -194,9 +197,9 @@ impl Run<'_> {
             (self.surface_bytes(op, surface, lane, access, outside)?.chunks(size as usize), [0; 4]);
         for (index, element) in elements.enumerate() {
             let value = op.values.get(index).map_or(0, |&slot| self.row(slot)[lane]);
-            match op.deed {
-                Deed::Load(..) => loaded[index] = image::read(element),
-                Deed::Store(..) => image::write(element, value),
+            match op.operation {
+                TextureOperation::Load(..) => loaded[index] = image::read(element),
+                TextureOperation::Store(..) => image::write(element, value),
                 _ => image::write(element, narrowed(value as u32, format.scalar())),
             }
         }

@@ -1,11 +1,12 @@
 //! The commonest access by far in kernels that take long: a whole warp reads words of one shared
 //! variable. It has a short way of its own, and whatever that declines goes the general way.
 
-use hal_ptx::semantics::{Mask, WARP};
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE};
 
-use super::{Row, Run};
+use super::Run;
 use crate::decode::op::Access;
 use crate::decode::statics::Bank;
+use crate::row::Row;
 
 /// Inlined, it would have each place worked out ahead of the loop over elements, and spilled.
 ///
@@ -13,7 +14,7 @@ use crate::decode::statics::Bank;
 ///
 /// Each place is the byte offset of a word that may be read.
 #[inline(never)]
-unsafe fn gather(values: &mut Row, host: *const u32, places: &[u64; WARP]) {
+unsafe fn gather(values: &mut Row, host: *const u32, places: &[u64; WARP_SIZE]) {
     for (value, &place) in values.iter_mut().zip(places) {
         // SAFETY: the caller vouches for the place.
         *value = unsafe { host.byte_add(place as usize).read() }.into();
@@ -32,7 +33,7 @@ impl Run<'_> {
         };
         let (floor, last) = (index << Bank::SPACING_BITS, len.wrapping_sub(bytes));
         // Each offset is at most `last` if neither of these has its sign set.
-        let (mut any, mut past, mut places) = (0, 0, [0; WARP]);
+        let (mut any, mut past, mut places) = (0, 0, [0; WARP_SIZE]);
         for (place, base) in places.iter_mut().zip(bases.iter()) {
             let offset = (base.wrapping_add(address.offset) & address.mask).wrapping_sub(floor);
             (any, past, *place) = (any | offset, past | last.wrapping_sub(offset), offset);

@@ -6,17 +6,17 @@
 use std::cmp::Reverse;
 use std::sync::atomic::{Ordering, fence};
 
-use hal_ptx::PtxBugClass::OutOfBounds;
-use hal_ptx::semantics::{Mask, WARP, first, lanes, lanes_where};
+use hal_ptx_ir::PtxBugClass::OutOfBounds;
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane, lanes, lanes_where};
 use smallvec::SmallVec;
 
+use super::Context;
 use super::block::Commons;
 use super::report::{Finding, Ran, Stop};
-use super::row::{row, widest};
 use super::stack::Stacks;
-use super::{Context, Row};
 use crate::decode::Routine;
-use crate::decode::op::{Kind, Op, Slot};
+use crate::decode::op::{Kind, Op};
+use crate::row::{Row, Slot, row, widest};
 use crate::sanitize::{Sanitizer, WarpShadow};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -82,7 +82,7 @@ pub(crate) struct Warp {
     pub(crate) rows: Vec<Row>,
     pub(crate) stacks: Stacks,
     /// The member mask that each lane waits with.
-    pub(super) members: [Mask; WARP],
+    pub(super) members: [Mask; WARP_SIZE],
     pub(super) pace: Pace,
     is_waiting: bool,
     is_out_of_trips: bool,
@@ -98,7 +98,7 @@ impl Warp {
             groups: SmallVec::new(),
             rows: Vec::new(),
             stacks: Stacks::new(sanitizes)?,
-            members: [0; WARP],
+            members: [0; WARP_SIZE],
             pace: Pace::default(),
             is_waiting: false,
             is_out_of_trips: false,
@@ -212,7 +212,7 @@ impl<'a> Run<'a> {
     }
 
     pub(crate) fn thread_name(&self, lane: usize) -> String {
-        self.context.thread_name(self.commons.number, self.warp.index * WARP + lane)
+        self.context.thread_name(self.commons.number, self.warp.index * WARP_SIZE + lane)
     }
 
     pub(crate) fn place(&self) -> String {
@@ -274,14 +274,14 @@ impl<'a> Run<'a> {
             };
             match &op.kind {
                 _ if active == 0 => {}
-                Kind::Compute(compute, operands, spread) => {
+                Kind::Compute { compute, operands, propagation: spread } => {
                     self.spread(operands, *spread, active);
                     let frame = &mut self.warp.rows[self.frame as usize..];
                     let written = if active | gone == Mask::MAX { Mask::MAX } else { active };
                     (compute.0)(frame, &code.constants, operands, written);
                 }
                 Kind::Load(access)
-                    if access.is_tile && active == Mask::MAX && self.load_tile(access) => {}
+                    if access.is_shared_word && active == Mask::MAX && self.load_tile(access) => {}
                 Kind::Load(access) => self.load(access, active)?,
                 Kind::Store(access) => self.store(access, active)?,
                 &Kind::Branch(target) if active == mask => {
@@ -320,7 +320,7 @@ impl<'a> Run<'a> {
         mut visit: impl FnMut(&mut Self, u64, Mask) -> Ran,
     ) -> Ran {
         while rest != 0 {
-            let value = values[first(rest)];
+            let value = values[first_lane(rest)];
             let alike = lanes_where(rest, |lane| values[lane] == value);
             visit(self, value, alike)?;
             rest &= !alike;
@@ -333,7 +333,7 @@ impl<'a> Run<'a> {
         self.for_each_value(*self.row(index), active, |run, index, mask| {
             let (index, count) = (index as u32, targets.len());
             let Some(&target) = targets.get(index as usize) else {
-                let (thread, place) = (run.thread_name(first(mask)), run.place());
+                let (thread, place) = (run.thread_name(first_lane(mask)), run.place());
                 let message =
                     format!("{thread} jumps to entry {index} of a table of {count} at {place}");
                 return Err(Finding::new(OutOfBounds, run.pc, message).into());
@@ -348,24 +348,26 @@ impl<'a> Run<'a> {
     #[inline(never)]
     fn step(&mut self, kind: &'a Kind, active: Mask) -> Ran<bool> {
         match *kind {
-            Kind::Special(to, special, component) => self.special(to, special, component, active),
-            Kind::Parameter(to, ty, offset) => self.parameter(to, ty, offset, active),
+            Kind::Special { to, special, component } => {
+                self.special(to, special, component, active)
+            }
+            Kind::Parameter { to, ty, offset } => self.parameter(to, ty, offset, active),
             Kind::Atomic(ref atomic) => self.atomic(atomic, active)?,
-            Kind::Fence(is_for_all) => {
+            Kind::Fence { is_device_wide } => {
                 fence(Ordering::SeqCst);
-                self.note_fence(is_for_all, active);
+                self.note_fence(is_device_wide, active);
             }
             Kind::Copy(ref copy) => self.copy(copy, active)?,
             Kind::Texture(ref texture) => self.texture(texture, active)?,
             Kind::CommitCopies => self.commit_copies(active),
-            Kind::AwaitCopies(left) => self.await_copies(Some(left), active),
+            Kind::WaitCopies(left) => self.await_copies(Some(left), active),
             Kind::Mbarrier(ref mbarrier) => self.mbarrier(mbarrier, active)?,
-            Kind::Alloca(to, size, align) => self.alloca(to, size, align, active)?,
+            Kind::Alloca { to, size, align } => self.alloca(to, size, align, active)?,
             Kind::SaveStack(to) => self.set(to, active, &{ self.warp.stacks.tops }),
             Kind::RestoreStack(from) => self.restore_stack(from, active),
             Kind::Collective(ref collective) => return self.reach_collective(collective, active),
             Kind::Call(ref call) => return self.call(call, active),
-            Kind::Trap => return Err(self.stop(first(active), "traps")),
+            Kind::Trap => return Err(self.stop(first_lane(active), "traps")),
             Kind::Return(routine) => return self.give_back(routine, active).map(|()| false),
             Kind::Switch(index, ref targets) => {
                 return self.switch(index, targets, active).map(|()| false);
@@ -383,7 +385,7 @@ impl<'a> Run<'a> {
                 self.resolve_collectives();
                 return Ok(false);
             }
-            Kind::Compute(..) | Kind::Load(_) | Kind::Store(_) => {}
+            Kind::Compute { .. } | Kind::Load(_) | Kind::Store(_) => {}
         }
         Ok(true)
     }

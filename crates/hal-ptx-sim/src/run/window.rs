@@ -2,15 +2,16 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use hal_ptx::PtxBugClass::{AddressSpace, Misaligned, OutOfBounds};
-use hal_ptx::ir::Space;
-use hal_ptx::semantics::{Mask, first};
+use hal_ptx_ir::PtxBugClass::{AddressSpace, Misaligned, OutOfBounds};
+use hal_ptx_ir::ir::Space;
+use hal_ptx_ir::semantics::{Mask, first_lane};
 
+use super::Run;
 use super::report::{Finding, Ran, Stop};
-use super::{Row, Run};
 use crate::decode::op::Address;
 use crate::decode::statics::{Bank, PARAMETERS, SHARED_ADDRESSES, window};
 use crate::memory::{Allocation, Heap};
+use crate::row::Row;
 
 /// A variable, a buffer, or a thread's stack.
 #[derive(Clone, Copy)]
@@ -139,8 +140,8 @@ impl Run<'_> {
     }
 
     fn global_window(&mut self, address: u64) -> Option<Window> {
-        let (views, stretch) = (&self.context.views, Heap::stretch_of(address));
-        let near = views.iter().filter(|view| Heap::stretch_of(view.address) == stretch);
+        let (views, stretch) = (&self.context.views, Heap::region_of(address));
+        let near = views.iter().filter(|view| Heap::region_of(view.address) == stretch);
         // Of those that hold it, the one that reaches furthest; else the last one before it.
         let nearest =
             near.max_by_key(|view| (view.address <= address).then_some(view.address + view.len));
@@ -160,7 +161,7 @@ impl Run<'_> {
     /// The block keeps it alive from here on.
     pub(crate) fn allocation(&mut self, address: u64) -> Option<&Allocation> {
         use std::collections::hash_map::Entry;
-        let stretch = Heap::stretch_of(address);
+        let stretch = Heap::region_of(address);
         Some(match self.commons.reached.entry(stretch) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(room) => room.insert(self.context.machine.heap.find(stretch)?),
@@ -174,7 +175,7 @@ impl Run<'_> {
         if piece.rest == 0 {
             return Ok(false);
         }
-        let lane = first(piece.rest);
+        let lane = first_lane(piece.rest);
         let address = piece.address(lane);
         let Some(window) = self.window(address).filter(|it| usage.may_reach(it.space)) else {
             return Err(self.bad_address(lane, address, usage));

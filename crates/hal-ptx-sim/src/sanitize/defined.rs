@@ -1,11 +1,12 @@
 //! Undefined values. Compilers move them about freely, so one is a finding only where it decides
 //! something or reaches global memory.
 
-use hal_ptx::PtxBugClass::{self, UninitRegister, UninitShared, WarpMask};
-use hal_ptx::quoted;
-use hal_ptx::semantics::{Mask, first, lanes_where};
+use hal_ptx_ir::PtxBugClass::{self, UninitRegister, UninitShared, WarpMask};
+use hal_ptx_ir::finding::quoted;
+use hal_ptx_ir::semantics::{Mask, first_lane, lanes_where};
 
-use crate::decode::op::{Home, Operands, Slot, Spread};
+use crate::decode::op::{Propagation, Storage};
+use crate::row::{Operands, Slot};
 use crate::run::{Finding, Run};
 
 /// Why a value is undefined: an index into the sanitizer's sources.
@@ -115,7 +116,7 @@ impl Run<'_> {
     pub(crate) fn undefined(&mut self, slot: Slot, mask: Mask) -> Undefined {
         let mut undefined = self.undefined_lanes(slot).within(mask);
         if undefined.lanes != 0 && undefined.origin == Origin::UNWRITTEN {
-            undefined.origin = self.unwritten_register(slot, first(undefined.lanes));
+            undefined.origin = self.unwritten_register(slot, first_lane(undefined.lanes));
         }
         undefined
     }
@@ -125,7 +126,7 @@ impl Run<'_> {
         self.originate(Cause::Register(slot.index()), |run| {
             let routine = run.context.code.routine_at(run.pc);
             let function = run.context.kernel.loaded.listing.module.function(routine.function);
-            let name = match routine.owners.get(&slot.index()) {
+            let name = match routine.register_of_row.get(&slot.index()) {
                 Some(&id) => quoted(&function.register_name(id)),
                 None if slot == Slot::CARRY => "the carry flag".to_owned(),
                 None => "a register".to_owned(),
@@ -143,7 +144,7 @@ impl Run<'_> {
 
     /// Before an operation computes: marks its result.
     #[inline(always)]
-    pub(crate) fn spread(&mut self, operands: &Operands, spread: Spread, active: Mask) {
+    pub(crate) fn spread(&mut self, operands: &Operands, spread: Propagation, active: Mask) {
         if self.warp.shadow.is_some() {
             let any =
                 operands.from.iter().fold(0, |any, &slot| any | self.undefined_lanes(slot).lanes);
@@ -160,23 +161,23 @@ impl Run<'_> {
     fn result(
         &mut self,
         &Operands { from, .. }: &Operands,
-        spread: Spread,
+        spread: Propagation,
         active: Mask,
     ) -> Undefined {
         let [a, b, c, d] = from.map(|slot| self.undefined(slot, active));
         let any = a.or(b).or(c).or(d);
         match spread {
-            Spread::Any => any,
-            Spread::All => {
+            Propagation::Any => any,
+            Propagation::All => {
                 let registers =
                     from.iter().zip([a, b, c, d]).filter(|(slot, _)| !slot.is_constant());
                 registers.fold(any, |all, (_, each)| all.within(each.lanes))
             }
-            Spread::Select => {
+            Propagation::Select => {
                 let takes_first = self.row(from[2]).truths();
                 c.or(a.within(takes_first)).or(b.within(!takes_first))
             }
-            Spread::Decided(by) => {
+            Propagation::ShortCircuit(by) => {
                 let decides = |slot: Slot, undefined: Undefined| {
                     (self.row(slot).truths() ^ Mask::from(!by).wrapping_neg()) & !undefined.lanes
                 };
@@ -201,7 +202,8 @@ impl Run<'_> {
             return Undefined { lanes, ..values };
         }
         let origin = self.originate(Cause::AbsentLane, |run| {
-            let (thread, source) = (run.thread_name(first(absent)), source(first(absent)));
+            let (thread, source) =
+                (run.thread_name(first_lane(absent)), source(first_lane(absent)));
             format!("{thread} reads lane {source} at {}, which takes no part", run.place())
         });
         Undefined { lanes: absent, origin }.or(Undefined { lanes, ..values })
@@ -237,7 +239,7 @@ impl Run<'_> {
         if is_known || !sanitizer.wants(class, *pc, self.pc) {
             return;
         }
-        let thread = self.thread_name(first(undefined.lanes));
+        let thread = self.thread_name(first_lane(undefined.lanes));
         let message =
             format!("{deed}, and such a value reaches {use_} in {thread} at {}", self.place());
         let finding =
@@ -246,22 +248,22 @@ impl Run<'_> {
     }
 
     /// Of an argument or a result, which counts as defined if any of it is.
-    pub(crate) fn origin_at(&mut self, home: Home, lane: usize) -> Origin {
+    pub(crate) fn origin_at(&mut self, home: Storage, lane: usize) -> Origin {
         match (home, &self.warp.stacks.origins) {
-            (Home::Local { offset, bytes }, Some(origins)) => common_origin(
+            (Storage::Local { offset, bytes }, Some(origins)) => common_origin(
                 origins[self.local_index(self.frame, lane, offset)..][..bytes as usize]
                     .iter()
                     .copied(),
             ),
-            (Home::Row(slot), _) => self.undefined(slot, 1 << lane).at(lane),
+            (Storage::Row(slot), _) => self.undefined(slot, 1 << lane).at(lane),
             _ => Origin::DEFINED,
         }
     }
 
-    pub(crate) fn mark_home(&mut self, home: Home, lane: usize, origin: Origin) {
+    pub(crate) fn mark_home(&mut self, home: Storage, lane: usize, origin: Origin) {
         match home {
-            Home::Row(slot) => self.mark(slot, 1 << lane, Undefined::of_lane(lane, origin)),
-            Home::Local { offset, bytes } => {
+            Storage::Row(slot) => self.mark(slot, 1 << lane, Undefined::of_lane(lane, origin)),
+            Storage::Local { offset, bytes } => {
                 let at = self.local_index(self.frame, lane, offset);
                 self.warp
                     .stacks

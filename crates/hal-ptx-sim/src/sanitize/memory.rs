@@ -2,14 +2,15 @@
 
 use std::ops::Range;
 
-use hal_ptx::ir::Space;
-use hal_ptx::semantics::{Mask, first, lanes, lanes_where};
+use hal_ptx_ir::ir::Space;
+use hal_ptx_ir::semantics::{Mask, first_lane, lanes, lanes_where};
 
 use super::defined::{Cause, common_origin};
 use super::race::{Deed, Element, Found};
 use super::{Origin, Undefined};
-use crate::decode::op::{Access, Atomic, Slot, Strength};
+use crate::decode::op::{Access, Atomic, Strength};
 use crate::memory::Allocation;
+use crate::row::Slot;
 use crate::run::{Finding, Piece, Run};
 
 fn elements(access: &Access) -> impl Iterator<Item = (Slot, Element)> {
@@ -90,7 +91,7 @@ impl Run<'_> {
         if found.unwritten == 0 {
             return found.stored;
         }
-        let (lane, is_local) = (first(found.unwritten), piece.window.space == Space::Local);
+        let (lane, is_local) = (first_lane(found.unwritten), piece.window.space == Space::Local);
         let cause = if is_local { Cause::Local } else { Cause::Memory(piece.window.start) };
         let origin = self.originate(cause, |run| {
             let start = if is_local { run.warp.stacks.index(lane, 0) as u64 } else { 0 };
@@ -108,7 +109,7 @@ impl Run<'_> {
     pub(crate) fn check_load(&mut self, piece: &Piece, access: &Access) {
         for (slot, element) in elements(access) {
             // Core has seen to it that a translated kernel's promise holds.
-            let undefined = match access.is_unchanging && self.context.kernel.is_translated {
+            let undefined = match access.is_non_coherent && self.context.kernel.is_translated {
                 true => self.unwritten(piece, element),
                 false => self.look(piece, element, Deed::Read),
             };
@@ -119,7 +120,7 @@ impl Run<'_> {
     fn note_store(&mut self, piece: &Piece, element: Element) {
         if piece.window.space == Space::Global {
             self.in_allocation(piece, element, |allocation, range| {
-                allocation.note_written(range);
+                allocation.mark_written(range);
                 true
             });
         }
@@ -163,7 +164,7 @@ impl Run<'_> {
             let undefined = self.look(piece, element, Deed::Update);
             self.note_store(piece, element);
             self.mark(slot, piece.lanes, undefined);
-            if undefined.lanes != 0 && !atomic.replaces {
+            if undefined.lanes != 0 && !atomic.is_exchange {
                 self.report_undefined(undefined, "an atomic");
             }
         }

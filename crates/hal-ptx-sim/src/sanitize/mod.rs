@@ -10,16 +10,16 @@ mod synchronisation;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use hal_ptx::PtxBugClass::{self, MissingBarrierSync, UninitShared};
-use hal_ptx::semantics::order::{Clock, Order};
-use hal_ptx::semantics::{Mask, WARP};
+use hal_ptx_ir::PtxBugClass::{self, MissingBarrierSync, UninitShared};
+use hal_ptx_ir::semantics::order::{Clock, Order};
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE};
 
 use self::defined::{Cause, Source};
 pub(crate) use self::defined::{Origin, Undefined};
 use self::shadow::Shadow;
 use self::skim::Skim;
 use self::synchronisation::{Copy, Published};
-use crate::decode::op::Slot;
+use crate::row::Slot;
 use crate::run::Finding;
 
 const MOST_FINDINGS: usize = 16;
@@ -131,9 +131,9 @@ pub(crate) struct WarpShadow {
     undefined: Vec<Undefined>,
     /// The lanes that have stored since they were at a barrier, and where each last did.
     has_stored: Mask,
-    last_stores: [u32; WARP],
+    last_stores: [u32; WARP_SIZE],
     /// For each lane, the copies in flight, and how many groups of them it has committed.
-    copies: [(Vec<Copy>, u32); WARP],
+    copies: [(Vec<Copy>, u32); WARP_SIZE],
 }
 
 impl WarpShadow {

@@ -1,17 +1,18 @@
 //! Races: two accesses to a place, one of them a write, that nothing orders.
 
 use foldhash::HashMap;
-use hal_ptx::PtxBugClass::{AsyncCopy, MissingBarrierSync};
-use hal_ptx::ir::Space;
-use hal_ptx::semantics::order::Order;
-use hal_ptx::semantics::{Mask, WARP, first, lanes, lanes_where};
+use hal_ptx_ir::PtxBugClass::{AsyncCopy, MissingBarrierSync};
+use hal_ptx_ir::ir::Space;
+use hal_ptx_ir::semantics::order::Order;
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane, lanes, lanes_where};
 
 use super::defined::common_origin;
 use super::shadow::{Cell, Recent, Shadow, Stamp};
 use super::synchronisation::Published;
 use super::{Origin, Undefined};
 use crate::decode::op::Strength;
-use crate::run::{Finding, Piece, Row, Run};
+use crate::row::Row;
+use crate::run::{Finding, Piece, Run};
 
 /// What an operation does to an element of memory.
 #[derive(Clone, Copy)]
@@ -69,7 +70,7 @@ impl Knowledge<'_> {
         let (thread, strengths) = (usize::from(earlier.thread), [earlier.strength, later.strength]);
         let is_in_step = strengths == [Strength::Volatile; 2]
             && earlier.warp() == later.warp()
-            && self.in_step >> (thread % WARP) & 1 != 0;
+            && self.in_step >> (thread % WARP_SIZE) & 1 != 0;
         // A loop of compare-and-swap starts from a plain read, whose value is only a guess.
         let is_guess = !both_write && strengths.contains(&Strength::Swap);
         if is_guess || (strengths.iter().all(|it| it.is_strong()) && !is_in_step) {
@@ -117,7 +118,7 @@ impl Knowledge<'_> {
         deed: Deed<'_>,
         value: u32,
     ) -> Option<(Stamp, bool)> {
-        let (lane, latest) = (usize::from(stamp.thread) % WARP, cell.writes.0[0]);
+        let (lane, latest) = (usize::from(stamp.thread) % WARP_SIZE, cell.writes.0[0]);
         let reads = matches!(deed, Deed::Read);
         let racing = |recent: &[Stamp; 2], both_write: bool| {
             recent.iter().copied().find(|earlier| self.races(earlier, &stamp, both_write))
@@ -170,8 +171,10 @@ impl Run<'_> {
         let reads = matches!(deed, Deed::Read);
         let publishes = strength.is_strong() && !reads && self.publish();
         let (is_shared, warp) = (piece.window.space == Space::Shared, self.warp.index);
-        let is_indexed =
-            || piece.offsets.which(|it| it != piece.offsets[first(piece.lanes)]) & piece.lanes != 0;
+        let is_indexed = || {
+            piece.offsets.which(|it| it != piece.offsets[first_lane(piece.lanes)]) & piece.lanes
+                != 0
+        };
         let counts_on_step = is_shared
             && strength == Strength::Volatile
             && !self.context.kernel.loaded.listing.module.architecture.is_lockstep()
@@ -193,7 +196,7 @@ impl Run<'_> {
             in_step: if counts_on_step { piece.lanes } else { 0 },
         };
         let memory = if is_shared { &mut shadow.shared } else { &mut sanitizer.global };
-        let (time, thread) = (shadow.order.now(), (warp * WARP) as u16);
+        let (time, thread) = (shadow.order.now(), (warp * WARP_SIZE) as u16);
         let stamp = Stamp { block, time, pc: self.pc, thread, strength, publishes };
         let rest = match deed {
             Deed::Write(values, undefined)

@@ -1,7 +1,7 @@
 //! What is remembered of each word of memory that a launch touches.
 
 use foldhash::HashMap;
-use hal_ptx::semantics::{Mask, WARP};
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE};
 
 use super::Origin;
 use crate::decode::op::Strength;
@@ -23,7 +23,7 @@ pub(super) struct Stamp {
 impl Stamp {
     #[inline(always)]
     pub(super) fn warp(&self) -> (u32, usize) {
-        (self.block, usize::from(self.thread) / WARP)
+        (self.block, usize::from(self.thread) / WARP_SIZE)
     }
 
     /// The further apart two threads are, the less can order them.

@@ -1,6 +1,6 @@
 //! Reads of shared memory that cannot race with anything so far, and are only noted.
 
-use hal_ptx::semantics::WARP;
+use hal_ptx_ir::semantics::WARP_SIZE;
 
 use super::shadow::Stamp;
 use super::{BlockShadow, Origin};
@@ -16,7 +16,7 @@ pub(super) struct Skim {
     stamp: Stamp,
     bytes: u32,
     /// In all of the block's shared memory.
-    offsets: [u32; WARP],
+    offsets: [u32; WARP_SIZE],
 }
 
 impl BlockShadow {
@@ -40,7 +40,7 @@ impl BlockShadow {
 impl Run<'_> {
     /// Notes a read at `start` plus each offset, if all that it reads is settled and defined.
     #[inline(always)]
-    pub(crate) fn skim(&mut self, access: &Access, start: u64, offsets: &[u64; WARP]) -> bool {
+    pub(crate) fn skim(&mut self, access: &Access, start: u64, offsets: &[u64; WARP_SIZE]) -> bool {
         let (block, bytes) = (self.commons.number as u32, 4 * access.values.len() as u32);
         let has_address = self.undefined(access.address.base, u32::MAX).lanes == 0;
         let Some(shadow) = &mut self.commons.shadow else { return true };
@@ -60,9 +60,9 @@ impl Run<'_> {
         if is_stale || shadow.skims.len() == MOST_SKIMS {
             shadow.enter_skims();
         }
-        let (time, thread) = (shadow.order.now(), (self.warp.index * WARP) as u16);
+        let (time, thread) = (shadow.order.now(), (self.warp.index * WARP_SIZE) as u16);
         let stamp = Stamp { block, time, pc: self.pc, thread, ..Stamp::default() };
-        let mut skim = Skim { stamp, bytes, offsets: [0; WARP] };
+        let mut skim = Skim { stamp, bytes, offsets: [0; WARP_SIZE] };
         for (to, offset) in skim.offsets.iter_mut().zip(offsets) {
             *to = (start + offset) as u32;
         }

@@ -3,16 +3,17 @@
 //! A fence and then a strong write pass on all that came before, to whoever reads such a write
 //! strongly. Which flag was read is not told apart: that can hide a race, but makes none up.
 
-use hal_ptx::PtxBugClass::WarpMask;
-use hal_ptx::semantics::order::Clock;
-use hal_ptx::semantics::{Mask, WARP, lanes};
+use hal_ptx_ir::PtxBugClass::WarpMask;
+use hal_ptx_ir::semantics::order::Clock;
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE, lanes};
 
 use super::Undefined;
 use super::race::{Deed, Element};
 use super::shadow::Stamp;
 use crate::decode::Executable;
 use crate::decode::op::{Callee, Kind, Strength};
-use crate::run::{Finding, Piece, Row, Run};
+use crate::row::Row;
+use crate::run::{Finding, Piece, Run};
 
 /// For each warp of a block, the time before which its accesses have been passed on to other blocks.
 pub(super) struct Published(Box<[u32]>);
@@ -115,7 +116,7 @@ impl Run<'_> {
         if is_for_all {
             let latest = |warp: &[u32]| warp.iter().copied().fold(shadow.order.floor(), u32::max);
             shadow.fenced_for_all =
-                Some(Published(shadow.fenced.chunks(WARP).map(latest).collect()));
+                Some(Published(shadow.fenced.chunks(WARP_SIZE).map(latest).collect()));
         }
     }
 

@@ -1,7 +1,7 @@
 //! What the sanitizer finds, and what it lets be.
 
 use hal_core::{Grid, MemoryDomain};
-use hal_ptx::{Category, PtxBugClass};
+use hal_ptx_ir::{Category, PtxBugClass};
 
 use crate::{fixture, launch, load, module, open, rules, run};
 

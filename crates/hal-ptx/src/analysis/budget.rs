@@ -2,7 +2,7 @@
 //!
 //! The unit is roughly one instruction for one warp.
 
-use crate::ir::{Function, Module};
+use hal_ptx_ir::ir::{Function, Module};
 
 /// What a module of one small kernel may take.
 const FOR_MODULE: u64 = 1_500_000;

@@ -1,11 +1,11 @@
 //! Which blocks the runs of a kernel have reached, and how to steer a run into the rest.
 
 use foldhash::HashMap;
+use hal_ptx_ir::ir::FunctionId;
+use hal_ptx_ir::ir::Site;
 
 use super::library::Library;
 use super::routine::Routine;
-use crate::ir::FunctionId;
-use crate::ir::Site;
 
 /// What is known of a block, from less to more.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

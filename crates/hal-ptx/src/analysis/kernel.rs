@@ -1,5 +1,8 @@
 //! Chooses the runs of one kernel, and weighs what they find.
 
+use hal_ptx_ir::finding::{Diagnostic, Finding};
+use hal_ptx_ir::{Category, Severity};
+
 use super::coverage::Coverage;
 use super::library::Library;
 use super::log::Log;
@@ -7,8 +10,7 @@ use super::routine::Routine;
 use super::run::{Ending, Outcome, Plan, run};
 use super::shape::Shape;
 use super::trial::Trial;
-use crate::finding::{Fault, Finding};
-use crate::{Category, KernelReport, Severity};
+use crate::KernelReport;
 
 /// How many runs may be steered towards code that the trials do not reach.
 const STEERED_RUNS: usize = 8;
@@ -152,9 +154,9 @@ pub(super) fn analyse<'a>(
             entry.message += &format!("; the block is a guess, {}", describe(shape));
         }
         findings.push(Finding {
-            fault: Fault::new(entry.class, entry.message),
+            diagnostic: Diagnostic::new(entry.class, entry.message),
             severity,
-            place: library.place(entry.site),
+            location: library.place(entry.site),
             function: Some(kernel.id),
             related: entry.related.map(|(site, part)| (library.place(site), part)),
         });

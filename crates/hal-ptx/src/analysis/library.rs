@@ -1,13 +1,14 @@
 //! What all runs of a module's kernels share.
 
+use hal_ptx_ir::finding::Location;
+use hal_ptx_ir::ir::{Form, FunctionId, Module, Opcode, Site};
+use hal_ptx_ir::semantics::{self, Computation, Lanewise};
+use hal_ptx_ir::source::Source;
+
 use super::routine::Routine;
-use crate::finding::Place;
-use crate::ir::{Form, FunctionId, Module, Opcode, Site};
-use crate::semantics::{self, Lanewise, Meaning};
-use crate::source::Source;
 
 /// By form: what it computes, and what it makes of memory if it is atomic.
-pub(super) type Semantics = (Option<Meaning>, Option<Lanewise>);
+pub(super) type Semantics = (Option<Computation>, Option<Lanewise>);
 
 pub(super) struct Library<'a> {
     pub(super) module: &'a Module,
@@ -19,8 +20,12 @@ pub(super) struct Library<'a> {
 
 pub(super) fn semantics(module: &Module) -> Vec<Semantics> {
     let updates = |form: &Form| matches!(form.opcode, Opcode::Atom | Opcode::Red | Opcode::Redux);
-    let of =
-        |form| (semantics::meaning(form), updates(form).then(|| semantics::update(form)).flatten());
+    let of = |form| {
+        (
+            semantics::computation(form),
+            updates(form).then(|| semantics::atomic_operation(form)).flatten(),
+        )
+    };
     module.forms.iter().map(of).collect()
 }
 
@@ -53,8 +58,8 @@ impl<'a> Library<'a> {
         result
     }
 
-    pub(super) fn place(&self, site: Site) -> Place {
-        Place::of(self.module, site)
+    pub(super) fn place(&self, site: Site) -> Location {
+        Location::of(self.module, site)
     }
 
     pub(super) fn line(&self, site: Site) -> usize {

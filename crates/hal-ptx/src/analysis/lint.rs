@@ -1,16 +1,17 @@
 //! Findings that need no run.
 
+use hal_ptx_ir::finding::{Diagnostic, Finding, Location, quoted};
+use hal_ptx_ir::ir::{Opcode, Site, Span};
+use hal_ptx_ir::{PtxBugClass, Severity};
+
 use super::library::Library;
 use super::routine::{Input, Routine, Uses};
-use crate::finding::{Fault, Finding, Place, quoted};
-use crate::ir::{Opcode, Site, Span};
-use crate::{PtxBugClass, Severity};
 
-fn warning(class: PtxBugClass, message: String, place: Place) -> Finding {
+fn warning(class: PtxBugClass, message: String, location: Location) -> Finding {
     Finding {
-        fault: Fault::new(class, message),
+        diagnostic: Diagnostic::new(class, message),
         severity: Severity::Warning,
-        place,
+        location,
         function: None,
         related: None,
     }
@@ -27,7 +28,7 @@ pub(super) fn non_ascii(text: &str) -> Option<Finding> {
         u32::from(character)
     );
     let span = Span { start: start as u32, end: (start + character.len_utf8()) as u32 };
-    Some(warning(PtxBugClass::NonAscii, message, Place { span, mark: None }))
+    Some(warning(PtxBugClass::NonAscii, message, Location { span, debug_loc: None }))
 }
 
 /// The first arithmetic on a register that nothing writes. Compilers do copy and select such
@@ -46,10 +47,10 @@ pub(super) fn never_written(library: &Library, routine: &Routine) -> Option<Find
         let slot = slots.find(|&slot| !routine.uses[slot as usize].contains(Uses::WRITTEN))?;
         let message =
             format!("{} is read, but is never written", quoted(&routine.register_name(slot)));
-        let place = library.place(Site { function: routine.id.0, index });
+        let location = library.place(Site { function: routine.id.0, index });
         Some(Finding {
             function: Some(routine.id),
-            ..warning(PtxBugClass::UninitRegister, message, place)
+            ..warning(PtxBugClass::UninitRegister, message, location)
         })
     })
 }

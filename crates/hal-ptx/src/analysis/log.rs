@@ -1,7 +1,7 @@
 //! Findings while they are gathered from several runs.
 
-use crate::ir::Site;
-use crate::{Category, PtxBugClass};
+use hal_ptx_ir::ir::Site;
+use hal_ptx_ir::{Category, PtxBugClass};
 
 /// One mistake often shows at many instructions, so a kernel reports only so many of a rule.
 const MOST_OF_A_RULE: usize = 4;

@@ -19,11 +19,12 @@ mod shape;
 mod trial;
 
 use foldhash::HashSet;
+use hal_ptx_ir::PtxBugClass;
+use hal_ptx_ir::finding::{Finding, quoted};
+use hal_ptx_ir::ir::{Function, FunctionId, Module, Version};
+use hal_ptx_ir::source::Source;
 
-use crate::finding::{Finding, quoted};
-use crate::ir::{Function, FunctionId, Module, Version};
-use crate::source::Source;
-use crate::{KernelReport, PtxBugClass};
+use crate::KernelReport;
 use budget::Budget;
 use library::Library;
 
@@ -70,7 +71,7 @@ pub(crate) fn analyse(
             });
             if findings[first..]
                 .iter()
-                .all(|finding| finding.fault.class != PtxBugClass::UninitRegister)
+                .all(|finding| finding.diagnostic.class != PtxBugClass::UninitRegister)
             {
                 findings.extend(lint::never_written(library, routine));
             }
@@ -99,7 +100,7 @@ pub(crate) fn analyse(
 
 /// Drops the lint of a function's unwritten register, if a run from `first` on has reported one.
 fn remove_repeated_lints(findings: &mut Vec<Finding>, first: usize) {
-    let is_uninit = |finding: &Finding| finding.fault.class == PtxBugClass::UninitRegister;
+    let is_uninit = |finding: &Finding| finding.diagnostic.class == PtxBugClass::UninitRegister;
     let of_runs = findings.split_off(first);
     let shown: HashSet<_> =
         of_runs.iter().filter(|it| is_uninit(it)).map(|it| it.function).collect();

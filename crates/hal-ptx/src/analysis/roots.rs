@@ -1,10 +1,10 @@
 //! The device functions that are run by themselves, since no run of a kernel would reach them.
 
-use crate::ir::{FunctionId, Linkage, Module, Symbol};
+use hal_ptx_ir::ir::{FunctionId, Linkage, Module, Symbol};
 
 /// The functions that a function names, other than itself.
 fn callees(module: &Module, id: FunctionId) -> impl Iterator<Item = FunctionId> {
-    let named = module.function(id).mentions.iter().filter_map(|&symbol| match symbol {
+    let named = module.function(id).references.iter().filter_map(|&symbol| match symbol {
         Symbol::Function(callee) => Some(module.definition(callee)),
         _ => None,
     });

@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
-
-use super::library::Library;
-use crate::ir::flow::Flow;
-use crate::ir::{
+use hal_ptx_ir::cfg::ControlFlowGraph;
+use hal_ptx_ir::ir::{
     Base, Form, Function, FunctionId, Modifier, Opcode, Operand, Parameter, Register, Space,
     Special, VariableId,
 };
-use crate::semantics::{self, Lanewise, Meaning};
+use hal_ptx_ir::semantics::{self, Computation, Lanewise};
+
+use super::library::Library;
 
 /// An index into a frame's registers.
 pub(super) type Slot = u32;
@@ -50,7 +50,7 @@ impl Input {
 
 pub(super) struct Step<'a> {
     pub(super) form: &'a Form,
-    pub(super) meaning: Option<&'a Meaning>,
+    pub(super) meaning: Option<&'a Computation>,
     /// What an atomic or a reduction computes.
     pub(super) update: Option<&'a Lanewise>,
     pub(super) guard: Option<Input>,
@@ -82,7 +82,7 @@ pub(super) enum Home {
 pub(super) struct Routine<'a> {
     pub(super) id: FunctionId,
     pub(super) function: &'a Function,
-    pub(super) flow: Flow,
+    pub(super) flow: ControlFlowGraph,
     pub(super) steps: Vec<Step<'a>>,
     outputs: Vec<Slot>,
     inputs: Vec<Input>,
@@ -135,7 +135,9 @@ impl Numbering {
             Operand::Constant(constant) => ((Term::Zero, 64), constant.bits() as i64),
             Operand::Special(special, component) => ((Term::Special(special, component), 64), 0),
             Operand::Variable(id) => ((Term::Variable(id), 64), 0),
-            Operand::Element(id, None, offset) => ((Term::Variable(id), 64), offset.into()),
+            Operand::Element { array: id, index: None, offset } => {
+                ((Term::Variable(id), 64), offset.into())
+            }
             Operand::Function(id) => ((Term::Function(id), 64), 0),
             Operand::Sum(base, offset) | Operand::Address(base, offset) => match base {
                 Base::Zero => ((Term::Zero, 64), offset),
@@ -154,7 +156,7 @@ impl<'a> Routine<'a> {
         if !function.is_defined || function.unknown.is_some() {
             return None;
         }
-        let flow = Flow::new(library.module, function)?;
+        let flow = ControlFlowGraph::new(library.module, function)?;
         let mut numbering = Numbering {
             registers: vec![u32::MAX; 2],
             first_own: function.registers.first().map_or(u32::MAX, |names| names.first),
@@ -168,7 +170,7 @@ impl<'a> Routine<'a> {
             let (first_output, first_input) = (outputs.len() as u32, inputs.len() as u32);
             // A call's results may be variables, so all its operands count as inputs.
             let is_call = form.opcode == Opcode::Call;
-            let written = if is_call { 0 } else { instruction.written.into() };
+            let written = if is_call { 0 } else { instruction.destination_count.into() };
             let (destinations, sources) = function.operands_of(instruction).split_at(written);
             for operand in destinations.iter().flat_map(|operand| function.scalars(operand)) {
                 outputs.push(match *operand {
@@ -213,7 +215,7 @@ impl<'a> Routine<'a> {
         let parameters =
             function.inputs.iter().map(|parameter| numbering.home(parameter)).collect();
         let results = function.results.iter().map(|parameter| numbering.home(parameter)).collect();
-        let has = |block: &crate::ir::flow::Block, test: fn(&Form) -> bool| {
+        let has = |block: &hal_ptx_ir::cfg::Block, test: fn(&Form) -> bool| {
             steps[block.start as usize..block.end as usize].iter().any(|step| test(step.form))
         };
         let cooperates = flow.blocks.iter().map(|block| has(block, cooperates)).collect();

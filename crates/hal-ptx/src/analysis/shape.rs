@@ -1,9 +1,8 @@
 //! The block that a kernel is run with: given, declared, or guessed.
 
 use foldhash::HashSet;
-
-use crate::ir::{FunctionId, Module, Operand, Special, Symbol};
-use crate::signature::{MAX_BLOCK_THREADS, threads_of};
+use hal_ptx_ir::ir::{FunctionId, Module, Operand, Special, Symbol};
+use hal_ptx_ir::signature::{MAX_BLOCK_THREADS, threads_of};
 
 pub(super) type Shape = [u32; 3];
 
@@ -63,12 +62,12 @@ fn axes_of(module: &Module, axes: &[u8], kernel: FunctionId, mut steps: usize) -
     let (mut seen, mut pending, mut most) = (HashSet::default(), vec![kernel], 0);
     while let Some(id) = pending.pop().map(|id| module.definition(id)) {
         most = most.max(axes[id.0 as usize]);
-        let mentions = &module.function(id).mentions;
-        pending.extend(mentions.iter().take(steps).filter_map(|&symbol| match symbol {
+        let references = &module.function(id).references;
+        pending.extend(references.iter().take(steps).filter_map(|&symbol| match symbol {
             Symbol::Function(callee) if seen.insert(callee) => Some(callee),
             _ => None,
         }));
-        steps = steps.saturating_sub(mentions.len());
+        steps = steps.saturating_sub(references.len());
     }
     most
 }
@@ -81,11 +80,11 @@ pub(super) fn candidates(
     given: Option<Shape>,
 ) -> Vec<Shape> {
     let kernel = module.function(id);
-    let most = kernel.largest_block.map_or(u32::MAX, threads_of);
+    let most = kernel.max_block.map_or(u32::MAX, threads_of);
     let axes = axes_of(module, axes, id, 1024 + kernel.instructions.len());
     let mut shapes = match (
         kernel.required_block.or(given.filter(|&block| threads_of(block) <= most)),
-        kernel.largest_block,
+        kernel.max_block,
     ) {
         (Some(block), _) => vec![block],
         // `__launch_bounds__` gives only the product.

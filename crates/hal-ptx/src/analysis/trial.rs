@@ -1,6 +1,6 @@
 //! The arguments and data that a block is run with, as the real ones are not known.
 
-use crate::ir::{Class, Type};
+use hal_ptx_ir::ir::{Class, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Trial {

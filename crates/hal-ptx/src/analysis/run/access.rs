@@ -1,17 +1,17 @@
 //! From an address to a place: its space, its bounds and its alignment.
 
+use hal_ptx_ir::PtxBugClass::{AddressSpace, OutOfBounds};
+use hal_ptx_ir::ir::{Opcode, Space};
 use smallvec::SmallVec;
 
 use super::Run;
 use super::layout::{MOST_SHARED, WINDOW};
 use super::report::{Claim, Sureness};
 use super::state::Op;
-use super::value::{Marks, Mask, Taint, Value, first, lanes, lanes_where, lanes_with};
-use crate::PtxBugClass::{AddressSpace, OutOfBounds};
+use super::value::{Marks, Mask, Taint, Value, first_lane, lanes, lanes_where, lanes_with};
 use crate::analysis::log::Subject;
 use crate::analysis::routine::Input;
 use crate::analysis::trial::{POINTER_SHIFT, Trial};
-use crate::ir::{Opcode, Space};
 
 /// What some lanes of an instruction reach.
 #[derive(Clone, Copy)]
@@ -87,7 +87,7 @@ impl Run<'_> {
         let (mut parts, mut rest) = (SmallVec::new(), op.mask());
         let is_named = address.marks.taint.contains(Taint::ADDRESS);
         while rest != 0 {
-            let leader = address.lanes[first(rest)];
+            let leader = address.lanes[first_lane(rest)];
             let found = if is_named { self.layout.find(leader) } else { None };
             let mask = match found {
                 _ if address.is_uniform || !is_named => rest,
@@ -101,7 +101,7 @@ impl Run<'_> {
                         (leader - leader % (1 << 30) + reach.start, reach.end - reach.start);
                     lanes_with(rest, &address.lanes, |address| address.wrapping_sub(low) < width)
                 }
-            } | 1 << first(rest);
+            } | 1 << first_lane(rest);
             rest &= !mask;
             let op = Op { group: super::state::Group { mask, ..op.group }, ..*op };
             let part = match found {
@@ -131,7 +131,7 @@ impl Run<'_> {
     }
 
     fn outside_areas(&mut self, op: &Op, address: &Value, purpose: Purpose) -> Part {
-        let (taint, leader) = (address.marks.taint, address.lanes[first(op.mask())]);
+        let (taint, leader) = (address.marks.taint, address.lanes[first_lane(op.mask())]);
         let nothing = Part { mask: op.mask(), area: None, base: 0 };
         let is_pointer = taint.contains(Taint::POINTER) && leader >> POINTER_SHIFT != 0;
         if self.is_lone_function()
@@ -150,14 +150,14 @@ impl Run<'_> {
                 if is_pointer && taint.contains(Taint::ADDRESS) =>
             {
                 let text = format!("{} a global address as a {} one", purpose.verb, purpose.space);
-                self.report_address(op, AddressSpace, address.marks, first(op.mask()), text);
+                self.report_address(op, AddressSpace, address.marks, first_lane(op.mask()), text);
             }
             // Masking or truncating a made-up address may lead anywhere, but adding to one may not.
             _ if taint - Taint::THREAD - Taint::BLOCK == Taint::ADDRESS
                 && self.layout.is_far(leader)
                 && !op.group.control.taint.is_guessed() =>
             {
-                let lane = first(op.mask());
+                let lane = first_lane(op.mask());
                 let sureness = self.unless_block_decides(op.thread(lane) != 0);
                 self.report(Claim { class: OutOfBounds, subject: Subject::Kernel, site: op.site, sureness }, |run| {
                     (format!("{} {} {} bytes far outside the variable that the address comes from", run.thread_name(op.thread(lane)), purpose.verb, purpose.bytes), None)
@@ -193,7 +193,7 @@ impl Run<'_> {
         index: usize,
         windows: u64,
     ) -> Part {
-        let (area, leader) = (&self.layout.areas[index], first(op.mask()));
+        let (area, leader) = (&self.layout.areas[index], first_lane(op.mask()));
         let (space, size, align) = (area.space, area.bytes, area.align);
         let base = address.lanes[leader] - address.lanes[leader] % (1 << 30) + area.start;
         self.doubts.heeded |= address.marks.taint;
@@ -271,7 +271,7 @@ impl Run<'_> {
     fn report_address(
         &mut self,
         op: &Op,
-        class: crate::PtxBugClass,
+        class: hal_ptx_ir::PtxBugClass,
         marks: Marks,
         lane: usize,
         text: String,
@@ -309,7 +309,7 @@ impl Run<'_> {
                 is_small.then_some(Sureness::OnInputs)
             }
             () if control.taint.is_guessed() => Some(Sureness::OnInputs),
-            () => Some(self.unless_block_decides(op.thread(first(mask)) != 0)),
+            () => Some(self.unless_block_decides(op.thread(first_lane(mask)) != 0)),
         };
         self.doubts.has_unseen_writes |= purpose.verb != "reads" && taint.is_guessed();
         let subject = Subject::Variable(self.area_key(index));
@@ -321,11 +321,11 @@ impl Run<'_> {
             && !self.is_plain_run()
             && !taint.is_guessed()
             && !control.repeats
-            && op.thread(first(mask)) != 0;
+            && op.thread(first_lane(mask)) != 0;
         self.doubts.is_implausible |= is_misfit;
         let Some(sureness) = sureness.filter(|_| !is_misfit) else { return };
         self.report(Claim { class: OutOfBounds, subject, site: op.site, sureness }, |run| {
-            let (thread, lane) = (run.thread_name(op.thread(first(mask))), first(mask));
+            let (thread, lane) = (run.thread_name(op.thread(first_lane(mask))), first_lane(mask));
             let extent = size.map_or(String::new(), |size| format!(", which has {size} bytes"));
             (
                 format!(

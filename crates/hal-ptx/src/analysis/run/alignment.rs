@@ -1,14 +1,15 @@
 //! The `misaligned` rule.
 
+use hal_ptx_ir::PtxBugClass::Misaligned;
+use hal_ptx_ir::ir::Site;
+
 use super::Run;
 use super::access::{Part, Purpose};
 use super::report::{Claim, Sureness};
 use super::state::Op;
-use super::value::{Mask, Taint, Value, first, lanes, lanes_where, lanes_with};
-use crate::PtxBugClass::Misaligned;
+use super::value::{Mask, Taint, Value, first_lane, lanes, lanes_where, lanes_with};
 use crate::analysis::log::Subject;
 use crate::analysis::trial::{POINTER_SHIFT, Trial};
-use crate::ir::Site;
 
 /// The first wide access through a pointer argument.
 #[derive(Clone, Copy)]
@@ -45,16 +46,16 @@ impl Run<'_> {
         let offset = |lane: usize| address.lanes[lane].wrapping_sub(base);
         // Wherever the variable lies, lanes that differ like this cannot both be aligned.
         let uneven = lanes_where(mask, |lane| {
-            offset(lane).wrapping_sub(offset(first(mask))) % purpose.align != 0
+            offset(lane).wrapping_sub(offset(first_lane(mask))) % purpose.align != 0
         });
         let wrong = if crooked != 0 {
             crooked
         } else {
-            lanes_where(uneven | 1 << first(mask), |lane| offset(lane) % purpose.align != 0)
+            lanes_where(uneven | 1 << first_lane(mask), |lane| offset(lane) % purpose.align != 0)
         };
         let is_shown = crooked != 0 || uneven != 0;
         let sureness = sureness.min(if is_shown {
-            self.unless_block_decides(op.thread(first(crooked)) != 0 || crooked == 0)
+            self.unless_block_decides(op.thread(first_lane(crooked)) != 0 || crooked == 0)
         } else {
             Sureness::Possible
         });
@@ -67,7 +68,7 @@ impl Run<'_> {
                 sureness,
             },
             |run| {
-                let lane = first(if wrong != 0 { wrong } else { mask });
+                let lane = first_lane(if wrong != 0 { wrong } else { mask });
                 let access = format!(
                     "{} {} {} bytes at offset {} of {}",
                     run.thread_name(op.thread(lane)),
@@ -93,7 +94,7 @@ impl Run<'_> {
         let (taint, bytes, pointer) = (
             address.marks.taint,
             purpose.align as i64,
-            pointer_of(address.lanes[first(op.mask())]),
+            pointer_of(address.lanes[first_lane(op.mask())]),
         );
         // Arguments are round only in a large trial, and a steered one may go against a test of the pointer.
         if bytes == 1
@@ -112,7 +113,7 @@ impl Run<'_> {
         let crooked = op.mask()
             & !lanes_with(op.mask(), &address.lanes, |address| address & (purpose.align - 1) == 0);
         let is_exact = !taint.is_guessed() && !op.group.control.selects;
-        let leader = of(first(op.mask()));
+        let leader = of(first_lane(op.mask()));
         let mut earlier = leader;
         if is_exact {
             let widest = self.pointers.entry(pointer).or_insert(leader);
@@ -133,9 +134,10 @@ impl Run<'_> {
                 (this, self.unless_block_decides(this.thread + other.thread != 0))
             }
             _ if crooked == 0 => return,
-            _ => {
-                (of(first(crooked)), if is_exact { Sureness::Possible } else { Sureness::OnInputs })
-            }
+            _ => (
+                of(first_lane(crooked)),
+                if is_exact { Sureness::Possible } else { Sureness::OnInputs },
+            ),
         };
         let subject = Subject::Variable(u32::MAX - pointer as u32);
         self.report(Claim { class: Misaligned, subject, site: op.site, sureness }, |run| {

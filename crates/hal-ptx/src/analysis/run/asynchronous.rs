@@ -1,14 +1,15 @@
 //! Asynchronous copies into shared memory, and the `mbarrier`s that signal them.
 
+use hal_ptx_ir::ir::{Modifier, Opcode, Space};
+use hal_ptx_ir::semantics::order::{Clock, merge};
+
 use super::access::Purpose;
 use super::layout::MOST_SHARED;
 use super::shadow::{Stamp, State};
 use super::state::{Group, Op};
-use super::value::{Marks, Mask, Taint, Value, WARP, first, lanes, lanes_where};
+use super::value::{Marks, Mask, Taint, Value, WARP_SIZE, first_lane, lanes, lanes_where};
 use super::{Progress, Run};
 use crate::analysis::routine::Input;
-use crate::ir::{Modifier, Opcode, Space};
-use crate::semantics::order::{Clock, merge};
 
 /// One thread's copy that has been started.
 #[derive(Clone, Copy)]
@@ -25,7 +26,7 @@ struct Transfer {
 #[derive(Default)]
 pub(super) struct Copies {
     transfers: Vec<Transfer>,
-    committed: [u32; WARP],
+    committed: [u32; WARP_SIZE],
 }
 
 #[derive(Default)]
@@ -72,13 +73,13 @@ impl<'a> Run<'a> {
         if is_bulk
             && (form.spaces[..] != [Space::Global, Space::Shared]
                 && form.spaces[1] != Space::Global
-                || form.spelling.contains("multicast"))
+                || form.mnemonic.contains("multicast"))
         {
             self.unmodelled(op);
             return Ok(());
         }
         let size = self.consume(op, &op.inputs[2], "a size");
-        let bytes = size.lanes[first(op.mask())].min(MOST_SHARED) / 4 * 4;
+        let bytes = size.lanes[first_lane(op.mask())].min(MOST_SHARED) / 4 * 4;
         let purpose = |space: Space, verb| Purpose {
             space: space.storage(),
             bytes,
@@ -127,7 +128,7 @@ impl<'a> Run<'a> {
         if !is_bulk {
             self.warps[op.group.warp].copies.transfers.append(&mut started);
         } else if is_inward {
-            let has_margins = form.spelling.contains("ignore_oob");
+            let has_margins = form.mnemonic.contains("ignore_oob");
             let address =
                 self.consume(op, &op.inputs[if has_margins { 5 } else { 3 }], "an address");
             for lane in lanes(op.mask()) {
@@ -222,7 +223,7 @@ impl<'a> Run<'a> {
         let mut tokens = Value::each(Marks::default(), |_| 0);
         let mut rest = op.mask();
         while rest != 0 {
-            let at = key(address.lanes[first(rest)]);
+            let at = key(address.lanes[first_lane(rest)]);
             let same = lanes_where(rest, |lane| key(address.lanes[lane]) == at);
             rest &= !same;
             self.work += 4 + self.warps.len() as u64 / 2;
@@ -234,7 +235,7 @@ impl<'a> Run<'a> {
             let amount =
                 |lane: usize| amounts.map_or(1, |amounts| amounts.lanes[lane] as i64 % (1 << 32));
             if form.opcode == MbarrierInit {
-                let expected = amount(first(same));
+                let expected = amount(first_lane(same));
                 self.mbarriers
                     .insert(at, Mbarrier { expected, pending: expected, ..Mbarrier::default() });
                 continue;
@@ -288,7 +289,7 @@ impl<'a> Run<'a> {
         let passed = lanes_where(op.mask(), has_passed);
         let mut rest = passed;
         while rest != 0 {
-            let (lane, at) = (first(rest), key(address.lanes[first(rest)]));
+            let (lane, at) = (first_lane(rest), key(address.lanes[first_lane(rest)]));
             rest &= !lanes_where(rest, |lane| key(address.lanes[lane]) == at);
             let Some(mut mbarrier) = self.mbarriers.remove(&at) else { continue };
             if !mbarrier.landed.is_empty() {

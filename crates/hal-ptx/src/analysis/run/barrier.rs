@@ -1,15 +1,15 @@
 //! Barriers, and the threads that fail to reach them.
 
+use hal_ptx_ir::PtxBugClass::DivergentBarrier;
+use hal_ptx_ir::ir::{Modifier, Opcode, Site};
+use hal_ptx_ir::semantics::order::Clock;
 use smallvec::SmallVec;
 
 use super::report::{Claim, Sureness};
 use super::state::{Control, Group, Op, Status};
-use super::value::{Marks, Mask, Taint, Value, WARP, first, lanes};
+use super::value::{Marks, Mask, Taint, Value, WARP_SIZE, first_lane, lanes};
 use super::{Ending, Progress, Run};
-use crate::PtxBugClass::DivergentBarrier;
 use crate::analysis::log::Subject;
-use crate::ir::{Modifier, Opcode, Site};
-use crate::semantics::order::Clock;
 
 /// The block's sixteen, and the cluster's.
 pub(super) const BARRIERS: usize = 17;
@@ -48,7 +48,7 @@ impl<'a> Run<'a> {
             _ => {
                 let id = self.consume(op, &op.inputs[0], "a barrier's number");
                 group.control.selects |= id.marks.taint.is_guessed();
-                id.lanes[first(op.mask())] as u8 % CLUSTER
+                id.lanes[first_lane(op.mask())] as u8 % CLUSTER
             }
         };
         self.park(group, Status::Arriving(id));
@@ -115,7 +115,7 @@ impl<'a> Run<'a> {
         }
         let barrier = &mut self.barriers[usize::from(id)];
         barrier.count =
-            count.map(|count| count.lanes[first(leader.mask())]).filter(|&count| count != 0);
+            count.map(|count| count.lanes[first_lane(leader.mask())]).filter(|&count| count != 0);
         barrier.arrivals.push((group, leader.site));
         if barrier.count.is_some() {
             self.order.release(warp, Mask::MAX, &mut barrier.released);
@@ -132,7 +132,7 @@ impl<'a> Run<'a> {
         let barrier = &self.barriers[usize::from(id)];
         let living = || self.warps.iter().filter(|warp| warp.living != 0).count();
         let needed =
-            barrier.count.map_or_else(living, |count| count.div_ceil(WARP as u64) as usize);
+            barrier.count.map_or_else(living, |count| count.div_ceil(WARP_SIZE as u64) as usize);
         if !barrier.arrivals.is_empty() && barrier.arrivals.len() >= needed {
             self.complete_barrier(id, barrier.count.is_none());
         }
@@ -197,7 +197,7 @@ impl<'a> Run<'a> {
         let deserted: SmallVec<[usize; 4]> =
             (0..self.warps.len()).filter(takes_part).filter(|&warp| gone(warp) != 0).collect();
         let Some(&warp) = deserted.first().filter(|_| !self.doubts.is_derailed) else { return };
-        let exited = warp * WARP + first(gone(warp));
+        let exited = warp * WARP_SIZE + first_lane(gone(warp));
         if let Some(pair) = barrier.mismatch {
             self.report_split(pair, Sureness::Certain, "of another warp");
             self.doubts.is_derailed = true;
@@ -214,13 +214,13 @@ impl<'a> Run<'a> {
             site,
             sureness,
         };
-        let waiter = group.warp * WARP + first(group.mask);
+        let waiter = group.warp * WARP_SIZE + first_lane(group.mask);
         if !self.log.wants(DivergentBarrier, Subject::Instruction(site), false) {
             return;
         }
         let skipper = deserted.iter().filter(|_| is_aligned).find_map(|&warp| {
             let gone = self.warps[warp].present & !self.warps[warp].living;
-            self.went_on(group, warp, gone).map(|(lane, site)| (warp * WARP + lane, site))
+            self.went_on(group, warp, gone).map(|(lane, site)| (warp * WARP_SIZE + lane, site))
         });
         if let Some((thread, later)) = skipper {
             return self.report(claim(sureness(control, Sureness::Certain)), |run| {
@@ -269,7 +269,7 @@ impl<'a> Run<'a> {
             [(other_group, other), (group, site)]
         };
         self.report(Claim { class: DivergentBarrier, subject: Subject::Kernel, site, sureness }, |run| {
-            let [this, that] = [group, other_group].map(|group| run.thread_name(group.warp * WARP + first(group.mask)));
+            let [this, that] = [group, other_group].map(|group| run.thread_name(group.warp * WARP_SIZE + first_lane(group.mask)));
             let message = format!("{this} waits at the barrier at line {}, while {that}, {relation}, waits at line {}", run.library.line(site), run.library.line(other));
             (message, Some((other, format!("{that} waits here"))))
         });
@@ -302,7 +302,7 @@ impl<'a> Run<'a> {
         self.work += routine.flow.blocks.len() as u64;
         let [from, to] = [here, later].map(|index| routine.flow.block_of(index));
         let follows = match from == to {
-            true => here < later && routine.flow.block(from).innermost.is_none(),
+            true => here < later && routine.flow.block(from).innermost_loop.is_none(),
             false => routine.flow.reaches(from, to) && !routine.flow.reaches(to, from),
         };
         follows.then_some((lane, site))
@@ -319,12 +319,12 @@ impl<'a> Run<'a> {
         let (barrier, site) = (&self.barriers[usize::from(id)], self.op(group).site);
         let exited = self.warps.iter().filter(|warp| warp.living == 0).count();
         let (arrived, count) =
-            (barrier.arrivals.len() * WARP, barrier.count.unwrap_or(self.threads as u64));
+            (barrier.arrivals.len() * WARP_SIZE, barrier.count.unwrap_or(self.threads as u64));
         let elsewhere = waiting
             .iter()
             .find(|other| other.status != group.status)
             .map(|&other| (other, self.op(other).site));
-        if elsewhere.is_none() && count == (self.warps.len() * WARP) as u64 && exited > 0 {
+        if elsewhere.is_none() && count == (self.warps.len() * WARP_SIZE) as u64 && exited > 0 {
             self.complete_barrier(id, true);
             return Ok(());
         }
@@ -334,7 +334,7 @@ impl<'a> Run<'a> {
             .chain(self.warps.iter().map(|warp| warp.exits))
             .fold(Control::default(), Control::and);
         // Warps that have exited may or may not count, and a loop that was cut may have had more to send.
-        let most = if elsewhere.is_some() || count > (self.warps.len() * WARP) as u64 {
+        let most = if elsewhere.is_some() || count > (self.warps.len() * WARP_SIZE) as u64 {
             Sureness::Certain
         } else {
             Sureness::Possible
@@ -351,10 +351,10 @@ impl<'a> Run<'a> {
                 |run| {
                     let waits = format!(
                         "{} waits at barrier {id} for {count} threads, and only {arrived} come",
-                        run.thread_name(group.warp * WARP + first(group.mask))
+                        run.thread_name(group.warp * WARP_SIZE + first_lane(group.mask))
                     );
                     let Some((other, other_site)) = elsewhere else { return (waits, None) };
-                    let that = run.thread_name(other.warp * WARP + first(other.mask));
+                    let that = run.thread_name(other.warp * WARP_SIZE + first_lane(other.mask));
                     (
                         format!(
                             "{waits}: {that} waits for another at line {}",

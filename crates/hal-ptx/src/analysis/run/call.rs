@@ -1,12 +1,13 @@
 //! Calls, returns and exits.
 
+use hal_ptx_ir::ir::FunctionId;
+
 use super::layout::FUNCTIONS;
 use super::state::{Frame, Group, Op, Status};
-use super::value::{Marks, Mask, Register, Taint, Value, WARP, first, lanes_where};
+use super::value::{Marks, Mask, Register, Taint, Value, WARP_SIZE, first_lane, lanes_where};
 use super::{Ending, Progress, Run};
 use crate::analysis::routine::{Home, Input, Routine, Term};
 use crate::analysis::why_unfit;
-use crate::ir::FunctionId;
 
 const MAX_CALL_DEPTH: u32 = 64;
 
@@ -30,7 +31,7 @@ impl<'a> Run<'a> {
             aliases: Default::default(),
             regions: Vec::new(),
             journal: Vec::new(),
-            trips: vec![[0; WARP]; routine.flow.loops.len()],
+            trips: vec![[0; WARP_SIZE]; routine.flow.loops.len()],
         };
         let index = self.free_frames.pop().unwrap_or(self.frames.len());
         match self.frames.get_mut(index) {
@@ -45,7 +46,7 @@ impl<'a> Run<'a> {
         let target = self.consume(op, &target, "the target of a call");
         let mut rest = op.mask();
         while rest != 0 {
-            let address = target.lanes[first(rest)];
+            let address = target.lanes[first_lane(rest)];
             let mask = lanes_where(rest, |lane| target.lanes[lane] == address);
             rest &= !mask;
             let index = address.wrapping_sub(FUNCTIONS);

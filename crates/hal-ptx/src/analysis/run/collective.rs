@@ -1,15 +1,15 @@
 //! Instructions that the lanes of a warp execute together.
 
+use hal_ptx_ir::PtxBugClass::WarpMask;
+use hal_ptx_ir::ir::{Modifier, Opcode};
+use hal_ptx_ir::semantics::{shuffle_source, vote};
 use smallvec::SmallVec;
 
 use super::Run;
 use super::report::{Claim, Sureness};
 use super::state::{Group, Op, Status};
-use super::value::{Marks, Mask, Taint, Value, WARP, first, lanes, lanes_where};
-use crate::PtxBugClass::WarpMask;
+use super::value::{Marks, Mask, Taint, Value, WARP_SIZE, first_lane, lanes, lanes_where};
 use crate::analysis::log::Subject;
-use crate::ir::{Modifier, Opcode};
-use crate::semantics::{shuffle_source, vote};
 
 impl<'a> Run<'a> {
     /// Gives whether the lanes go straight on.
@@ -29,7 +29,7 @@ impl<'a> Run<'a> {
         let named = |lane: usize| members.lanes[lane] as Mask;
         let strangers = lanes_where(mask, |lane| named(lane) >> lane & 1 == 0);
         if strangers != 0 {
-            let lane = first(strangers);
+            let lane = first_lane(strangers);
             self.report_mask(&op, Sureness::Certain, None, |run| {
                 format!("{} executes this with the mask {:#010x}, which leaves out its own lane, {lane}", run.thread_name(op.thread(lane)), named(lane))
             });
@@ -70,8 +70,10 @@ impl<'a> Run<'a> {
         let waiting = self.waiting(warp);
         let mut rest = union(&waiting);
         while rest != 0 {
-            let (partners, named) =
-                (self.partners(warp, &waiting, first(rest)), self.warps[warp].members[first(rest)]);
+            let (partners, named) = (
+                self.partners(warp, &waiting, first_lane(rest)),
+                self.warps[warp].members[first_lane(rest)],
+            );
             rest &= !union(&partners);
             self.work += waiting.len() as u64;
             if named & self.warps[warp].living == union(&partners) {
@@ -92,10 +94,10 @@ impl<'a> Run<'a> {
     /// No lane of the warp can move, and some wait at a collective: reports it, and lets them go.
     pub(super) fn break_collective(&mut self, warp: usize) {
         let waiting = self.waiting(warp);
-        let lane = first(union(&waiting));
+        let lane = first_lane(union(&waiting));
         let (partners, named) =
             (self.partners(warp, &waiting, lane), self.warps[warp].members[lane]);
-        let absent = first(named & self.warps[warp].living & !union(&partners));
+        let absent = first_lane(named & self.warps[warp].living & !union(&partners));
         let elsewhere = self.warps[warp]
             .groups
             .iter()
@@ -128,7 +130,7 @@ impl<'a> Run<'a> {
         &mut self,
         op: &Op,
         most: Sureness,
-        related: Option<(crate::ir::Site, String)>,
+        related: Option<(hal_ptx_ir::ir::Site, String)>,
         message: impl FnOnce(&Self) -> String,
     ) {
         let sureness = if op.group.control.selects { Sureness::OnInputs } else { most };
@@ -193,8 +195,8 @@ impl<'a> Run<'a> {
                 [Some(Value::uniform(present.into(), Marks::tainted(chosen))), None]
             }
             Opcode::Elect => [
-                Some(Value::uniform(first(present) as u64, Marks::tainted(chosen))),
-                Some(flag(1 << first(present), Marks::tainted(chosen))),
+                Some(Value::uniform(first_lane(present) as u64, Marks::tainted(chosen))),
+                Some(flag(1 << first_lane(present), Marks::tainted(chosen))),
             ],
             Opcode::Shfl => self.shuffle(partners, present).map(Some),
             Opcode::Vote => {
@@ -206,7 +208,7 @@ impl<'a> Run<'a> {
                 let alike = |lane: usize| {
                     lanes_where(present, |other| values.lanes[other] == values.lanes[lane])
                 };
-                let all = if alike(first(present)) == present { present } else { 0 };
+                let all = if alike(first_lane(present)) == present { present } else { 0 };
                 self.work += 16;
                 [
                     Some(Value::each(marks(&values), |lane| {
@@ -237,10 +239,11 @@ impl<'a> Run<'a> {
     fn shuffle(&mut self, partners: &[Op], present: Mask) -> [Value; 2] {
         let op = &partners[0];
         let [a, b, c] = [0, 1, 2].map(|index| self.gather(partners, index));
-        let found: [_; WARP] = std::array::from_fn(|lane| {
+        let found: [_; WARP_SIZE] = std::array::from_fn(|lane| {
             shuffle_source(op.step.form, lane as u32, b.lanes[lane], c.lanes[lane])
         });
-        let sources: [u32; WARP] = std::array::from_fn(|lane| found[lane].unwrap_or(lane as u32));
+        let sources: [u32; WARP_SIZE] =
+            std::array::from_fn(|lane| found[lane].unwrap_or(lane as u32));
         let route = b.marks.taint | c.marks.taint | Taint::THREAD;
         let mut marks = Marks {
             taint: a.marks.taint | route,

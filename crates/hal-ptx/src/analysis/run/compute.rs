@@ -1,12 +1,13 @@
 //! Reading and writing registers, and the instructions that do nothing else.
 
+use hal_ptx_ir::ir::{Opcode, Space, Special, Type};
+
 use super::Run;
 use super::layout::FUNCTIONS;
 use super::state::{Group, Op, Written};
-use super::value::{Marks, Mask, Origin, Register, Taint, Value, WARP};
+use super::value::{Marks, Mask, Origin, Register, Taint, Value, WARP_SIZE};
 use crate::analysis::routine::{Input, Slot, Term};
 use crate::analysis::trial::{Trial, scramble};
-use crate::ir::{Opcode, Space, Special, Type};
 
 impl<'a> Run<'a> {
     fn register(&self, group: Group, slot: Slot) -> &Register {
@@ -128,7 +129,7 @@ impl<'a> Run<'a> {
         let (value, taint) = match special {
             Tid if size > 1 => {
                 let stride: u64 = shape[..usize::from(axis)].iter().product();
-                let value = by_lane(&|lane| ((warp * WARP) as u64 + lane) / stride % size);
+                let value = by_lane(&|lane| ((warp * WARP_SIZE) as u64 + lane) / stride % size);
                 return Value {
                     is_uniform: value.lanes.iter().all(|&index| index == value.lanes[0]),
                     ..value
@@ -244,7 +245,7 @@ impl<'a> Run<'a> {
                     .unwrap_or(&self.sources[index])[..]
             };
             function(&mut result.lanes, [source(0), source(1), source(2), source(3)]);
-            result.is_uniform = result.lanes[0] == result.lanes[WARP - 1]
+            result.is_uniform = result.lanes[0] == result.lanes[WARP_SIZE - 1]
                 && result.lanes.iter().all(|&bits| bits == result.lanes[0]);
             self.write(op, slot, &result);
         }
@@ -306,7 +307,7 @@ impl<'a> Run<'a> {
         use Opcode::*;
         let form = op.step.form;
         let is_matrix = matches!(form.opcode, Mma | WmmaMma | WgmmaMma | Tcgen05);
-        if is_matrix && form.has(crate::ir::Modifier::Aligned) {
+        if is_matrix && form.has(hal_ptx_ir::ir::Modifier::Aligned) {
             self.order.synchronise_lanes(op.group.warp, op.mask());
         }
         let uses_shared = form.spaces.iter().any(|space| space.storage() == Space::Shared);

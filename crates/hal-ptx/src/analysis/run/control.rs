@@ -1,11 +1,12 @@
 //! Guards, branches and loops, and the say that inputs have in them.
 
+use hal_ptx_ir::ir::Opcode;
+
 use super::state::{Control, Group, Op, Region, Status, Written};
-use super::value::{Marks, Mask, Taint, Value, WARP, lanes, lanes_where};
+use super::value::{Marks, Mask, Taint, Value, WARP_SIZE, lanes, lanes_where};
 use super::{Progress, Run};
 use crate::analysis::coverage::Seen;
 use crate::analysis::routine::Term;
-use crate::ir::Opcode;
 
 /// The say of a condition with this taint, which is true for `ayes` of `mask`.
 fn say(taint: Taint, ayes: Mask, mask: Mask) -> Control {
@@ -77,7 +78,7 @@ impl<'a> Run<'a> {
         let (routine, flow) = (frame.routine, &frame.routine.flow);
         let block = flow.block(to);
         let mut turn = 2 * block.rank;
-        if let Some(id) = block.innermost.filter(|&id| flow.loops[id as usize].header == to) {
+        if let Some(id) = block.innermost_loop.filter(|&id| flow.loops[id as usize].header == to) {
             let goes_round = from.is_some_and(|from| flow.is_in_loop(from, id));
             let trips = &mut frame.trips[id as usize];
             lanes(group.mask).for_each(|lane| {
@@ -182,7 +183,7 @@ impl<'a> Run<'a> {
         }
         let frame = &self.frames[group.frame];
         let flow = &frame.routine.flow;
-        let Some(id) = flow.block(group.block).innermost else { return (ayes, control) };
+        let Some(id) = flow.block(group.block).innermost_loop else { return (ayes, control) };
         let target_stays = flow.is_in_loop(target, id);
         if target_stays == flow.is_in_loop(next, id)
             || !(control.taint.intersects(Taint::INPUT) || self.plan.cuts_all_loops)
@@ -210,11 +211,14 @@ impl<'a> Run<'a> {
         let mut calls =
             std::iter::successors(Some(op.group), |group| self.frames[group.frame].caller);
         let around = |group: Group| {
-            Some((group.frame, self.frames[group.frame].routine.flow.block(group.block).innermost?))
+            Some((
+                group.frame,
+                self.frames[group.frame].routine.flow.block(group.block).innermost_loop?,
+            ))
         };
         let Some((frame, id)) = calls.find_map(around) else { return false };
         if self.plan.cuts_all_loops {
-            self.frames[frame].trips[id as usize] = [0; WARP];
+            self.frames[frame].trips[id as usize] = [0; WARP_SIZE];
         }
         self.park(Group { index: op.group.index + 1, ..op.group }, Status::Yielded);
         true
@@ -229,9 +233,9 @@ impl<'a> Run<'a> {
         let ranks = &routine.synchronising_ranks;
         let next_rank = ranks.get(ranks.partition_point(|&rank| rank <= block.rank));
         let may_synchronise =
-            next_rank.is_some_and(|&rank| rank < routine.flow.block(block.join).rank);
+            next_rank.is_some_and(|&rank| rank < routine.flow.block(block.post_dominator).rank);
         let synchronisations = may_synchronise.then_some(self.warps[group.warp].synchronisations);
-        match frame.regions.iter_mut().rfind(|region| region.join == block.join) {
+        match frame.regions.iter_mut().rfind(|region| region.join == block.post_dominator) {
             Some(region) => {
                 (region.lanes, region.control) =
                     (region.lanes | group.mask, region.control.and(control));
@@ -240,7 +244,7 @@ impl<'a> Run<'a> {
             None => {
                 let journal_start = frame.journal.len();
                 frame.regions.push(Region {
-                    join: block.join,
+                    join: block.post_dominator,
                     lanes: group.mask,
                     control,
                     journal_start,

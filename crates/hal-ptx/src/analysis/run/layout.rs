@@ -5,10 +5,10 @@
 //! arguments lie far above.
 
 use foldhash::HashMap;
+use hal_ptx_ir::ir::{Module, Role, Space, VariableId};
 
 use super::Run;
 use super::shadow::Shadow;
-use crate::ir::{Module, Role, Space, VariableId};
 
 pub(super) const WINDOW: u64 = 0x7f00_0000_0000 + (1 << 30);
 pub(super) const FUNCTIONS: u64 = 0xe000_0000;

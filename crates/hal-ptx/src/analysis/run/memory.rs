@@ -1,13 +1,14 @@
 //! Loads, stores and atomics.
 
+use hal_ptx_ir::ir::{Modifier, Opcode, Role, Space, Symbol, Type, Variable};
+
 use super::access::{Access, Part, Purpose};
 use super::shadow::Strength;
 use super::state::{Group, Op};
-use super::value::{Marks, Origin, Taint, Value, first, lanes, lanes_where};
+use super::value::{Marks, Origin, Taint, Value, first_lane, lanes, lanes_where};
 use super::{Progress, Run};
 use crate::analysis::routine::{Slot, Uses};
 use crate::analysis::trial::POINTER_SHIFT;
-use crate::ir::{Modifier, Opcode, Role, Space, Symbol, Type, Variable};
 
 impl<'a> Op<'a> {
     pub(super) fn narrowed(&self, part: &Part) -> Self {
@@ -48,7 +49,7 @@ impl<'a> Run<'a> {
     /// Threads that spin on global memory may be waiting for each other, which is not followed.
     fn suspect_global_signal(&mut self, op: &Op) {
         let block = self.frames[op.group.frame].routine.flow.block(op.group.block);
-        if block.innermost.is_some() && self.is_poll(op) {
+        if block.innermost_loop.is_some() && self.is_poll(op) {
             self.doubts.skipped_synchronisation = Some(self.order.now());
         }
     }
@@ -307,7 +308,7 @@ impl<'a> Run<'a> {
         };
         let mut rest = if reads && !self.flags.is_empty() { op.mask() } else { releasing };
         while rest != 0 {
-            let word = address.lanes[first(rest)];
+            let word = address.lanes[first_lane(rest)];
             let same = lanes_where(rest, |lane| address.lanes[lane] == word);
             rest &= !same;
             let key = word % (1 << 30);

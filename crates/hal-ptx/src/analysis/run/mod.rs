@@ -23,6 +23,10 @@ mod value;
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
+use hal_ptx_ir::ir::Opcode;
+use hal_ptx_ir::ir::Site;
+use hal_ptx_ir::semantics::order;
+use hal_ptx_ir::signature::threads_of;
 
 use super::coverage::Coverage;
 use super::library::Library;
@@ -30,12 +34,8 @@ use super::log::Log;
 use super::routine::Routine;
 use super::shape::{Fit, Shape};
 use super::trial::Trial;
-use crate::ir::Opcode;
-use crate::ir::Site;
-use crate::semantics::order;
-use crate::signature::threads_of;
 use state::{Control, Frame, Group, Op, Status, Warp};
-use value::{Marks, Mask, Taint, WARP};
+use value::{Marks, Mask, Taint, WARP_SIZE};
 
 /// How often all warps may poll with nothing changing, before they count as stuck.
 const IDLE_ROUNDS: u32 = 200;
@@ -101,7 +101,7 @@ struct Run<'a> {
     frames: Vec<Frame<'a>>,
     free_frames: Vec<usize>,
     /// Room for an instruction's sources.
-    sources: [[u64; WARP]; 4],
+    sources: [[u64; WARP_SIZE]; 4],
     layout: layout::Layout,
     order: order::Order,
     barriers: [barrier::Barrier; barrier::BARRIERS],
@@ -139,9 +139,9 @@ pub(super) fn run<'a>(
         warps: Vec::new(),
         frames: Vec::new(),
         free_frames: Vec::new(),
-        sources: [[0; WARP]; 4],
+        sources: [[0; WARP_SIZE]; 4],
         layout: layout::Layout::default(),
-        order: order::Order::new(threads.div_ceil(WARP)),
+        order: order::Order::new(threads.div_ceil(WARP_SIZE)),
         barriers: Default::default(),
         mbarriers: HashMap::default(),
         flags: HashMap::default(),
@@ -178,8 +178,8 @@ impl<'a> Run<'a> {
     fn start(&mut self) -> Progress {
         // A caller may have filled shared memory.
         self.doubts.has_unseen_writes = self.is_lone_function();
-        for warp in 0..self.threads.div_ceil(WARP) {
-            let mask = Mask::MAX >> (WARP - (self.threads - warp * WARP).min(WARP));
+        for warp in 0..self.threads.div_ceil(WARP_SIZE) {
+            let mask = Mask::MAX >> (WARP_SIZE - (self.threads - warp * WARP_SIZE).min(WARP_SIZE));
             self.warps.push(Warp { present: mask, living: mask, ..Warp::default() });
             let frame = self.open_frame(self.kernel, None, mask)?;
             let argument = self.plan.trial.size(self.threads as u32);

@@ -1,9 +1,10 @@
 //! Each thread's own local and parameter memory.
 
+use hal_ptx_ir::ir::Type;
+
 use super::Run;
 use super::state::{Op, PrivateWord, Written};
-use super::value::{Marks, Taint, Value, WARP, first, lanes, lanes_where};
-use crate::ir::Type;
+use super::value::{Marks, Taint, Value, WARP_SIZE, first_lane, lanes, lanes_where};
 
 impl Run<'_> {
     pub(super) fn read_private(&mut self, op: &Op, address: &Value, ty: Type) -> Value {
@@ -11,7 +12,7 @@ impl Run<'_> {
         let private = &self.warps[op.group.warp].private;
         let mut rest = op.mask();
         while rest != 0 {
-            let at = address.lanes[first(rest)];
+            let at = address.lanes[first_lane(rest)];
             let same = if address.is_uniform {
                 rest
             } else {
@@ -31,7 +32,7 @@ impl Run<'_> {
             }
             self.work += 1;
         }
-        let leader = value.lanes[first(op.mask())];
+        let leader = value.lanes[first_lane(op.mask())];
         match lanes(op.mask()).all(|lane| value.lanes[lane] == leader) {
             true => Value::uniform(ty.extend(leader), value.marks),
             false => Value::each(value.marks, |lane| ty.extend(value.lanes[lane])),
@@ -43,7 +44,7 @@ impl Run<'_> {
         let taint = value.marks.taint | op.guard | address.marks.taint & Taint::GUESSED;
         let mut rest = op.mask();
         while rest != 0 {
-            let at = address.lanes[first(rest)];
+            let at = address.lanes[first_lane(rest)];
             let same = if address.is_uniform {
                 rest
             } else {
@@ -55,7 +56,7 @@ impl Run<'_> {
                 let word = warp
                     .private
                     .entry(index)
-                    .or_insert(PrivateWord { lanes: [0; WARP], marks: Marks::default() });
+                    .or_insert(PrivateWord { lanes: [0; WARP_SIZE], marks: Marks::default() });
                 let field = (ty.mask() as u32) << shift;
                 lanes(same).for_each(|lane| {
                     word.lanes[lane] = (word.lanes[lane] & !field)

@@ -1,11 +1,12 @@
 //! Weighing and wording two accesses that nothing orders.
 
+use hal_ptx_ir::PtxBugClass::{AsyncCopy, MissingBarrierSync};
+
 use super::Run;
 use super::report::{Claim, Sureness};
 use super::shadow::{Stamp, Strength};
 use super::state::Op;
-use super::value::{Taint, Value, WARP};
-use crate::PtxBugClass::{AsyncCopy, MissingBarrierSync};
+use super::value::{Taint, Value, WARP_SIZE};
 use crate::analysis::log::Subject;
 
 /// Two accesses that nothing orders.
@@ -21,7 +22,7 @@ impl Conflict {
     /// Higher is the better witness.
     fn weight(&self, stamp: Stamp) -> impl Ord + use<> {
         let is_other_warp =
-            usize::from(self.earlier.thread) / WARP != usize::from(stamp.thread) / WARP;
+            usize::from(self.earlier.thread) / WARP_SIZE != usize::from(stamp.thread) / WARP_SIZE;
         (
             self.is_in_flight,
             self.earlier.doubt.is_empty(),
@@ -48,7 +49,8 @@ impl Run<'_> {
     ) -> Option<Sureness> {
         let doubt = earlier.doubt | later.doubt;
         let weakest = earlier.strength.min(later.strength);
-        let is_one_warp = usize::from(earlier.thread) / WARP == usize::from(later.thread) / WARP;
+        let is_one_warp =
+            usize::from(earlier.thread) / WARP_SIZE == usize::from(later.thread) / WARP_SIZE;
         let is_in_step = self.library.module.architecture.is_lockstep()
             && is_one_warp
             && earlier.site != later.site;
@@ -70,7 +72,7 @@ impl Run<'_> {
             () if is_in_step || weakest >= Strength::Volatile => Sureness::Possible,
             // Which threads share a warp, and which elements overlap, is up to the block's shape.
             () => self.unless_block_decides(
-                (is_one_warp && self.threads > WARP)
+                (is_one_warp && self.threads > WARP_SIZE)
                     || (both_write && (earlier.is_indexed || later.is_indexed)),
             ),
         })

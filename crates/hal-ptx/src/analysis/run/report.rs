@@ -1,16 +1,17 @@
 //! Weighing findings, and putting them into words.
 
+use hal_ptx_ir::Category;
+use hal_ptx_ir::PtxBugClass::{self, MissingBarrierSync, UninitRegister, UninitShared, WarpMask};
+use hal_ptx_ir::finding::quoted;
+use hal_ptx_ir::ir::FunctionId;
+use hal_ptx_ir::ir::Site;
+
 use super::Run;
 use super::state::{Control, Op};
-use super::value::{Marks, Mask, Origin, WARP, first, lanes};
-use crate::Category;
-use crate::PtxBugClass::{self, MissingBarrierSync, UninitRegister, UninitShared, WarpMask};
+use super::value::{Marks, Mask, Origin, WARP_SIZE, first_lane, lanes};
 use crate::analysis::log::{Entry, Subject};
 use crate::analysis::routine::Uses;
 use crate::analysis::trial::Trial;
-use crate::finding::quoted;
-use crate::ir::FunctionId;
-use crate::ir::Site;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Sureness {
@@ -35,7 +36,7 @@ pub(super) struct Undefined {
     pub(super) warp: usize,
     pub(super) lanes: Mask,
     /// Each lane's offset in the area, or else its source lane.
-    pub(super) details: [u32; WARP],
+    pub(super) details: [u32; WARP_SIZE],
     pub(super) area: Option<usize>,
     pub(super) control: Control,
 }
@@ -108,7 +109,7 @@ impl Run<'_> {
     pub(super) fn leave_gap(&mut self, op: &Op, why: &str) {
         let library = self.library;
         self.gap.get_or_insert_with(|| {
-            format!("{} at line {} {why}", quoted(&op.step.form.spelling), library.line(op.site))
+            format!("{} at line {} {why}", quoted(&op.step.form.mnemonic), library.line(op.site))
         });
     }
 
@@ -149,7 +150,7 @@ impl Run<'_> {
     /// An undefined value has reached `purpose`.
     #[cold]
     pub(super) fn report_undefined(&mut self, op: &Op, marks: Marks, purpose: &str) {
-        let lane = first(marks.undefined);
+        let lane = first_lane(marks.undefined);
         let reaches = |run: &Self| {
             format!("and the value reaches {purpose} at line {}", run.library.line(op.site))
         };
@@ -190,9 +191,9 @@ impl Run<'_> {
                 let lane = if warp == op.group.warp && lanes >> lane & 1 != 0 {
                     lane
                 } else {
-                    first(lanes)
+                    first_lane(lanes)
                 };
-                let (thread, detail) = (warp * WARP + lane, details[lane]);
+                let (thread, detail) = (warp * WARP_SIZE + lane, details[lane]);
                 match area {
                     _ if self.doubts.is_derailed => {}
                     Some(_) if self.doubts.has_cut_loop || self.doubts.has_steered => {}

@@ -1,11 +1,12 @@
 //! Instructions that move whole rows of shared memory.
 
+use hal_ptx_ir::ir::{Modifier, Opcode, Space, Type};
+
 use super::access::Purpose;
 use super::shadow::Strength;
 use super::state::Op;
-use super::value::{Taint, Value, first};
+use super::value::{Taint, Value, first_lane};
 use super::{Progress, Run};
-use crate::ir::{Modifier, Opcode, Space, Type};
 
 impl<'a> Run<'a> {
     /// `ldmatrix`, `stmatrix`, `wmma.load`, `wmma.store` and `st.bulk`, which move whole rows.
@@ -28,7 +29,7 @@ impl<'a> Run<'a> {
             Opcode::StBulk => {
                 let size = self.consume(&op, &op.inputs[1], "a size");
                 (purpose.bytes, purpose.align) =
-                    (size.lanes[first(op.mask())].min(super::layout::MOST_SHARED), 8);
+                    (size.lanes[first_lane(op.mask())].min(super::layout::MOST_SHARED), 8);
                 let mut address = self.consume(&op, &op.inputs[0], "an address");
                 address.marks.taint |= size.marks.taint & Taint::GUESSED;
                 self.resolve_value(&op, address, purpose)
@@ -94,7 +95,7 @@ impl<'a> Run<'a> {
             .filter(|_| operands == 3)
             .map(|stride| self.consume(op, stride, "an address"));
         let start = self.consume(op, &op.inputs[0], "an address");
-        let (bits, leader) = (u64::from(form.ty().bits()), first(op.mask()));
+        let (bits, leader) = (u64::from(form.ty().bits()), first_lane(op.mask()));
         let pitch =
             stride.map_or(length.into(), |stride| stride.lanes[leader] % (1 << 32)) * bits / 8;
         (purpose.bytes, purpose.align) = (u64::from(length) * bits / 8, 4);

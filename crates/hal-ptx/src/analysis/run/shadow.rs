@@ -1,7 +1,8 @@
 //! What is remembered about each word or byte of a shared variable.
 
-use super::value::{Mask, Origin, Taint, WARP, lanes};
-use crate::ir::Site;
+use hal_ptx_ir::ir::Site;
+
+use super::value::{Mask, Origin, Taint, WARP_SIZE, lanes};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Strength {
@@ -36,7 +37,7 @@ impl Recent {
     #[inline]
     pub(super) fn add(&mut self, stamp: Stamp, floor: u32) {
         let [latest, other] = &mut self.0;
-        let warp = |stamp: &Stamp| usize::from(stamp.thread) / WARP;
+        let warp = |stamp: &Stamp| usize::from(stamp.thread) / WARP_SIZE;
         // A thread of another warp is the better witness, as less can order it.
         let keeps_other =
             other.time >= floor && warp(other) != warp(&stamp) && warp(latest) == warp(&stamp);
@@ -88,7 +89,7 @@ pub(super) struct Skim {
     pub(super) stamp: Stamp,
     pub(super) mask: Mask,
     pub(super) bytes: u32,
-    pub(super) offsets: [u32; WARP],
+    pub(super) offsets: [u32; WARP_SIZE],
 }
 
 impl Shadow {

@@ -1,14 +1,15 @@
 //! Reading and writing shared memory, and noticing what nothing orders.
 
+use hal_ptx_ir::ir::Space;
+
 use super::Run;
 use super::access::Part;
 use super::race::Conflict;
 use super::report::Undefined;
 use super::shadow::{Cell, Skim, Stamp, State, Strength};
 use super::state::Op;
-use super::value::{Marks, Origin, Taint, Value, WARP, lanes};
+use super::value::{Marks, Origin, Taint, Value, WARP_SIZE, lanes};
 use crate::analysis::trial::scramble;
-use crate::ir::Space;
 
 impl Run<'_> {
     /// The stamp of lane 0, and room in the shadow.
@@ -57,7 +58,7 @@ impl Run<'_> {
             stamp: self.stamp(op, address, strength),
             mask: part.mask,
             bytes,
-            offsets: [0; WARP],
+            offsets: [0; WARP_SIZE],
         };
         skim.offsets
             .iter_mut()
@@ -137,7 +138,7 @@ impl Run<'_> {
         // Whoever stored it, all threads that load from one address get the same.
         value.marks.taint -= Taint::THREAD;
         if offsets.is_uniform {
-            Value::uniform(value.lanes[super::value::first(op.mask())], value.marks)
+            Value::uniform(value.lanes[super::value::first_lane(op.mask())], value.marks)
         } else {
             value
         }
@@ -235,7 +236,7 @@ impl Run<'_> {
         &mut self,
         op: &Op,
         lanes: u32,
-        details: [u32; WARP],
+        details: [u32; WARP_SIZE],
         area: Option<usize>,
     ) -> Origin {
         self.undefined.push(Undefined {

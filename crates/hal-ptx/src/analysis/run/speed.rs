@@ -1,5 +1,6 @@
 //! The `speed` rules.
 
+use hal_ptx_ir::PtxBugClass::{self, BankConflict, LocalMemory, Uncoalesced};
 use smallvec::SmallVec;
 
 use super::Run;
@@ -7,8 +8,7 @@ use super::access::Purpose;
 use super::alignment::pointer_of;
 use super::report::{Claim, Sureness};
 use super::state::Op;
-use super::value::{Mask, Taint, Value, WARP, first, lanes};
-use crate::PtxBugClass::{self, BankConflict, LocalMemory, Uncoalesced};
+use super::value::{Mask, Taint, Value, WARP_SIZE, first_lane, lanes};
 use crate::analysis::log::Subject;
 use crate::analysis::trial::Trial;
 
@@ -16,8 +16,8 @@ const BANKS: usize = 32;
 const SECTOR_BYTES: u64 = 32;
 
 /// The different values of `of` over some lanes.
-fn distinct(mask: Mask, of: impl Fn(usize) -> u64) -> SmallVec<[u64; WARP]> {
-    let mut values: SmallVec<[u64; WARP]> = lanes(mask).map(of).collect();
+fn distinct(mask: Mask, of: impl Fn(usize) -> u64) -> SmallVec<[u64; WARP_SIZE]> {
+    let mut values: SmallVec<[u64; WARP_SIZE]> = lanes(mask).map(of).collect();
     values.sort_unstable();
     values.dedup();
     values
@@ -49,10 +49,10 @@ impl Run<'_> {
         let claim = self.note(op, BankConflict, Subject::Variable(self.area_key(area)), address);
         let Some(claim) = claim.filter(|_| !address.marks.taint.is_guessed()) else { return };
         // Wide accesses are served a half or a quarter of the warp at a time.
-        let together = WARP / (bytes as usize / 4).clamp(1, 4);
-        let phases = (0..WARP)
+        let together = WARP_SIZE / (bytes as usize / 4).clamp(1, 4);
+        let phases = (0..WARP_SIZE)
             .step_by(together)
-            .map(|start| op.mask() & (Mask::MAX >> (WARP - together)) << start);
+            .map(|start| op.mask() & (Mask::MAX >> (WARP_SIZE - together)) << start);
         let worst = phases.flat_map(|phase| {
             let mut turns = [0; BANKS];
             distinct(phase, |lane| address.lanes[lane] / 4)
@@ -68,7 +68,7 @@ impl Run<'_> {
     }
 
     pub(super) fn check_coalescing(&mut self, op: &Op, address: &Value, purpose: Purpose) {
-        let pointer = pointer_of(address.lanes[first(op.mask())]);
+        let pointer = pointer_of(address.lanes[first_lane(op.mask())]);
         let claim = self.note(op, Uncoalesced, Subject::Variable(pointer as u32), address);
         let Some(claim) =
             claim.filter(|_| op.mask().count_ones() >= 16 && purpose.bytes <= SECTOR_BYTES)
@@ -91,7 +91,7 @@ impl Run<'_> {
     pub(super) fn check_local_index(&mut self, op: &Op, address: &Value, area: usize) {
         let start = self.layout.areas[area].start;
         let offset = |lane: usize| (address.lanes[lane] % (1 << 30)).wrapping_sub(start);
-        let usual = *self.local_offsets.entry(op.site).or_insert(offset(first(op.mask())));
+        let usual = *self.local_offsets.entry(op.site).or_insert(offset(first_lane(op.mask())));
         if address.marks.taint.is_guessed() || lanes(op.mask()).any(|lane| offset(lane) != usual) {
             let claim = Claim {
                 class: LocalMemory,

@@ -1,12 +1,12 @@
 //! Where each lane of a block is, and what it holds.
 
 use foldhash::HashMap;
+use hal_ptx_ir::ir::Site;
+use hal_ptx_ir::ir::VariableId;
 
 use super::asynchronous::Copies;
-use super::value::{Mask, Register, Taint, WARP};
+use super::value::{Mask, Register, Taint, WARP_SIZE};
 use crate::analysis::routine::{Input, Routine, Slot, Step};
-use crate::ir::Site;
-use crate::ir::VariableId;
 
 /// What lanes wait for, at the instruction where they stand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,13 +93,13 @@ pub(super) struct Frame<'a> {
     pub(super) regions: Vec<Region>,
     pub(super) journal: Vec<Written>,
     /// By loop, how often each lane has gone round.
-    pub(super) trips: Vec<[u16; WARP]>,
+    pub(super) trips: Vec<[u16; WARP_SIZE]>,
 }
 
 /// Four bytes of each lane's local or parameter memory.
 #[derive(Clone)]
 pub(super) struct PrivateWord {
-    pub(super) lanes: [u32; WARP],
+    pub(super) lanes: [u32; WARP_SIZE],
     pub(super) marks: super::value::Marks,
 }
 
@@ -112,7 +112,7 @@ pub(super) struct Warp {
     /// All but the one that is running.
     pub(super) groups: Vec<Group>,
     /// The member mask of each lane that waits at a collective.
-    pub(super) members: [Mask; WARP],
+    pub(super) members: [Mask; WARP_SIZE],
     /// By address over 4.
     pub(super) private: HashMap<u32, PrivateWord>,
     pub(super) copies: Copies,
@@ -120,7 +120,7 @@ pub(super) struct Warp {
     pub(super) fenced: Mask,
     pub(super) synchronisations: u32,
     /// Each lane's last store since it synchronised, and the kernel's own instruction at the time.
-    pub(super) last_effect: [Option<(Site, u32)>; WARP],
+    pub(super) last_effect: [Option<(Site, u32)>; WARP_SIZE],
     /// How inputs had a say in the exits so far.
     pub(super) exits: Control,
 }
@@ -144,6 +144,6 @@ impl Op<'_> {
     }
 
     pub(super) fn thread(&self, lane: usize) -> usize {
-        self.group.warp * WARP + lane
+        self.group.warp * WARP_SIZE + lane
     }
 }

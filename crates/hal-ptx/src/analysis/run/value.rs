@@ -1,9 +1,11 @@
 //! What a register holds for the lanes of a warp, and what is known about where that came from.
 
-use crate::analysis::routine::Slot;
-use crate::ir::Site;
+use hal_ptx_ir::ir::Site;
+pub(super) use hal_ptx_ir::semantics::{
+    Mask, WARP_SIZE, first_lane, lanes, lanes_where, lanes_with,
+};
 
-pub(super) use crate::semantics::{Mask, WARP, first, lanes, lanes_where, lanes_with};
+use crate::analysis::routine::Slot;
 
 bitflags::bitflags! {
     /// What a value was computed from.
@@ -77,7 +79,7 @@ impl Marks {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Value {
-    pub(super) lanes: [u64; WARP],
+    pub(super) lanes: [u64; WARP_SIZE],
     /// Whether all lanes are known to be equal.
     pub(super) is_uniform: bool,
     pub(super) marks: Marks,
@@ -86,12 +88,12 @@ pub(super) struct Value {
 impl Value {
     #[inline]
     pub(super) fn uniform(value: u64, marks: Marks) -> Self {
-        Self { lanes: [value; WARP], is_uniform: true, marks }
+        Self { lanes: [value; WARP_SIZE], is_uniform: true, marks }
     }
 
     #[inline]
     pub(super) fn each(marks: Marks, mut of: impl FnMut(usize) -> u64) -> Self {
-        let mut value = Self { lanes: [0; WARP], is_uniform: false, marks };
+        let mut value = Self { lanes: [0; WARP_SIZE], is_uniform: false, marks };
         value.lanes.iter_mut().enumerate().for_each(|(lane, bits)| *bits = of(lane));
         value
     }
@@ -112,15 +114,15 @@ impl Value {
 }
 
 #[inline]
-fn truths(lanes: &[u64; WARP]) -> Mask {
-    (0..WARP).fold(0, |mask, lane| mask | (lanes[lane] as Mask & 1) << lane)
+fn truths(lanes: &[u64; WARP_SIZE]) -> Mask {
+    (0..WARP_SIZE).fold(0, |mask, lane| mask | (lanes[lane] as Mask & 1) << lane)
 }
 
 /// A value at rest. Most are uniform, or are never computed, and take no room for lanes.
 #[derive(Clone, Debug)]
 pub(super) struct Register {
     scalar: u64,
-    lanes: Option<Box<[u64; WARP]>>,
+    lanes: Option<Box<[u64; WARP_SIZE]>>,
     pub(super) marks: Marks,
 }
 
@@ -145,7 +147,7 @@ impl Register {
     }
 
     #[inline]
-    pub(super) fn lanes(&self) -> Option<&[u64; WARP]> {
+    pub(super) fn lanes(&self) -> Option<&[u64; WARP_SIZE]> {
         self.lanes.as_deref()
     }
 
@@ -189,7 +191,7 @@ impl Register {
     }
 
     fn blend(&mut self, mask: Mask, value: impl Fn(usize) -> u64) {
-        let held = self.lanes.get_or_insert_with(|| Box::new([self.scalar; WARP]));
+        let held = self.lanes.get_or_insert_with(|| Box::new([self.scalar; WARP_SIZE]));
         lanes(mask).for_each(|lane| held[lane] = value(lane));
     }
 }

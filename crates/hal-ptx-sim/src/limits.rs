@@ -1,0 +1,10 @@
+//! The limits on a kernel's resources.
+
+/// The most shared memory that a block may have, which is what an H100 allows.
+pub(crate) const MAX_SHARED_BYTES: u64 = 227 << 10;
+
+/// The most local memory that a thread may have, over all its calls.
+pub(crate) const MAX_LOCAL_BYTES: u64 = 512 << 10;
+
+/// The most rows of registers that a warp may have, over all its calls.
+pub(crate) const MAX_ROWS: usize = 1 << 17;
