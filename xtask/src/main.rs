@@ -6,6 +6,7 @@ mod api;
 mod bench;
 mod bundle;
 mod conformance;
+mod cycles;
 mod install;
 mod loading;
 mod package;
@@ -38,6 +39,12 @@ enum Task {
     Package,
     /// Writes each library's api.txt
     Api,
+    /// Checks that the modules of a crate do not import each other in a circle
+    Cycles {
+        /// The package to check [default: all]
+        #[arg(value_name = "CRATE")]
+        package: Option<String>,
+    },
     /// Runs a command with just one driver visible, installing that if need be
     With {
         profile: Profile,
@@ -80,6 +87,7 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Soak { parts } => soak::run_parts(&parts)?,
         Task::Package => package::check()?,
         Task::Api => api::write()?,
+        Task::Cycles { package } => cycles::check(package.as_deref())?,
         Task::Conformance(options) => conformance::run(&options)?,
         Task::Corpus { folder } => ptx::corpus::run(&folder)?,
         Task::Mutants(options) => {

@@ -105,6 +105,7 @@ fn lints() -> Result<()> {
     ptx::reference::check()?;
     lint("Cargo.toml", "hal-gpt2/text")?;
     workspace::check_trees()?;
+    crate::cycles::check(None)?;
     scenarios_have_their_tests()?;
     package::make_packages()?;
     api::check()?;

@@ -101,3 +101,21 @@ pub(crate) fn check_trees() -> Result<()> {
     }
     Ok(())
 }
+
+/// The root file of each library and program, the benchmark's too, with the name of its package.
+pub(crate) fn crate_roots() -> Result<Vec<(String, PathBuf)>> {
+    let mut roots = Vec::new();
+    for manifest in ["Cargo.toml", "benches/Cargo.toml"] {
+        let mut command = cargo("metadata --no-deps --format-version 1 --manifest-path");
+        let metadata: Value = serde_json::from_str(&output(command.arg(manifest))?)?;
+        for package in metadata["packages"].as_array().into_iter().flatten() {
+            let name = package["name"].as_str().unwrap_or_default();
+            for target in package["targets"].as_array().into_iter().flatten() {
+                if matches!(target["kind"][0].as_str(), Some("lib" | "cdylib" | "bin")) {
+                    roots.push((name.into(), target["src_path"].as_str().unwrap_or("").into()));
+                }
+            }
+        }
+    }
+    Ok(roots)
+}

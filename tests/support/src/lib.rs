@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 pub mod mutate;
+mod tally;
 pub mod verdicts;
 
 use std::fmt::Display;
@@ -12,6 +13,8 @@ use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
+
+pub use self::tally::Tally;
 
 /// What was found, or else a notice that the test is skipped.
 ///

@@ -142,7 +142,7 @@ impl TextureFile {
     fn image(&self, param: Option<&Param>) -> Result<(ImageDesc, u64), String> {
         let by_shape = match self.shape[..] {
             [_] => ImageKind::D1,
-            [_, _] | [_, _, ..=4] => ImageKind::D2,
+            [_, _] | [_, _, 0..=4] => ImageKind::D2,
             _ => ImageKind::D3,
         };
         let kind = self.keys.kind.or(param.and_then(|it| it.image_kind)).unwrap_or(by_shape);
