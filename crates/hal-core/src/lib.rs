@@ -1,6 +1,6 @@
 //! One small, safe contract for running kernels on any accelerator.
 //!
-//! Register backends in [`Backends`], open a [`Device`], and issue [`Commands`] to a [`Queue`].
+//! Register backends in `Backends`, open a `Device`, and issue `Commands` to a `Queue`.
 //!
 //! ```
 //! use hal_core::{Backends, Grid};
@@ -25,70 +25,91 @@
 //! Results are as if commands ran in the order they were issued, on whichever queues. Every handle
 //! is `Send + Sync`, cheap to clone, and may be dropped at any time: work in flight keeps what it
 //! uses. Backends implement the traits in [`driver`].
+//!
+//! | Feature | What it adds |
+//! |---|---|
+//! | None | The contract: descriptors, validators, errors, artifacts, [`numeric`] and the traits of [`driver`] |
+//! | `runtime` (default) | The safe handles, and the helpers for backends in [`driver`] |
+//! | `bundle` (default) | `Bundle`: kernels that were translated at build time |
+//! | `cache` | `driver::Cache`: compiled kernels on disk, for backends |
 
-mod across;
-mod args;
-mod artifact;
-mod backends;
-mod buffer;
+#[cfg(feature = "bundle")]
 mod bundle;
-mod code;
-mod commands;
-mod description;
-mod descriptors;
-mod device;
-pub mod driver;
-mod engine;
-mod error;
-mod event;
-mod grid;
-mod image;
-mod indirect;
-mod info;
-mod launch;
-mod mapping;
-pub mod numeric;
-mod program;
-mod queue;
-mod readback;
-mod recording;
-mod signature;
+mod contract;
+#[cfg(feature = "runtime")]
+mod runtime;
 
-pub use args::{Arg, Args, AsArg};
-pub use artifact::Target;
-pub use backends::{Adapter, Backends, Survey, Unavailable};
-pub use buffer::{Buffer, BufferOptions};
+#[cfg(feature = "bundle")]
 pub use bundle::Bundle;
 pub use bytemuck::{self, Pod, Zeroable};
-pub use code::{Code, Constant, Format, KernelOptions};
-pub use commands::Commands;
-pub use description::{ComputeLimits, Description, DeviceClass, Features, KnownFault};
-pub use descriptors::{
+pub use contract::code::{Code, Constant, Format, KernelOptions};
+pub use contract::description::{
+    ComputeLimits, Description, DeviceClass, Features, KnownFault, Target,
+};
+pub use contract::descriptors::{
     AccessMode, BufferDesc, BufferInfo, BufferProperties, BufferUsage, ContextDesc, ContextFlags,
     MemoryDomain, QueueDesc, QueueFlags,
 };
-pub use device::{Device, ResourceUsage};
-pub use error::{BackendError, ErrorDetail, ErrorKind, Limit, Result};
-pub use event::{Event, EventFuture, EventState};
-pub use grid::{Extent, Grid};
-pub use image::{
-    AddressMode, FilterMode, Image, ImageDesc, ImageFormat, ImageKind, ImageLimits, ImageRegion,
-    NativeSampling, ReadMode, Texture, TextureDesc,
+pub use contract::driver::EventState;
+pub use contract::error::{BackendError, ErrorDetail, ErrorKind, Limit, Result};
+pub use contract::image::{
+    AddressMode, FilterMode, ImageDesc, ImageFormat, ImageKind, ImageLimits, NativeSampling,
+    ReadMode, TextureDesc,
 };
-pub use info::{
+pub use contract::info::{
     AcceleratorClass, Capabilities, DeviceIdentity, DeviceInfo, DeviceInfoError, DeviceLimits,
 };
-pub use mapping::{Mapped, MappedMut};
-pub use numeric::BackendNumericPolicy;
-pub use program::{Kernel, NativeKernel, NativeProgram, Program};
-pub use queue::Queue;
-pub use readback::{Readback, ReadbackFuture};
-pub use recording::{Recorder, Recording};
-pub use signature::{KernelLimits, Param, ParamKind, Scalar, Signature};
+pub use contract::numeric::{self, BackendNumericPolicy};
+pub use contract::scalar::Scalar;
+pub use contract::signature::{KernelLimits, Param, ParamKind, Signature};
+#[cfg(feature = "runtime")]
+pub use runtime::{
+    args::{Arg, Args, AsArg},
+    backends::{Adapter, Backends, Survey, Unavailable},
+    buffer::{Buffer, BufferOptions},
+    commands::Commands,
+    device::{Device, ResourceUsage},
+    event::{Event, EventFuture},
+    grid::{Extent, Grid},
+    image::{Image, ImageRegion, Texture},
+    mapping::{Mapped, MappedMut},
+    program::{Kernel, NativeKernel, NativeProgram, Program},
+    queue::Queue,
+    readback::{Readback, ReadbackFuture},
+    recording::{Recorder, Recording},
+};
 
-/// The boundary between a portable language and the backends. Only a translator or a backend needs it.
+pub mod driver {
+    //! The traits that a backend implements. Users of devices need none of this.
+    //!
+    //! A backend only translates. Core validates every request, keeps whatever a command uses alive
+    //! until a later [`Fence`] of its queue has completed, and says where commands must be ordered.
+    //!
+    //! Each object keeps alive whatever native objects it needs, because any of them may be dropped
+    //! last, on any thread. No method panics. An error of the kind `DeviceLost` ends the device; after
+    //! any other, the call must have had no effect.
+    //!
+    //! The enums here grow by new variants, and the structs by fields that a backend may ignore unless
+    //! it advertises more. The feature `runtime` adds the helpers that most backends need.
+
+    pub use crate::contract::driver::{
+        Adapter, Argument, Backend, Command, Device, Direction, Encoder, Fence, Image, ImageBox,
+        Kernel, Launch, Memory, MemoryTraits, Program, Queue, Recorder, Region, Rows, Staging,
+        StagingRange, Texture, ViewDesc, downcast,
+    };
+    #[cfg(feature = "runtime")]
+    pub use crate::runtime::{
+        adopt::{Owner, adopt_device, adopt_memory},
+        lend::{device_of, lend},
+        support::*,
+    };
+}
+
 pub mod translate {
-    pub use crate::artifact::{Artifact, Slot, SlotValue, Translator, Variant};
+    //! The boundary between a portable language and the backends. Only a translator or a backend needs it.
+
+    #[cfg(feature = "bundle")]
     pub use crate::bundle::BundleWriter;
-    pub use crate::image::{ImageState, SamplerState};
+    pub use crate::contract::artifact::{Artifact, Slot, SlotValue, Translator, Variant};
+    pub use crate::contract::image::{ImageState, SamplerState};
 }

@@ -65,6 +65,7 @@ unsafe impl Api for CudaDevice {
     const BLOCKS_ON_HOST_COPIES: bool = true;
     const MAX_AXIS_THREADS: u64 = u64::MAX;
     const GATHERS: bool = true;
+    const TEXTURES_ARE_POINTERS: bool = false;
 
     #[inline]
     fn calls(&self) -> &'static Calls {

@@ -36,6 +36,7 @@ unsafe impl Api for HipDevice {
     /// A dispatch counts its threads, not its groups, in 32 bits.
     const MAX_AXIS_THREADS: u64 = u32::MAX as u64;
     const GATHERS: bool = false;
+    const TEXTURES_ARE_POINTERS: bool = true;
 
     #[inline]
     fn calls(&self) -> &'static Calls {

@@ -300,4 +300,8 @@ unsafe impl driver::Kernel for OpenClKernel {
     fn limits(&self) -> KernelLimits {
         self.limits
     }
+
+    fn takes_dynamic_shared_memory(&self) -> bool {
+        false
+    }
 }

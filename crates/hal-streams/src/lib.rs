@@ -68,6 +68,8 @@ pub unsafe trait Api: Send + Sync + Sized + 'static {
     const MAX_AXIS_THREADS: u64;
     /// Whether an array must be created for gathering.
     const GATHERS: bool;
+    /// Whether texture and surface objects are pointers, so that a signature cannot tell them from buffers.
+    const TEXTURES_ARE_POINTERS: bool;
 
     /// As for [`driver::Device::cannot_sample`](hal_core::driver::Device::cannot_sample).
     fn cannot_sample(

@@ -168,4 +168,8 @@ unsafe impl<A: Api> driver::Kernel for StreamKernel<A> {
     fn limits(&self) -> KernelLimits {
         self.prototype.limits
     }
+
+    fn takes_textures_as_pointers(&self) -> bool {
+        A::TEXTURES_ARE_POINTERS
+    }
 }

@@ -1,5 +1,6 @@
 //! Descriptor sets, cached by their contents. Writing a new set costs more than a launch.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use ash::vk::{self, Handle};
@@ -77,7 +78,7 @@ struct Cached {
 pub(crate) struct Descriptors {
     sets: Vec<Cached>,
     /// Where each key is in `sets`.
-    index: foldhash::HashMap<Key, usize>,
+    index: HashMap<Key, usize>,
     /// The set last used.
     last: usize,
     pools: Vec<DescriptorPool>,

@@ -263,6 +263,10 @@ unsafe impl driver::Kernel for VulkanKernel {
     fn limits(&self) -> KernelLimits {
         self.limits
     }
+
+    fn takes_dynamic_shared_memory(&self) -> bool {
+        false
+    }
 }
 
 impl Drop for VulkanKernel {

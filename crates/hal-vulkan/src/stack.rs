@@ -11,12 +11,21 @@ const SWIFTSHADER_FRAME_BYTES: u64 = 480 << 10;
 /// The stack of a thread that a driver starts, which glibc takes from `ulimit -s`.
 #[cfg(target_os = "linux")]
 fn worker_stack_bytes() -> u64 {
-    const IF_UNLIMITED: u64 = 2 << 20;
+    use std::ffi::c_int;
 
-    let mut limit = libc::rlimit64 { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: it only writes to `limit`.
-    let is_known = unsafe { libc::getrlimit64(libc::RLIMIT_STACK, &mut limit) } == 0;
-    if is_known && limit.rlim_cur != libc::RLIM64_INFINITY { limit.rlim_cur } else { IF_UNLIMITED }
+    const IF_UNLIMITED: u64 = 2 << 20;
+    const RLIMIT_STACK: c_int = 3;
+
+    // SAFETY: Linux gives the soft and the hard limit as 64 bits each, on every architecture, and writes
+    // nothing else.
+    unsafe extern "C" {
+        safe fn getrlimit64(resource: c_int, limits: &mut [u64; 2]) -> c_int;
+    }
+
+    let mut limits = [0; 2];
+    let is_known = getrlimit64(RLIMIT_STACK, &mut limits) == 0;
+    let [soft, _] = limits;
+    if is_known && soft != u64::MAX { soft } else { IF_UNLIMITED }
 }
 
 /// The usual default of Windows, or else that of macOS.

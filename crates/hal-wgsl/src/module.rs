@@ -134,6 +134,7 @@ unsafe impl Translator for Module {
             artifact.features = passes::features_of(&kernel);
             artifact.pairs = kernel.pairs;
             artifact.variant = variant;
+            artifact.needs_whole_words = target.format == Format::SpirV;
             Ok(artifact)
         })
     }

@@ -166,7 +166,7 @@ macro_rules! structs {
 }
 
 structs! {
-    Artifact { code, entry, signature, slots, pairs, block, shared_bytes, features, subgroup_size, variant; since 2: private_bytes }
+    Artifact { code, entry, signature, slots, pairs, block, shared_bytes, features, subgroup_size, variant; since 2: private_bytes, needs_whole_words }
     BundleWriter { overrides, entries, artifacts }
     Code { format, bytes, name, defines, options }
     Entry { kernel, choice, artifact; since 2: spares_trips }

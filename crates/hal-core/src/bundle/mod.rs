@@ -6,7 +6,7 @@ mod migrate;
 use std::fmt;
 
 use self::codec::{Codec, Reader};
-use crate::error::bail;
+use crate::contract::error::bail;
 use crate::translate::{Artifact, Translator, Variant};
 use crate::{BackendError, Constant, Device, Format, KernelOptions, Program, Result, Target};
 

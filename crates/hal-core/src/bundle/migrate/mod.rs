@@ -23,6 +23,7 @@ pub(super) fn from_version_1<'a>(
             param.stride = Some(stride);
         }
     }
+    artifact.needs_whole_words = artifact.code.format == Format::SpirV;
     let code = &mut artifact.code;
     match code.format {
         Format::Ptx => code.bytes = ptx::mend(code.text()?, fast_math).into_bytes(),

@@ -1,0 +1,140 @@
+//! The boundary between a portable language and the backends.
+
+use super::code::{Code, KernelOptions};
+use super::description::{Features, Target};
+use super::error::Result;
+use super::signature::{ParamKind, Signature};
+
+/// Which launches an [`Artifact`] is right for.
+///
+/// Nearly all launches suit `Fast`, so `General` is compiled only when one first needs it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Variant {
+    /// Launches whose grid fits one native launch, where no written argument overlaps another, whose
+    /// textures need no emulation, and whose buffers meet [`Artifact::needs_whole_words`].
+    Fast,
+    /// Every launch.
+    General,
+    /// Every launch, with one more parameter at the end: a buffer of three `u32`. Those stand for the
+    /// grid where they are less than it, and the groups beyond them do nothing.
+    Indirect,
+}
+
+/// What core puts into a [`Slot`]. A number is the index of a parameter in the [`Signature`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum SlotValue {
+    /// The argument as it was given. An image has a point sampler that clamps normalized coordinates.
+    Argument(usize),
+    /// The whole allocation that a view lies in. A value is passed as it is.
+    Allocation(usize),
+    /// Where a view starts in its allocation, in bytes, as a `u64`. Zero for a value.
+    Offset(usize),
+    /// How many whole elements follow a header in the argument, given the bytes of the header and then of
+    /// an element. It is a `u64`, and at most `u32::MAX`.
+    Length(usize, u64, u64),
+    /// The size of each argument in bytes, as a `u32`, with zeros up to a multiple of four.
+    Sizes,
+    /// Eight `u32`: the first group of this part of the grid, zero, the whole grid's groups, zero.
+    Grid,
+    /// The first parameter's image with the second's sampler. It is one of the artifact's `pairs`.
+    Pair(usize, usize),
+    /// An [`ImageState`](crate::translate::ImageState) for each image and storage image in the signature, and
+    /// then a [`SamplerState`](crate::translate::SamplerState) for each of the artifact's `pairs`.
+    Sampling,
+}
+
+/// One native parameter. Where a format numbers its bindings, slot N is binding N of the first set,
+/// unless it is a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Slot {
+    /// How the code declares it.
+    pub kind: ParamKind,
+    /// The size of a uniform or a value.
+    pub bytes: u64,
+    /// What goes into it.
+    pub value: SlotValue,
+}
+
+impl Slot {
+    /// A slot with these values.
+    pub const fn new(kind: ParamKind, bytes: u64, value: SlotValue) -> Self {
+        Self { kind, bytes, value }
+    }
+}
+
+/// One kernel, translated for one [`Target`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Artifact {
+    /// The native code.
+    pub code: Code,
+    /// The kernel's name in that code.
+    pub entry: String,
+    /// What users pass.
+    pub signature: Signature,
+    /// What the code takes.
+    pub slots: Vec<Slot>,
+    /// The parameters of each image and sampler that it uses together.
+    pub pairs: Vec<(usize, usize)>,
+    /// The block size.
+    pub block: [u32; 3],
+    /// The bytes of workgroup memory that it uses.
+    pub shared_bytes: u64,
+    /// The bytes of private memory that a thread uses, with all calls inlined. They include the values
+    /// that it holds across barriers, if the format's CPU drivers keep those there.
+    pub private_bytes: u64,
+    /// The optional features that it needs.
+    pub features: Features,
+    /// The threads that a subgroup must have, where the device has a choice. Core sets it.
+    pub subgroup_size: Option<u32>,
+    /// The launches that it is right for.
+    pub variant: Variant,
+    /// Whether the fast variant is right only if each buffer is one or more whole 32-bit words. That is
+    /// so for code that asks the driver for a buffer's size, which some drivers round up to a word.
+    pub needs_whole_words: bool,
+}
+
+impl Artifact {
+    /// A fast variant with no parameters. Translators fill in the other fields.
+    pub fn new(code: Code, entry: impl Into<String>, block: [u32; 3]) -> Self {
+        Self {
+            code,
+            entry: entry.into(),
+            signature: Signature::default(),
+            slots: Vec::new(),
+            pairs: Vec::new(),
+            block,
+            shared_bytes: 0,
+            private_bytes: 0,
+            features: Features::empty(),
+            subgroup_size: None,
+            variant: Variant::Fast,
+            needs_whole_words: false,
+        }
+    }
+}
+
+/// A module in a safe language, which a `Program` draws its kernels from.
+///
+/// # Safety
+///
+/// Each artifact is valid code for the target and declares exactly its slots. Given any arguments
+/// that fit its signature, in any launch that its variant covers, it touches no memory but those
+/// arguments, and writes only those that the signature marks as written.
+pub unsafe trait Translator: Send + Sync + 'static {
+    /// The names of the module's kernels.
+    fn kernel_names(&self) -> Vec<String>;
+
+    /// Translates one kernel. The general variant may be returned in place of the fast one. A variant or
+    /// a format that it does not know is `Unsupported`.
+    fn translate(
+        &self,
+        target: &Target,
+        kernel: &str,
+        options: &KernelOptions,
+        variant: Variant,
+    ) -> Result<Artifact>;
+}

@@ -1,0 +1,237 @@
+//! What a launch passes to a kernel.
+
+use std::fmt;
+
+use bytemuck::Pod;
+
+use crate::runtime::buffer::View;
+use crate::runtime::image::ImageArg;
+use crate::{AccessMode, Buffer, Image, Scalar, Texture};
+
+/// One argument, for lists that are built at run time and for what a tuple cannot say.
+#[derive(Clone, Copy)]
+pub struct Arg<'a> {
+    pub(crate) data: ArgData<'a>,
+    pub(crate) scalar: Option<Scalar>,
+    /// The size of a buffer's elements. It is 1 where nothing is claimed of them.
+    pub(crate) element_bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum ArgData<'a> {
+    Buffer(&'a View, Option<AccessMode>),
+    Value(&'a [u8]),
+    Local(u64),
+    Reached(&'a View, AccessMode),
+    Image(ImageArg<'a>),
+}
+
+impl<'a> Arg<'a> {
+    #[inline]
+    fn untyped(data: ArgData<'a>) -> Self {
+        Self { data, scalar: None, element_bytes: 1 }
+    }
+
+    #[inline]
+    fn typed<T: Pod>(data: ArgData<'a>) -> Self {
+        Self {
+            data,
+            scalar: crate::runtime::element::scalar_of::<T>(),
+            element_bytes: size_of::<T>(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn view(&self) -> Option<&'a View> {
+        match self.data {
+            ArgData::Buffer(view, _) | ArgData::Reached(view, _) => Some(view),
+            _ => None,
+        }
+    }
+
+    /// A buffer.
+    #[inline]
+    pub fn buffer<T: Pod>(buffer: &'a Buffer<T>) -> Self {
+        Self::typed::<T>(ArgData::Buffer(&buffer.view, None))
+    }
+
+    /// A buffer that the kernel only reads. A native kernel's pointers count as written otherwise.
+    #[inline]
+    pub fn read_only<T: Pod>(buffer: &'a Buffer<T>) -> Self {
+        Self::with_access(buffer, AccessMode::Read)
+    }
+
+    /// A buffer that a native kernel uses only so. A safe kernel checks the claim.
+    #[inline]
+    pub fn with_access<T: Pod>(buffer: &'a Buffer<T>, access: AccessMode) -> Self {
+        Self::typed::<T>(ArgData::Buffer(&buffer.view, Some(access)))
+    }
+
+    /// A plain value.
+    #[inline]
+    pub fn value<T: Pod>(value: &'a T) -> Self {
+        Self::typed::<T>(ArgData::Value(bytemuck::bytes_of(value)))
+    }
+
+    /// A value made of these bytes, of whatever type the kernel takes.
+    pub fn bytes(bytes: &'a [u8]) -> Self {
+        Self::untyped(ArgData::Value(bytes))
+    }
+
+    /// A value made of these bytes, checked against the kernel as numbers of type `scalar`.
+    pub fn scalars(scalar: Scalar, bytes: &'a [u8]) -> Self {
+        Self { scalar: Some(scalar), ..Self::bytes(bytes) }
+    }
+
+    /// An image, to be loaded from or stored to. Integers of 8 and 16 bits are fractions, unless the
+    /// parameter's type says otherwise. To CUDA and HIP kernels it is a surface object.
+    pub fn image(image: &'a Image) -> Self {
+        Self::untyped(ArgData::Image(ImageArg::Image(image)))
+    }
+
+    /// A texture, for an image, a sampler or both. To CUDA and HIP kernels it is a texture object.
+    pub fn texture(texture: &'a Texture) -> Self {
+        Self::untyped(ArgData::Image(ImageArg::Texture(texture)))
+    }
+
+    /// A texture's sampler alone, where the signature does not show that one is meant.
+    pub fn sampler(texture: &'a Texture) -> Self {
+        Self::untyped(ArgData::Image(ImageArg::Sampler(texture)))
+    }
+
+    /// So many bytes of workgroup memory, for an OpenCL `local` pointer.
+    pub fn local(bytes: u64) -> Self {
+        Self::untyped(ArgData::Local(bytes))
+    }
+
+    /// A buffer that a native kernel reaches through its device address. It fills no parameter, but
+    /// is ordered and kept alive like any argument.
+    pub fn reached<T: Pod>(buffer: &'a Buffer<T>, access: AccessMode) -> Self {
+        Self::untyped(ArgData::Reached(&buffer.view, access))
+    }
+}
+
+impl fmt::Debug for Arg<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.data {
+            ArgData::Buffer(view, _) | ArgData::Reached(view, _) => {
+                write!(f, "a buffer of {} bytes", view.bytes)
+            }
+            ArgData::Value(bytes) => write!(f, "a value of {} bytes", bytes.len()),
+            ArgData::Local(bytes) => write!(f, "{bytes} bytes of local memory"),
+            ArgData::Image(image) => image.fmt(f),
+        }
+    }
+}
+
+/// What can stand in a tuple of arguments: a `&Buffer`, `&Image` or `&Texture`, a plain value, or an
+/// [`Arg`].
+pub trait AsArg {
+    /// The argument.
+    fn as_arg(&self) -> Arg<'_>;
+}
+
+impl<T: Pod> AsArg for T {
+    #[inline]
+    fn as_arg(&self) -> Arg<'_> {
+        Arg::value(self)
+    }
+}
+
+impl<T: Pod> AsArg for &Buffer<T> {
+    #[inline]
+    fn as_arg(&self) -> Arg<'_> {
+        Arg::buffer(self)
+    }
+}
+
+impl AsArg for &Image {
+    fn as_arg(&self) -> Arg<'_> {
+        Arg::image(self)
+    }
+}
+
+impl AsArg for &Texture {
+    fn as_arg(&self) -> Arg<'_> {
+        Arg::texture(self)
+    }
+}
+
+impl AsArg for Arg<'_> {
+    #[inline]
+    fn as_arg(&self) -> Arg<'_> {
+        *self
+    }
+}
+
+/// A launch's arguments: a tuple of up to 16 [`AsArg`], one `&Buffer`, `&Image` or `&Texture`, or a list of
+/// [`Arg`].
+#[diagnostic::on_unimplemented(
+    note = "give a tuple of `&Buffer`, `&Image`, `&Texture` and plain values, which are passed without `&`"
+)]
+pub trait Args {
+    /// Calls `take` with the arguments, in order.
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R;
+}
+
+impl<T: Pod> Args for &Buffer<T> {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(&[Arg::buffer(self)])
+    }
+}
+
+impl Args for &Image {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(&[Arg::image(self)])
+    }
+}
+
+impl Args for &Texture {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(&[Arg::texture(self)])
+    }
+}
+
+impl<A: Args + ?Sized> Args for &A {
+    #[inline]
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        (**self).with_args(take)
+    }
+}
+
+impl Args for [Arg<'_>] {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(self)
+    }
+}
+
+impl<const N: usize> Args for [Arg<'_>; N] {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(self)
+    }
+}
+
+impl Args for Vec<Arg<'_>> {
+    fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+        take(self)
+    }
+}
+
+macro_rules! tuples {
+    (@one $($name:ident)*) => {
+        impl<$($name: AsArg),*> Args for ($($name,)*) {
+            #[inline(always)]
+            #[allow(non_snake_case)]
+            fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
+                let ($($name,)*) = self;
+                take(&[$($name.as_arg()),*])
+            }
+        }
+    };
+    () => { tuples!(@one); };
+    ($first:ident $($rest:ident)*) => {
+        tuples!(@one $first $($rest)*);
+        tuples!($($rest)*);
+    };
+}
+tuples!(A B C D E F G H I J K L M N O P);

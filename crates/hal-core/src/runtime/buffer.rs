@@ -1,0 +1,370 @@
+//! Typed buffers, their views, and allocating them.
+
+use std::any::type_name;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use crate::contract::error::bail;
+use crate::driver::Memory;
+use crate::runtime::engine::{Access, Allocation};
+use crate::{BufferDesc, BufferInfo, BufferUsage, Device, ErrorKind, MemoryDomain, Result};
+
+/// The alignment that every allocation asks for: that of the widest type in a kernel.
+const ALIGNMENT: u64 = 16;
+
+/// Where a buffer lives and what it may be used for. A [`MemoryDomain`] converts to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BufferOptions {
+    /// `Device` by default.
+    pub domain: MemoryDomain,
+    /// Everything by default.
+    pub usage: BufferUsage,
+}
+
+impl BufferOptions {
+    /// Every usage, in `domain`.
+    pub const fn new(domain: MemoryDomain) -> Self {
+        Self { domain, usage: BufferUsage::all() }
+    }
+
+    /// Allows only `usage`.
+    #[must_use]
+    pub const fn usage(self, usage: BufferUsage) -> Self {
+        Self { usage, ..self }
+    }
+}
+
+impl Default for BufferOptions {
+    fn default() -> Self {
+        Self::new(MemoryDomain::Device)
+    }
+}
+
+impl From<MemoryDomain> for BufferOptions {
+    fn from(domain: MemoryDomain) -> Self {
+        Self::new(domain)
+    }
+}
+
+/// The users' share of an allocation; work in flight holds the allocation itself.
+pub(crate) struct Owner {
+    /// `None` for a buffer that was created empty.
+    pub(crate) allocation: Option<Arc<Allocation>>,
+    pub(crate) options: BufferOptions,
+    pub(crate) device: Device,
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        if let Some(allocation) = self.allocation.take_if(|shared| Arc::strong_count(shared) > 1) {
+            self.device.shared.lanes.reclaim_soon(allocation.bytes);
+        }
+    }
+}
+
+/// A buffer without its element type.
+#[derive(Clone)]
+pub(crate) struct View {
+    pub(crate) owner: Arc<Owner>,
+    pub(crate) offset: u64,
+    pub(crate) bytes: u64,
+}
+
+impl View {
+    /// `None` if the view is empty.
+    #[inline]
+    pub(crate) fn access(&self, write: bool) -> Option<Access<'_>> {
+        let allocation = self.owner.allocation.as_ref().filter(|_| self.bytes > 0)?;
+        Some(Access::new(allocation, self.offset..self.offset + self.bytes, write))
+    }
+
+    #[inline]
+    pub(crate) fn check_device(&self, device: &Device) -> Result<()> {
+        device.check_owns(&self.owner.device, "buffer")
+    }
+
+    fn transfer(
+        &self,
+        device: &Device,
+        usage: BufferUsage,
+        write: bool,
+    ) -> Result<Option<Access<'_>>> {
+        self.check_device(device)?;
+        if !self.owner.options.usage.contains(usage) {
+            bail!(PermissionDenied, "the buffer was not created with {usage:?}");
+        }
+        Ok(self.access(write).map(|access| Access { overwrites: write, ..access }))
+    }
+
+    /// The access of a transfer on `device` that reads the view.
+    pub(crate) fn as_source(&self, device: &Device) -> Result<Option<Access<'_>>> {
+        self.transfer(device, BufferUsage::TRANSFER_SOURCE, false)
+    }
+
+    /// The access of a transfer on `device` that replaces the view's contents.
+    pub(crate) fn as_target(&self, device: &Device) -> Result<Option<Access<'_>>> {
+        self.transfer(device, BufferUsage::TRANSFER_DESTINATION, true)
+    }
+}
+
+/// Elements of `T` in a device's memory. Clones and views share that memory, and keep it alive.
+///
+/// ```
+/// # fn main() -> hal_core::Result<()> {
+/// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open_best()?;
+/// let numbers = device.upload(&[1u32, 2, 3, 4])?;
+/// let queue = device.queue();
+/// queue.fill(&numbers.slice(1..3)?, 9)?;
+/// assert_eq!(queue.read(&numbers)?, [1, 9, 9, 4]);
+/// assert_eq!(numbers.cast::<[u32; 2]>()?.len(), 2);
+/// # Ok(()) }
+/// ```
+pub struct Buffer<T> {
+    pub(crate) view: View,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T: Pod> Buffer<T> {
+    const ELEMENT_BYTES: u64 = {
+        assert!(size_of::<T>() > 0, "a buffer's elements must have a size");
+        size_of::<T>() as u64
+    };
+
+    fn from_view(view: View) -> Self {
+        Self { view, element: PhantomData }
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        (self.view.bytes / Self::ELEMENT_BYTES) as usize
+    }
+
+    /// Whether there are no elements.
+    pub fn is_empty(&self) -> bool {
+        self.view.bytes == 0
+    }
+
+    /// The size in bytes.
+    pub fn byte_len(&self) -> u64 {
+        self.view.bytes
+    }
+
+    /// Where this view starts in its allocation, in bytes.
+    pub fn byte_offset(&self) -> u64 {
+        self.view.offset
+    }
+
+    /// The device that holds it.
+    pub fn device(&self) -> &Device {
+        &self.view.owner.device
+    }
+
+    /// Where it lives.
+    pub fn domain(&self) -> MemoryDomain {
+        self.view.owner.options.domain
+    }
+
+    /// What it may be used for.
+    pub fn usage(&self) -> BufferUsage {
+        self.view.owner.options.usage
+    }
+
+    /// The allocation behind it; `None` if it was created empty.
+    pub fn info(&self) -> Option<BufferInfo> {
+        Some(self.view.owner.allocation.as_ref()?.memory.info())
+    }
+
+    /// A view of some elements. Transfers take any view; a kernel takes one that starts at a
+    /// multiple of [`binding_alignment`](crate::ComputeLimits::binding_alignment).
+    pub fn slice(&self, range: impl RangeBounds<usize>) -> Result<Self> {
+        let len = self.len() as u128;
+        let start = match range.start_bound() {
+            Bound::Included(&start) => start as u128,
+            Bound::Excluded(&start) => start as u128 + 1,
+            Bound::Unbounded => 0,
+        };
+        let end = match range.end_bound() {
+            Bound::Included(&end) => end as u128 + 1,
+            Bound::Excluded(&end) => end as u128,
+            Bound::Unbounded => len,
+        };
+        if start > end || end > len {
+            bail!(OutOfBounds, "the range {start}..{end} is not within a buffer of {len} elements");
+        }
+        Ok(Self::from_view(View {
+            owner: self.view.owner.clone(),
+            offset: self.view.offset + start as u64 * Self::ELEMENT_BYTES,
+            bytes: (end - start) as u64 * Self::ELEMENT_BYTES,
+        }))
+    }
+
+    /// Whether it starts where a kernel can take it.
+    pub fn is_bindable(&self) -> bool {
+        self.is_empty() || self.view.offset.is_multiple_of(self.device().limits().binding_alignment)
+    }
+
+    /// Whether it shares a byte with `other`.
+    pub fn overlaps<U>(&self, other: &Buffer<U>) -> bool {
+        self.view
+            .access(false)
+            .zip(other.view.access(false))
+            .is_some_and(|(ours, theirs)| ours.overlaps(&theirs))
+    }
+
+    /// The same bytes as elements of `U`, of which they must be a whole number.
+    pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
+        let (bytes, each) = (self.view.bytes, Buffer::<U>::ELEMENT_BYTES);
+        if !bytes.is_multiple_of(each) {
+            let name = type_name::<U>();
+            bail!(InvalidArgument, "{bytes} bytes are not a whole number of {each}-byte {name}");
+        }
+        Ok(Buffer::from_view(self.view.clone()))
+    }
+
+    /// The same memory as bytes, which a kernel takes for a binding of any type.
+    pub fn as_bytes(&self) -> Buffer<u8> {
+        Buffer::from_view(self.view.clone())
+    }
+
+    /// The address that native kernels know the first element by; zero if there is none. A launch
+    /// that uses it lists the buffer with [`Arg::reached`](crate::Arg::reached).
+    pub fn device_address(&self) -> Result<u64> {
+        self.device().run("device_address", || {
+            let Some(access) = self.view.access(false) else { return Ok(0) };
+            match access.allocation.memory.device_address() {
+                Some(base) => Ok(base + access.offset),
+                None => bail!(Unsupported, "the device lacks the feature device_addresses"),
+            }
+        })
+    }
+}
+
+impl<T> Clone for Buffer<T> {
+    fn clone(&self) -> Self {
+        Self { view: self.view.clone(), element: PhantomData }
+    }
+}
+
+impl<T: Pod> fmt::Debug for Buffer<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, id) = (type_name::<T>(), self.device().id());
+        write!(f, "Buffer([{name}; {}] in {:?} memory of {id})", self.len(), self.domain())
+    }
+}
+
+impl Device {
+    /// A buffer of `len` zeros in the device's own memory.
+    pub fn zeros<T: Pod>(&self, len: usize) -> Result<Buffer<T>> {
+        self.zeros_in(BufferOptions::default(), len)
+    }
+
+    /// A buffer of `len` zeros, in the given domain or with the given options.
+    pub fn zeros_in<T: Pod>(
+        &self,
+        options: impl Into<BufferOptions>,
+        len: usize,
+    ) -> Result<Buffer<T>> {
+        self.run("allocate", || self.allocate(options.into(), len, true))
+    }
+
+    /// A buffer with a copy of `data`, in the device's own memory.
+    pub fn upload<T: Pod>(&self, data: &[T]) -> Result<Buffer<T>> {
+        self.upload_in(BufferOptions::default(), data)
+    }
+
+    /// A buffer with a copy of `data`, in the given domain or with the given options. Its usage
+    /// need not allow writes.
+    pub fn upload_in<T: Pod>(
+        &self,
+        options: impl Into<BufferOptions>,
+        data: &[T],
+    ) -> Result<Buffer<T>> {
+        self.run("upload", || {
+            let buffer = self.allocate::<T>(options.into(), data.len(), false)?;
+            if let Some(target) = buffer.view.access(true) {
+                let lane = &self.shared.default_queue.lane;
+                self.shared.lanes.write(lane, &target, bytemuck::cast_slice(data))?;
+            }
+            Ok(buffer)
+        })
+    }
+
+    /// A buffer that is never cleared.
+    ///
+    /// # Safety
+    ///
+    /// The caller guarantees that each element is written before it is read or mapped.
+    pub unsafe fn uninit_in<T: Pod>(
+        &self,
+        options: impl Into<BufferOptions>,
+        len: usize,
+    ) -> Result<Buffer<T>> {
+        self.run("allocate", || self.allocate(options.into(), len, false))
+    }
+
+    fn allocate<T: Pod>(
+        &self,
+        options: BufferOptions,
+        len: usize,
+        zeroed: bool,
+    ) -> Result<Buffer<T>> {
+        let bytes = (len as u64).saturating_mul(Buffer::<T>::ELEMENT_BYTES);
+        self.info().validate_memory_domain(options.domain)?;
+        let allocation =
+            (bytes > 0).then(|| self.allocate_bytes(options, bytes, zeroed)).transpose()?;
+        let owner = Arc::new(Owner { allocation, options, device: self.clone() });
+        Ok(Buffer::from_view(View { owner, offset: 0, bytes }))
+    }
+
+    /// A buffer over memory that is not ours, and so does not count among our bytes.
+    pub(crate) fn buffer_over<T: Pod>(
+        &self,
+        memory: Arc<dyn Memory>,
+        bytes: u64,
+    ) -> Result<Buffer<T>> {
+        let tickets = [self.shared.buffers.take(1)?, self.shared.buffer_bytes.take(0)?];
+        let allocation = Some(Arc::new(Allocation::new(memory, bytes, false, tickets)));
+        let owner =
+            Arc::new(Owner { allocation, options: BufferOptions::default(), device: self.clone() });
+        Ok(Buffer::from_view(View { owner, offset: 0, bytes }))
+    }
+
+    /// Allocates, and tries once more if dropped objects and caches may have been in the way.
+    pub(crate) fn making_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        let lanes = &self.shared.lanes;
+        lanes.bound_dropped_bytes()?;
+        attempt().or_else(|error| match error.kind() {
+            ErrorKind::OutOfMemory | ErrorKind::ResourceLimit => {
+                lanes.trim().and_then(|()| attempt())
+            }
+            _ => Err(error),
+        })
+    }
+
+    fn allocate_bytes(
+        &self,
+        options: BufferOptions,
+        bytes: u64,
+        zeroed: bool,
+    ) -> Result<Arc<Allocation>> {
+        let _span = tracing::trace_span!("allocate", bytes).entered();
+        let shared = &self.shared;
+        let describe = |bytes| {
+            let desc = BufferDesc::new(bytes, ALIGNMENT, options.domain, options.usage)?;
+            shared.info.validate_buffer_desc(desc).map(|()| desc)
+        };
+        describe(bytes)?;
+        let desc = describe(Allocation::padded(bytes))?;
+        let (count, memory) =
+            self.making_room(|| Ok((shared.buffers.take(1)?, shared.driver.allocate(desc)?)))?;
+        let info = memory.info();
+        shared.info.validate_buffer_info(desc, info)?;
+        let tickets = [count, shared.buffer_bytes.take(info.allocation_bytes())?];
+        Ok(Arc::new(Allocation::new(memory, bytes, zeroed, tickets)))
+    }
+}

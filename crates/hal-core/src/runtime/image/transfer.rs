@@ -1,0 +1,260 @@
+//! Moving texels. Drivers copy only between images and buffers, so the host's pass through a buffer:
+//! on unified memory that is written in place, and elsewhere the further copy stays on the device.
+
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use super::region::Layout;
+use crate::contract::error::bail;
+use crate::driver::{Command, Rows, bands};
+use crate::runtime::engine::Access;
+use crate::runtime::readback::collect;
+use crate::{Buffer, Commands, ImageRegion, Queue, Readback, Result};
+
+/// A transfer takes the device's memory in pieces of at most this much.
+const BAND_BYTES: u64 = 32 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Toward {
+    Image,
+    Buffer,
+}
+
+impl ImageRegion {
+    fn bands(&self) -> impl Iterator<Item = ([u32; 3], [u32; 3])> {
+        bands(self.size, self.image.format().bytes(), BAND_BYTES)
+    }
+
+    /// A buffer that holds just its texels.
+    fn scratch(&self) -> Result<Buffer<u8>> {
+        self.image.device().zeros(self.tight().span() as usize)
+    }
+
+    fn overlaps(&self, other: &Self) -> bool {
+        let (ours, theirs) = (self.native(), other.native());
+        let meets = |axis: usize| ours.origin[axis].abs_diff(theirs.origin[axis]) < ours.size[axis];
+        Arc::ptr_eq(ours.image, theirs.image) && ours.level == theirs.level && (0..3).all(meets)
+    }
+}
+
+impl Commands {
+    fn with_region<R>(
+        &self,
+        operation: &'static str,
+        region: impl Into<ImageRegion>,
+        work: impl FnOnce(&ImageRegion) -> Result<R>,
+    ) -> Result<R> {
+        let (device, region) = (self.device(), region.into());
+        device.run(operation, || {
+            device.check_owns(region.image.device(), "image").and_then(|()| work(&region))
+        })
+    }
+
+    /// Replaces the texels of an image or a region. `data` is copied before this returns.
+    pub fn write_image<T: Pod>(&self, target: impl Into<ImageRegion>, data: &[T]) -> Result<()> {
+        self.with_region("write_image", target, |target| {
+            let layout = target.layout_in::<T>(size_of_val(data) as u64)?;
+            let data: &[u8] = bytemuck::cast_slice(data);
+            for (start, size) in target.bands() {
+                let band = target.part(start, size);
+                let scratch = band.scratch()?;
+                match layout.unbroken(start, size) {
+                    Some(bytes) => self.write(&scratch, &data[bytes]),
+                    None => {
+                        let row = |at: u64| &data[at as usize..][..layout.row_bytes as usize];
+                        self.write(
+                            &scratch,
+                            &layout.rows(start, size).map(row).collect::<Vec<_>>().concat(),
+                        )
+                    }
+                }?;
+                self.copy_rows(&scratch, &band, Toward::Image)?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Copies a buffer's contents into an image or a region.
+    pub fn copy_buffer_to_image<T: Pod>(
+        &self,
+        source: &Buffer<T>,
+        target: impl Into<ImageRegion>,
+    ) -> Result<()> {
+        self.with_region("copy_buffer_to_image", target, |target| {
+            self.copy_rows(source, target, Toward::Image)
+        })
+    }
+
+    /// Copies the texels of an image or a region into a buffer.
+    pub fn copy_image_to_buffer<T: Pod>(
+        &self,
+        source: impl Into<ImageRegion>,
+        target: &Buffer<T>,
+    ) -> Result<()> {
+        self.with_region("copy_image_to_buffer", source, |source| {
+            self.copy_rows(target, source, Toward::Buffer)
+        })
+    }
+
+    /// Copies texels between regions of one format and size, which do not overlap.
+    pub fn copy_image(
+        &self,
+        source: impl Into<ImageRegion>,
+        target: impl Into<ImageRegion>,
+    ) -> Result<()> {
+        self.with_region("copy_image", source, |source| {
+            let target = target.into();
+            self.device().check_owns(target.image.device(), "image")?;
+            let ([from, to], sizes) =
+                ([source, &target].map(|it| it.image.desc()), [source.size, target.size]);
+            if from.format != to.format {
+                bail!(Incompatible, "the source is {} and the target {}", from.format, to.format);
+            }
+            if sizes[0] != sizes[1] {
+                bail!(
+                    OutOfBounds,
+                    "the source has {:?} texels and the target {:?}",
+                    sizes[0],
+                    sizes[1]
+                );
+            }
+            if source.overlaps(&target) {
+                let origins = [source.origin, target.origin];
+                bail!(
+                    InvalidArgument,
+                    "the regions at {:?} and {:?} of the image overlap",
+                    origins[0],
+                    origins[1]
+                );
+            }
+            if from.kind == to.kind && !source.is_empty() {
+                let command = Command::CopyImage(source.native(), target.native());
+                let accesses = [source.image.access(1, false), target.image.access(1, true)];
+                // SAFETY: both boxes are declared, of one kind, format and size, and disjoint.
+                return self.issue(&accesses, |sink| unsafe { sink.encode(&command) });
+            }
+            source.bands().try_for_each(|(start, size)| {
+                let (from, to) = (source.part(start, size), target.part(start, size));
+                let scratch = from.scratch()?;
+                self.copy_rows(&scratch, &from, Toward::Buffer)?;
+                self.copy_rows(&scratch, &to, Toward::Image)
+            })
+        })
+    }
+
+    fn copy_rows<T: Pod>(
+        &self,
+        buffer: &Buffer<T>,
+        region: &ImageRegion,
+        toward: Toward,
+    ) -> Result<()> {
+        let (device, texel_bytes) = (self.device(), region.image.format().bytes());
+        let whole = match toward {
+            Toward::Image => buffer.view.as_source(device),
+            Toward::Buffer => buffer.view.as_target(device),
+        }?;
+        let layout = region.layout_in::<T>(buffer.byte_len())?;
+        let Some(whole) = whole.filter(|_| !region.is_empty()) else { return Ok(()) };
+        let overwrites = whole.overwrites && layout.unbroken([0; 3], region.size).is_some();
+        let linear = Access { overwrites, ..whole.part(0, layout.span()) };
+        let pitches = layout
+            .native_pitches(texel_bytes)
+            .filter(|_| linear.offset.is_multiple_of(texel_bytes));
+        let Some([row_pitch, slice_pitch]) = pitches else {
+            return self.copy_odd_rows(linear, region, layout, toward);
+        };
+        let (rows, texels) =
+            (Rows { region: linear.region(), row_pitch, slice_pitch }, region.native());
+        let command = match toward {
+            Toward::Image => Command::CopyToImage(rows, texels),
+            Toward::Buffer => Command::CopyFromImage(texels, rows),
+        };
+        let accesses = [region.image.access(1, toward == Toward::Image), linear];
+        // SAFETY: both sides are declared, and the rows are aligned and hold the box.
+        self.issue(&accesses, |sink| unsafe { sink.encode(&command) })
+    }
+
+    /// Rows that do not start at whole texels are first moved to where they do.
+    fn copy_odd_rows(
+        &self,
+        linear: Access<'_>,
+        region: &ImageRegion,
+        layout: Layout,
+        toward: Toward,
+    ) -> Result<()> {
+        let tight = region.part([0; 3], region.size);
+        let scratch = tight.scratch()?;
+        let Some(packed) = scratch.view.access(toward == Toward::Image) else { return Ok(()) };
+        if toward == Toward::Buffer {
+            self.copy_rows(&scratch, &tight, toward)?;
+        }
+        let is_unbroken = linear.bytes == packed.bytes;
+        let (bytes, rows) =
+            if is_unbroken { (packed.bytes, [1; 3]) } else { (layout.row_bytes, region.size) };
+        self.issue(&[packed, linear], |sink| {
+            layout.rows([0; 3], rows).zip(0..).try_for_each(|(at, index)| {
+                let (row, place) =
+                    (linear.part(at, bytes).region(), packed.part(index * bytes, bytes).region());
+                let (from, to) = if toward == Toward::Image { (row, place) } else { (place, row) };
+                // SAFETY: both ranges are declared, of one size, and in different buffers.
+                unsafe { sink.encode(&Command::Copy(from, to)) }
+            })
+        })?;
+        if toward == Toward::Image { self.copy_rows(&scratch, &tight, toward) } else { Ok(()) }
+    }
+}
+
+impl Queue {
+    /// The texels of an image or a region, once the work that writes them has finished. With a pitch,
+    /// zeros follow each row.
+    pub fn read_image<T: Pod>(&self, source: impl Into<ImageRegion>) -> Result<Vec<T>> {
+        self.with_region("read_image", source, |source| {
+            // SAFETY: all of it is filled.
+            let mut texels = unsafe {
+                collect(source.len::<T>()?, |out| {
+                    out.fill(std::mem::MaybeUninit::new(0));
+                    Ok(())
+                })
+            }?;
+            self.read_image_into(source, &mut texels).map(|()| texels)
+        })
+    }
+
+    /// Like [`read_image`](Self::read_image), into a slice.
+    pub fn read_image_into<T: Pod>(
+        &self,
+        source: impl Into<ImageRegion>,
+        out: &mut [T],
+    ) -> Result<()> {
+        self.with_region("read_image", source, |source| {
+            let layout = source.layout_in::<T>(size_of_val(out) as u64)?;
+            let out: &mut [u8] = bytemuck::cast_slice_mut(out);
+            for (start, size) in source.bands() {
+                let band = source.part(start, size);
+                let scratch = band.scratch()?;
+                self.copy_rows(&scratch, &band, Toward::Buffer)?;
+                if let Some(bytes) = layout.unbroken(start, size) {
+                    self.read_into(&scratch, &mut out[bytes])?;
+                    continue;
+                }
+                let rows = self.read(&scratch)?;
+                for (at, row) in
+                    layout.rows(start, size).zip(rows.chunks(layout.row_bytes as usize))
+                {
+                    out[at as usize..][..row.len()].copy_from_slice(row);
+                }
+            }
+            self.flush()
+        })
+    }
+
+    /// Starts a read of the texels as they are at this point in the queue, without waiting for it.
+    pub fn read_image_async<T: Pod>(&self, source: impl Into<ImageRegion>) -> Result<Readback<T>> {
+        self.with_region("read_image", source, |source| {
+            let scratch = self.device().zeros(source.len::<T>()?)?;
+            self.copy_rows(&scratch, source, Toward::Buffer)?;
+            self.read_async(&scratch)
+        })
+    }
+}

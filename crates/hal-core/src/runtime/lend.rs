@@ -1,0 +1,53 @@
+//! What a backend's `raw` module is built on.
+
+use std::any::Any;
+
+use crate::contract::error::bail;
+use crate::driver::{Device, Queue, Region};
+use crate::runtime::engine::Access;
+use crate::{AccessMode, Buffer, Result};
+
+/// The backend's own object behind a device, or `InvalidArgument` if it is not a `T`.
+pub fn device_of<T: Device>(device: &crate::Device) -> Result<&T> {
+    let object: &dyn Any = &*device.shared.driver;
+    let Some(object) = object.downcast_ref() else {
+        bail!(InvalidArgument, "{} belongs to another backend", device.id())
+    };
+    Ok(object)
+}
+
+/// Runs `work` on the backend's own queue, ordered as one command that uses `buffers` as declared.
+///
+/// `work` gets a region for each buffer, or `None` for an empty one. Where commands can overlap,
+/// it puts barriers around its own.
+///
+/// # Safety
+///
+/// The caller guarantees that the native work uses only those regions, as declared, and that `work`
+/// calls nothing of this device: the queue is locked.
+///
+/// Core orders the work against other queues, refuses mapped ranges, zeroes new buffers, and keeps
+/// the buffers alive until the queue has passed this point.
+pub unsafe fn lend<T: Queue, R>(
+    queue: &crate::Queue,
+    buffers: &[(&Buffer<u8>, AccessMode)],
+    work: impl FnOnce(&mut T, &[Option<Region<'_>>]) -> Result<R>,
+) -> Result<R> {
+    let device = queue.device();
+    device.run("raw", || {
+        let mut accesses = Vec::new();
+        for (buffer, mode) in buffers {
+            buffer.view.check_device(device)?;
+            accesses.push(buffer.view.access(mode.writes()));
+        }
+        let regions: Vec<_> = accesses.iter().map(|a| a.as_ref().map(Access::region)).collect();
+        let accesses: Vec<_> = accesses.into_iter().flatten().collect();
+        device.shared.lanes.issue(queue.lane(), &accesses, 1, |stream| {
+            let object: &mut dyn Any = stream.driver();
+            let Some(object) = object.downcast_mut() else {
+                bail!(InvalidArgument, "{} belongs to another backend", device.id())
+            };
+            work(object, &regions)
+        })
+    })
+}

@@ -1,0 +1,145 @@
+//! Queues: commands that run, and the ways to get results back.
+
+use std::fmt;
+use std::mem::MaybeUninit;
+use std::ops::Deref;
+use std::sync::Arc;
+
+use bytemuck::Pod;
+
+use crate::contract::error::bail;
+use crate::runtime::commands::{Destination, check_lengths};
+use crate::runtime::engine::{Lane, Lease};
+use crate::runtime::readback::collect;
+use crate::{Buffer, Commands, Device, Event, Features, Readback, Result};
+
+/// Runs [`Commands`] in order.
+///
+/// When a buffer moves between queues the order holds too; otherwise queues may overlap. Work
+/// starts no later than the next flush, event, wait or read, or the drop of its queue.
+///
+/// ```
+/// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open("sim")?;
+/// let (first, second, x) = (device.queue(), device.create_queue()?, device.zeros::<u8>(2)?);
+/// first.fill(&x, 7)?;
+/// assert_eq!(second.read(&x)?, [7, 7]);
+/// # Ok::<(), hal_core::BackendError>(())
+/// ```
+pub struct Queue {
+    lease: Arc<Lease>,
+    commands: Commands,
+}
+
+impl Queue {
+    pub(crate) fn new(device: &Device, lease: Arc<Lease>) -> Self {
+        Self { commands: Commands::new(device, Destination::Queue(lease.clone())), lease }
+    }
+
+    pub(crate) fn lane(&self) -> &Arc<Lane> {
+        &self.lease.lane
+    }
+
+    /// Starts the work issued so far, without waiting for it.
+    pub fn flush(&self) -> Result<()> {
+        self.device().run("flush", || self.lane().flush().map(drop))
+    }
+
+    /// Blocks until the work issued so far has finished.
+    pub fn wait(&self) -> Result<()> {
+        self.device().run("wait", || self.lane().wait(self.lane().flush()?))
+    }
+
+    /// Starts the work issued so far, and returns an event that completes with it.
+    pub fn event(&self) -> Result<Event> {
+        self.device().run("event", || {
+            let tick = self.lane().flush()?;
+            Event::new(self, tick, self.lane().fence_for(tick), false)
+        })
+    }
+
+    /// An [`event`](Self::event) that notes the device's time, for [`Event::duration_since`].
+    pub fn timestamp(&self) -> Result<Event> {
+        self.device().run("timestamp", || {
+            if !self.device().features().contains(Features::TIMESTAMPS) {
+                bail!(Unsupported, "the device lacks the feature timestamps");
+            }
+            let (tick, fence) = self.lane().flush_timed()?;
+            Event::new(self, tick, Some(fence), true)
+        })
+    }
+
+    /// Makes later commands start after `event`, without blocking. Buffers never need this.
+    pub fn wait_for(&self, event: &Event) -> Result<()> {
+        self.device().run("wait_for", || {
+            self.device().check_owns(&event.0.device, "event")?;
+            self.lane().follow(&event.0.lane, event.0.tick)
+        })
+    }
+
+    /// The buffer's contents, once the work that writes them has finished.
+    pub fn read<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Vec<T>> {
+        // SAFETY: a read that succeeds fills all that it is given.
+        self.device()
+            .run("read", || unsafe { collect(buffer.len(), |out| self.read_bytes(buffer, out)) })
+    }
+
+    /// Like [`read`](Self::read), into a slice of the same length.
+    pub fn read_into<T: Pod>(&self, buffer: &Buffer<T>, out: &mut [T]) -> Result<()> {
+        self.device().run("read", || {
+            check_lengths(buffer.len(), out.len())?;
+            // SAFETY: a read writes only initialised bytes.
+            self.read_bytes(buffer, unsafe { crate::runtime::readback::as_output(out) })
+        })
+    }
+
+    fn read_bytes<T: Pod>(&self, buffer: &Buffer<T>, out: &mut [MaybeUninit<u8>]) -> Result<()> {
+        match buffer.view.as_source(self.device())? {
+            Some(source) => self.device().shared.lanes.read(self.lane(), &source, out),
+            None => self.lane().flush().map(drop),
+        }
+    }
+
+    /// Starts a read of the buffer as it is at this point in the queue, without waiting for it.
+    pub fn read_async<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Readback<T>> {
+        self.device().run("read", || {
+            let pieces = match buffer.view.as_source(self.device())? {
+                Some(source) => self.device().shared.lanes.download(self.lane(), &source)?,
+                None => Vec::new(),
+            };
+            Ok(Readback::new(pieces, buffer.len(), self.event()?))
+        })
+    }
+}
+
+impl Deref for Queue {
+    type Target = Commands;
+
+    #[inline]
+    fn deref(&self) -> &Commands {
+        &self.commands
+    }
+}
+
+impl Clone for Queue {
+    fn clone(&self) -> Self {
+        Self::new(self.device(), self.lease.clone())
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        // The device owns the default queue. Flushing it at each drop would undo the batching of
+        // `device.queue().launch(..)` in a loop, so its work is started a moment later instead.
+        if Arc::ptr_eq(&self.lease, &self.device().shared.default_queue)
+            && self.lane().has_open_batch()
+        {
+            self.lane().drain_soon();
+        }
+    }
+}
+
+impl fmt::Debug for Queue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.commands.fmt(f)
+    }
+}

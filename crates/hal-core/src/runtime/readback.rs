@@ -1,0 +1,139 @@
+//! Reads that do not block.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::pin::Pin;
+use std::slice;
+use std::task::{Context, Poll, ready};
+
+use bytemuck::Pod;
+
+use crate::contract::error::bail;
+use crate::runtime::commands::check_lengths;
+use crate::runtime::engine::Staged;
+use crate::{Event, EventFuture, EventState, Result};
+
+/// A read in flight, to [`wait`](Self::wait) for or to await. It owns the memory that the device
+/// writes, so it may be dropped or forgotten at any time.
+///
+/// ```
+/// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open("sim")?;
+/// let (queue, x) = (device.queue(), device.upload(&[1u8])?);
+/// let before = queue.read_async(&x)?;
+/// queue.fill(&x, 2)?;
+/// assert_eq!(before.wait()?, [1]);
+/// # Ok::<(), hal_core::BackendError>(())
+/// ```
+#[must_use = "the data is lost unless it is waited for"]
+pub struct Readback<T> {
+    pieces: Vec<Staged>,
+    len: usize,
+    event: Event,
+    element: PhantomData<fn() -> T>,
+}
+
+impl<T: Pod> Readback<T> {
+    pub(crate) fn new(pieces: Vec<Staged>, len: usize, event: Event) -> Self {
+        Self { pieces, len, event, element: PhantomData }
+    }
+
+    /// The event that completes with the read, to poll or to wait for with a timeout.
+    pub fn event(&self) -> &Event {
+        &self.event
+    }
+
+    /// Blocks until the data is there, and returns it.
+    pub fn wait(self) -> Result<Vec<T>> {
+        self.to_vec()
+    }
+
+    /// Like [`wait`](Self::wait), into a slice of the same length.
+    pub fn wait_into(self, out: &mut [T]) -> Result<()> {
+        check_lengths(self.len, out.len())?;
+        // SAFETY: `load` writes only initialised bytes.
+        self.load(unsafe { as_output(out) })
+    }
+
+    fn to_vec(&self) -> Result<Vec<T>> {
+        // SAFETY: the pieces add up to `len` elements, so `load` fills all that it is given.
+        unsafe { collect(self.len, |out| self.load(out)) }
+    }
+
+    fn load(&self, out: &mut [MaybeUninit<u8>]) -> Result<()> {
+        self.event.wait()?;
+        self.event.0.device.run("read", || {
+            if self.event.poll()? == EventState::Cancelled {
+                bail!(InvalidArgument, "the read was cancelled");
+            }
+            let mut done = 0;
+            for piece in &self.pieces {
+                // SAFETY: the event, which follows the download, has completed.
+                unsafe { piece.load(&mut out[done..]) }?;
+                done += piece.bytes;
+            }
+            Ok(())
+        })
+    }
+}
+
+impl<T> fmt::Debug for Readback<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Readback({} elements after {:?})", self.len, self.event)
+    }
+}
+
+/// What awaiting a [`Readback`] polls.
+#[derive(Debug)]
+#[must_use = "futures do nothing unless awaited"]
+pub struct ReadbackFuture<T> {
+    event: EventFuture,
+    readback: Readback<T>,
+}
+
+impl<T: Pod> IntoFuture for Readback<T> {
+    type Output = Result<Vec<T>>;
+    type IntoFuture = ReadbackFuture<T>;
+
+    fn into_future(self) -> ReadbackFuture<T> {
+        ReadbackFuture { event: self.event.clone().into_future(), readback: self }
+    }
+}
+
+impl<T: Pod> Future for ReadbackFuture<T> {
+    type Output = Result<Vec<T>>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        ready!(Pin::new(&mut self.event).poll(context))?;
+        Poll::Ready(self.readback.to_vec())
+    }
+}
+
+/// A vector of `len` elements whose bytes `fill` writes, without clearing them first.
+///
+/// # Safety
+///
+/// If `fill` succeeds, it has initialised all that it was given.
+pub(crate) unsafe fn collect<T: Pod>(
+    len: usize,
+    fill: impl FnOnce(&mut [MaybeUninit<u8>]) -> Result<()>,
+) -> Result<Vec<T>> {
+    let mut elements = Vec::<T>::new();
+    if elements.try_reserve_exact(len).is_err() {
+        bail!(OutOfMemory, "the host has no room for {len} elements of {} bytes", size_of::<T>());
+    }
+    // SAFETY: the room is reserved, `fill` initialises it, and any bytes are a valid `Pod`.
+    unsafe {
+        fill(slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), len * size_of::<T>()))?;
+        elements.set_len(len);
+    }
+    Ok(elements)
+}
+
+/// # Safety
+///
+/// Only initialised bytes are written through the result.
+pub(crate) unsafe fn as_output<T: Pod>(elements: &mut [T]) -> &mut [MaybeUninit<u8>] {
+    // SAFETY: the same memory under the same borrow; any initialised bytes are a valid `Pod`.
+    unsafe { slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), size_of_val(elements)) }
+}

@@ -1,0 +1,40 @@
+//! Refusals that several backends make.
+
+use crate::contract::error::bail;
+use crate::driver::Adapter;
+use crate::{Code, KernelOptions, Result};
+
+/// The adapters that could be described. One that could not hides no other, but is the error if
+/// there is no other.
+pub fn usable_adapters<T: Adapter>(
+    found: impl IntoIterator<Item = Result<T>>,
+) -> Result<Vec<Box<dyn Adapter>>> {
+    let (mut adapters, mut refusal) = (Vec::<Box<dyn Adapter>>::new(), None);
+    for adapter in found {
+        match adapter {
+            Ok(adapter) => adapters.push(Box::new(adapter)),
+            Err(error) => refusal = Some(error),
+        }
+    }
+    refusal.filter(|_| adapters.is_empty()).map_or(Ok(adapters), Err)
+}
+
+/// For code that is not compiled from C, where macros and options would be ignored.
+pub fn refuse_options(code: &Code) -> Result<()> {
+    if !code.defines.is_empty() || !code.options.is_empty() {
+        let format = code.format;
+        bail!(InvalidArgument, "{format} takes no macros or compiler options");
+    }
+    Ok(())
+}
+
+/// For a program, called `what`, that has nothing to override.
+pub fn refuse_overrides(what: &str, options: &KernelOptions) -> Result<()> {
+    if let Some(name) = options.overrides.keys().next() {
+        bail!(InvalidArgument, "{what} has no overrides, so `{name}` cannot be set");
+    }
+    if options.subgroup_size.is_some() {
+        bail!(Unsupported, "{what} must require its `subgroup_size` in its own code");
+    }
+    Ok(())
+}
