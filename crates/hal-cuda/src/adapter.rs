@@ -12,6 +12,7 @@ use hal_streams::{
 
 use crate::CudaDeviceInfo;
 use crate::device::CudaDevice;
+use crate::image_limits::image_limits;
 use crate::loader::{Driver, driver};
 use crate::nvrtc;
 
@@ -22,7 +23,7 @@ struct CudaAdapter {
     device: c_int,
     info: CudaDeviceInfo,
     description: Description,
-    /// With the caller's context.
+    /// An adopted device has the caller's context and stream.
     adopted: Option<(Handle, Adopted)>,
 }
 
@@ -50,10 +51,9 @@ pub(crate) unsafe fn adopt(context: Handle, adopted: Adopted) -> Result<impl Ada
 impl CudaAdapter {
     fn new(driver: &'static Driver, ordinal: c_int) -> Result<Self> {
         // SAFETY: the ordinal is below the count.
-        let (device, uuid) = unsafe {
-            let device = query(|out| driver.own.device(out, ordinal))?;
-            (device, query(|out| driver.own.device_uuid(out, device))?)
-        };
+        let device = query(|out| unsafe { driver.own.device(out, ordinal) })?;
+        // SAFETY: the device is one that the driver gave.
+        let uuid = query(|out| unsafe { driver.own.device_uuid(out, device) })?;
         let mut info = CudaDeviceInfo::read(driver, device, ordinal.unsigned_abs())?;
         if !info.unified_addressing {
             return Err(unsupported(format!("{} lacks unified addressing", info.name)));
@@ -66,10 +66,12 @@ impl CudaAdapter {
         limits.max_block_threads = info.max_block_threads;
         limits.max_groups = info.max_grid_size;
         limits.max_shared_bytes = info.max_shared_bytes.max(info.max_static_shared_bytes);
-        (limits.min_subgroup_size, limits.max_subgroup_size) = (info.warp_size, info.warp_size);
+        limits.min_subgroup_size = info.warp_size;
+        limits.max_subgroup_size = info.warp_size;
         let identity =
             DeviceIdentity { uuid, class: AcceleratorClass::GPU, vendor_id: NVIDIA, device_id: 0 };
-        let (name, target) = (info.name.clone(), (Format::Ptx, limits));
+        let name = info.name.clone();
+        let target = (Format::Ptx, limits);
         let mut description = describe(name, identity, info.integrated, info.memory_bytes, target);
         // PTX has arithmetic in `f16` from sm_53 on.
         if info.compute_capability < (5, 3) {
@@ -82,7 +84,7 @@ impl CudaAdapter {
             target.limits.min_subgroup_size = 0;
             target.limits.max_subgroup_size = 0;
         }
-        describe_images(&mut description, crate::texture::image_limits(driver, device)?);
+        describe_images(&mut description, image_limits(driver, device)?);
         description.driver = format!("CUDA {}.{}", driver.version.0, driver.version.1);
         description.formats.push(Format::Cubin);
         match compiler {

@@ -17,7 +17,7 @@ const PARAMETER: u8 = 0x17;
 /// The form for parameter spaces above 4 KiB.
 const LARGE_PARAMETER: u8 = 0x45;
 
-/// What only the parameters' sizes reveal.
+/// The signature of a kernel of which only the sizes of the parameters are known.
 pub(crate) fn signature(sizes: Vec<u64>) -> Signature {
     let param = |bytes| {
         let mut param =
@@ -53,7 +53,8 @@ pub(crate) fn kernels(code: &Code) -> Result<Vec<Prototype>> {
 }
 
 fn prototype(name: &str, mut records: &[u8]) -> Option<Prototype> {
-    let (mut parameters, mut limits) = (Vec::new(), KernelLimits::new(None, u32::MAX, 0));
+    let mut parameters = Vec::new();
+    let mut limits = KernelLimits::new(None, u32::MAX, 0);
     while let Some((&[format, attribute, low, high], rest)) = records.split_first_chunk() {
         let length = if format == FORMAT_SIZED { u16::from_le_bytes([low, high]) } else { 0 };
         let body;
@@ -91,7 +92,7 @@ mod tests {
     use std::{env, fs};
 
     use hal_core::Format;
-    use hal_test_support::{damage, found, seeds, succeed};
+    use hal_test_support::{Tally, damage, found, seeds, succeed};
 
     use super::*;
 
@@ -135,8 +136,15 @@ mod tests {
             for length in (0..bytes.len()).step_by(41) {
                 assert!(read(&bytes[..length]).is_err(), "{machine}, cut to {length} bytes");
             }
-            let damaged = |seed| damage(&bytes, &mut fastrand::Rng::with_seed(seed));
-            assert!(seeds(0..4000).filter(|&seed| read(&damaged(seed)).is_err()).count() > 0);
+            let mut tally = Tally::default();
+            let mut refusals = 0;
+            for seed in seeds(0..4000) {
+                let kernels = read(&damage(&bytes, &mut fastrand::Rng::with_seed(seed)));
+                refusals += usize::from(kernels.is_err());
+                tally.record(kernels.is_ok_and(|kernels| kernels.len() == expected.len()));
+            }
+            assert!(refusals > 0);
+            tally.assert_at_least_percent(15.0);
         }
         Ok(())
     }

@@ -1,19 +1,12 @@
 //! An opened device: a hold on its primary context, or a caller's own.
 
 use std::ffi::c_int;
-use std::ptr;
-use std::sync::Arc;
 
-use cudarc::driver::sys;
-use hal_core::{BackendNumericPolicy, Code, ImageFormat, Result, TextureDesc};
-use hal_streams::{
-    Api, Calls, Context, GraphCalls, Handle, MipmapCalls, Program, Prototype, ResourceDesc,
-    TexelCopy, TransferNode, query,
-};
+use hal_core::Result;
+use hal_streams::{Handle, query};
 
+use crate::CudaDeviceInfo;
 use crate::loader::Driver;
-use crate::texture::{Copy3d, Sampling};
-use crate::{CudaDeviceInfo, program};
 
 pub(crate) struct CudaDevice {
     pub(crate) driver: &'static Driver,
@@ -51,111 +44,5 @@ impl Drop for CudaDevice {
         if let Err(error) = unsafe { self.driver.own.release_context(self.device) } {
             tracing::debug!(%error, "the context was not released");
         }
-    }
-}
-
-// SAFETY: each method is the driver's call of that meaning.
-unsafe impl Api for CudaDevice {
-    const NUMERIC: BackendNumericPolicy = crate::NUMERIC;
-    const STAGING_FLAGS: u32 = sys::CU_MEMHOSTALLOC_PORTABLE | sys::CU_MEMHOSTALLOC_DEVICEMAP;
-    const PINNED_BUFFER_FLAGS: u32 = Self::STAGING_FLAGS;
-    const CACHES_HOST_BUFFERS: bool = false;
-    const EVENT_FLAGS: u32 = 0;
-    const WAITS_LOCK_EVENTS: bool = false;
-    const BLOCKS_ON_HOST_COPIES: bool = true;
-    const MAX_AXIS_THREADS: u64 = u64::MAX;
-    const GATHERS: bool = true;
-    const TEXTURES_ARE_POINTERS: bool = false;
-
-    #[inline]
-    fn calls(&self) -> &'static Calls {
-        &self.driver.common
-    }
-
-    fn ordinal(&self) -> c_int {
-        self.device
-    }
-
-    #[inline]
-    fn enter(&self) -> Result<c_int> {
-        // SAFETY: the context is retained.
-        unsafe { self.driver.own.push_context(self.context) }.map(|()| 0)
-    }
-
-    #[inline]
-    fn leave(&self, _: c_int) {
-        // SAFETY: it pops what `enter` pushed, which fails only once the driver has shut down.
-        _ = query(|out| unsafe { self.driver.own.pop_context(out) });
-    }
-
-    unsafe fn copy(&self, to: u64, from: u64, bytes: usize, stream: Handle) -> Result<()> {
-        // SAFETY: the caller vouches for them, and unified addresses tell where each lies.
-        unsafe { self.driver.own.copy(to, from, bytes, stream) }
-    }
-
-    unsafe fn copy_from_peer(
-        &self,
-        to: u64,
-        (peer, from): (&Self, u64),
-        bytes: usize,
-        stream: Handle,
-    ) -> Result<()> {
-        // SAFETY: the caller vouches for them.
-        unsafe { self.driver.own.copy_peer(to, self.context, from, peer.context, bytes, stream) }
-    }
-
-    fn mipmaps(&self) -> Option<&'static MipmapCalls> {
-        Some(&self.driver.mipmaps)
-    }
-
-    fn graphs(&self) -> Option<&'static GraphCalls> {
-        Some(&self.driver.graphs)
-    }
-
-    unsafe fn add_transfer(
-        &self,
-        graph: Handle,
-        after: &[Handle],
-        node: TransferNode<'_>,
-    ) -> Result<Handle> {
-        let calls = &self.driver.own;
-        let first = after.first().map_or(ptr::null(), ptr::from_ref);
-        // SAFETY: the caller vouches for them.
-        query(|out| unsafe {
-            match node {
-                TransferNode::Fill(fill) => {
-                    calls.add_fill(out, graph, first, after.len(), fill, self.context)
-                }
-                TransferNode::Copy(copy) => {
-                    calls.add_copy(out, graph, first, after.len(), &Copy3d::new(copy), self.context)
-                }
-            }
-        })
-    }
-
-    unsafe fn copy_texels(&self, copy: &TexelCopy, stream: Handle) -> Result<()> {
-        // SAFETY: the caller vouches for them.
-        unsafe { self.driver.own.copy_texels(&Copy3d::new(copy), stream) }
-    }
-
-    unsafe fn create_texture(
-        &self,
-        resource: &ResourceDesc,
-        desc: &TextureDesc,
-        format: ImageFormat,
-    ) -> Result<u64> {
-        let (sampling, no_view) = (Sampling::new(desc, format), Handle::default());
-        // SAFETY: the caller vouches for the resource.
-        query(|out| unsafe { self.driver.own.texture_create(out, resource, &sampling, no_view) })
-    }
-
-    unsafe fn load(context: &Arc<Context<Self>>, code: &Code) -> Result<Program<Self>> {
-        // SAFETY: the caller vouches for the code.
-        unsafe { program::load(context, code) }
-    }
-
-    unsafe fn prepare(&self, function: Handle, prototype: &mut Prototype) -> Result<()> {
-        // SAFETY: the caller vouches for the function.
-        unsafe { program::prepare(self, function, prototype) }
     }
 }

@@ -65,7 +65,8 @@ macro_rules! info {
 
         impl CudaDeviceInfo {
             pub(crate) fn read(driver: &Driver, device: c_int, ordinal: u32) -> Result<Self> {
-                let (calls, mut name) = (&driver.own, [0; 256]);
+                let calls = &driver.own;
+                let mut name = [0; 256];
                 let attribute = |attribute: Attribute| {
                     // SAFETY: the device is one that the driver gave.
                     query(|out| unsafe { calls.device_attribute(out, attribute as c_uint, device) })

@@ -23,9 +23,11 @@
 //! The variables `HAL_CUDA_LIBRARY` and `HAL_NVRTC_LIBRARY` name files to load in place of the usual.
 
 mod adapter;
+mod api;
 mod convert;
 mod cubin;
 mod device;
+mod image_limits;
 mod info;
 mod loader;
 mod nvrtc;
@@ -34,9 +36,9 @@ pub mod raw;
 mod texture;
 
 pub use hal_core;
-pub use info::CudaDeviceInfo;
 #[doc(hidden)]
-pub use texture::NATIVE_SAMPLING;
+pub use image_limits::NATIVE_SAMPLING;
+pub use info::CudaDeviceInfo;
 
 use hal_core::driver::{Adapter, Backend};
 use hal_core::{BackendNumericPolicy, Result};

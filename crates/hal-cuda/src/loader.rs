@@ -15,7 +15,7 @@ use crate::texture::{Copy3d, Sampling};
 
 const NAMES: &[&str] =
     if cfg!(windows) { &["nvcuda.dll"] } else { &["libcuda.so.1", "libcuda.so"] };
-const OLDEST: (u32, u32) = (12, 0);
+const MIN_VERSION: (u32, u32) = (12, 0);
 const INSTALL: &str = "for an NVIDIA GPU, install its driver, 525 or later";
 
 functions! {
@@ -88,12 +88,12 @@ fn load() -> Result<Driver> {
         })?;
     let file = library.file_of("cuInit");
     let explained = |error| {
-        let advice = match () {
-            _ if is(&error, CUresult::CUDA_ERROR_STUB_LIBRARY) => {
-                "is the toolkit's stub, which only serves linking; take it off the library path"
-            }
-            _ if is(&error, CUresult::CUDA_ERROR_NO_DEVICE) => "found no device",
-            _ => "did not start",
+        let advice = if is(&error, CUresult::CUDA_ERROR_STUB_LIBRARY) {
+            "is the toolkit's stub, which only serves linking; take it off the library path"
+        } else if is(&error, CUresult::CUDA_ERROR_NO_DEVICE) {
+            "found no device"
+        } else {
+            "did not start"
         };
         error.about(format_args!("{} {advice}", file.display()))
     };
@@ -103,10 +103,11 @@ fn load() -> Result<Driver> {
         let number = query(|out| version.get(out)).map_err(explained)?.unsigned_abs();
         let version @ (major, minor) = (number / 1000, number % 1000 / 10);
         // An older one lacks symbols too, and its age is the better thing to say.
-        if version < OLDEST {
-            let (file, (least, _)) = (file.display(), OLDEST);
+        if version < MIN_VERSION {
+            let file = file.display();
+            let oldest = MIN_VERSION.0;
             let message = format!(
-                "{file} is too old: it serves CUDA {major}.{minor}, not {least}.0; {INSTALL}"
+                "{file} is too old: it serves CUDA {major}.{minor}, not {oldest}.0; {INSTALL}"
             );
             return Err(unsupported(message));
         }
@@ -121,7 +122,7 @@ fn load() -> Result<Driver> {
 
 /// # Safety
 ///
-/// The library is NVIDIA's driver. So for the next four.
+/// The library is NVIDIA's driver. The next four functions require the same.
 unsafe fn own_calls(library: &Library) -> Result<OwnCalls> {
     // SAFETY: each symbol is the function that its field describes.
     Ok(unsafe {

@@ -26,7 +26,7 @@ functions! {
 pub(crate) struct Nvrtc {
     compiler: Compiler,
     pub(crate) version: (u32, u32),
-    /// Each as ten times its major number, plus its minor.
+    /// Each is ten times its major number plus its minor, such as 75 for sm_75.
     architectures: Vec<c_int>,
     /// The folders with its toolkit's headers, such as `cuda_fp16.h`.
     includes: Vec<PathBuf>,
@@ -86,9 +86,12 @@ fn with_places(log: &str, name: &str) -> String {
 /// Where to look, best first. What a later NVRTC writes, an earlier driver may refuse.
 fn candidates(driver_major: u32) -> Vec<PathBuf> {
     let majors = (12..=driver_major.min(20)).rev().chain([driver_major + 1]);
-    let names = majors.map(|major| match cfg!(windows) {
-        true => format!("nvrtc64_{major}0_0.dll"),
-        false => format!("libnvrtc.so.{major}"),
+    let names = majors.map(|major| {
+        if cfg!(windows) {
+            format!("nvrtc64_{major}0_0.dll")
+        } else {
+            format!("libnvrtc.so.{major}")
+        }
     });
     let roots = ["CUDA_PATH", "CUDA_HOME", "CONDA_PREFIX"].into_iter().filter_map(env::var_os);
     let roots =

@@ -59,13 +59,14 @@ unsafe fn load_cubin(
 ) -> Result<Program<CudaDevice>> {
     // SAFETY: the caller vouches for both.
     let loaded = unsafe { load_image(context, code.clone()).map(|it| Program::new(it, kernels)) };
-    loaded.map_err(|error| match is(&error, CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU) {
-        true => {
+    loaded.map_err(|error| {
+        if is(&error, CUresult::CUDA_ERROR_NO_BINARY_FOR_GPU) {
             let (major, minor) = context.api().info.compute_capability;
             error
                 .about(format_args!("{} is not machine code for this sm_{major}{minor}", code.name))
+        } else {
+            error.about(&code.name)
         }
-        false => error.about(&code.name),
     })
 }
 
@@ -171,7 +172,7 @@ fn declared_kernels(code: &Code) -> Result<Vec<Prototype>> {
     Ok(hal_ptx::signatures(&code.name, &code.bytes)?.into_iter().map(prototype).collect())
 }
 
-/// For PTX that the driver takes and `hal-ptx` does not. Their parameters are left to [`prepare`].
+/// Lists the kernels of PTX that the driver takes and `hal-ptx` does not. Their parameters are left to [`prepare`].
 fn listed_kernels(
     context: &Shared,
     reflection: &Reflection,
@@ -186,7 +187,8 @@ fn listed_kernels(
         }
         let prototype = |function| {
             let name = CStr::from_ptr(query(|out| reflection.name(out, function))?);
-            let (signature, limits) = (Signature::default(), KernelLimits::new(None, u32::MAX, 0));
+            let signature = Signature::default();
+            let limits = KernelLimits::new(None, u32::MAX, 0);
             Ok(Prototype { name: name.to_string_lossy().into_owned(), signature, limits })
         };
         functions.into_iter().map(prototype).collect()
@@ -215,9 +217,9 @@ pub(crate) unsafe fn prepare(
     // More than 48 KiB must be asked for. Asking once for all spares each launch a lock and a call.
     if device.info.max_shared_bytes > device.info.max_static_shared_bytes {
         let attribute = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as c_uint;
-        let most = device.info.max_shared_bytes.saturating_sub(limits.shared_bytes) as c_int;
+        let max_bytes = device.info.max_shared_bytes.saturating_sub(limits.shared_bytes) as c_int;
         // SAFETY: the function is loaded.
-        unsafe { calls.set_function_attribute(function, attribute, most) }?;
+        unsafe { calls.set_function_attribute(function, attribute, max_bytes) }?;
     }
     if let Some(reflection) = &device.driver.reflection {
         // SAFETY: the function is loaded.

@@ -64,7 +64,8 @@ pub unsafe fn with_queue<R>(
     buffers: &[(&Buffer<u8>, AccessMode)],
     enqueue: impl FnOnce(RawQueue<'_>) -> R,
 ) -> Result<R> {
-    let (device, raw) = (device(queue.device())?, |address, bytes| RawBuffer { address, bytes });
+    let device = device(queue.device())?;
+    let raw = |address, bytes| RawBuffer { address, bytes };
     // SAFETY: the caller vouches for the work.
     unsafe {
         lend::<CudaDevice, _, _>(queue, buffers, raw, |stream, buffers| {

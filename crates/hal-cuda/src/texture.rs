@@ -2,78 +2,9 @@
 
 use std::ffi::{c_int, c_uint};
 
-use cudarc::driver::sys::{self, CUdevice_attribute as Attribute};
-use hal_core::{ImageFormat, ImageLimits, NativeSampling, Result, TextureDesc};
-use hal_streams::{Handle, MAX_WIDTH, MemoryKind, Side, TexelCopy, query};
-
-use crate::loader::Driver;
-
-/// What the samplers of a CUDA device do by themselves.
-pub const NATIVE_SAMPLING: NativeSampling = NativeSampling::all();
-
-/// Each is the least of those for sampling, levels, gathering and surfaces, so any image serves them all.
-pub(crate) fn image_limits(driver: &Driver, device: c_int) -> Result<ImageLimits> {
-    use Attribute::*;
-    let least = |attributes: &[Attribute]| {
-        attributes.iter().try_fold(MAX_WIDTH, |least, &attribute| {
-            // SAFETY: the device is one that the driver gave.
-            query(|out| unsafe { driver.own.device_attribute(out, attribute as c_uint, device) })
-                .map(|most: c_int| most.unsigned_abs().min(least))
-        })
-    };
-    let mut limits = ImageLimits::default();
-    limits.max_image_1d = least(&[
-        CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_WIDTH,
-        CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_MIPMAPPED_WIDTH,
-        CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE1D_WIDTH,
-    ])?;
-    limits.max_image_2d = [
-        least(&[
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_WIDTH,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_MIPMAPPED_WIDTH,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_GATHER_WIDTH,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_WIDTH,
-        ])?,
-        least(&[
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_HEIGHT,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_MIPMAPPED_HEIGHT,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_GATHER_HEIGHT,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_HEIGHT,
-        ])?,
-    ];
-    limits.max_image_3d = [
-        least(&[
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_WIDTH,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_WIDTH,
-        ])?,
-        least(&[
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_HEIGHT,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_HEIGHT,
-        ])?,
-        least(&[
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_DEPTH,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE3D_DEPTH,
-        ])?,
-    ];
-    limits.max_image_2d_array = [
-        least(&[
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LAYERED_WIDTH,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_WIDTH,
-        ])?,
-        least(&[
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LAYERED_HEIGHT,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_HEIGHT,
-        ])?,
-        least(&[
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LAYERED_LAYERS,
-            CU_DEVICE_ATTRIBUTE_MAXIMUM_SURFACE2D_LAYERED_LAYERS,
-        ])?,
-    ];
-    // CUDA states no limit on the bias. This is the one that the same GPUs give Vulkan.
-    (limits.native, limits.max_native_anisotropy, limits.max_native_level_bias) =
-        (NATIVE_SAMPLING, 16, 15);
-    Ok(limits)
-}
+use cudarc::driver::sys;
+use hal_core::{ImageFormat, TextureDesc};
+use hal_streams::{Handle, MemoryKind, Side, TexelCopy};
 
 /// `CUDA_TEXTURE_DESC`. Its modes have the numbers of ours.
 #[repr(C)]
@@ -85,7 +16,7 @@ pub(crate) struct Sampling {
     mipmap_filter_mode: c_uint,
     bias: f32,
     level_clamp: [f32; 2],
-    /// Floats, or the bits of integers.
+    /// These are the bits of floats or of integers, as the texture is read.
     border: [u32; 4],
     reserved: [c_int; 12],
 }
@@ -96,7 +27,7 @@ impl Sampling {
             (sys::CU_TRSF_READ_AS_INTEGER, !desc.read_mode.result(format).is_float()),
             (sys::CU_TRSF_NORMALIZED_COORDINATES, desc.normalized_coords),
             (sys::CU_TRSF_SRGB, desc.srgb),
-            // It would leave out the second level wherever that weighs little.
+            // Otherwise the sampler would leave out the second level wherever that weighs little.
             (sys::CU_TRSF_DISABLE_TRILINEAR_OPTIMIZATION, true),
         ];
         Self {
@@ -117,7 +48,7 @@ impl Sampling {
 #[derive(Default)]
 #[repr(C)]
 struct Half {
-    /// The first is in bytes.
+    /// Along the first axis this counts bytes, and along the others texels.
     origin: [usize; 3],
     level: usize,
     memory_type: c_uint,
@@ -133,7 +64,7 @@ struct Half {
 #[repr(C)]
 pub(crate) struct Copy3d {
     halves: [Half; 2],
-    /// The first is in bytes.
+    /// Along the first axis this counts bytes, and along the others texels.
     size: [usize; 3],
 }
 

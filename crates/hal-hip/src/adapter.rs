@@ -62,7 +62,8 @@ impl HipAdapter {
         let uuid = bytemuck::cast(properties.uuid.bytes);
         let identity =
             DeviceIdentity { uuid, class: AcceleratorClass::GPU, vendor_id: AMD, device_id: 0 };
-        let (name, target) = (info.name.clone(), (Format::HipCpp, limits));
+        let name = info.name.clone();
+        let target = (Format::HipCpp, limits);
         let mut description = describe(name, identity, info.integrated, info.memory_bytes, target);
         // SAFETY: the ordinal is below the count.
         if query(|out| unsafe { runtime.own.attribute(out, texture::IMAGE_SUPPORT, ordinal) })? != 0

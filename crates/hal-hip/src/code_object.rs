@@ -83,7 +83,8 @@ fn bundled_parts(bundle: &[u8]) -> Option<Vec<(&str, &[u8])>> {
         usize::try_from(u64::from_le_bytes(rest.split_off(..8)?.try_into().ok()?)).ok()
     }
 
-    let (rest, mut parts) = (&mut &bundle[BUNDLE.len()..], Vec::new());
+    let rest = &mut &bundle[BUNDLE.len()..];
+    let mut parts = Vec::new();
     for _ in 0..number(rest)? {
         let [offset, size, id_bytes] = [number(rest)?, number(rest)?, number(rest)?];
         let id = str::from_utf8(rest.split_off(..id_bytes)?).ok()?;
@@ -144,7 +145,7 @@ fn prototype(kernel: Kernel) -> Prototype {
 #[cfg(test)]
 mod tests {
     use hal_core::Format;
-    use hal_test_support::{damage, found, seeds};
+    use hal_test_support::{Tally, damage, found, seeds};
 
     use super::*;
 
@@ -157,7 +158,8 @@ mod tests {
 
     fn bundle(parts: &[(&str, &[u8])]) -> Code {
         let number = |value: usize| (value as u64).to_le_bytes();
-        let (mut head, mut body) = ([BUNDLE, &number(parts.len())].concat(), Vec::<u8>::new());
+        let mut head = [BUNDLE, &number(parts.len())].concat();
+        let mut body = Vec::<u8>::new();
         for (id, bytes) in parts {
             head.extend([4096 + body.len(), bytes.len(), id.len()].map(number).concat());
             head.extend(id.bytes());
@@ -193,13 +195,17 @@ mod tests {
         // SAFETY: the architecture exists.
         let code = unsafe { crate::compile(&Code::new(Format::HipCpp, SOURCE), "gfx1100") }?;
         let both = [bundle(&[("hipv4-amdgcn-amd-amdhsa--gfx1100", &code.bytes)]), code];
-        let is_refused = |seed: u64| {
+        let mut tally = Tally::default();
+        let mut refusals = 0;
+        for seed in seeds(0..20_000) {
             let bytes = damage(&both[seed as usize % 2].bytes, &mut fastrand::Rng::with_seed(seed));
-            unbundled(&Code::new(Format::HsaCodeObject, bytes), "gfx1100")
-                .and_then(|it| kernels(&it, "gfx1100"))
-                .is_err()
-        };
-        assert!(seeds(0..20_000).filter(|&seed| is_refused(seed)).count() > 0);
+            let kernels = unbundled(&Code::new(Format::HsaCodeObject, bytes), "gfx1100")
+                .and_then(|it| kernels(&it, "gfx1100"));
+            refusals += usize::from(kernels.is_err());
+            tally.record(kernels.is_ok_and(|kernels| !kernels.is_empty()));
+        }
+        assert!(refusals > 0);
+        tally.assert_at_least_percent(15.0);
         Ok(())
     }
 

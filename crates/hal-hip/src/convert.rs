@@ -4,7 +4,7 @@ use cubecl_hip_sys as sys;
 use hal_core::{BackendError, ErrorKind};
 use hal_streams::{Status, native_error};
 
-use crate::loader::take_last_error;
+use crate::last_error;
 
 const RUNTIME_DOMAIN: u32 = u32::from_be_bytes(*b"HIP ");
 const HIPRTC_DOMAIN: u32 = u32::from_be_bytes(*b"HRTC");
@@ -42,9 +42,9 @@ pub(crate) fn runtime_error(function: &'static str, code: Status) -> BackendErro
     };
     let error = native_error(RUNTIME_DOMAIN, errors, function, code);
     // ROCm 7 keeps an error until it is fetched, and the caller's own code would take ours for its own.
-    take_last_error();
+    last_error::take();
     // An error that fetching does not clear is a fault of the GPU, which may have any code.
-    if take_last_error().is_some_and(|again| again != 0) {
+    if last_error::take().is_some_and(|again| again != 0) {
         let message = error.detail().message.clone();
         return BackendError::new(ErrorKind::DeviceLost, message).with_native_code(code.into());
     }

@@ -33,7 +33,8 @@ pub unsafe fn compile(code: &Code, architecture: &str) -> Result<Code> {
             format!("hiprtc compiles HIP C++ for a gfx…, not {} for {architecture:?}", code.format);
         return Err(BackendError::new(ErrorKind::InvalidArgument, message));
     }
-    let (compiler, target) = (compiler()?, [format!("--offload-arch={architecture}")]);
+    let compiler = compiler()?;
+    let target = [format!("--offload-arch={architecture}")];
     let log_of = |error: &BackendError| error.detail().log.clone().unwrap_or_default();
     let outputs = compiler.compile(code, &target).or_else(|error| {
         let mut plain = code.clone();
@@ -56,13 +57,10 @@ pub(crate) fn compiler() -> Result<&'static Compiler> {
 
 /// The one beside the runtime comes first, since another release may write what that cannot load.
 fn places() -> Vec<PathBuf> {
-    let names: Vec<_> = match cfg!(windows) {
-        true => (600..720)
-            .rev()
-            .filter(|it| it % 100 < 20)
-            .map(|it| format!("hiprtc0{it}.dll"))
-            .collect(),
-        false => ["libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"].map(String::from).into(),
+    let names: Vec<_> = if cfg!(windows) {
+        (600..720).rev().filter(|it| it % 100 < 20).map(|it| format!("hiprtc0{it}.dll")).collect()
+    } else {
+        ["libhiprtc.so.7", "libhiprtc.so.6", "libhiprtc.so"].map(String::from).into()
     };
     let runtime = loader::library().map(|library| library.file_of("hipRuntimeGetVersion"));
     let beside = runtime.iter().flat_map(|file| names.iter().map(|name| file.with_file_name(name)));
@@ -74,7 +72,7 @@ fn load() -> Result<Compiler> {
     let library = unsafe { Library::open("HAL_HIPRTC_LIBRARY", places()) }
         .map_err(|tried| unsupported(format!("hiprtc did not load ({tried}); {INSTALL}")))?;
     // SAFETY: each symbol is the function that its field describes.
-    let (calls, log, code) = unsafe {
+    unsafe {
         let calls = bind!(library, "C" sys, CompilerCalls {
             version: hiprtcVersion(_, _),
             create: hiprtcCreateProgram(_, _, _, _, _, _),
@@ -89,9 +87,17 @@ fn load() -> Result<Compiler> {
         let code = bind!(library, "C" sys, Output {
             size: hiprtcGetCodeSize(_, _), get: hiprtcGetCode(_, _), ; explain: hiprtc_error
         });
-        (calls, log, code)
-    };
-    let ((major, minor), file) = (calls.read_version()?, library.file_of("hiprtcVersion"));
-    let (name, implied_headers) = (format!("hiprtc {major}.{minor}"), IMPLIED_HEADERS);
-    Ok(Compiler { calls, log, outputs: vec![code], implied_headers, file, name })
+
+        let (major, minor) = calls.read_version()?;
+        let file = library.file_of("hiprtcVersion");
+        let name = format!("hiprtc {major}.{minor}");
+        Ok(Compiler {
+            calls,
+            log,
+            outputs: vec![code],
+            implied_headers: IMPLIED_HEADERS,
+            file,
+            name,
+        })
+    }
 }

@@ -22,11 +22,13 @@
 //! The variables `HAL_HIP_LIBRARY` and `HAL_HIPRTC_LIBRARY` name files to load in place of the usual.
 
 mod adapter;
+mod api;
 mod code_object;
 mod convert;
 mod device;
 mod hiprtc;
 mod info;
+mod last_error;
 mod loader;
 mod program;
 pub mod raw;

@@ -7,20 +7,20 @@ use std::sync::OnceLock;
 
 use cubecl_hip_sys as sys;
 use hal_core::Result;
-use hal_streams::{
-    Call, Calls, Handle, Library, ResourceDesc, Status, bind, functions, query, unsupported,
-};
+use hal_streams::{Calls, Handle, Library, ResourceDesc, bind, functions, query, unsupported};
 
 use crate::convert::{is, runtime_error};
+use crate::last_error;
 
 /// Version 5 is tried only to say that it is too old.
-const NAMES: &[&str] = match cfg!(windows) {
-    true => &["amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll"],
-    false => &["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so", "libamdhip64.so.5"],
+const NAMES: &[&str] = if cfg!(windows) {
+    &["amdhip64_7.dll", "amdhip64_6.dll", "amdhip64.dll"]
+} else {
+    &["libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so", "libamdhip64.so.5"]
 };
-/// The oldest that was tried. Early releases of 6 drop a buffer's offset in a copy to or from an array, and
+/// This is the oldest release that was tried. Early releases of 6 drop a buffer's offset in a copy to or from an array, and
 /// their compiler lacks the built-in for the size of a wavefront.
-const OLDEST: (u32, u32) = (6, 3);
+const MIN_VERSION: (u32, u32) = (6, 3);
 pub(crate) const INSTALL: &str =
     "for an AMD GPU, install ROCm 6.3 or later, or set ROCM_PATH to it";
 
@@ -52,16 +52,6 @@ pub(crate) struct Runtime {
     pub(crate) devices: c_int,
     pub(crate) common: Calls,
     pub(crate) own: OwnCalls,
-    last_error: Call<unsafe extern "C" fn() -> Status>,
-}
-
-static RUNTIME: OnceLock<Result<Runtime>> = OnceLock::new();
-
-/// Fetches, and so clears, this thread's last error. It is `None` until the runtime has started.
-pub(crate) fn take_last_error() -> Option<Status> {
-    let runtime = RUNTIME.get()?.as_ref().ok()?;
-    // SAFETY: it takes nothing, and may be called at any time.
-    Some(unsafe { (runtime.last_error.function)() })
 }
 
 /// Where a library of ROCm may be, best first: a chosen installation, the loader's own search, and
@@ -92,15 +82,18 @@ pub(crate) fn library() -> Result<&'static Library> {
 
 /// The runtime, started. It is tried once: one that failed to start fails again in the same process.
 pub(crate) fn runtime() -> Result<&'static Runtime> {
+    static RUNTIME: OnceLock<Result<Runtime>> = OnceLock::new();
+
     RUNTIME.get_or_init(|| start(library()?)).as_ref().map_err(Clone::clone)
 }
 
 fn start(library: &Library) -> Result<Runtime> {
     let file = library.file_of("hipRuntimeGetVersion");
     let explained = |error| {
-        let what = match is(&error, sys::hipError_t_hipErrorNoDevice) {
-            true => "found no device",
-            false => "did not start",
+        let what = if is(&error, sys::hipError_t_hipErrorNoDevice) {
+            "found no device"
+        } else {
+            "did not start"
         };
         error.about(format_args!("{} {what}", file.display()))
     };
@@ -109,7 +102,7 @@ fn start(library: &Library) -> Result<Runtime> {
         let version = bind!(library, "C" sys, Version { get: hipRuntimeGetVersion(_), ; explain: runtime_error });
         let number = query(|out| version.get(out)).map_err(explained)?.unsigned_abs();
         let version @ (major, minor) = (number / 10_000_000, number / 100_000 % 100);
-        if version < OLDEST {
+        if version < MIN_VERSION {
             let message =
                 format!("{} is too old: it is HIP {major}.{minor}; {INSTALL}", file.display());
             return Err(unsupported(message));
@@ -130,9 +123,10 @@ fn start(library: &Library) -> Result<Runtime> {
             explain: runtime_error,
         });
         let common = common_calls(library)?;
-        let last_error = library.get("hipGetLastError")?;
+        let get_last_error = library.get("hipGetLastError")?;
         let devices = query(|out| own.device_count(out)).map_err(explained)?;
-        Ok(Runtime { version, devices, common, own, last_error })
+        last_error::register(get_last_error);
+        Ok(Runtime { version, devices, common, own })
     }
 }
 

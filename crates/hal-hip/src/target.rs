@@ -1,6 +1,6 @@
 //! Which code runs on which device, by the target ids of LLVM's AMDGPU user guide.
 
-/// How well code suits a device. The better is the less.
+/// How well code suits a device. A better fit compares as less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Fit {
     Exact,

@@ -19,11 +19,11 @@ pub const NATIVE_SAMPLING: NativeSampling =
 
 /// For a device that has images.
 pub(crate) fn image_limits(device: &sys::hipDeviceProp_tR0600, architecture: &str) -> ImageLimits {
-    let (mut limits, most) =
-        (ImageLimits::default(), |side: c_int| side.cast_unsigned().min(MAX_WIDTH));
+    let mut limits = ImageLimits::default();
+    let most = |side: c_int| side.cast_unsigned().min(MAX_WIDTH);
     limits.max_image_1d = most(device.maxTexture1D).min(most(device.maxTexture2D[0]));
-    (limits.max_image_2d, limits.max_image_3d) =
-        (device.maxTexture2D.map(most), device.maxTexture3D.map(most));
+    limits.max_image_2d = device.maxTexture2D.map(most);
+    limits.max_image_3d = device.maxTexture3D.map(most);
     limits.max_image_2d_array = device.maxTexture2DLayered.map(most);
     limits.native = NATIVE_SAMPLING;
     limits.native.set(NativeSampling::LINEAR_3D, !architecture.starts_with("gfx90a"));
@@ -77,7 +77,8 @@ pub fn from_hip_texture_desc(native: &hipTextureDesc) -> Result<TextureDesc> {
     }
 
     let modes = [AddressMode::Wrap, AddressMode::Clamp, AddressMode::Mirror, AddressMode::Border];
-    let (mut desc, filters) = (TextureDesc::new(), [FilterMode::Point, FilterMode::Linear]);
+    let mut desc = TextureDesc::new();
+    let filters = [FilterMode::Point, FilterMode::Linear];
     for (axis, mode) in desc.address_mode.iter_mut().enumerate() {
         *mode = one_of(&format!("addressMode[{axis}]"), native.addressMode[axis], &modes)?;
     }
@@ -85,8 +86,8 @@ pub fn from_hip_texture_desc(native: &hipTextureDesc) -> Result<TextureDesc> {
     desc.read_mode =
         one_of("readMode", native.readMode, &[ReadMode::ElementType, ReadMode::NormalizedFloat])?;
     desc.srgb = one_of("sRGB", native.sRGB, &[false, true])?;
-    (desc.border_color, desc.normalized_coords) =
-        (native.borderColor, native.normalizedCoords != 0);
+    desc.border_color = native.borderColor;
+    desc.normalized_coords = native.normalizedCoords != 0;
     Ok(desc
         .anisotropy(native.maxAnisotropy.max(1))
         .mipmap_filter(one_of("mipmapFilterMode", native.mipmapFilterMode, &filters)?)
@@ -204,8 +205,8 @@ mod tests {
         for _ in 0..10_000 {
             let mut given = [(); 16].map(|()| random.u32(..));
             modes.iter().for_each(|&(word, count, _)| given[word] %= count);
-            (given[10], given[11]) =
-                (given[10] % 2, [0, 2, 16, given[11].max(2)][random.usize(..4)]);
+            given[10] %= 2;
+            given[11] = [0, 2, 16, given[11].max(2)][random.usize(..4)];
             assert_eq!(
                 words(to_hip_texture_desc(&from_hip_texture_desc(&from_words(given))?)),
                 given

@@ -10,7 +10,7 @@ use opencl3::device::{
 };
 use opencl3::types::cl_device_id;
 
-use crate::convert::{self, unsupported};
+use crate::convert::{self, narrow, unsupported};
 use crate::device::{Adopted, OpenClDevice};
 use crate::info::Query;
 use crate::{DeviceType, OpenClDeviceInfo, loader, nvidia};
@@ -69,14 +69,15 @@ pub(crate) fn adopt(
     has_profiling: bool,
 ) -> Result<impl driver::Adapter> {
     let query = Query(device);
-    let (info, platform) = (query.info()?, query.value(CL_DEVICE_PLATFORM)?);
+    let info = query.info()?;
+    let platform = query.value(CL_DEVICE_PLATFORM)?;
     let mut description = describe(query, &info)?;
     description.target.features.set(Features::TIMESTAMPS, has_profiling);
     Ok(OpenClAdapter { description, info, platform, adopted: Some(adopted) })
 }
 
-/// Mesa's own CPU device did that until some time before 25.0.7. Unlike on Vulkan, nothing here can tell
-/// when it has happened.
+/// Mesa's own CPU device ended long loops early until some time before 25.0.7. Unlike on Vulkan,
+/// nothing here can tell when that has happened.
 fn cuts_loops_short(name: &str, driver_version: &str) -> bool {
     let version = driver_version.split(['.', '-']).map_while(|number| number.parse::<u32>().ok());
     name.starts_with("llvmpipe") && version.lt([25, 0, 7])
@@ -101,7 +102,7 @@ fn check_usable(info: &OpenClDeviceInfo) -> Result<()> {
 fn describe(query: Query, info: &OpenClDeviceInfo) -> Result<Description> {
     check_usable(info)?;
     // A simulator claims every type at once, and runs on the CPU.
-    let (class, family) = match info.r#type {
+    let (class, accelerator_class) = match info.r#type {
         kind if kind.contains(DeviceType::CPU | DeviceType::GPU) => {
             (DeviceClass::Other, AcceleratorClass::OTHER)
         }
@@ -126,7 +127,7 @@ fn describe(query: Query, info: &OpenClDeviceInfo) -> Result<Description> {
     let device = DeviceInfo {
         identity: DeviceIdentity {
             uuid: info.uuid.unwrap_or_default(),
-            class: family,
+            class: accelerator_class,
             vendor_id: info.vendor_id,
             device_id: 0,
         },
@@ -199,7 +200,7 @@ fn describe(query: Query, info: &OpenClDeviceInfo) -> Result<Description> {
     Ok(description.with_details(info.clone()))
 }
 
-/// Those of `cl_intel_required_subgroup_size`, in ascending order.
+/// The sizes that `cl_intel_required_subgroup_size` offers, in ascending order.
 fn intel_subgroup_sizes(query: Query) -> Vec<u32> {
     const SUB_GROUP_SIZES_INTEL: u32 = 0x4108;
 
@@ -208,15 +209,14 @@ fn intel_subgroup_sizes(query: Query) -> Vec<u32> {
     sizes.into_iter().map(narrow).collect()
 }
 
-/// Only vendors have a query for it. Without one, this is all that a ballot can hold.
+/// The smallest and largest subgroup. Only vendors have a query for them, and without one the range
+/// is all that a ballot can hold.
 fn subgroup_range(query: Query) -> (u32, u32) {
     let mut sizes = intel_subgroup_sizes(query);
-    sizes.extend(query.value::<u32>(CL_DEVICE_WAVEFRONT_WIDTH_AMD));
+    if let Ok(width) = query.value::<u32>(CL_DEVICE_WAVEFRONT_WIDTH_AMD) {
+        sizes.push(width);
+    }
     sizes.iter().copied().min().zip(sizes.iter().copied().max()).unwrap_or((1, 128))
-}
-
-pub(crate) fn narrow(size: usize) -> u32 {
-    size.try_into().unwrap_or(u32::MAX)
 }
 
 #[cfg(test)]

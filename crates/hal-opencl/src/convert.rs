@@ -77,3 +77,8 @@ pub(crate) fn value<T: Pod>(bytes: Vec<u8>) -> Result<T, cl_int> {
 pub(crate) fn sizes(bytes: Vec<u8>) -> Vec<usize> {
     bytes.chunks_exact(size_of::<usize>()).map(bytemuck::pod_read_unaligned).collect()
 }
+
+/// A size as one of our 32-bit limits, which saturate.
+pub(crate) fn narrow(size: usize) -> u32 {
+    size.try_into().unwrap_or(u32::MAX)
+}

@@ -15,41 +15,17 @@ use opencl3::context::context::{
 };
 use opencl3::types::{cl_command_queue, cl_context, cl_context_properties, cl_device_id};
 
+use crate::context::Context;
 use crate::convert::Checked;
 use crate::handle::Handle;
 use crate::image::OpenClImage;
-use crate::loader::{self, Api};
+use crate::loader;
 use crate::memory::{OpenClMemory, OpenClStaging};
 use crate::program::OpenClProgram;
 use crate::queue::OpenClQueue;
 use crate::texture::OpenClTexture;
 use crate::turns::turn;
 use crate::{OpenClDeviceInfo, stack};
-
-pub(crate) struct Context {
-    /// For transfers of idle memory, which the host waits for at once.
-    pub(crate) transfers: Handle,
-    pub(crate) handle: Handle,
-    pub(crate) api: Api,
-    pub(crate) platform: usize,
-    pub(crate) info: OpenClDeviceInfo,
-    pub(crate) has_svm: bool,
-}
-
-impl Context {
-    pub(crate) fn device(&self) -> cl_device_id {
-        ptr::with_exposed_provenance_mut(self.info.device_id)
-    }
-
-    pub(crate) fn is_pocl(&self) -> bool {
-        self.info.opencl_version.to_ascii_lowercase().contains("pocl")
-    }
-
-    pub(crate) fn is_pocl_before(&self, major: u32) -> bool {
-        let version = self.info.driver_version.split('.').next().and_then(|it| it.parse().ok());
-        self.is_pocl() && version.is_some_and(|it: u32| it < major)
-    }
-}
 
 fn create_queue(context: &Handle, device: cl_device_id, properties: u64) -> Result<Handle> {
     // SAFETY: the device is the context's, and the new reference is ours.
@@ -150,7 +126,7 @@ unsafe impl driver::Device for OpenClDevice {
     }
 
     fn cannot_sample(&self, image: &ImageDesc, view: &ViewDesc) -> Option<&'static str> {
-        // It scales the layer like a coordinate.
+        // An old PoCL scales the layer like a coordinate.
         let is_normalized_array =
             image.kind == ImageKind::D2Array && view.sampling.normalized_coords;
         (is_normalized_array && self.context.is_pocl_before(4))

@@ -3,6 +3,7 @@
 use std::ffi::c_void;
 
 use opencl3::types::cl_int;
+use smallvec::SmallVec;
 
 use crate::turns::turn;
 
@@ -41,3 +42,6 @@ impl Drop for Handle {
         let _ = unsafe { (self.release)(self.raw) };
     }
 }
+
+/// Objects made for one launch, by the index of their argument. The driver keeps them for it.
+pub(crate) type Temporaries = SmallVec<[(usize, Handle); 4]>;

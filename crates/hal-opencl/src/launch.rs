@@ -10,34 +10,37 @@ use opencl3::memory::{
     CL_BUFFER_CREATE_TYPE_REGION, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY, create_sub_buffer,
     release_mem_object,
 };
-use opencl3::types::cl_mem;
-use smallvec::SmallVec;
+use opencl3::types::{cl_command_queue, cl_mem};
 
+use crate::context::Context;
 use crate::convert::{Checked, unsupported};
-use crate::device::Context;
 use crate::exit::{self, Shape};
 use crate::fence::OpenClFence;
-use crate::handle::Handle;
+use crate::handle::{Handle, Temporaries};
 use crate::instances::Instance;
 use crate::memory::{self, buffer_of};
 use crate::program::OpenClKernel;
-use crate::queue::OpenClQueue;
+
 use crate::texture::{self, OpenClTexture};
 
-/// Objects made for one launch, by the index of their argument. The driver keeps them for it.
-pub(crate) type Temporaries = SmallVec<[(usize, Handle); 4]>;
-
+/// `queue_number` says how many queues the device made before this one.
+///
 /// # Safety
 ///
-/// The launch is as `driver::Encoder::encode` requires.
+/// The queue is the context's, and the launch is as `driver::Encoder::encode` requires.
 #[inline]
-pub(crate) unsafe fn launch(queue: &OpenClQueue, launch: &Launch<'_>) -> Result<()> {
-    let (context, number, queue) = (&*queue.context, queue.number, queue.handle.raw());
+pub(crate) unsafe fn launch(
+    context: &Context,
+    queue: cl_command_queue,
+    queue_number: usize,
+    launch: &Launch<'_>,
+) -> Result<()> {
     // SAFETY: the kernel comes from this device.
     let kernel = unsafe { downcast::<OpenClKernel>(&**launch.kernel) };
     let (local, global) = work_sizes(context, launch)?;
-    let (mut temporaries, mut has_images) = (Temporaries::new(), false);
-    let Instance { handle, numbers, shapes } = &mut *kernel.instance(number)?;
+    let mut temporaries = Temporaries::new();
+    let mut has_images = false;
+    let Instance { handle, numbers, shapes } = &mut *kernel.instance(queue_number)?;
     for (index, (argument, param)) in
         launch.arguments.iter().zip(&kernel.signature.params).enumerate()
     {
@@ -54,8 +57,8 @@ pub(crate) unsafe fn launch(queue: &OpenClQueue, launch: &Launch<'_>) -> Result<
                 set_buffer(unsafe { bindable(context, launch.arguments, index, &mut temporaries) }?)
             }
             Argument::Value(value) if param.kind == ParamKind::Uniform => {
-                let (flags, source) =
-                    (CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR, value.as_ptr().cast_mut().cast());
+                let flags = CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR;
+                let source = value.as_ptr().cast_mut().cast();
                 // SAFETY: the driver only reads the value, and before it returns.
                 let buffer = unsafe { memory::create(context, flags, value.len(), source) }?;
                 let raw = buffer.raw();
@@ -79,7 +82,7 @@ pub(crate) unsafe fn launch(queue: &OpenClQueue, launch: &Launch<'_>) -> Result<
                 }?)
             }
             Argument::Sampler(texture) => {
-                // SAFETY: the same.
+                // SAFETY: the texture comes from this device.
                 set_buffer(unsafe { downcast::<OpenClTexture>(&**texture) }.sampler.raw())
             }
             _ => set_buffer(null_mut()),
@@ -90,9 +93,10 @@ pub(crate) unsafe fn launch(queue: &OpenClQueue, launch: &Launch<'_>) -> Result<
     let dimensions = if kernel.limits.block.is_some() { 3 } else { dimensions };
     let shape = Shape::new(local, global);
     let is_new = !shapes.contains(&shape);
-    let may_compile = is_new && context.is_pocl_before(u32::MAX);
+    let may_compile = is_new && context.is_pocl();
     let mut event = null_mut();
-    let (global, local) = (global.as_ptr(), local.as_ptr());
+    let global = global.as_ptr();
+    let local = local.as_ptr();
     let status = context.api.clEnqueueNDRangeKernel(
         queue,
         handle.raw(),
@@ -105,7 +109,9 @@ pub(crate) unsafe fn launch(queue: &OpenClQueue, launch: &Launch<'_>) -> Result<
         if may_compile { &raw mut event } else { null_mut() },
     );
     status.checked("clEnqueueNDRangeKernel")?;
-    shapes.extend(is_new.then_some(shape));
+    if is_new {
+        shapes.push(shape);
+    }
     if may_compile {
         // SAFETY: the new reference is ours.
         exit::wait_at_exit_for(unsafe { OpenClFence::new(event) });

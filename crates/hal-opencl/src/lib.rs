@@ -18,6 +18,7 @@
 //! ```
 
 mod adapter;
+mod context;
 mod convert;
 mod device;
 mod exit;
@@ -37,7 +38,7 @@ mod signature;
 mod source;
 mod stack;
 mod tables;
-mod texels;
+
 mod texture;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod thread_defaults;

@@ -40,7 +40,8 @@ fn list() -> Result<Vec<(cl_platform_id, cl_device_id)>> {
         Err(CL_PLATFORM_NOT_FOUND_KHR) => Vec::new(),
         found => found.checked("clGetPlatformIDs")?,
     };
-    let (mut devices, mut failure) = (Vec::new(), None);
+    let mut devices = Vec::new();
+    let mut failure = None;
     for &platform in &platforms {
         // One broken platform must not hide the others.
         match get_device_ids(platform, CL_DEVICE_TYPE_ALL).checked("clGetDeviceIDs") {

@@ -15,8 +15,8 @@ use opencl3::memory::{
 };
 use opencl3::types::{CL_TRUE, cl_mem, cl_mem_flags};
 
+use crate::context::Context;
 use crate::convert::Checked;
-use crate::device::Context;
 use crate::fence::OpenClFence;
 use crate::handle::Handle;
 use crate::turns::turn;
@@ -61,7 +61,7 @@ impl Drop for Svm {
 }
 
 pub(crate) struct OpenClMemory {
-    /// Before `svm`, which must outlive the buffer made from it.
+    /// This comes before `svm`, which must outlive the buffer made from it.
     buffer: Handle,
     svm: Option<Svm>,
     info: BufferInfo,
@@ -127,8 +127,9 @@ unsafe impl driver::Memory for OpenClMemory {
 
     unsafe fn read(&self, offset: u64, out: &mut [MaybeUninit<u8>]) -> Result<()> {
         let _turn = turn();
-        let (queue, offset, target) =
-            (self.context.transfers.raw(), offset as usize, out.as_mut_ptr());
+        let queue = self.context.transfers.raw();
+        let offset = offset as usize;
+        let target = out.as_mut_ptr();
         // SAFETY: the range is in bounds and idle, and `out` is borrowed until the read has ended.
         unsafe {
             if let Some(base) = self.mapping() {
@@ -151,7 +152,8 @@ unsafe impl driver::Memory for OpenClMemory {
 
     unsafe fn write(&self, offset: u64, data: &[u8]) -> Result<()> {
         let _turn = turn();
-        let (queue, offset) = (self.context.transfers.raw(), offset as usize);
+        let queue = self.context.transfers.raw();
+        let offset = offset as usize;
         // SAFETY: the range is in bounds and idle, and a blocking write is done with `data`.
         unsafe {
             if let Some(base) = self.mapping() {

@@ -3,7 +3,7 @@
 use hal_core::KernelLimits;
 
 use crate::OpenClDeviceInfo;
-use crate::adapter::narrow;
+use crate::convert::narrow;
 
 /// The driver adds a byte to each kernel's local memory, and padding after that to align the kernel's own.
 /// So one that asks for all that the device advertises does not compile.

@@ -17,9 +17,8 @@ use opencl3::memory::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_ONLY};
 use opencl3::program::*;
 use opencl3::types::{cl_mem, cl_program};
 
-use crate::adapter::narrow;
-use crate::convert::{self, Checked, unsupported};
-use crate::device::Context;
+use crate::context::Context;
+use crate::convert::{self, Checked, narrow, unsupported};
 use crate::handle::Handle;
 use crate::instances::{Instance, Instances};
 use crate::turns::turn;
@@ -193,7 +192,8 @@ pub(crate) fn load_artifact(context: &Arc<Context>, artifact: &Artifact) -> Resu
     let mut table_buffer = None;
     if let Some(mut moved) = tables::move_if_too_large(&text, &context.info)? {
         let flags = CL_MEM_READ_ONLY | CL_MEM_COPY_HOST_PTR;
-        let (bytes, start) = (moved.contents.len(), moved.contents.as_mut_ptr().cast());
+        let bytes = moved.contents.len();
+        let start = moved.contents.as_mut_ptr().cast();
         // SAFETY: the driver copies the contents before it returns.
         table_buffer = Some(unsafe { memory::create(context, flags, bytes, start) }?);
         text = moved.source;
@@ -204,10 +204,8 @@ pub(crate) fn load_artifact(context: &Arc<Context>, artifact: &Artifact) -> Resu
         .iter()
         .map(|slot| if slot.kind == ParamKind::Value { slot.bytes } else { pointer_bytes })
         .chain(table_buffer.is_some().then_some(pointer_bytes));
-    let (bytes, allowed) = (
-        bytes.map(|bytes| bytes.next_multiple_of(8)).sum(),
-        context.info.max_parameter_size as u64,
-    );
+    let bytes = bytes.map(|bytes| bytes.next_multiple_of(8)).sum();
+    let allowed = context.info.max_parameter_size as u64;
     if bytes > allowed {
         return Err(BackendError::over_limit(
             "the size of the kernel's parameters",
@@ -219,10 +217,9 @@ pub(crate) fn load_artifact(context: &Arc<Context>, artifact: &Artifact) -> Resu
     let mut options = code.options.clone();
     // Subgroups and read-write images come only with OpenCL C 2.0, which a 3.0 device may lack.
     if context.info.version() >= Some((3, 0)) {
-        options
-            .iter_mut()
-            .filter(|option| *option == "-cl-std=CL2.0")
-            .for_each(|option| *option = "-cl-std=CL3.0".into());
+        for option in options.iter_mut().filter(|option| *option == "-cl-std=CL2.0") {
+            *option = "-cl-std=CL3.0".into();
+        }
     }
     if let Some(size) = artifact.subgroup_size {
         text.insert_str(
@@ -260,7 +257,8 @@ impl OpenClKernel {
         name: &str,
         params: Vec<Param>,
     ) -> Result<Self> {
-        let (limits, signature) = (limits(context, model)?, Signature::new(params));
+        let limits = limits(context, model)?;
+        let signature = Signature::new(params);
         Ok(Self {
             instances: Instances::default(),
             program,

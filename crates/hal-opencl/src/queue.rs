@@ -8,8 +8,8 @@ use hal_core::driver::{self, Command, StagingRange, downcast};
 use opencl3::command_queue::{enqueue_marker_with_wait_list, finish, flush};
 use opencl3::types::CL_FALSE;
 
+use crate::context::Context;
 use crate::convert::Checked;
-use crate::device::Context;
 use crate::fence::OpenClFence;
 use crate::handle::Handle;
 use crate::launch::launch;
@@ -27,7 +27,8 @@ pub(crate) struct OpenClQueue {
 unsafe impl driver::Encoder for OpenClQueue {
     unsafe fn encode(&mut self, command: &Command<'_>, _barrier: bool) -> Result<()> {
         let _turn = turn();
-        let (api, queue) = (self.context.api, self.handle.raw());
+        let api = self.context.api;
+        let queue = self.handle.raw();
         // SAFETY: core has checked the command, its objects come from this device, and it keeps
         // staging memory until the transfer has ended.
         unsafe {
@@ -35,10 +36,11 @@ unsafe impl driver::Encoder for OpenClQueue {
                 range.staging.pointer().as_ptr().add(range.offset).cast()
             };
             match command {
-                Command::Launch(kernel) => launch(self, kernel),
+                Command::Launch(kernel) => launch(&self.context, queue, self.number, kernel),
                 Command::Copy(from, to) => {
-                    let (source, target, bytes) =
-                        (from.offset as usize, to.offset as usize, to.bytes as usize);
+                    let source = from.offset as usize;
+                    let target = to.offset as usize;
+                    let bytes = to.bytes as usize;
                     api.clEnqueueCopyBuffer(
                         queue,
                         buffer_of(from),
@@ -53,8 +55,9 @@ unsafe impl driver::Encoder for OpenClQueue {
                     .checked("clEnqueueCopyBuffer")
                 }
                 Command::Fill(to, word) => {
-                    let (pattern, offset, bytes) =
-                        (ptr::from_ref(word).cast(), to.offset as usize, to.bytes as usize);
+                    let pattern = ptr::from_ref(word).cast();
+                    let offset = to.offset as usize;
+                    let bytes = to.bytes as usize;
                     api.clEnqueueFillBuffer(
                         queue,
                         buffer_of(to),
@@ -69,7 +72,8 @@ unsafe impl driver::Encoder for OpenClQueue {
                     .checked("clEnqueueFillBuffer")
                 }
                 Command::Upload(from, to) => {
-                    let (offset, bytes) = (to.offset as usize, to.bytes as usize);
+                    let offset = to.offset as usize;
+                    let bytes = to.bytes as usize;
                     api.clEnqueueWriteBuffer(
                         queue,
                         buffer_of(to),
@@ -84,7 +88,8 @@ unsafe impl driver::Encoder for OpenClQueue {
                     .checked("clEnqueueWriteBuffer")
                 }
                 Command::Download(from, to) => {
-                    let (offset, bytes) = (from.offset as usize, from.bytes as usize);
+                    let offset = from.offset as usize;
+                    let bytes = from.bytes as usize;
                     api.clEnqueueReadBuffer(
                         queue,
                         buffer_of(from),
@@ -98,7 +103,7 @@ unsafe impl driver::Encoder for OpenClQueue {
                     )
                     .checked("clEnqueueReadBuffer")
                 }
-                _ => crate::texels::encode(queue, command),
+                _ => crate::image::encode(queue, command),
             }
         }
     }

@@ -69,8 +69,8 @@ pub(crate) fn params(
             Ok(CL_KERNEL_ARG_ADDRESS_LOCAL) => ParamKind::Local,
             other => other.map(|_| ParamKind::Value).checked("clGetKernelArgInfo")?,
         };
-        let (mut param, type_name) =
-            (Param::new(text(CL_KERNEL_ARG_NAME)?, kind), text(CL_KERNEL_ARG_TYPE_NAME)?);
+        let mut param = Param::new(text(CL_KERNEL_ARG_NAME)?, kind);
+        let type_name = text(CL_KERNEL_ARG_TYPE_NAME)?;
         let access = query(CL_KERNEL_ARG_ACCESS_QUALIFIER).and_then(convert::value::<u32>);
         if let Some(handle) =
             handle(&param.name, &type_name, access == Ok(CL_KERNEL_ARG_ACCESS_READ_ONLY))

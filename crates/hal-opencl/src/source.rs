@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use hal_core::Code;
 
-/// The file name that the compiler is told. The real one could hold anything, so it never is.
+/// The file name that the compiler is given. The real name could hold any text, so it is not passed on.
 pub(crate) const FILE: &str = "hal_source.cl";
 
 /// The log with the file's real name, and each place followed by its line of source.
@@ -50,7 +50,7 @@ fn place(entry: &str) -> Option<(usize, usize)> {
 #[cfg(test)]
 mod tests {
     use hal_core::Format;
-    use hal_test_support::{damage, seeds};
+    use hal_test_support::{Tally, damage, seeds};
 
     use super::*;
 
@@ -64,10 +64,14 @@ mod tests {
             annotate(log, &code)
                 .starts_with("k.cl:2:4: error: é\n  \té = 1;\n  \t ^\nk.cl:2:2: note")
         );
+        let mut with_source = Tally::default();
         for seed in seeds(0..5000) {
             let log = damage(log.as_bytes(), &mut fastrand::Rng::with_seed(seed));
             let log = String::from_utf8_lossy(&log);
-            assert!(annotate(&log, &code).lines().count() >= log.lines().count(), "seed {seed}");
+            let annotated = annotate(&log, &code);
+            assert!(annotated.lines().count() >= log.lines().count(), "seed {seed}");
+            with_source.record(annotated.contains("é = 1;"));
         }
+        with_source.assert_at_least_percent(40.0);
     }
 }

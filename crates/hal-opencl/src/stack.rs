@@ -20,8 +20,8 @@ use hal_core::{BackendError, Result};
 use opencl3::command_queue::finish;
 
 use crate::DeviceType;
+use crate::context::Context;
 use crate::convert::Checked;
-use crate::device::Context;
 
 /// PoCL's `basic` device runs a kernel on whichever thread launches it. This is half of a Rust thread's stack.
 const CALLER_BYTES: u64 = 1 << 20;

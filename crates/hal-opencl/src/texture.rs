@@ -15,26 +15,26 @@ use opencl3::memory::{
 };
 use opencl3::types::{cl_command_queue, cl_mem};
 
-use crate::adapter::narrow;
-use crate::convert::{Checked, unsupported};
-use crate::handle::Handle;
+use crate::convert::{Checked, narrow, unsupported};
+use crate::handle::{Handle, Temporaries};
 use crate::image::OpenClImage;
 use crate::info::Query;
-use crate::launch::Temporaries;
 
 /// What the samplers of an OpenCL device do by themselves.
 pub const NATIVE_SAMPLING: NativeSampling =
     NativeSampling::DEEP_TEXEL_COORDS.union(NativeSampling::LINEAR_3D);
 
-/// For a device that has images.
+/// The limits of a device that has images.
 pub(crate) fn image_limits(query: Query) -> ImageLimits {
-    let (mut limits, most) = (ImageLimits::default(), |name| query.value(name).map_or(0, narrow));
-    let [width, height] = [CL_DEVICE_IMAGE2D_MAX_WIDTH, CL_DEVICE_IMAGE2D_MAX_HEIGHT].map(most);
-    (limits.max_image_1d, limits.max_image_2d) = (width, [width, height]);
+    let mut limits = ImageLimits::default();
+    let max = |name| query.value(name).map_or(0, narrow);
+    let [width, height] = [CL_DEVICE_IMAGE2D_MAX_WIDTH, CL_DEVICE_IMAGE2D_MAX_HEIGHT].map(max);
+    limits.max_image_1d = width;
+    limits.max_image_2d = [width, height];
     limits.max_image_3d =
         [CL_DEVICE_IMAGE3D_MAX_WIDTH, CL_DEVICE_IMAGE3D_MAX_HEIGHT, CL_DEVICE_IMAGE3D_MAX_DEPTH]
-            .map(most);
-    limits.max_image_2d_array = [width, height, most(CL_DEVICE_IMAGE_MAX_ARRAY_SIZE)];
+            .map(max);
+    limits.max_image_2d_array = [width, height, max(CL_DEVICE_IMAGE_MAX_ARRAY_SIZE)];
     limits.native = NATIVE_SAMPLING;
     limits
 }
@@ -52,7 +52,8 @@ impl OpenClTexture {
     /// As for `driver::Device::create_texture`.
     pub(crate) unsafe fn new(owner: &Arc<dyn driver::Image>, desc: &ViewDesc) -> Result<Self> {
         // SAFETY: the image comes from this device.
-        let (image, sampling) = (unsafe { downcast::<OpenClImage>(&**owner) }, &desc.sampling);
+        let image = unsafe { downcast::<OpenClImage>(&**owner) };
+        let sampling = &desc.sampling;
         image.offer(sampling.read_mode)?;
         let address = match sampling.address_mode[0] {
             AddressMode::Wrap => CL_ADDRESS_REPEAT,
@@ -114,34 +115,35 @@ pub(crate) unsafe fn bindable(
 ) -> Result<cl_mem> {
     // SAFETY: core orders the launch against every other use of its images.
     unsafe {
-        let (image, mode) = (texture.image(), texture.mode);
+        let image = texture.image();
+        let mode = texture.mode;
         let raw = image.read_as(queue, mode)?;
         let mut stored = textures(arguments)
             .filter(|it| it.is_storage && Arc::ptr_eq(&it.image, &texture.image));
-        match texture.is_storage {
-            true if stored.any(|it| it.mode != mode) => Err(unsupported(
+        if texture.is_storage && stored.any(|it| it.mode != mode) {
+            return Err(unsupported(
                 "OpenCL cannot store to one image as both integers and fractions at once",
-            )),
-            // Levels lie in one native image, and a kernel may not both read and write that.
-            false if stored.next().is_some() => {
-                let copy = image.snapshot(queue, mode)?;
-                let raw = copy.raw();
-                temporaries.push((usize::MAX, copy));
-                Ok(raw)
-            }
-            _ => Ok(raw),
+            ));
         }
+        // Levels lie in one native image, and a kernel may not both read and write that.
+        if !texture.is_storage && stored.next().is_some() {
+            let copy = image.snapshot(queue, mode)?;
+            let raw_copy = copy.raw();
+            temporaries.push((usize::MAX, copy));
+            return Ok(raw_copy);
+        }
+        Ok(raw)
     }
 }
 
-/// For after a launch.
+/// Notes which twins a launch has written.
 ///
 /// # Safety
 ///
 /// The arguments come from this device.
 pub(crate) unsafe fn note_stores(arguments: &[Argument<'_>]) {
     // SAFETY: the caller guarantees the type.
-    unsafe { textures(arguments) }
-        .filter(|it| it.is_storage)
-        .for_each(|it| it.image().note_written(it.mode));
+    for texture in unsafe { textures(arguments) }.filter(|it| it.is_storage) {
+        texture.image().note_written(texture.mode);
+    }
 }

@@ -14,9 +14,9 @@ unsafe extern "C" {
     fn pthread_setattr_default_np(attributes: *const pthread_attr_t) -> c_int;
 }
 
-/// The largest stack above `least` that every core can have in a quarter of the memory that may be
+/// The largest stack above `current` that every core can have in a quarter of the memory that may be
 /// reserved. PoCL aborts if it cannot start a worker, as may happen under `ulimit -v`.
-fn affordable_stack(least: usize) -> Option<usize> {
+fn affordable_stack(current: usize) -> Option<usize> {
     // SAFETY: it only reads a setting.
     let cores = usize::try_from(unsafe { libc::sysconf(libc::_SC_NPROCESSORS_CONF) }).ok()?;
     let can_reserve = |bytes: &usize| {
@@ -27,7 +27,7 @@ fn affordable_stack(least: usize) -> Option<usize> {
         is_reserved
     };
     let sizes = std::iter::successors(Some(MAX_STACK_BYTES), |bytes| Some(bytes / 2));
-    sizes.take_while(|&bytes| bytes > least).find(can_reserve)
+    sizes.take_while(|&bytes| bytes > current).find(can_reserve)
 }
 
 /// Sets the default stack size to what `choose` makes of it, and returns the old one if it did.

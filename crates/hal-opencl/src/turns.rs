@@ -24,7 +24,7 @@ pub(crate) struct Turn {
     _guard: MutexGuard<'static, ()>,
 }
 
-/// To be held across driver calls. It is `None` if turns are not needed, or this thread has one.
+/// The guard to hold across driver calls. It is `None` if turns are not needed, or this thread has one.
 #[inline]
 #[must_use]
 pub(crate) fn turn() -> Option<Turn> {

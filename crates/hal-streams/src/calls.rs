@@ -2,31 +2,7 @@
 
 use std::ffi::{c_char, c_int, c_uint, c_void};
 
-use crate::pool::PoolAccess;
-use crate::{ArrayDesc, PoolProperties, ResourceDesc};
-
-/// A stream, event, module or other object of the driver.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(transparent)]
-pub struct Handle(pub *mut c_void);
-
-// SAFETY: both APIs take their objects from any thread. Graphs, which take one at a time, are locked.
-unsafe impl Send for Handle {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Handle {}
-
-impl Handle {
-    pub(crate) fn exists(self) -> bool {
-        !self.0.is_null()
-    }
-}
-
-pub(crate) const NOT_READY: c_int = 600;
-/// It does not wait for the legacy default stream.
-pub(crate) const STREAM_NON_BLOCKING: c_uint = 1;
-pub(crate) const EVENT_BLOCKING_SYNC: c_uint = 1;
-pub(crate) const EVENT_DISABLE_TIMING: c_uint = 2;
-pub(crate) const MANAGED_ATTACH_GLOBAL: c_uint = 1;
+use crate::abi::{ArrayDesc, Handle, PoolAccess, PoolProperties, ResourceDesc};
 
 crate::functions! {
     /// They are as documented for CUDA's driver API, and need the device to be current.

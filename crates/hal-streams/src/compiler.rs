@@ -32,7 +32,8 @@ crate::functions! {
 impl CompilerCalls {
     /// The compiler's major and minor version.
     pub fn read_version(&self) -> Result<(u32, u32)> {
-        let (mut major, mut minor) = (0, 0);
+        let mut major = 0;
+        let mut minor = 0;
         // SAFETY: both pointers are valid.
         unsafe { self.version(&mut major, &mut minor) }?;
         Ok((major.unsigned_abs(), minor.unsigned_abs()))
@@ -73,10 +74,10 @@ pub struct Compiler {
 }
 
 impl Compiler {
-    /// The file name that it is told. The real one could hold anything, so it never is.
+    /// The file name that the compiler is given. The real name could hold any text, so it is not passed on.
     pub const SOURCE: &'static str = "hal_source.cpp";
 
-    /// Each of the outputs. `ours` are the backend's options, which name the target.
+    /// Compiles code into each of the outputs. `ours` are the backend's options, which name the target.
     ///
     /// An error's log has the compiler's own text, with [`SOURCE`](Self::SOURCE) for the file.
     pub fn compile(&self, code: &Code, ours: &[String]) -> Result<Vec<Vec<u8>>> {
@@ -94,7 +95,9 @@ impl Compiler {
         }
         let _span = tracing::debug_span!("compile", compiler = self.name).entered();
         let outputs = self.run(source, &options).map_err(|error| error.about(&code.name))?;
-        cache.iter().for_each(|cache| cache.put(&key, &outputs));
+        if let Some(cache) = cache {
+            cache.put(&key, &outputs);
+        }
         Ok(outputs)
     }
 
@@ -104,13 +107,15 @@ impl Compiler {
                 BackendError::new(ErrorKind::InvalidArgument, format!("{text:?} has a NUL byte"))
             })
         };
-        let (source, name) = (terminated(&source)?, terminated(Self::SOURCE)?);
+        let source = terminated(&source)?;
+        let name = terminated(Self::SOURCE)?;
         let options =
             options.iter().map(|option| terminated(option)).collect::<Result<Vec<_>>>()?;
         let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
         let names: Vec<_> = self.implied_headers.iter().map(|name| name.as_ptr()).collect();
-        let (calls, count, empty) =
-            (&self.calls, names.len() as c_int, vec![c"\n".as_ptr(); names.len()]);
+        let calls = &self.calls;
+        let count = names.len() as c_int;
+        let empty = vec![c"\n".as_ptr(); names.len()];
         // SAFETY: every string is terminated and outlives the program, which is destroyed once.
         unsafe {
             let mut program = query(|out| {
@@ -150,8 +155,8 @@ fn reads_users_files(source: &str, options: &[String]) -> bool {
             || option.starts_with('@')
     };
     let includes_users_file = |(at, word): (usize, &str)| {
-        let (before, after) =
-            (source[..at].trim_end_matches([' ', '\t']), &source[at + word.len()..]);
+        let before = source[..at].trim_end_matches([' ', '\t']);
+        let after = &source[at + word.len()..];
         let header =
             after.trim_start().strip_prefix('<').and_then(|it| it.split(['>', '\n']).next());
         (before.ends_with('#') || before.ends_with("__has_"))

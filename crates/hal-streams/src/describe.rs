@@ -49,6 +49,7 @@ pub fn describe(
     let class = if is_integrated { DeviceClass::IntegratedGpu } else { DeviceClass::DiscreteGpu };
     let mut description =
         Description::new(name, class, info, Target::new(format, features, limits));
-    (description.memory_bytes, description.vendor_api) = (memory_bytes, true);
+    description.memory_bytes = memory_bytes;
+    description.vendor_api = true;
     description
 }

@@ -9,7 +9,7 @@ use hal_core::translate::Artifact;
 use hal_core::{BufferDesc, Code, ImageDesc, QueueDesc, Result};
 
 use crate::graph::GraphRecorder;
-use crate::image::StreamImage;
+use crate::image::{SharedZeros, StreamImage};
 use crate::memory::{Pinned, StreamMemory};
 use crate::queue::StreamQueue;
 use crate::stream::Stream;
@@ -20,13 +20,18 @@ use crate::{Adopted, Api, Context, Traits, query};
 #[derive(Debug)]
 pub struct StreamDevice<A: Api> {
     pub(crate) context: Arc<Context<A>>,
+    zeros: SharedZeros<A>,
     has_queue: AtomicBool,
 }
 
 impl<A: Api> StreamDevice<A> {
     /// Sets up the pool and its stream.
     pub fn new(api: A, traits: Traits, adopted: Option<Adopted>) -> Result<Self> {
-        Ok(Self { context: Context::new(api, traits, adopted)?, has_queue: AtomicBool::new(false) })
+        Ok(Self {
+            context: Context::new(api, traits, adopted)?,
+            zeros: SharedZeros::new(),
+            has_queue: AtomicBool::new(false),
+        })
     }
 }
 
@@ -47,7 +52,7 @@ unsafe impl<A: Api> driver::Device for StreamDevice<A> {
     }
 
     fn create_image(&self, desc: &ImageDesc) -> Result<Arc<dyn driver::Image>> {
-        Ok(Arc::new(StreamImage::new(&self.context, desc)?))
+        Ok(Arc::new(StreamImage::new(&self.context, &self.zeros, desc)?))
     }
 
     unsafe fn create_texture(

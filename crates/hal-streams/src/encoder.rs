@@ -4,17 +4,18 @@ use std::ffi::c_void;
 use std::mem::MaybeUninit;
 use std::ptr;
 
-use hal_core::driver::{Argument, Command, Launch, StagingRange, downcast};
+use hal_core::driver::{Argument, Command, ImageBox, Launch, Rows, StagingRange, bands, downcast};
 use hal_core::{BackendError, Result};
 use smallvec::SmallVec;
 
+use crate::image::{StreamImage, ZERO_BYTES};
 use crate::memory::{Location, address_of, location_of};
 use crate::program::StreamKernel;
 use crate::values::{Values, padded};
-use crate::{Api, Context, Handle, MemoryKind, TexelCopy, unsupported};
+use crate::{Api, Context, Handle, MemoryKind, Side, TexelCopy, unsupported};
 
-/// A launch with at most so many arguments allocates nothing.
-const FEW: usize = 64;
+/// A launch with at most this many arguments allocates nothing.
+const MAX_INLINE_ARGUMENTS: usize = 64;
 
 /// A launch in the driver's terms.
 pub(crate) struct NativeLaunch {
@@ -54,11 +55,11 @@ pub(crate) unsafe fn issue<A: Api>(
     unsafe {
         let Command::Launch(launch) = command else { return transfer(sink, command) };
         let kernel = downcast::<StreamKernel<A>>(&**launch.kernel);
-        if !kernel.is_simple || launch.arguments.len() > FEW {
+        if !kernel.is_simple || launch.arguments.len() > MAX_INLINE_ARGUMENTS {
             return launch_generally(sink, launch, kernel, values);
         }
-        let mut words = [MaybeUninit::uninit(); FEW];
-        let mut pointers = [MaybeUninit::uninit(); FEW];
+        let mut words = [MaybeUninit::uninit(); MAX_INLINE_ARGUMENTS];
+        let mut pointers = [MaybeUninit::uninit(); MAX_INLINE_ARGUMENTS];
         for (argument, (word, pointer)) in
             launch.arguments.iter().zip(words.iter_mut().zip(&mut pointers))
         {
@@ -87,8 +88,8 @@ unsafe fn launch_generally<A: Api>(
     if value_bytes > 0 {
         values.reserve(value_bytes)?;
     }
-    let mut words = SmallVec::<[_; FEW]>::from_elem(MaybeUninit::uninit(), count);
-    let mut pointers = SmallVec::<[_; FEW]>::with_capacity(count);
+    let mut words = SmallVec::<[_; MAX_INLINE_ARGUMENTS]>::from_elem(MaybeUninit::uninit(), count);
+    let mut pointers = SmallVec::<[_; MAX_INLINE_ARGUMENTS]>::with_capacity(count);
     // SAFETY: there is room for all the values, the device is current, and the caller vouches for the
     // rest. The words stay where they are until the launch has taken them.
     unsafe {
@@ -124,7 +125,57 @@ unsafe fn transfer<A: Api>(sink: &impl Sink<A>, command: &Command<'_>) -> Result
                 sink.copy(staged(to), location_of::<A>(from), from.bytes as usize)
             }
             Command::Fill(to, word) => sink.fill(address_of::<A>(to), *word, to.bytes as usize / 4),
-            _ => crate::image::issue(sink, command),
+            _ => image_transfer(sink, command),
+        }
+    }
+}
+
+/// # Safety
+///
+/// The device is current, and the command is as `Encoder::encode` requires.
+unsafe fn image_transfer<A: Api>(sink: &impl Sink<A>, command: &Command<'_>) -> Result<()> {
+    // SAFETY: the objects come from this device, and each side holds the box.
+    unsafe {
+        let array = |texels: &ImageBox<'_>| {
+            let image = downcast::<StreamImage<A>>(&**texels.image);
+            Side::Array(image.arrays[texels.level as usize], texels.origin.map(|it| it as usize))
+        };
+        let linear = |rows: &Rows<'_>| {
+            let start = location_of::<A>(&rows.region);
+            Side::Linear {
+                address: start.address,
+                kind: start.kind,
+                row_pitch: rows.row_pitch as usize,
+                rows: (rows.slice_pitch / rows.row_pitch) as usize,
+            }
+        };
+        let copy = |from, to, texels: &ImageBox<'_>| {
+            let format = downcast::<StreamImage<A>>(&**texels.image).desc.format;
+            let size = texels.size.map(|it| it as usize);
+            sink.copy_texels(&TexelCopy { from, to, size, texel_bytes: format.bytes() as usize })
+        };
+        match command {
+            Command::CopyToImage(from, to) => copy(linear(from), array(to), to),
+            Command::CopyFromImage(from, to) => copy(array(from), linear(to), from),
+            Command::CopyImage(from, to) => copy(array(from), array(to), to),
+            Command::ClearImage(image) => {
+                let StreamImage::<A> { desc, zeros, .. } = downcast(&***image);
+                let texel_bytes = desc.format.bytes();
+                for level in 0..desc.levels {
+                    for (origin, size) in bands(desc.level_size(level), texel_bytes, ZERO_BYTES) {
+                        let source = Side::Linear {
+                            address: zeros.address,
+                            kind: MemoryKind::Device,
+                            row_pitch: size[0] as usize * texel_bytes as usize,
+                            rows: size[1] as usize,
+                        };
+                        let band = ImageBox { image, level, origin, size };
+                        copy(source, array(&band), &band)?;
+                    }
+                }
+                Ok(())
+            }
+            _ => Err(unsupported(format!("{command:?} is unknown to this backend"))),
         }
     }
 }
@@ -172,7 +223,8 @@ unsafe fn start<A: Api>(
     for axis in 0..3 {
         let threads = u64::from(launch.groups[axis]) * u64::from(launch.block[axis]);
         if threads > A::MAX_AXIS_THREADS {
-            let (what, name) = ("the number of threads along an axis", "32-bit grid sizes");
+            let what = "the number of threads along an axis";
+            let name = "32-bit grid sizes";
             return Err(BackendError::over_limit(what, name, threads, A::MAX_AXIS_THREADS));
         }
     }

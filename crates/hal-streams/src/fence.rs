@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use hal_core::driver::{self, downcast, lock};
 use hal_core::{EventState, Result};
 
-use crate::calls::{EVENT_BLOCKING_SYNC, EVENT_DISABLE_TIMING};
+use crate::abi::{EVENT_BLOCKING_SYNC, EVENT_DISABLE_TIMING};
 use crate::{Api, Context, Handle, query};
 
 /// Waking a thread takes tens of microseconds, so a wait polls for this long before it sleeps.
-const SPIN: Duration = Duration::from_micros(200);
+const SPIN_TIME: Duration = Duration::from_micros(200);
 /// A wait that goes on polling sleeps for a sixteenth of the time that it has taken, up to this.
 const MAX_SLEEP: Duration = Duration::from_millis(1);
 const MAX_SPARE_EVENTS: usize = 256;
@@ -72,7 +72,7 @@ unsafe impl<A: Api> driver::Fence for StreamFence<A> {
         let started = Instant::now();
         while !self.has_ended()? {
             let waited = started.elapsed();
-            if waited < SPIN {
+            if waited < SPIN_TIME {
                 std::hint::spin_loop();
             } else if A::WAITS_LOCK_EVENTS {
                 // Other threads must still be able to poll the event, and to make their streams wait for it.

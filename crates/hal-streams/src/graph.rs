@@ -66,7 +66,7 @@ pub enum TransferNode<'a> {
 }
 
 pub(crate) struct Graph<A: Api> {
-    /// Null if it has no commands. The driver takes it from one thread at a time.
+    /// This is null if the recording has no commands. The driver takes it from one thread at a time.
     executable: Mutex<Handle>,
     values: Values<A>,
     calls: &'static GraphCalls,

@@ -1,38 +1,26 @@
 //! Images as arrays, and the copies of their texels.
 
 use std::ffi::c_uint;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
-use hal_core::driver::{self, Command, ImageBox, Rows, bands, downcast, lock};
+use hal_core::driver::{self, lock};
 use hal_core::{ImageDesc, ImageKind, Result, Scalar};
 
-use crate::encoder::Sink;
-use crate::memory::{OnDevice, location_of};
-use crate::{Api, Context, Handle, MemoryKind, query, unsupported};
+use crate::memory::OnDevice;
+use crate::{Api, ArrayDesc, Context, Handle, MemoryKind, query};
 
 const LAYERED: c_uint = 1;
 const SURFACE: c_uint = 2;
 const GATHER: c_uint = 8;
 /// No API fills an array, so a new one is copied from so many zeros.
-const ZERO_BYTES: u64 = 2 << 20;
+pub(crate) const ZERO_BYTES: u64 = 2 << 20;
 /// The widest row that the zeros cover in every format.
 pub const MAX_WIDTH: u32 = ZERO_BYTES as u32 / 16;
 
-/// `CUDA_ARRAY3D_DESCRIPTOR` and `HIP_ARRAY3D_DESCRIPTOR`.
-#[derive(Debug)]
-#[repr(C)]
-pub struct ArrayDesc {
-    /// An axis that it lacks has zero.
-    size: [usize; 3],
-    format: c_uint,
-    channels: c_uint,
-    flags: c_uint,
-}
-
 impl ArrayDesc {
     fn new(desc: &ImageDesc, gathers: bool) -> Self {
-        let (mut size, is_array) =
-            (desc.size.map(|side| side as usize), desc.kind == ImageKind::D2Array);
+        let mut size = desc.size.map(|side| side as usize);
+        let is_array = desc.kind == ImageKind::D2Array;
         size[desc.kind.axes() + usize::from(is_array)..].fill(0);
         let format = match desc.format.scalar() {
             Scalar::U8 => 1,
@@ -44,12 +32,16 @@ impl ArrayDesc {
             Scalar::F16 => 16,
             _ => 32,
         };
-        let flags = [
-            (LAYERED, is_array),
-            (SURFACE, desc.storage),
-            (GATHER, gathers && desc.kind == ImageKind::D2),
-        ];
-        let flags = flags.into_iter().map(|(flag, is_set)| flag * c_uint::from(is_set)).sum();
+        let mut flags = 0;
+        if is_array {
+            flags |= LAYERED;
+        }
+        if desc.storage {
+            flags |= SURFACE;
+        }
+        if gathers && desc.kind == ImageKind::D2 {
+            flags |= GATHER;
+        }
         Self { size, format, channels: desc.format.channels(), flags }
     }
 }
@@ -70,7 +62,7 @@ pub enum Side {
     Array(Handle, [usize; 3]),
     /// Linear memory of any kind.
     Linear {
-        /// That of the first texel.
+        /// The address of the first texel.
         address: u64,
         /// What it lies in.
         kind: MemoryKind,
@@ -90,24 +82,29 @@ pub struct TexelCopy {
     pub to: Side,
     /// The texels along each axis.
     pub size: [usize; 3],
-    /// The size of one.
+    /// The size of one texel.
     pub texel_bytes: usize,
 }
 
 pub(crate) struct StreamImage<A: Api> {
     pub(crate) desc: ImageDesc,
-    /// Null if it has one level. It owns the arrays of several.
+    /// This owns the arrays of an image with several levels, and is null for one with a single level.
     pub(crate) mipmap: Handle,
     pub(crate) arrays: Vec<Handle>,
-    zeros: Arc<OnDevice<A>>,
+    pub(crate) zeros: Arc<OnDevice<A>>,
     pub(crate) context: Arc<Context<A>>,
 }
 
 impl<A: Api> StreamImage<A> {
-    pub(crate) fn new(context: &Arc<Context<A>>, desc: &ImageDesc) -> Result<Self> {
+    pub(crate) fn new(
+        context: &Arc<Context<A>>,
+        zeros: &SharedZeros<A>,
+        desc: &ImageDesc,
+    ) -> Result<Self> {
         context.reclaimer.throttle();
-        let (native, mipmap, zeros) =
-            (ArrayDesc::new(desc, A::GATHERS), Handle::default(), zeros(context)?);
+        let native = ArrayDesc::new(desc, A::GATHERS);
+        let mipmap = Handle::default();
+        let zeros = zeros.get(context)?;
         let mut image =
             Self { desc: *desc, mipmap, arrays: Vec::new(), zeros, context: context.clone() };
         let Some(mipmaps) = context.api.mipmaps().filter(|_| desc.levels > 1) else {
@@ -132,21 +129,30 @@ impl<A: Api> StreamImage<A> {
     }
 }
 
-/// Shared by a device's images, for as long as it has any.
-fn zeros<A: Api>(context: &Arc<Context<A>>) -> Result<Arc<OnDevice<A>>> {
-    let mut shared = lock(&context.zeros);
-    if let Some(zeros) = shared.upgrade() {
-        return Ok(zeros);
+/// The zeros that a device's images are cleared from. They last for as long as it has any image.
+#[derive(Debug)]
+pub(crate) struct SharedZeros<A: Api>(Mutex<Weak<OnDevice<A>>>);
+
+impl<A: Api> SharedZeros<A> {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::default())
     }
-    let (zeros, stream) =
-        (Arc::new(OnDevice::new(context, ZERO_BYTES as usize)?), context.side_stream);
-    // SAFETY: the device is current, and the memory is new and that long.
-    context.within(|calls| unsafe {
-        calls.fill(zeros.address, 0, ZERO_BYTES as usize / 4, stream)?;
-        calls.stream_synchronize(stream)
-    })?;
-    *shared = Arc::downgrade(&zeros);
-    Ok(zeros)
+
+    fn get(&self, context: &Arc<Context<A>>) -> Result<Arc<OnDevice<A>>> {
+        let mut shared = lock(&self.0);
+        if let Some(zeros) = shared.upgrade() {
+            return Ok(zeros);
+        }
+        let zeros = Arc::new(OnDevice::new(context, ZERO_BYTES as usize)?);
+        let stream = context.side_stream;
+        // SAFETY: the device is current, and the memory is new and that long.
+        context.within(|calls| unsafe {
+            calls.fill(zeros.address, 0, ZERO_BYTES as usize / 4, stream)?;
+            calls.stream_synchronize(stream)
+        })?;
+        *shared = Arc::downgrade(&zeros);
+        Ok(zeros)
+    }
 }
 
 impl<A: Api> Drop for StreamImage<A> {
@@ -166,64 +172,3 @@ impl<A: Api> Drop for StreamImage<A> {
 
 // SAFETY: it is an array of its own.
 unsafe impl<A: Api> driver::Image for StreamImage<A> {}
-
-/// # Safety
-///
-/// The device is current, and the command is as `Encoder::encode` requires.
-pub(crate) unsafe fn issue<A: Api>(sink: &impl Sink<A>, command: &Command<'_>) -> Result<()> {
-    // SAFETY: the objects come from this device, and each side holds the box.
-    unsafe {
-        let array = |texels: &ImageBox<'_>| {
-            let image = downcast::<StreamImage<A>>(&**texels.image);
-            Side::Array(image.arrays[texels.level as usize], texels.origin.map(|it| it as usize))
-        };
-        let linear = |rows: &Rows<'_>| {
-            let start = location_of::<A>(&rows.region);
-            Side::Linear {
-                address: start.address,
-                kind: start.kind,
-                row_pitch: rows.row_pitch as usize,
-                rows: (rows.slice_pitch / rows.row_pitch) as usize,
-            }
-        };
-        let copy = |from, to, texels: &ImageBox<'_>| {
-            let texel_bytes =
-                downcast::<StreamImage<A>>(&**texels.image).desc.format.bytes() as usize;
-            sink.copy_texels(&TexelCopy {
-                from,
-                to,
-                size: texels.size.map(|it| it as usize),
-                texel_bytes,
-            })
-        };
-        match command {
-            Command::CopyToImage(from, to) => copy(linear(from), array(to), to),
-            Command::CopyFromImage(from, to) => copy(array(from), linear(to), from),
-            Command::CopyImage(from, to) => copy(array(from), array(to), to),
-            Command::ClearImage(image) => {
-                let StreamImage::<A> { desc, zeros, .. } = downcast(&***image);
-                for level in 0..desc.levels {
-                    for (origin, size) in
-                        bands(desc.level_size(level), desc.format.bytes(), ZERO_BYTES)
-                    {
-                        let (row_pitch, rows) =
-                            (size[0] as usize * desc.format.bytes() as usize, size[1] as usize);
-                        let band = ImageBox { image, level, origin, size };
-                        copy(
-                            Side::Linear {
-                                address: zeros.address,
-                                kind: MemoryKind::Device,
-                                row_pitch,
-                                rows,
-                            },
-                            array(&band),
-                            &band,
-                        )?;
-                    }
-                }
-                Ok(())
-            }
-            _ => Err(unsupported(format!("{command:?} is unknown to this backend"))),
-        }
-    }
-}

@@ -1,6 +1,7 @@
 //! The part of `hal-cuda` and `hal-hip` that is the same: all but how a library is found, a device
 //! described, and a program read. It has no stable interface, and those two pin its exact version.
 
+mod abi;
 mod binary;
 mod calls;
 mod compiler;
@@ -13,29 +14,29 @@ mod graph;
 mod image;
 mod library;
 mod memory;
-mod pool;
+
 mod program;
 mod queue;
 mod raw;
-mod reclaim;
+
 mod stream;
 mod texture;
 mod values;
 
+pub use abi::{ArrayDesc, Handle, PoolAccess, PoolProperties, ResourceDesc};
 pub use binary::elf;
-pub use calls::{Calls, Handle};
+pub use calls::Calls;
 pub use compiler::{Compiler, CompilerCalls, Output};
 pub use context::{Adopted, Context, Traits};
 pub use describe::{describe, describe_images};
 pub use device::StreamDevice;
 pub use graph::{FillNode, GraphCalls, KernelNode, TransferNode};
-pub use image::{ArrayDesc, MAX_WIDTH, MipmapCalls, Side, TexelCopy};
+pub use image::{MAX_WIDTH, MipmapCalls, Side, TexelCopy};
 pub use library::{Call, Explain, Library, Shape, Status, native_error, query, text};
 pub use memory::MemoryKind;
-pub use pool::{PoolAccess, PoolProperties};
+
 pub use program::{Module, Program, Prototype};
 pub use raw::{adopt_buffer, api_of, lend, signal, wait_for};
-pub use texture::ResourceDesc;
 
 use std::ffi::c_int;
 use std::sync::Arc;

@@ -116,6 +116,7 @@ impl Library {
     }
 
     /// The file that one of its functions came from, which a bare name does not tell.
+    #[cfg_attr(not(unix), allow(unused_variables))]
     pub fn file_of(&self, symbol: &'static str) -> PathBuf {
         // SAFETY: the address is only looked up, and `dladdr` fills the zeroed record with a
         // terminated name or leaves it null.
@@ -133,7 +134,7 @@ impl Library {
             }
         }
         // Windows looks for a bare name where it looks for programs.
-        let (_, folders) = (symbol, std::env::var_os("PATH").unwrap_or_default());
+        let folders = std::env::var_os("PATH").unwrap_or_default();
         let found =
             std::env::split_paths(&folders).map(|it| it.join(&self.path)).find(|it| it.is_file());
         found.unwrap_or_else(|| self.path.clone())
@@ -229,7 +230,9 @@ impl<F: Shape> Call<F> {
     /// Fails to build unless the binding has the same shape. The binding is never evaluated.
     pub fn agrees_with<Binding: Shape>(&self, _: fn() -> Binding) {
         const {
-            let (ours, theirs, mut index) = (F::SIZES, Binding::SIZES, 0);
+            let ours = F::SIZES;
+            let theirs = Binding::SIZES;
+            let mut index = 0;
             assert!(ours.len() == theirs.len(), "a function's binding has another arity");
             // On a 32-bit host, where no driver exists, addresses have no one size.
             while index < ours.len() && usize::BITS == 64 {

@@ -8,7 +8,7 @@ use hal_core::{
     BackendError, BufferDesc, BufferInfo, BufferProperties, ErrorKind, MemoryDomain, Result,
 };
 
-use crate::calls::MANAGED_ATTACH_GLOBAL;
+use crate::abi::MANAGED_ATTACH_GLOBAL;
 use crate::{Api, Calls, Context, Handle, query};
 
 /// What both APIs promise of every allocation.
@@ -145,7 +145,7 @@ enum Backing<A: Api> {
 }
 
 pub(crate) struct StreamMemory<A: Api> {
-    /// That of its first byte, which is `skipped` bytes into the backing.
+    /// The address of its first byte, which is `skipped` bytes into the backing.
     address: u64,
     skipped: usize,
     info: BufferInfo,

@@ -88,7 +88,8 @@ impl<A: Api> Program<A> {
     }
 
     fn create(&self, mut prototype: Prototype) -> Result<StreamKernel<A>> {
-        let (module, context) = (self.module.clone(), &self.module.context);
+        let module = self.module.clone();
+        let context = &self.module.context;
         let name = CString::new(&*prototype.name).unwrap_or_default();
         // SAFETY: the device is current, and the function is the prototype's.
         let function = context.within(|calls| unsafe {
@@ -151,7 +152,7 @@ pub(crate) struct StreamKernel<A: Api> {
     pub(crate) function: Handle,
     /// For each parameter, whether it takes the address of a value that is given to it.
     pub(crate) is_uniform: Box<[bool]>,
-    /// It has parameters, and none of those.
+    /// Whether it has parameters and none is a uniform, so that a launch copies no values first.
     pub(crate) is_simple: bool,
     /// The dynamic shared memory that each launch has without asking.
     pub(crate) pooled_bytes: u64,

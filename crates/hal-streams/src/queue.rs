@@ -13,7 +13,7 @@ use crate::values::Values;
 use crate::{Api, encoder};
 
 pub(crate) struct StreamQueue<A: Api> {
-    /// First, so that it is waited for before the values are freed.
+    /// This is the first field, so that it is waited for before the values are freed.
     pub(crate) stream: Stream<A>,
     values: Values<A>,
 }

@@ -1,23 +1,12 @@
 //! Texture objects and surface objects.
 
-use std::ffi::c_uint;
 use std::sync::Arc;
 
 use hal_core::Result;
 use hal_core::driver::{self, ViewDesc, downcast};
 
 use crate::image::StreamImage;
-use crate::{Api, Handle, query};
-
-/// `CUDA_RESOURCE_DESC` for an array. `hipResourceDesc` is the start of it.
-#[derive(Debug)]
-#[repr(C)]
-pub struct ResourceDesc {
-    /// 0 for an array, and 1 for one with mip levels.
-    kind: c_uint,
-    handle: Handle,
-    zeros: [u64; 16],
-}
+use crate::{Api, ResourceDesc, query};
 
 pub(crate) struct StreamTexture<A: Api> {
     pub(crate) object: u64,
@@ -39,9 +28,12 @@ impl<A: Api> StreamTexture<A> {
                 level => (0, arrays[level.unwrap_or(0) as usize]),
             };
             let resource = ResourceDesc { kind, handle, zeros: [0; 16] };
-            context.within(|calls| match view.storage {
-                true => query(|out| calls.surface_create(out, &resource)),
-                false => context.api.create_texture(&resource, &view.sampling, desc.format),
+            context.within(|calls| {
+                if view.storage {
+                    query(|out| calls.surface_create(out, &resource))
+                } else {
+                    context.api.create_texture(&resource, &view.sampling, desc.format)
+                }
             })?
         };
         Ok(Self { object, is_surface: view.storage, image: owner.clone(), api: Default::default() })

@@ -16,8 +16,8 @@ use crate::{Api, Context, Handle};
 const CHUNK_BYTES: usize = 64 << 10;
 /// With this many in flight, a launch waits for the oldest.
 const MAX_CHUNKS: usize = 64;
-/// A value that is one of the last so many is not copied again.
-const REMEMBERED: usize = 8;
+/// A value that is among this many recent ones is not copied again.
+const MAX_RECENT_VALUES: usize = 8;
 
 /// The room that a value takes.
 pub(crate) fn padded(value: &[u8]) -> usize {
@@ -31,26 +31,33 @@ struct Chunk<A: Api> {
 }
 
 pub(crate) struct Values<A: Api> {
-    /// What copies them: that of their launches, unless those are recorded.
+    /// The stream that copies the values. It is that of their launches, unless those are recorded.
     stream: Handle,
     is_recorded: bool,
     current: Option<Chunk<A>>,
     /// What has been placed in the current chunk and not yet copied.
     unsent: Range<usize>,
     recent: VecDeque<Range<usize>>,
-    /// Each with a fence after its last launch, if it is ever to be used again.
+    /// Each comes with a fence after its last launch, if it is ever to be used again.
     full: VecDeque<(Chunk<A>, Option<StreamFence<A>>)>,
     context: Arc<Context<A>>,
 }
 
 impl<A: Api> Values<A> {
-    /// For the launches of a stream. It is to be dropped after that stream has been waited for.
+    /// The values of a stream's launches. They must be dropped only after that stream has been waited for.
     pub(crate) fn of_stream(context: &Arc<Context<A>>, stream: Handle) -> Self {
-        let (current, unsent, recent, full) = Default::default();
-        Self { stream, is_recorded: false, current, unsent, recent, full, context: context.clone() }
+        Self {
+            stream,
+            is_recorded: false,
+            current: None,
+            unsent: 0..0,
+            recent: VecDeque::new(),
+            full: VecDeque::new(),
+            context: context.clone(),
+        }
     }
 
-    /// For recorded launches, whose values are copied just once and then stay.
+    /// The values of recorded launches, which are copied just once and then stay.
     pub(crate) fn of_recording(context: &Arc<Context<A>>) -> Self {
         Self { is_recorded: true, ..Self::of_stream(context, context.side_stream) }
     }
@@ -63,7 +70,9 @@ impl<A: Api> Values<A> {
         // SAFETY: the stream is the context's.
         let record = || unsafe { StreamFence::record(&self.context, self.stream, false) };
         let fence = (self.current.is_some() && !self.is_recorded).then(record).transpose()?;
-        self.full.extend(self.current.take().map(|chunk| (chunk, fence)));
+        if let Some(chunk) = self.current.take() {
+            self.full.push_back((chunk, fence));
+        }
         self.unsent = 0..0;
         self.recent.clear();
         while let Some((_, Some(fence))) = self.full.front() {
@@ -78,7 +87,8 @@ impl<A: Api> Values<A> {
                 return Ok(());
             }
         }
-        let (bytes, context) = (bytes.next_multiple_of(CHUNK_BYTES), &self.context);
+        let bytes = bytes.next_multiple_of(CHUNK_BYTES);
+        let context = &self.context;
         let host = Pinned::new(context, bytes, A::STAGING_FLAGS)?;
         let device = OnDevice::new(context, bytes)?;
         self.current = Some(Chunk { host, device, bytes });
@@ -105,14 +115,16 @@ impl<A: Api> Values<A> {
             host.host.as_ptr().add(start).copy_from_nonoverlapping(value.as_ptr(), value.len())
         };
         self.unsent.end += padded(value);
-        self.recent.truncate(REMEMBERED - 1);
+        self.recent.truncate(MAX_RECENT_VALUES - 1);
         self.recent.push_front(start..start + value.len());
         device.address + start as u64
     }
 
-    /// The device is current.
+    /// Copies what has been placed to the device, which must be current.
     pub(crate) fn send(&mut self) -> Result<()> {
-        let (Some(chunk), false) = (&self.current, self.unsent.is_empty()) else { return Ok(()) };
+        let Some(chunk) = self.current.as_ref().filter(|_| !self.unsent.is_empty()) else {
+            return Ok(());
+        };
         let start = self.unsent.start as u64;
         let from = chunk.host.host.as_ptr().expose_provenance() as u64 + start;
         // SAFETY: the range lies in both halves of the chunk, which outlives the copy.

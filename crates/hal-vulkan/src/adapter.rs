@@ -13,10 +13,11 @@ use crate::VulkanOptions;
 use crate::convert::{unsupported, version_text};
 use crate::device::VulkanDevice;
 use crate::features::Enabled;
+use crate::handles::Adoption;
 use crate::heap::GRANULE;
 use crate::loader::Instance;
 use crate::memory_types::Layout;
-use crate::raw::{Adopted, Adoption};
+use crate::physical::{Adopted, Physical};
 
 /// What Vulkan says of a device beyond its [`Description`], whose `details` gives this.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,38 +36,6 @@ pub struct VulkanDeviceInfo {
     pub native_queues: u32,
     /// The nanoseconds in one timestamp tick.
     pub timestamp_period: f32,
-}
-
-/// What opening a device, and then running on it, needs to know.
-#[derive(Clone)]
-pub(crate) struct Physical {
-    pub(crate) raw: vk::PhysicalDevice,
-    pub(crate) enabled: Enabled,
-    pub(crate) limits: vk::PhysicalDeviceLimits,
-    pub(crate) memory: vk::PhysicalDeviceMemoryProperties,
-    pub(crate) family: u32,
-    pub(crate) queue_count: u32,
-    pub(crate) timestamp_bits: u32,
-    pub(crate) max_allocation_bytes: u64,
-    /// Of one thread.
-    pub(crate) max_private_bytes: u64,
-    pub(crate) max_border_samplers: u32,
-    /// The most subgroups in a block, if their size is required.
-    pub(crate) max_block_subgroups: u32,
-    /// All that decides whether a cached pipeline suits the device.
-    pub(crate) cache_identity: [u32; 8],
-    pub(crate) adopted: Option<Adopted>,
-    pub(crate) unified_memory: bool,
-    pub(crate) is_lavapipe: bool,
-    pub(crate) limits_loop_trips: bool,
-    pub(crate) options: VulkanOptions,
-    pub(crate) instance: Arc<Instance>,
-}
-
-impl Physical {
-    pub(crate) fn memory_layout(&self) -> Layout<'_> {
-        Layout { memory: &self.memory, is_unified: self.unified_memory }
-    }
 }
 
 pub(crate) struct VulkanAdapter {
@@ -120,12 +89,9 @@ pub(crate) fn describe(
     const MAX_NATIVE_QUEUES: u32 = 4;
 
     // SAFETY: the device belongs to the instance.
-    let (properties, memory) = unsafe {
-        (
-            instance.raw.get_physical_device_properties(raw),
-            instance.raw.get_physical_device_memory_properties(raw),
-        )
-    };
+    let properties = unsafe { instance.raw.get_physical_device_properties(raw) };
+    // SAFETY: as above.
+    let memory = unsafe { instance.raw.get_physical_device_memory_properties(raw) };
     let name = text(properties.device_name_as_c_str());
     let api_version = version_text(properties.api_version);
     let version = properties.api_version.min(instance.version);
@@ -157,7 +123,7 @@ pub(crate) fn describe(
         enabled.subgroup_operations = v11.subgroup_supported_operations;
     }
 
-    let (class, family_of_device) = match properties.device_type {
+    let (class, accelerator_class) = match properties.device_type {
         vk::PhysicalDeviceType::DISCRETE_GPU => (DeviceClass::DiscreteGpu, AcceleratorClass::GPU),
         vk::PhysicalDeviceType::INTEGRATED_GPU | vk::PhysicalDeviceType::VIRTUAL_GPU => {
             (DeviceClass::IntegratedGpu, AcceleratorClass::GPU)
@@ -177,7 +143,7 @@ pub(crate) fn describe(
     let info = DeviceInfo {
         identity: DeviceIdentity {
             uuid: v11.device_uuid,
-            class: family_of_device,
+            class: accelerator_class,
             vendor_id: properties.vendor_id,
             device_id: properties.device_id,
         },
@@ -243,11 +209,19 @@ pub(crate) fn describe(
             .collect();
     }
     let [a, b, c, d] = hal_core::bytemuck::cast(properties.pipeline_cache_uuid);
-    let (vendor, model, robustness) =
-        (properties.vendor_id, properties.device_id, enabled.core.robust_buffer_access);
+    let cache_identity = [
+        a,
+        b,
+        c,
+        d,
+        properties.vendor_id,
+        properties.device_id,
+        properties.driver_version,
+        enabled.core.robust_buffer_access,
+    ];
     let physical = Physical {
         max_block_subgroups: v13.max_compute_workgroup_subgroups,
-        cache_identity: [a, b, c, d, vendor, model, properties.driver_version, robustness],
+        cache_identity,
         adopted: adoption.map(|it| Adopted {
             device: Handle::from_raw(it.device.device),
             queue: Arc::new(Mutex::new(Handle::from_raw(it.queue))),

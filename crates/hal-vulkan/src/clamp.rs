@@ -1,4 +1,4 @@
-//! The kernel that holds an indirect launch's counts to their maximum. Beyond the device's limit they
+//! The kernel that clamps an indirect launch's counts to their maximum. Beyond the device's limit they
 //! would be undefined behaviour.
 
 use std::sync::Arc;
@@ -7,17 +7,15 @@ use hal_core::translate::{Artifact, Slot, SlotValue};
 use hal_core::{Code, Format, ParamKind, Result, bytemuck};
 use spirv::*;
 
-use crate::device::Context;
+use crate::context::Context;
+use crate::instructions::write_instruction;
 use crate::program::VulkanKernel;
 
-/// `held[axis] = min(counts[axis], most[axis])`, on one thread.
+/// `clamped[axis] = min(counts[axis], max[axis])`, on one thread.
 fn module() -> Vec<Word> {
     const ID_BOUND: Word = 64;
     let mut code = vec![MAGIC_NUMBER, 0x1_0300, 0, ID_BOUND, 0];
-    let mut emit = |op: Op, operands: &[Word]| {
-        code.push((operands.len() as Word + 1) << 16 | op as Word);
-        code.extend(operands);
-    };
+    let mut emit = |op, operands: &[Word]| write_instruction(&mut code, op, operands);
     fn ids<const N: usize>(last: &mut Word) -> [Word; N] {
         [(); N].map(|()| {
             *last += 1;
@@ -25,10 +23,10 @@ fn module() -> Vec<Word> {
         })
     }
     let last = &mut 0;
-    let [main, start, signature, void, truth, word, words, block] = ids(last);
+    let [main, start, signature, void, boolean, word, words, block] = ids(last);
     let numbers @ [zero, one, two, three] = ids(last);
     // Each is a variable, its type, and the type of a pointer to one of its words.
-    let variables @ [counts, held, most]: [[Word; 3]; 3] = [ids(last), ids(last), ids(last)];
+    let variables @ [counts, clamped, max]: [[Word; 3]; 3] = [ids(last), ids(last), ids(last)];
 
     emit(Op::Capability, &[Capability::Shader as Word]);
     emit(Op::MemoryModel, &[AddressingModel::Logical as Word, MemoryModel::GLSL450 as Word]);
@@ -40,15 +38,17 @@ fn module() -> Vec<Word> {
     emit(Op::Decorate, &[words, Decoration::ArrayStride as Word, 4]);
     emit(Op::Decorate, &[block, Decoration::Block as Word]);
     emit(Op::MemberDecorate, &[block, 0, Decoration::Offset as Word, 0]);
-    for (binding, [variable, ..]) in (0..).zip([counts, held]) {
+    for (binding, [variable, ..]) in (0..).zip([counts, clamped]) {
         emit(Op::Decorate, &[variable, Decoration::DescriptorSet as Word, 0]);
         emit(Op::Decorate, &[variable, Decoration::Binding as Word, binding]);
     }
     emit(Op::TypeVoid, &[void]);
     emit(Op::TypeFunction, &[signature, void]);
-    emit(Op::TypeBool, &[truth]);
+    emit(Op::TypeBool, &[boolean]);
     emit(Op::TypeInt, &[word, 32, 0]);
-    (0..).zip(numbers).for_each(|(value, id)| emit(Op::Constant, &[word, id, value]));
+    for (value, id) in (0..).zip(numbers) {
+        emit(Op::Constant, &[word, id, value]);
+    }
     emit(Op::TypeArray, &[words, word, three]);
     emit(Op::TypeStruct, &[block, words]);
     let classes =
@@ -62,15 +62,17 @@ fn module() -> Vec<Word> {
     emit(Op::Function, &[void, main, 0, signature]);
     emit(Op::Label, &[start]);
     for axis in [zero, one, two] {
-        let [count_at, held_at, most_at, count, limit, is_less, least] = ids(last);
-        for (at, [variable, _, pointer]) in [(count_at, counts), (held_at, held), (most_at, most)] {
+        let [count_at, clamped_at, max_at, count, limit, is_less, smaller] = ids(last);
+        for (at, [variable, _, pointer]) in
+            [(count_at, counts), (clamped_at, clamped), (max_at, max)]
+        {
             emit(Op::AccessChain, &[pointer, at, variable, zero, axis]);
         }
         emit(Op::Load, &[word, count, count_at]);
-        emit(Op::Load, &[word, limit, most_at]);
-        emit(Op::ULessThan, &[truth, is_less, count, limit]);
-        emit(Op::Select, &[word, least, is_less, count, limit]);
-        emit(Op::Store, &[held_at, least]);
+        emit(Op::Load, &[word, limit, max_at]);
+        emit(Op::ULessThan, &[boolean, is_less, count, limit]);
+        emit(Op::Select, &[word, smaller, is_less, count, limit]);
+        emit(Op::Store, &[clamped_at, smaller]);
     }
     emit(Op::Return, &[]);
     emit(Op::FunctionEnd, &[]);

@@ -8,8 +8,9 @@ use hal_core::Result;
 use crate::heap::{Chunk, GRANULE, Heap};
 use crate::memory::Place;
 
-/// Chunks double from the first size, so that a small recording stays small, to the second.
-const CHUNK_BYTES: (u64, u64) = (1 << 10, 64 << 10);
+/// Chunks start small and double, so that a small recording stays small.
+const MIN_CHUNK_BYTES: u64 = 1 << 10;
+const MAX_CHUNK_BYTES: u64 = 64 << 10;
 
 /// Values written one after another into mapped memory.
 pub(crate) struct Constants {
@@ -28,7 +29,8 @@ impl Constants {
         let chunk = match self.chunks.last() {
             Some(last) if self.cursor + bytes <= last.bytes => last,
             last => {
-                let size = last.map_or(CHUNK_BYTES.0, |last| (2 * last.bytes).min(CHUNK_BYTES.1));
+                let size =
+                    last.map_or(MIN_CHUNK_BYTES, |last| (2 * last.bytes).min(MAX_CHUNK_BYTES));
                 let chunk = self.heap.allocate(size.max(bytes))?;
                 self.cursor = 0;
                 self.chunks.push_mut(chunk)

@@ -41,6 +41,7 @@ pub(crate) fn unsupported(message: impl Into<String>) -> BackendError {
 }
 
 pub(crate) fn version_text(version: u32) -> String {
-    let (major, minor) = (vk::api_version_major(version), vk::api_version_minor(version));
+    let major = vk::api_version_major(version);
+    let minor = vk::api_version_minor(version);
     format!("{major}.{minor}.{}", vk::api_version_patch(version))
 }

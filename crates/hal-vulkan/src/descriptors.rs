@@ -8,16 +8,17 @@ use hal_core::Result;
 use hal_core::driver::Argument;
 use smallvec::SmallVec;
 
+use crate::context::Context;
 use crate::convert::{Checked, error};
-use crate::device::Context;
 use crate::memory::Place;
 use crate::program::Set;
 use crate::texture::VulkanTexture;
 
 /// A queue empties its cache once it holds this many sets.
 const MAX_CACHED_SETS: usize = 16 << 10;
-/// Pools double from the first number of sets to the second.
-const POOL_SETS: (u32, u32) = (16, 1024);
+/// Each pool has twice the sets of the last, between these bounds.
+const MIN_POOL_SETS: u32 = 16;
+const MAX_POOL_SETS: u32 = 1024;
 
 pub(crate) struct DescriptorPool {
     raw: vk::DescriptorPool,
@@ -170,8 +171,10 @@ impl Descriptors {
         use vk::Result as Code;
         let raw = match self.pools.last().map(|pool| pool.allocate(set.layout)) {
             None | Some(Err(Code::ERROR_OUT_OF_POOL_MEMORY | Code::ERROR_FRAGMENTED_POOL)) => {
-                let sets =
-                    self.pools.last().map_or(POOL_SETS.0, |pool| (2 * pool.sets).min(POOL_SETS.1));
+                let sets = self
+                    .pools
+                    .last()
+                    .map_or(MIN_POOL_SETS, |pool| (2 * pool.sets).min(MAX_POOL_SETS));
                 let pool = DescriptorPool::new(context, sets, set.bindings.len() as u32)?;
                 self.pools.push_mut(pool).allocate(set.layout)
             }
@@ -180,7 +183,8 @@ impl Descriptors {
         .map_err(|code| error("vkAllocateDescriptorSets", code))?;
 
         let describe = |&[_, object, second, range]: &[u64; 4]| {
-            let (image_view, sampler) = (Handle::from_raw(object), Handle::from_raw(second));
+            let image_view = Handle::from_raw(object);
+            let sampler = Handle::from_raw(second);
             (
                 [vk::DescriptorBufferInfo {
                     buffer: Handle::from_raw(object),
@@ -202,7 +206,8 @@ impl Descriptors {
         });
         // SAFETY: the set is new, and the caller vouches for the ranges.
         unsafe { context.update_descriptor_sets(&writes.collect::<SmallVec<[_; 8]>>(), &[]) };
-        let (key, position) = (Key::from(self.key.as_slice()), self.sets.len());
+        let key = Key::from(self.key.as_slice());
+        let position = self.sets.len();
         self.index.insert(key.clone(), position);
         self.sets.push(Cached { key, raw, next: position });
         Ok(position)

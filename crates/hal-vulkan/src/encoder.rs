@@ -8,9 +8,9 @@ use hal_core::{Result, bytemuck};
 use smallvec::SmallVec;
 
 use crate::constants::Constants;
+use crate::context::Context;
 use crate::convert::{Checked, unsupported};
 use crate::descriptors::Descriptors;
-use crate::device::Context;
 use crate::heap::{Chunk, Heap};
 use crate::memory::{Heaps, Place};
 use crate::program::{Set, VulkanKernel};
@@ -23,7 +23,7 @@ const WRITES: Access =
 pub(crate) struct Encoder {
     pub(crate) context: Arc<Context>,
     pool: vk::CommandPool,
-    /// Null between [`end`](Self::end) and [`begin`](Self::begin).
+    /// This is null between [`end`](Self::end) and [`begin`](Self::begin).
     pub(crate) open: vk::CommandBuffer,
     pub(crate) spare_buffers: Vec<vk::CommandBuffer>,
     /// What the open buffer has bound, to skip binding it again.
@@ -32,9 +32,9 @@ pub(crate) struct Encoder {
     pub(crate) descriptors: Descriptors,
     pub(crate) constants: Constants,
     placeholder_heap: Arc<Heap>,
-    /// Bound for an empty buffer, since a descriptor cannot be empty.
+    /// This is bound for an empty buffer, since a descriptor cannot be empty.
     placeholder: Option<Chunk>,
-    /// Made at the first indirect launch.
+    /// This is made at the first indirect launch.
     clamp: Option<Arc<dyn driver::Kernel>>,
 }
 
@@ -77,8 +77,8 @@ impl Encoder {
                     .allocate_command_buffers(&info)
                     .checked("vkAllocateCommandBuffers")?;
             }
-            let (last, info) =
-                (self.spare_buffers.len() - 1, vk::CommandBufferBeginInfo::default().flags(usage));
+            let last = self.spare_buffers.len() - 1;
+            let info = vk::CommandBufferBeginInfo::default().flags(usage);
             self.context
                 .begin_command_buffer(self.spare_buffers[last], &info)
                 .checked("vkBeginCommandBuffer")?;
@@ -205,11 +205,12 @@ impl Encoder {
             Argument::Value(&[0; 12]),
             Argument::Value(bytemuck::bytes_of(&launch.groups)),
         ];
-        let (computing, fetching) = (Stage::COMPUTE_SHADER, Stage::DRAW_INDIRECT);
+        let computing = Stage::COMPUTE_SHADER;
+        let fetching = Stage::DRAW_INDIRECT;
         // SAFETY: a buffer is open, the arguments suit the kernels, and the result is within the limit.
         unsafe {
             self.bind(&Launch::new(&clamp, [1; 3], [1; 3], &arguments))?;
-            let Some(held) = self.constants.last() else { return Ok(()) };
+            let Some(clamped) = self.constants.last() else { return Ok(()) };
             // An earlier replay of these commands may still be using the place.
             self.order(
                 (computing | fetching, Access::SHADER_WRITE),
@@ -221,7 +222,7 @@ impl Encoder {
                 (fetching, Access::INDIRECT_COMMAND_READ),
             );
             self.bind(launch)?;
-            self.context.cmd_dispatch_indirect(self.open, held.buffer, held.offset);
+            self.context.cmd_dispatch_indirect(self.open, clamped.buffer, clamped.offset);
         }
         Ok(())
     }
@@ -238,9 +239,11 @@ impl Encoder {
                     vk::PipelineBindPoint::COMPUTE,
                     kernel.pipeline,
                 );
-                (self.pipeline, self.last_set) = (kernel.pipeline, vk::DescriptorSet::null());
+                self.pipeline = kernel.pipeline;
+                self.last_set = vk::DescriptorSet::null();
                 if let Some((number, set)) = kernel.loop_status {
-                    let (point, layout) = (vk::PipelineBindPoint::COMPUTE, kernel.layout);
+                    let point = vk::PipelineBindPoint::COMPUTE;
+                    let layout = kernel.layout;
                     self.context.cmd_bind_descriptor_sets(
                         self.open,
                         point,
@@ -320,7 +323,8 @@ impl Encoder {
         dynamic_offsets: &[u32],
     ) {
         if raw != self.last_set || !dynamic_offsets.is_empty() || kernel.sets.len() > 1 {
-            let (point, layout) = (vk::PipelineBindPoint::COMPUTE, kernel.layout);
+            let point = vk::PipelineBindPoint::COMPUTE;
+            let layout = kernel.layout;
             // SAFETY: a buffer is open, and the set has the layout that the kernel has at its number.
             unsafe {
                 self.context.cmd_bind_descriptor_sets(

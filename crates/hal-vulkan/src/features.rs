@@ -7,7 +7,7 @@ use hal_core::{Features, Result};
 use spirv::Capability;
 
 use crate::convert::{Checked, unsupported};
-use crate::raw::Adoption;
+use crate::handles::Adoption;
 
 #[derive(Clone, Default)]
 pub(crate) struct Enabled {

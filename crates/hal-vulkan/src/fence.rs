@@ -8,12 +8,12 @@ use hal_core::driver::{self, downcast};
 use hal_core::{EventState, Result};
 
 use crate::NUMERIC;
+use crate::context::Context;
 use crate::convert::Checked;
-use crate::device::Context;
 use crate::lavapipe::LoopStatus;
 
 /// How long a wait polls before it sleeps. Waking a thread can take longer than short work does.
-const POLLING: Duration = Duration::from_micros(200);
+const POLLING_TIME: Duration = Duration::from_micros(200);
 
 /// Counts the batches that one queue has finished.
 pub(crate) struct Timeline {
@@ -43,13 +43,14 @@ impl Timeline {
 
     pub(crate) fn wait(&self, value: u64) -> Result<()> {
         let start = Instant::now();
-        while start.elapsed() < POLLING {
+        while start.elapsed() < POLLING_TIME {
             if self.value()? >= value {
                 return Ok(());
             }
             std::thread::yield_now();
         }
-        let (semaphores, values) = ([self.raw], [value]);
+        let semaphores = [self.raw];
+        let values = [value];
         let info = vk::SemaphoreWaitInfo::default().semaphores(&semaphores).values(&values);
         loop {
             // SAFETY: the semaphore is alive.
@@ -102,8 +103,8 @@ impl Timestamp {
     }
 
     fn ticks(&self) -> Result<u64> {
-        let (mut ticks, flags) =
-            ([0u64], vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT);
+        let mut ticks = [0u64];
+        let flags = vk::QueryResultFlags::TYPE_64 | vk::QueryResultFlags::WAIT;
         // SAFETY: the pool has one query, whose commands were submitted.
         unsafe { self.context.get_query_pool_results(self.pool, 0, &mut ticks, flags) }
             .checked("vkGetQueryPoolResults")?;

@@ -4,7 +4,6 @@
 //! allocating makes no driver call, and a cached descriptor set outlives the buffer that it was
 //! written for and serves the next one in its place.
 
-use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -14,17 +13,18 @@ use hal_core::driver::lock;
 use hal_core::{BackendError, ErrorKind, Result};
 use range_alloc::RangeAllocator;
 
-use crate::NUMERIC;
+use crate::context::Context;
 use crate::convert::Checked;
-use crate::device::Context;
+use crate::{NUMERIC, limits};
 
 /// Every chunk starts and ends at a multiple of this: the largest offset alignment, and the largest
 /// non-coherent atom, that Vulkan allows.
 pub(crate) const GRANULE: u64 = 256;
-/// Blocks grow with their heap from the first size to the second. A larger chunk has its own.
-const BLOCK_BYTES: Range<u64> = 1 << 20..256 << 20;
+/// Blocks grow with their heap, between these sizes. A larger chunk has a block of its own.
+const MIN_BLOCK_BYTES: u64 = 1 << 20;
+const MAX_BLOCK_BYTES: u64 = 256 << 20;
 /// A heap keeps empty blocks of this many bytes in all.
-const IDLE_BYTES: u64 = 256 << 20;
+const MAX_IDLE_BYTES: u64 = 256 << 20;
 
 pub(crate) fn fresh_id() -> u64 {
     static NEXT_ID: AtomicU64 = AtomicU64::new(1);
@@ -54,15 +54,8 @@ impl Block {
         bytes: u64,
     ) -> Result<(Self, vk::MemoryRequirements)> {
         use vk::BufferUsageFlags as Usage;
-        let most = context.physical.max_allocation_bytes;
-        if bytes > most {
-            return Err(hal_core::BackendError::over_limit(
-                "the size with its padding",
-                "max_buffer_bytes",
-                bytes,
-                most,
-            ));
-        }
+        let allowed = context.physical.max_allocation_bytes;
+        limits::check("the size with its padding", "max_buffer_bytes", bytes, allowed)?;
         let mut usage = Usage::TRANSFER_SRC
             | Usage::TRANSFER_DST
             | Usage::STORAGE_BUFFER
@@ -74,11 +67,11 @@ impl Block {
         let info = vk::BufferCreateInfo::default().size(bytes).usage(usage);
         // SAFETY: the size is nonzero and within the device's limit.
         let buffer = unsafe { context.create_buffer(&info, None) }.checked("vkCreateBuffer")?;
-        let (memory, id) = (vk::DeviceMemory::null(), fresh_id());
+
         let block = Self {
             buffer,
-            memory,
-            id,
+            memory: vk::DeviceMemory::null(),
+            id: fresh_id(),
             bytes,
             mapping: None,
             address: None,
@@ -145,7 +138,7 @@ pub(crate) struct Heap {
     pub(crate) flags: vk::MemoryPropertyFlags,
     mapped: bool,
     capacity: u64,
-    /// Smallest first, so that a small chunk does not pin a large block.
+    /// The smallest come first, so that a small chunk does not pin a large block.
     blocks: Mutex<Vec<(Arc<Block>, RangeAllocator<u64>)>>,
 }
 
@@ -207,13 +200,14 @@ impl Heap {
     fn grow(self: &Arc<Self>, bytes: u64) -> Result<Chunk> {
         let mut blocks = lock(&self.blocks);
         let held: u64 = blocks.iter().map(|(block, _)| block.bytes).sum();
-        let roomy = (held / 2).next_power_of_two().clamp(BLOCK_BYTES.start, BLOCK_BYTES.end);
+        let preferred = (held / 2).next_power_of_two().clamp(MIN_BLOCK_BYTES, MAX_BLOCK_BYTES);
         // Near a full heap, small buffers still share blocks: a device may allow only 4,096 allocations.
-        let (mut size, least) = (roomy.max(bytes), bytes.max(BLOCK_BYTES.start));
+        let mut size = preferred.max(bytes);
+        let min_size = bytes.max(MIN_BLOCK_BYTES);
         let block = loop {
             match Block::new(self, size) {
-                Err(error) if error.kind() == ErrorKind::OutOfMemory && size > least => {
-                    size = (size / 2).max(least)
+                Err(error) if error.kind() == ErrorKind::OutOfMemory && size > min_size => {
+                    size = (size / 2).max(min_size)
                 }
                 block => break block?,
             }
@@ -229,12 +223,14 @@ impl Heap {
         Ok(self.chunk(&blocks[index].0, offset, bytes))
     }
 
-    /// The bytes in blocks, and of those the bytes in no chunk.
-    pub(crate) fn reserved_and_free_bytes(&self) -> (u64, u64) {
-        let add = |(reserved, free), (block, ranges): &(Arc<Block>, RangeAllocator<u64>)| {
-            (reserved + block.bytes, free + ranges.total_available())
-        };
-        lock(&self.blocks).iter().fold((0, 0), add)
+    /// The size of all its blocks.
+    pub(crate) fn reserved_bytes(&self) -> u64 {
+        lock(&self.blocks).iter().map(|(block, _)| block.bytes).sum()
+    }
+
+    /// How much of its blocks is in no chunk.
+    pub(crate) fn free_bytes(&self) -> u64 {
+        lock(&self.blocks).iter().map(|(_, free)| free.total_available()).sum()
     }
 
     pub(crate) fn trim(&self) {
@@ -276,7 +272,7 @@ impl Drop for Chunk {
         };
         blocks[index].1.free_range(self.offset..self.offset + self.bytes);
         let idle = blocks.iter().filter(|(_, free)| free.is_empty()).map(|(block, _)| block.bytes);
-        if blocks[index].1.is_empty() && idle.sum::<u64>() > IDLE_BYTES {
+        if blocks[index].1.is_empty() && idle.sum::<u64>() > MAX_IDLE_BYTES {
             blocks.remove(index);
         }
     }

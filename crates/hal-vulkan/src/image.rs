@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use ash::vk::{self, AccessFlags as Access, ImageLayout, PipelineStageFlags as Stage};
 use hal_core::driver::{self, Command, ImageBox, Rows, downcast};
-use hal_core::{BackendError, ImageDesc, ImageFormat, ImageKind, ReadMode, Result, Scalar};
+use hal_core::{ImageDesc, ImageFormat, ImageKind, ReadMode, Result, Scalar};
 
+use crate::context::Context;
 use crate::convert::{Checked, unsupported};
-use crate::device::Context;
 use crate::heap::Chunk;
+use crate::limits;
 use crate::memory::{Heaps, Place};
 
 /// Vulkan has the read mode in the format.
@@ -45,7 +46,9 @@ impl VulkanImage {
             .map(|mode| native_format(desc.format, mode))
             .to_vec();
         formats.dedup();
-        formats.extend((desc.format == ImageFormat::RGBA_U8).then_some(vk::Format::R8G8B8A8_SRGB));
+        if desc.format == ImageFormat::RGBA_U8 {
+            formats.push(vk::Format::R8G8B8A8_SRGB);
+        }
         // With the list, a driver can still compress an image whose format changes.
         let mut list = vk::ImageFormatListCreateInfo::default().view_formats(&formats);
         let (extent, layers) = extent_and_layers(desc.kind, desc.size);
@@ -102,7 +105,7 @@ fn check_support(
     let storage = if desc.storage { " for storage" } else { "" };
     let lacking =
         || unsupported(format!("the device has no {desc} and the size {:?}{storage}", desc.size));
-    let most = match answer {
+    let max = match answer {
         Err(vk::Result::ERROR_FORMAT_NOT_SUPPORTED) => return Err(lacking()),
         answer => answer.checked("vkGetPhysicalDeviceImageFormatProperties")?,
     };
@@ -112,21 +115,13 @@ fn check_support(
     let asked = sides(info.extent, info.mip_levels, info.array_layers);
     if asked
         .iter()
-        .zip(sides(most.max_extent, most.max_mip_levels, most.max_array_layers))
-        .any(|(&it, most)| it > most)
+        .zip(sides(max.max_extent, max.max_mip_levels, max.max_array_layers))
+        .any(|(&it, max)| it > max)
     {
         return Err(lacking());
     }
-    let allowed = most.max_resource_size.min(physical.max_allocation_bytes);
-    if desc.bytes() > allowed {
-        return Err(BackendError::over_limit(
-            "the image's size in bytes",
-            "maxResourceSize",
-            desc.bytes(),
-            allowed,
-        ));
-    }
-    Ok(())
+    let allowed = max.max_resource_size.min(physical.max_allocation_bytes);
+    limits::check("the image's size in bytes", "maxResourceSize", desc.bytes(), allowed)
 }
 
 impl Drop for VulkanImage {
@@ -165,11 +160,12 @@ impl<'a> Texels<'a> {
     unsafe fn of(texels: &ImageBox<'a>) -> Self {
         // SAFETY: the caller guarantees the type.
         let image = unsafe { downcast::<VulkanImage>(&**texels.image) };
-        let ((extent, layer_count), [x, y, z]) =
-            (extent_and_layers(image.desc.kind, texels.size), texels.origin);
+        let (extent, layer_count) = extent_and_layers(image.desc.kind, texels.size);
+        let [x, y, z] = texels.origin;
         let (z, base_array_layer) =
             if image.desc.kind == ImageKind::D2Array { (0, z) } else { (z, 0) };
-        let (aspect_mask, mip_level) = (vk::ImageAspectFlags::COLOR, texels.level);
+        let aspect_mask = vk::ImageAspectFlags::COLOR;
+        let mip_level = texels.level;
         let layers =
             vk::ImageSubresourceLayers { aspect_mask, mip_level, base_array_layer, layer_count };
         Self {
@@ -180,7 +176,7 @@ impl<'a> Texels<'a> {
         }
     }
 
-    fn beside(&self, rows: &Rows<'_>, place: Place) -> [vk::BufferImageCopy; 1] {
+    fn buffer_copy(&self, rows: &Rows<'_>, place: Place) -> [vk::BufferImageCopy; 1] {
         [vk::BufferImageCopy {
             buffer_offset: place.offset,
             buffer_row_length: (rows.row_pitch / self.image.desc.format.bytes()) as u32,
@@ -207,8 +203,8 @@ pub(crate) unsafe fn encode(
     unsafe {
         match command {
             Command::ClearImage(image) => {
-                let (image, all) =
-                    (downcast::<VulkanImage>(&***image).raw, levels(0, vk::REMAINING_MIP_LEVELS));
+                let image = downcast::<VulkanImage>(&***image).raw;
+                let all = levels(0, vk::REMAINING_MIP_LEVELS);
                 let barrier = vk::ImageMemoryBarrier::default()
                     .dst_access_mask(Access::TRANSFER_WRITE)
                     .new_layout(GENERAL)
@@ -235,27 +231,30 @@ pub(crate) unsafe fn encode(
                 );
             }
             Command::CopyToImage(from, to) => {
-                let (place, to) = (Place::of(&from.region), Texels::of(to));
+                let place = Place::of(&from.region);
+                let to = Texels::of(to);
                 context.cmd_copy_buffer_to_image(
                     buffer,
                     place.buffer,
                     to.image.raw,
                     GENERAL,
-                    &to.beside(from, place),
+                    &to.buffer_copy(from, place),
                 );
             }
             Command::CopyFromImage(from, to) => {
-                let (from, place) = (Texels::of(from), Place::of(&to.region));
+                let from = Texels::of(from);
+                let place = Place::of(&to.region);
                 context.cmd_copy_image_to_buffer(
                     buffer,
                     from.image.raw,
                     GENERAL,
                     place.buffer,
-                    &from.beside(to, place),
+                    &from.buffer_copy(to, place),
                 );
             }
             Command::CopyImage(from, to) => {
-                let (from, to) = (Texels::of(from), Texels::of(to));
+                let from = Texels::of(from);
+                let to = Texels::of(to);
                 let copy = vk::ImageCopy {
                     src_subresource: from.layers,
                     src_offset: from.offset,

@@ -5,9 +5,16 @@ use hal_core::{BackendError, ParamKind, Result};
 
 use crate::reflect::{Interface, Resource};
 
-pub(crate) fn check(what: &str, name: &'static str, requested: u64, allowed: u32) -> Result<()> {
-    if requested > allowed.into() {
-        return Err(BackendError::over_limit(what, name, requested, allowed.into()));
+/// Refuses a `requested` amount of `what` that is above the limit of this `name`.
+pub(crate) fn check(
+    what: &str,
+    name: &'static str,
+    requested: u64,
+    allowed: impl Into<u64>,
+) -> Result<()> {
+    let allowed = allowed.into();
+    if requested > allowed {
+        return Err(BackendError::over_limit(what, name, requested, allowed));
     }
     Ok(())
 }
@@ -20,42 +27,40 @@ pub(crate) fn check_resources(
     const MAX_BINDING_NUMBER: u32 = 65_535;
 
     use ParamKind::*;
-    let per_stage: [(_, _, &[_], _); 5] = [
-        (
-            "storage buffers",
-            "maxPerStageDescriptorStorageBuffers",
-            &[Buffer],
-            limits.max_per_stage_descriptor_storage_buffers,
-        ),
-        (
-            "uniforms",
-            "maxPerStageDescriptorUniformBuffers",
-            &[Uniform],
-            limits.max_per_stage_descriptor_uniform_buffers,
-        ),
-        (
-            "samplers",
-            "maxPerStageDescriptorSamplers",
-            &[Sampler, Texture],
-            limits.max_per_stage_descriptor_samplers,
-        ),
-        (
-            "images",
-            "maxPerStageDescriptorSampledImages",
-            &[Image, Texture],
-            limits.max_per_stage_descriptor_sampled_images,
-        ),
-        (
-            "storage images",
-            "maxPerStageDescriptorStorageImages",
-            &[StorageImage],
-            limits.max_per_stage_descriptor_storage_images,
-        ),
-    ];
-    for (things, name, kinds, allowed) in per_stage {
+    let check_count = |things: &str, kinds: &[ParamKind], name, allowed: u32| {
         let count = resources.iter().filter(|it| kinds.contains(&it.param.kind)).count();
-        check(&format!("the number of {things}"), name, count as u64, allowed)?;
-    }
+        check(&format!("the number of {things}"), name, count as u64, allowed)
+    };
+    check_count(
+        "storage buffers",
+        &[Buffer],
+        "maxPerStageDescriptorStorageBuffers",
+        limits.max_per_stage_descriptor_storage_buffers,
+    )?;
+    check_count(
+        "uniforms",
+        &[Uniform],
+        "maxPerStageDescriptorUniformBuffers",
+        limits.max_per_stage_descriptor_uniform_buffers,
+    )?;
+    check_count(
+        "samplers",
+        &[Sampler, Texture],
+        "maxPerStageDescriptorSamplers",
+        limits.max_per_stage_descriptor_samplers,
+    )?;
+    check_count(
+        "images",
+        &[Image, Texture],
+        "maxPerStageDescriptorSampledImages",
+        limits.max_per_stage_descriptor_sampled_images,
+    )?;
+    check_count(
+        "storage images",
+        &[StorageImage],
+        "maxPerStageDescriptorStorageImages",
+        limits.max_per_stage_descriptor_storage_images,
+    )?;
     let bound = resources.iter().filter(|it| !matches!(it.param.kind, Value | Sampler)).count();
     check(
         "the number of buffers and images",
@@ -97,6 +102,10 @@ pub(crate) fn check_block(interface: &Interface, limits: &vk::PhysicalDeviceLimi
         threads,
         limits.max_compute_work_group_invocations,
     )?;
-    let (what, bytes) = ("the kernel's workgroup memory in bytes", interface.shared_bytes);
-    check(what, "max_shared_bytes", bytes, limits.max_compute_shared_memory_size)
+    check(
+        "the kernel's workgroup memory in bytes",
+        "max_shared_bytes",
+        interface.shared_bytes,
+        limits.max_compute_shared_memory_size,
+    )
 }

@@ -22,13 +22,8 @@ pub(crate) struct Instance {
 impl Instance {
     pub(crate) fn new() -> Result<Self> {
         let entry = load()?;
-        // SAFETY: these global functions have no preconditions.
-        let (version, extensions) = unsafe {
-            (
-                entry.try_enumerate_instance_version(),
-                entry.enumerate_instance_extension_properties(None),
-            )
-        };
+        // SAFETY: this global function has no preconditions.
+        let version = unsafe { entry.try_enumerate_instance_version() };
         let version = version.checked("vkEnumerateInstanceVersion")?.unwrap_or(vk::API_VERSION_1_0);
         if version < vk::API_VERSION_1_2 {
             let found = version_text(version);
@@ -40,7 +35,9 @@ impl Instance {
 
         // Without this the loader hides drivers that are layered on another API, such as MoltenVK.
         let portability = [khr::portability_enumeration::NAME.as_ptr()];
-        let extensions = extensions.checked("vkEnumerateInstanceExtensionProperties")?;
+        // SAFETY: this global function has no preconditions.
+        let extensions = unsafe { entry.enumerate_instance_extension_properties(None) }
+            .checked("vkEnumerateInstanceExtensionProperties")?;
         if extensions
             .iter()
             .any(|e| e.extension_name_as_c_str() == Ok(khr::portability_enumeration::NAME))

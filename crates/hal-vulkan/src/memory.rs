@@ -8,21 +8,21 @@ use ash::vk::{self, MemoryPropertyFlags as Flags};
 use hal_core::driver::{self, Direction, MemoryTraits, Owner, Region, StagingRange, lock};
 use hal_core::{BufferDesc, BufferInfo, BufferProperties, ErrorKind, MemoryDomain, Result};
 
+use crate::context::Context;
 use crate::convert::{Checked, unsupported};
-use crate::device::Context;
 use crate::heap::{Block, Chunk, GRANULE, Heap, fresh_id};
 use crate::memory_types::{MAPPABLE, Types};
 
 pub(crate) struct Heaps {
-    /// In the order to try them.
+    /// These are in the order to try them.
     device: Vec<Arc<Heap>>,
     host: Arc<Heap>,
     shared: Arc<Heap>,
     upload: Arc<Heap>,
     download: Arc<Heap>,
-    /// For values that are passed as uniforms.
+    /// This holds the values that are passed as uniforms.
     pub(crate) constants: Arc<Heap>,
-    /// By memory type. They hold nothing else, so no buffer shares a page with an image.
+    /// There is one for each memory type. They hold nothing else, so no buffer shares a page with an image.
     images: Mutex<BTreeMap<u32, Arc<Heap>>>,
     /// The memory types that a block can have.
     allowed: u32,
@@ -121,26 +121,28 @@ impl Heaps {
         Heap::allocate_in_any(&heaps, bytes)
     }
 
-    fn lent_out(&self) -> Vec<Arc<Heap>> {
+    fn all_but_constants(&self) -> Vec<Arc<Heap>> {
         let buffers =
             self.device.iter().chain([&self.host, &self.shared, &self.upload, &self.download]);
         buffers.chain(lock(&self.images).values()).cloned().collect()
     }
 
     pub(crate) fn cached_bytes(&self) -> u64 {
-        let free: u64 = self.lent_out().iter().map(|heap| heap.reserved_and_free_bytes().1).sum();
-        free + self.constants.reserved_and_free_bytes().0
+        let free: u64 = self.all_but_constants().iter().map(|heap| heap.free_bytes()).sum();
+        free + self.constants.reserved_bytes()
     }
 
     pub(crate) fn trim(&self) {
-        self.lent_out().iter().chain([&self.constants]).for_each(|heap| heap.trim());
+        for heap in self.all_but_constants().iter().chain([&self.constants]) {
+            heap.trim();
+        }
     }
 }
 
 pub(crate) struct VulkanMemory {
     start: Place,
     info: BufferInfo,
-    /// It has this if it is ours, and otherwise an owner.
+    /// Memory of our own has a chunk, and adopted memory has an owner.
     chunk: Option<Chunk>,
     _owner: Option<Owner>,
 }
@@ -164,10 +166,12 @@ unsafe impl driver::Memory for VulkanMemory {
 
     fn traits(&self) -> MemoryTraits {
         let mapped = self.chunk.as_ref().filter(|chunk| chunk.mapping().is_some());
-        match mapped.map(|chunk| chunk.heap.flags.contains(Flags::HOST_CACHED)) {
+        match mapped {
             None => MemoryTraits::empty(),
-            Some(false) => MemoryTraits::DIRECT_WRITE,
-            Some(true) => MemoryTraits::DIRECT_WRITE | MemoryTraits::DIRECT_READ,
+            Some(chunk) if chunk.heap.flags.contains(Flags::HOST_CACHED) => {
+                MemoryTraits::DIRECT_WRITE | MemoryTraits::DIRECT_READ
+            }
+            Some(_) => MemoryTraits::DIRECT_WRITE,
         }
     }
 

@@ -45,7 +45,7 @@ pub(crate) struct Layout<'a> {
 /// The memory type for each purpose.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Types {
-    /// In the order to try them.
+    /// These are in the order to try them.
     pub(crate) device: Vec<u32>,
     pub(crate) host: u32,
     pub(crate) shared: u32,
@@ -83,7 +83,9 @@ impl Layout<'_> {
             // The GPU is slower on memory that the host caches, since it must snoop those caches.
             let preferences = [(Flags::DEVICE_LOCAL, true), (Flags::HOST_CACHED, false)];
             let types = self.memory.memory_types_as_slice();
-            kinds.extend(choose_type(types, allowed & mask, Flags::empty(), &preferences));
+            if let Some(kind) = choose_type(types, allowed & mask, Flags::empty(), &preferences) {
+                kinds.push(kind);
+            }
         }
         kinds[1..].sort_by_key(|&kind| Reverse(self.heap_bytes(kind)));
         kinds

@@ -4,8 +4,8 @@ use ash::vk;
 use hal_core::driver::{Cache, CacheKey};
 use hal_core::{Result, bytemuck};
 
+use crate::context::Context;
 use crate::convert::Checked;
-use crate::device::Context;
 
 /// Each pipeline has an entry of its own, so processes never merge or overwrite each other's work.
 /// `identity` is all that it is made from.
@@ -19,8 +19,8 @@ pub(crate) unsafe fn create(
     identity: [&[u8]; 3],
 ) -> Result<vk::Pipeline> {
     let driver = bytemuck::bytes_of(&context.physical.cache_identity);
-    let (disk, key) =
-        (Cache::from_environment(), CacheKey::new([b"vulkan", driver].into_iter().chain(identity)));
+    let disk = Cache::from_environment();
+    let key = CacheKey::new([b"vulkan", driver].into_iter().chain(identity));
     let stored = disk.as_ref().and_then(|disk| disk.get(&key)?.pop());
     let cache_info =
         vk::PipelineCacheCreateInfo::default().initial_data(stored.as_deref().unwrap_or_default());

@@ -11,8 +11,8 @@ use hal_core::{
     Signature, bytemuck, driver,
 };
 
+use crate::context::{Context, SetShape};
 use crate::convert::{Checked, unsupported};
-use crate::device::{Context, SetShape};
 use crate::lavapipe;
 use crate::limits::{check, check_block, check_resources};
 use crate::reflect::{self, Interface, Module, Resource};
@@ -79,7 +79,7 @@ pub(crate) struct VulkanKernel {
     pub(crate) sets: Vec<Set>,
     /// The index of the argument that is pushed.
     pub(crate) push_constants: Option<usize>,
-    /// The number and the set through which it reports that its loops were cut short, if it does.
+    /// If the kernel reports loops that were cut short, this is the set for that, with its number.
     pub(crate) loop_status: Option<(u32, vk::DescriptorSet)>,
     signature: Signature,
     limits: KernelLimits,
@@ -96,22 +96,21 @@ fn lay_out_sets(context: &Context, resources: &[Resource]) -> Result<Vec<Set>> {
     let mut dynamic_left = context.physical.limits.max_descriptor_set_uniform_buffers_dynamic;
     let mut sets = Vec::<Vec<Binding>>::new();
     for (argument, Resource { set, binding, param }) in resources.iter().enumerate() {
-        let (kind, uniform_bytes) = match (
-            param.kind,
-            Some(param.bytes.unwrap_or(0).clamp(1, 1 << 62).next_multiple_of(16)),
-        ) {
-            (ParamKind::Buffer, _) => (vk::DescriptorType::STORAGE_BUFFER, None),
-            (ParamKind::Uniform, bytes) if dynamic_left > 0 => {
+        let kind = match param.kind {
+            ParamKind::Buffer => vk::DescriptorType::STORAGE_BUFFER,
+            ParamKind::Uniform if dynamic_left > 0 => {
                 dynamic_left -= 1;
-                (vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC, bytes)
+                vk::DescriptorType::UNIFORM_BUFFER_DYNAMIC
             }
-            (ParamKind::Uniform, bytes) => (vk::DescriptorType::UNIFORM_BUFFER, bytes),
-            (ParamKind::Image, _) => (vk::DescriptorType::SAMPLED_IMAGE, None),
-            (ParamKind::Sampler, _) => (vk::DescriptorType::SAMPLER, None),
-            (ParamKind::Texture, _) => (vk::DescriptorType::COMBINED_IMAGE_SAMPLER, None),
-            (ParamKind::StorageImage, _) => (vk::DescriptorType::STORAGE_IMAGE, None),
+            ParamKind::Uniform => vk::DescriptorType::UNIFORM_BUFFER,
+            ParamKind::Image => vk::DescriptorType::SAMPLED_IMAGE,
+            ParamKind::Sampler => vk::DescriptorType::SAMPLER,
+            ParamKind::Texture => vk::DescriptorType::COMBINED_IMAGE_SAMPLER,
+            ParamKind::StorageImage => vk::DescriptorType::STORAGE_IMAGE,
             _ => continue,
         };
+        let uniform_bytes = (param.kind == ParamKind::Uniform)
+            .then(|| param.bytes.unwrap_or(0).clamp(1, 1 << 62).next_multiple_of(16));
         sets.resize_with(sets.len().max(*set as usize + 1), Vec::new);
         sets[*set as usize].push(Binding { number: *binding, kind, argument, uniform_bytes });
     }
@@ -168,12 +167,15 @@ impl VulkanKernel {
         context.physical.enabled.check_memory_scopes(words)?;
         let free_set = first_free_set(&interface.resources);
         let mut status = context.loop_status.as_ref();
-        let mut words = Cow::Borrowed(words);
-        if context.physical.is_lavapipe {
-            let mended = lavapipe::mend(&words, name, status.map(|_| free_set))?;
-            words = Cow::Owned(mended.words);
-            status.take_if(|_| !mended.has_probe);
-        }
+        let words = if context.physical.is_lavapipe {
+            let legalized = lavapipe::legalize(words, name, status.map(|_| free_set))?;
+            if !legalized.has_probe {
+                status = None;
+            }
+            legalized.words
+        } else {
+            Cow::Borrowed(words)
+        };
         let status_resource = status.map(|_| Resource {
             set: free_set,
             binding: 0,
@@ -187,7 +189,9 @@ impl VulkanKernel {
         })?;
         let mut sets = lay_out_sets(context, &interface.resources)?;
         let mut set_layouts: Vec<_> = sets.iter().map(|set| set.layout).collect();
-        set_layouts.extend(status.map(|status| status.layout));
+        if let Some(status) = status {
+            set_layouts.push(status.layout);
+        }
         sets.retain(|set| !set.bindings.is_empty());
         let params: Vec<_> =
             interface.resources.into_iter().map(|resource| resource.param).collect();
@@ -202,8 +206,8 @@ impl VulkanKernel {
         let threads: u32 = interface.block.iter().product();
         let mut width = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default();
         if let Some(size) = interface.subgroup_size {
-            let (what, allowed) =
-                ("the number of subgroups in the block", context.physical.max_block_subgroups);
+            let what = "the number of subgroups in the block";
+            let allowed = context.physical.max_block_subgroups;
             check(what, "maxComputeWorkgroupSubgroups", threads.div_ceil(size).into(), allowed)?;
             width.required_subgroup_size = size;
         }

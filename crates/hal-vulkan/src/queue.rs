@@ -9,9 +9,9 @@ use hal_core::driver::{self, Command, downcast, lock};
 use hal_core::{BackendError, ErrorKind, Result};
 use smallvec::SmallVec;
 
+use crate::context::Context;
 use crate::convert::Checked;
 use crate::descriptors::DescriptorPool;
-use crate::device::Context;
 use crate::encoder::Encoder;
 use crate::fence::{Timeline, Timestamp, VulkanFence};
 use crate::heap::Chunk;
@@ -97,7 +97,8 @@ impl VulkanQueue {
         let wait_values: SmallVec<[_; 4]> = waits.iter().map(|&(_, value)| value).collect();
         let stages =
             SmallVec::<[_; 4]>::from_elem(vk::PipelineStageFlags::ALL_COMMANDS, waits.len());
-        let (signal, signal_value) = ([self.timeline.raw], [value]);
+        let signal = [self.timeline.raw];
+        let signal_value = [value];
         let mut values = vk::TimelineSemaphoreSubmitInfo::default()
             .wait_semaphore_values(&wait_values)
             .signal_semaphore_values(&signal_value);

@@ -7,7 +7,7 @@ use ash::vk;
 use hal_core::Result;
 use hal_core::driver::{self, Command};
 
-use crate::device::Context;
+use crate::context::Context;
 use crate::encoder::Encoder;
 use crate::memory::Heaps;
 

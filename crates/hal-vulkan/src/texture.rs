@@ -2,27 +2,31 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
-use ash::vk::{self, FormatFeatureFlags as Can};
+use ash::vk::{self, FormatFeatureFlags};
 use hal_core::driver::{self, ViewDesc, downcast, lock};
 use hal_core::{
-    AddressMode, BackendError, FilterMode, ImageKind, ImageLimits, NativeSampling, Result,
-    TextureDesc,
+    AddressMode, FilterMode, ImageKind, ImageLimits, NativeSampling, Result, TextureDesc,
 };
 
-use crate::adapter::Physical;
+use crate::context::Context;
 use crate::convert::{Checked, unsupported};
-use crate::device::Context;
 use crate::features::Enabled;
 use crate::heap::fresh_id;
 use crate::image::{VulkanImage, levels, native_format};
+use crate::limits;
 
 /// What the samplers of a Vulkan device do by themselves, if it has anisotropy and custom borders.
 pub const NATIVE_SAMPLING: NativeSampling =
     NativeSampling::all().difference(NativeSampling::DEEP_TEXEL_COORDS);
 
+/// This many of a device's samplers are left for plain views, which cannot be emulated.
+const RESERVED_SAMPLERS: usize = 64;
+
 pub(crate) fn image_limits(native: &vk::PhysicalDeviceLimits, enabled: &Enabled) -> ImageLimits {
-    let (mut limits, side) = (ImageLimits::default(), native.max_image_dimension2_d);
-    (limits.max_image_1d, limits.max_image_2d) = (native.max_image_dimension1_d, [side; 2]);
+    let mut limits = ImageLimits::default();
+    let side = native.max_image_dimension2_d;
+    limits.max_image_1d = native.max_image_dimension1_d;
+    limits.max_image_2d = [side; 2];
     limits.max_image_3d = [native.max_image_dimension3_d; 3];
     limits.max_image_2d_array = [side, side, native.max_image_array_layers];
     limits.native = NATIVE_SAMPLING;
@@ -38,21 +42,12 @@ pub(crate) fn image_limits(native: &vk::PhysicalDeviceLimits, enabled: &Enabled)
     limits
 }
 
-impl Physical {
-    pub(crate) fn can(&self, format: vk::Format, features: Can) -> bool {
-        // SAFETY: the device belongs to the instance.
-        let properties =
-            unsafe { self.instance.raw.get_physical_device_format_properties(self.raw, format) };
-        properties.optimal_tiling_features.contains(features)
-    }
-}
-
 /// All that tells one sampler from another. The format counts only with a border colour.
 #[derive(Clone, Copy, PartialEq)]
 struct SamplerKey {
     sampling: TextureDesc,
     format: vk::Format,
-    is_whole: bool,
+    is_integer: bool,
     border: [u32; 4],
 }
 
@@ -89,7 +84,7 @@ impl Sampler {
             FilterMode::Linear => vk::SamplerMipmapMode::LINEAR,
             _ => vk::SamplerMipmapMode::NEAREST,
         };
-        let border = match (key.has_colour(), key.is_whole) {
+        let border = match (key.has_colour(), key.is_integer) {
             (true, true) => Border::INT_CUSTOM_EXT,
             (true, false) => Border::FLOAT_CUSTOM_EXT,
             (false, true) => Border::INT_TRANSPARENT_BLACK,
@@ -142,32 +137,22 @@ impl Samplers {
         {
             return Ok(known);
         }
-        let (physical, coloured) =
-            (&context.physical, live.iter().filter(|(key, _)| key.has_colour()).count());
-        // Some are left for plain views, which cannot be emulated.
-        let spared =
-            if key.sampling.read(Default::default()).level_clamp(0.0, 32.0) == TextureDesc::new() {
-                0
-            } else {
-                64
-            };
-        let limits = [
-            (
-                "maxSamplerAllocationCount",
-                live.len() + spared,
-                physical.limits.max_sampler_allocation_count,
-            ),
-            ("maxCustomBorderColorSamplers", coloured, physical.max_border_samplers),
-        ];
-        if let Some(&(name, count, most)) =
-            limits[..1 + usize::from(key.has_colour())].iter().find(|it| it.1 >= it.2 as usize)
-        {
-            return Err(BackendError::over_limit(
-                "the number of samplers",
-                name,
-                count as u64 + 1,
-                most.into(),
-            ));
+
+        let is_plain =
+            key.sampling.read(Default::default()).level_clamp(0.0, 32.0) == TextureDesc::new();
+        let reserved = if is_plain { 0 } else { RESERVED_SAMPLERS };
+        let has_room = |name, count: usize, allowed: u32| {
+            limits::check("the number of samplers", name, count as u64 + 1, allowed)
+        };
+        let physical = &context.physical;
+        has_room(
+            "maxSamplerAllocationCount",
+            live.len() + reserved,
+            physical.limits.max_sampler_allocation_count,
+        )?;
+        if key.has_colour() {
+            let coloured = live.iter().filter(|(key, _)| key.has_colour()).count();
+            has_room("maxCustomBorderColorSamplers", coloured, physical.max_border_samplers)?;
         }
         // SAFETY: core has checked the sampling, and there is room.
         let sampler = Arc::new(unsafe { Sampler::new(context, &key) }?);
@@ -195,27 +180,32 @@ impl VulkanTexture {
     ) -> Result<Self> {
         // SAFETY: the image comes from this device.
         let image = unsafe { downcast::<VulkanImage>(&**owner) };
-        let (context, stored, sampling) = (&image.context, image.desc.format, desc.sampling);
+        let context = &image.context;
+        let stored = image.desc.format;
+        let sampling = desc.sampling;
         let format = if sampling.srgb {
             vk::Format::R8G8B8A8_SRGB
         } else {
             native_format(stored, sampling.read_mode)
         };
-        let (usage, needed, deed) = match desc.storage {
-            true => (vk::ImageUsageFlags::STORAGE, Can::STORAGE_IMAGE, "store"),
-            false => (vk::ImageUsageFlags::SAMPLED, Can::SAMPLED_IMAGE, "sample"),
+        let (usage, needed, operation) = if desc.storage {
+            (vk::ImageUsageFlags::STORAGE, FormatFeatureFlags::STORAGE_IMAGE, "store")
+        } else {
+            (vk::ImageUsageFlags::SAMPLED, FormatFeatureFlags::SAMPLED_IMAGE, "sample")
         };
-        if !context.physical.can(format, needed) {
+        if !context.physical.supports(format, needed) {
             let mode = sampling.read_mode;
             return Err(unsupported(format!(
-                "the device cannot {deed} {stored} with the `read_mode` {mode:?}"
+                "the device cannot {operation} {stored} with the `read_mode` {mode:?}"
             )));
         }
-        let (border, is_whole) =
-            (sampling.border_words(stored), !sampling.read_mode.result(stored).is_float());
-        let mut key = SamplerKey { sampling, format: vk::Format::UNDEFINED, is_whole, border };
-        (key.sampling.srgb, key.format) =
-            (false, if key.has_colour() { format } else { key.format });
+        let border = sampling.border_words(stored);
+        let is_integer = !sampling.read_mode.result(stored).is_float();
+        let mut key = SamplerKey { sampling, format: vk::Format::UNDEFINED, is_integer, border };
+        key.sampling.srgb = false;
+        if key.has_colour() {
+            key.format = format;
+        }
         let sampler = samplers.get(context, key)?;
 
         let mut usage = vk::ImageViewUsageCreateInfo::default().usage(usage);

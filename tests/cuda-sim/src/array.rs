@@ -7,15 +7,17 @@ use std::sync::{Arc, LazyLock};
 use hal_core::driver::{self, Command, ImageBox, Region, Rows, bands};
 use hal_core::{BufferDesc, BufferUsage, ImageDesc, ImageFormat, ImageKind, MemoryDomain, Scalar};
 
+use crate::budget::{give_back, hold};
 use crate::context::current;
 use crate::copy::Range;
-use crate::device::{Ordinal, machine};
-use crate::handles::{Handle, Table};
-use crate::memory::{Kind, find, give_back, hold};
+use crate::device::{MAX_LAYERS, MAX_SIDE, MAX_VOLUME_SIDE, Ordinal, machine};
+use crate::handles::Handle;
+use crate::memory::{Kind, find};
 use crate::outcome::{
     ILLEGAL_ADDRESS, INVALID_VALUE, OUT_OF_MEMORY, Outcome, give, misuse, require,
 };
 use crate::stream::{self, Stream, Work};
+use crate::table::Table;
 
 const LAYERED: c_uint = 1;
 const SURFACE: c_uint = 2;
@@ -34,12 +36,9 @@ const FORMATS: [(c_uint, Scalar); 8] = [
     (16, Scalar::F16),
     (32, Scalar::F32),
 ];
-pub(crate) const MAX_SIDE: u32 = 32_768;
-pub(crate) const MAX_VOLUME_SIDE: u32 = 16_384;
-pub(crate) const MAX_LAYERS: u32 = 2048;
 
 pub(crate) static ARRAYS: Table<Array> = Table::new("array");
-/// Each with the arrays of its levels.
+/// Each has the arrays of its levels.
 pub(crate) static MIPMAPS: Table<(Arc<Storage>, Vec<Handle>)> = Table::new("mipmapped array");
 
 /// `CUDA_ARRAY3D_DESCRIPTOR`.
@@ -72,7 +71,7 @@ impl Descriptor {
     fn image(&self, levels: u32) -> Outcome<ImageDesc> {
         let scalar = FORMATS.iter().find(|(number, _)| *number == self.format);
         let format = scalar.and_then(|&(_, scalar)| ImageFormat::new(scalar, self.channels).ok());
-        let (kind, most) = match (self.size, self.flags & LAYERED != 0) {
+        let (kind, max) = match (self.size, self.flags & LAYERED != 0) {
             ([_, 0, 0], false) => (ImageKind::D1, [MAX_SIDE; 3]),
             ([_, _, 0], false) => (ImageKind::D2, [MAX_SIDE; 3]),
             (_, false) => (ImageKind::D3, [MAX_VOLUME_SIDE; 3]),
@@ -80,7 +79,7 @@ impl Descriptor {
         };
         let used = kind.axes() + usize::from(kind == ImageKind::D2Array);
         require(
-            (0..used).all(|axis| (1..=most[axis] as usize).contains(&self.size[axis])),
+            (0..used).all(|axis| (1..=max[axis] as usize).contains(&self.size[axis])),
             "a side is zero or too long",
         )?;
         require(self.flags & !(LAYERED | SURFACE | GATHER) == 0, "the flags are unknown")?;
@@ -102,7 +101,8 @@ impl Descriptor {
 
 impl Storage {
     fn new(descriptor: Descriptor, levels: u32) -> Outcome<Arc<Self>> {
-        let (desc, device) = (descriptor.image(levels)?, current()?);
+        let desc = descriptor.image(levels)?;
+        let device = current()?;
         hold(device, desc.bytes() as usize)?;
         let image = machine()?.create_image(&desc).map_err(|_| OUT_OF_MEMORY)?;
         let storage =
@@ -117,8 +117,8 @@ impl Storage {
         let desc = BufferDesc::new(BYTES, 16, MemoryDomain::Device, BufferUsage::all());
         let machine = machine()?;
         let memory = &desc.and_then(|desc| machine.allocate(desc)).map_err(|_| OUT_OF_MEMORY)?;
-        let (region, texel) =
-            (Region { memory, offset: 0, bytes: BYTES }, self.desc.format.bytes());
+        let region = Region { memory, offset: 0, bytes: BYTES };
+        let texel = self.desc.format.bytes();
         // SAFETY: the memory holds each band, and both live until the commands have run.
         unsafe {
             STREAM.simulate(&Command::Fill(region, 0xa5a5_a5a5))?;
@@ -213,15 +213,14 @@ impl Half {
             ));
         }
         let array = ARRAYS.get(self.array)?;
-        let (whole, texel) = (
-            array.storage.desc.level_size(array.level.unwrap_or(0)),
-            array.storage.desc.format.bytes() as usize,
-        );
+        let whole = array.storage.desc.level_size(array.level.unwrap_or(0));
+        let texel = array.storage.desc.format.bytes() as usize;
         require(
             x.is_multiple_of(texel) && row_bytes.is_multiple_of(texel),
             "the copy splits a texel",
         )?;
-        let (origin, size) = ([x / texel, y, z], [row_bytes / texel, height, depth]);
+        let origin = [x / texel, y, z];
+        let size = [row_bytes / texel, height, depth];
         require(
             (0..3).all(|axis| origin[axis] + size[axis] <= whole[axis] as usize),
             "the copy leaves the array",
@@ -231,15 +230,10 @@ impl Half {
 }
 
 fn texels<'a>(array: &'a Array, &origin: &[u32; 3], &size: &[u32; 3]) -> Outcome<ImageBox<'a>> {
-    match array.storage.exists.load(Relaxed) {
-        true => Ok(ImageBox {
-            image: &array.storage.image,
-            level: array.level.unwrap_or(0),
-            origin,
-            size,
-        }),
-        false => Err(misuse(ILLEGAL_ADDRESS, "an array is used after it is destroyed")),
+    if !array.storage.exists.load(Relaxed) {
+        return Err(misuse(ILLEGAL_ADDRESS, "an array is used after it is destroyed"));
     }
+    Ok(ImageBox { image: &array.storage.image, level: array.level.unwrap_or(0), origin, size })
 }
 
 fn rows<'a>(range: &'a Range, &[bytes, row_pitch, slice_pitch]: &[u64; 3]) -> Outcome<Rows<'a>> {
@@ -299,7 +293,9 @@ exports!(
 
     fn cuMipmappedArrayDestroy(mipmap: Handle) {
         let (storage, arrays) = &*MIPMAPS.remove(mipmap)?;
-        arrays.iter().for_each(|&array| ARRAYS.forget(array));
+        for &array in arrays {
+            ARRAYS.forget(array);
+        }
         storage.free()
     }
 

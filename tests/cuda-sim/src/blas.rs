@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::copy::Range;
-use crate::handles::{Handle, Table};
+use crate::handles::Handle;
 use crate::outcome::{give, require};
 use crate::stream;
+use crate::table::Table;
 
 /// Each is the stream that it was last given.
 pub(crate) static HANDLES: Table<AtomicUsize> = Table::new("cuBLAS handle");

@@ -8,10 +8,7 @@ use hal_core::driver::lock;
 
 use crate::device::{MODELS, Ordinal, machine, ordinal};
 use crate::handles::{Handle, fresh_handle};
-use crate::outcome::{
-    CAPTURE_UNSUPPORTED, INVALID_CONTEXT, Outcome, check_sticky, give, misuse, require,
-};
-use crate::stream;
+use crate::outcome::{INVALID_CONTEXT, Outcome, check_sticky, give, misuse, require};
 
 #[derive(Clone, Copy)]
 struct Primary {
@@ -107,12 +104,5 @@ exports!(
 
     fn cuCtxGetDevice(out: *mut c_int) {
         give(out, current()? as c_int)
-    }
-
-    fn cuCtxSynchronize() {
-        if stream::all()?.iter().any(|stream| stream.is_captured()) {
-            return Err(misuse(CAPTURE_UNSUPPORTED, "a stream of the context is being captured"));
-        }
-        stream::wait_for_device()
     }
 );

@@ -108,7 +108,8 @@ exports!(
     }
 
     fn cuMemcpyHtoDAsync_v2(to: u64, from: *const u8, bytes: usize, stream: Handle) {
-        let (to, data) = (Range::new(to, bytes)?, std::slice::from_raw_parts(from, bytes).to_vec());
+        let to = Range::new(to, bytes)?;
+        let data = std::slice::from_raw_parts(from, bytes).to_vec();
         stream::get(stream)?
             .issue(Arc::new(move |_| to.start().map(|to| to.copy_from(data.as_ptr(), bytes))))
     }

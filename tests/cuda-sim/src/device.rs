@@ -6,8 +6,6 @@ use std::{env, ptr};
 
 use hal_core::driver::{self, Backend};
 
-use crate::array::{MAX_LAYERS, MAX_SIDE, MAX_VOLUME_SIDE};
-use crate::handles::report_leaks;
 use crate::outcome::{
     INVALID_DEVICE, NO_DEVICE, NOT_INITIALIZED, NOT_SUPPORTED, Outcome, give, misuse, require,
 };
@@ -40,9 +38,18 @@ pub(crate) const MEMORY_BYTES: usize = 6 << 30;
 pub(crate) const DEFAULT_SHARED_BYTES: u32 = 48 << 10;
 pub(crate) const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub(crate) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+pub(crate) const MAX_SIDE: u32 = 32_768;
+pub(crate) const MAX_VOLUME_SIDE: u32 = 16_384;
+pub(crate) const MAX_LAYERS: u32 = 2048;
 
 /// One simulator runs both, so that they have one address space.
 static MACHINE: OnceLock<Option<Box<dyn driver::Device>>> = OnceLock::new();
+
+pub(crate) fn start() -> Outcome {
+    let open = || hal_ptx_sim::Sim.adapters().ok()?.first()?.open(Default::default()).ok();
+    let has_started = count() > 0 && MACHINE.get_or_init(open).is_some();
+    if has_started { Ok(()) } else { Err(NO_DEVICE.into()) }
+}
 
 pub(crate) fn machine() -> Outcome<&'static dyn driver::Device> {
     let machine = MACHINE.get().and_then(Option::as_deref);
@@ -100,16 +107,6 @@ fn attribute(number: c_uint, device: Ordinal) -> u32 {
 exports!(
     fn cuDriverGetVersion(out: *mut u32) {
         give(out, version())
-    }
-
-    fn cuInit(flags: c_uint) {
-        require(flags == 0, "the flags are not zero")?;
-        let open = || {
-            libc::atexit(report_leaks);
-            hal_ptx_sim::Sim.adapters().ok()?.first()?.open(Default::default()).ok()
-        };
-        let has_started = count() > 0 && MACHINE.get_or_init(open).is_some();
-        if has_started { Ok(()) } else { Err(NO_DEVICE.into()) }
     }
 
     /// NVRTC asks for the driver's private tables, and crashes if the symbol is missing.

@@ -8,9 +8,10 @@ use std::time::Instant;
 
 use hal_core::driver::lock;
 
-use crate::handles::{Handle, Table};
+use crate::handles::Handle;
 use crate::outcome::{INVALID_HANDLE, NOT_READY, Outcome, check_sticky, give, misuse, require};
 use crate::stream::{self, Stream};
+use crate::table::Table;
 
 const DISABLE_TIMING: c_uint = 2;
 /// A program that polls is waiting too, so this query of a record starts the work before it.
@@ -63,8 +64,9 @@ exports!(
     }
 
     fn cuEventRecord(event: Handle, stream: Handle) {
-        let (event, stream, time) =
-            (EVENTS.get(event)?, stream::get(stream)?, Arc::<OnceLock<_>>::default());
+        let event = EVENTS.get(event)?;
+        let stream = stream::get(stream)?;
+        let time = Arc::<OnceLock<_>>::default();
         let noted = time.clone();
         let position = stream.issue_directly(move |_| {
             noted.get_or_init(Instant::now);
@@ -92,12 +94,14 @@ exports!(
 
     fn cuStreamWaitEvent(stream: Handle, event: Handle, flags: c_uint) {
         require(flags == 0, "the flags are unknown")?;
-        let (stream, record) = (stream::get(stream)?, EVENTS.of_any_context(event)?.1.record());
+        let stream = stream::get(stream)?;
+        let record = EVENTS.of_any_context(event)?.1.record();
         stream.issue_directly(move |_| record.as_deref().map_or(Ok(()), Record::wait)).map(drop)
     }
 
     fn cuEventElapsedTime(out: *mut f32, start: Handle, end: Handle) {
-        let (start, end) = (EVENTS.get(start)?.time()?, EVENTS.get(end)?.time()?);
+        let start = EVENTS.get(start)?.time()?;
+        let end = EVENTS.get(end)?.time()?;
         give(out, 1e3 * ((end - start).as_secs_f32() - (start - end).as_secs_f32()))
     }
 );

@@ -8,10 +8,11 @@ use hal_core::driver::lock;
 use crate::array::Copy3d;
 use crate::context::{current, device_of};
 use crate::copy::fill;
-use crate::handles::{Handle, Table, fresh_handle};
+use crate::handles::{Handle, fresh_handle};
 use crate::launch::KernelLaunch;
 use crate::outcome::{INVALID_VALUE, Outcome, give, misuse, require};
 use crate::stream::{self, STREAMS, Work};
+use crate::table::Table;
 
 pub(crate) static GRAPHS: Table<Mutex<Graph>> = Table::new("graph");
 /// One launch of each runs at a time.

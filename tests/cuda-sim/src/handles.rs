@@ -1,15 +1,6 @@
-//! Handles, which are never used twice, and the count of those that are left at exit.
+//! Handles, which are never used twice.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
-
-use hal_core::driver::lock;
-
-use crate::context::current;
-use crate::device::{MODELS, Ordinal};
-use crate::outcome::{INVALID_CONTEXT, INVALID_HANDLE, Outcome, check_sticky, misuse};
-use crate::{array, blas, context, event, graph, memory, module, pool, stream, texture};
 
 /// It has a pointer's size, and points nowhere.
 pub(crate) type Handle = usize;
@@ -17,88 +8,4 @@ pub(crate) type Handle = usize;
 pub(crate) fn fresh_handle() -> Handle {
     static NEXT: AtomicUsize = AtomicUsize::new(0x1000);
     NEXT.fetch_add(16, Relaxed)
-}
-
-/// The live objects of one kind, each with its device.
-pub(crate) struct Table<T> {
-    kind: &'static str,
-    objects: Mutex<BTreeMap<Handle, (Ordinal, Arc<T>)>>,
-}
-
-impl<T> Table<T> {
-    pub(crate) const fn new(kind: &'static str) -> Self {
-        Self { kind, objects: Mutex::new(BTreeMap::new()) }
-    }
-
-    /// It belongs to the current context.
-    pub(crate) fn add(&self, object: T) -> Outcome<Handle> {
-        let handle = fresh_handle();
-        self.insert(handle, object).map(|()| handle)
-    }
-
-    pub(crate) fn insert(&self, handle: Handle, object: T) -> Outcome {
-        let device = current()?;
-        lock(&self.objects).insert(handle, (device, Arc::new(object)));
-        Ok(())
-    }
-
-    pub(crate) fn of_any_context(&self, handle: Handle) -> Outcome<(Ordinal, Arc<T>)> {
-        let unknown =
-            || misuse(INVALID_HANDLE, format_args!("{handle:#x} is no live {}", self.kind));
-        lock(&self.objects).get(&handle).cloned().ok_or_else(unknown)
-    }
-
-    /// The real driver lets many calls through with another context current, or none.
-    pub(crate) fn get(&self, handle: Handle) -> Outcome<Arc<T>> {
-        let (here, (device, object)) = (current()?, self.of_any_context(handle)?);
-        if device != here {
-            let rule =
-                format_args!("the {} is of device {device}, and {here} is current", self.kind);
-            return Err(misuse(INVALID_CONTEXT, rule));
-        }
-        Ok(object)
-    }
-
-    pub(crate) fn remove(&self, handle: Handle) -> Outcome<Arc<T>> {
-        self.get(handle).inspect(|_| self.forget(handle))
-    }
-
-    pub(crate) fn forget(&self, handle: Handle) {
-        let removed = lock(&self.objects).remove(&handle);
-        drop(removed);
-    }
-
-    pub(crate) fn of_device(&self, device: Ordinal) -> Vec<Arc<T>> {
-        lock(&self.objects).values().filter(|it| it.0 == device).map(|it| it.1.clone()).collect()
-    }
-
-    fn count(&self) -> (&'static str, usize) {
-        (self.kind, lock(&self.objects).len())
-    }
-}
-
-pub(crate) extern "C" fn report_leaks() {
-    // After a fault, or while a kernel runs, nothing can be freed.
-    let mut streams = (0..MODELS.len()).flat_map(|device| stream::STREAMS.of_device(device));
-    if check_sticky().is_err() || streams.any(|stream| stream.is_running()) {
-        return;
-    }
-    let counts = [
-        ("context", context::retained()),
-        ("allocation", memory::live()),
-        stream::STREAMS.count(),
-        event::EVENTS.count(),
-        pool::POOLS.count(),
-        module::MODULES.count(),
-        graph::GRAPHS.count(),
-        graph::EXECUTABLES.count(),
-        array::ARRAYS.count(),
-        array::MIPMAPS.count(),
-        texture::TEXTURES.count(),
-        texture::SURFACES.count(),
-        blas::HANDLES.count(),
-    ];
-    for (kind, count) in counts.into_iter().filter(|&(_, count)| count > 0) {
-        eprintln!("stand-in leak: {kind}: {count}");
-    }
 }

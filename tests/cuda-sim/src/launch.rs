@@ -26,8 +26,8 @@ struct Pending {
 
 impl Pending {
     fn check_shape(&self, function: &Function) -> Outcome {
-        let within = |sizes: [u32; 3], most: [u32; 3]| {
-            (0..3).all(|axis| (1..=most[axis]).contains(&sizes[axis]))
+        let within = |sizes: [u32; 3], max: [u32; 3]| {
+            (0..3).all(|axis| (1..=max[axis]).contains(&sizes[axis]))
         };
         require(within(self.groups, MAX_GRID), "the grid is empty or too large")?;
         require(within(self.block, MAX_BLOCK), "the block is empty or too large")?;

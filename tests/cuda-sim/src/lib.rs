@@ -21,16 +21,19 @@ macro_rules! exports {
 
 mod array;
 mod blas;
+mod budget;
 mod context;
 mod copy;
 mod device;
 mod event;
 mod graph;
 mod handles;
+mod init;
 mod launch;
 mod memory;
 mod module;
 mod outcome;
 mod pool;
 mod stream;
+mod table;
 mod texture;

@@ -2,19 +2,21 @@
 
 use std::collections::BTreeMap;
 use std::ffi::c_uint;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use hal_core::driver::{self, lock};
 use hal_core::{BufferDesc, BufferUsage, MemoryDomain};
 
+use crate::budget::{free_bytes, give_back, hold};
 use crate::context::current;
 use crate::device::{MEMORY_BYTES, MODELS, Ordinal, machine};
+use crate::handles::Handle;
 use crate::outcome::{
     ILLEGAL_ADDRESS, INVALID_CONTEXT, INVALID_VALUE, OUT_OF_MEMORY, Outcome, give, misuse, require,
 };
-use crate::pool::Pool;
-use crate::stream::wait_for_device;
+use crate::pool::{POOLS, Pool};
+use crate::stream::{self, wait_for_device};
 
 const NEW_BYTE: u8 = 0xa5;
 const FREED_BYTE: u8 = 0xdd;
@@ -23,10 +25,8 @@ const POISONED_BYTES: usize = 64 << 20;
 const HOST_DEVICE_MAP: c_uint = 2;
 const HOST_WRITE_COMBINED: c_uint = 4;
 
-/// By the address that kernels use, and by the host's if it has one.
+/// Each is listed by the address that kernels use, and by the host's if it has one.
 static ALLOCATIONS: Mutex<BTreeMap<u64, Arc<Allocation>>> = Mutex::new(BTreeMap::new());
-/// For each device, the bytes that allocations and pools hold.
-static HELD: [AtomicUsize; MODELS.len()] = [const { AtomicUsize::new(0) }; MODELS.len()];
 
 pub(crate) enum Kind {
     Device,
@@ -44,18 +44,9 @@ pub(crate) struct Allocation {
     pub(crate) address: u64,
     pub(crate) host: u64,
     pub(crate) bytes: usize,
-    /// False once it is freed, and before its stream has reached a pool's allocation.
+    /// This is false once it is freed, and before its stream has reached a pool's allocation.
     pub(crate) exists: AtomicBool,
     pub(crate) memory: Arc<dyn driver::Memory>,
-}
-
-pub(crate) fn hold(device: Ordinal, bytes: usize) -> Outcome {
-    let add = |held: usize| held.checked_add(bytes).filter(|&total| total <= MEMORY_BYTES);
-    HELD[device].try_update(Relaxed, Relaxed, add).map(drop).map_err(|_| OUT_OF_MEMORY.into())
-}
-
-pub(crate) fn give_back(device: Ordinal, bytes: usize) {
-    HELD[device].fetch_sub(bytes, Relaxed);
 }
 
 pub(crate) fn live() -> usize {
@@ -65,7 +56,8 @@ pub(crate) fn live() -> usize {
 impl Allocation {
     pub(crate) fn new(kind: Kind, bytes: usize) -> Outcome<Arc<Self>> {
         require(bytes > 0, "the size is zero")?;
-        let (device, machine) = (current()?, machine()?);
+        let device = current()?;
+        let machine = machine()?;
         let desc = BufferDesc::new(bytes as u64, 256, MemoryDomain::Shared, BufferUsage::all());
         let memory = desc.and_then(|desc| machine.allocate(desc)).map_err(|_| OUT_OF_MEMORY)?;
         let (address, host) = memory.device_address().zip(memory.mapping()).ok_or(OUT_OF_MEMORY)?;
@@ -74,8 +66,8 @@ impl Allocation {
             Kind::Pooled(pool) => pool.take(bytes)?,
             Kind::Pinned { .. } => {}
         }
-        let (host, exists) =
-            (host.as_ptr().expose_provenance() as u64, !matches!(kind, Kind::Pooled(_)));
+        let host = host.as_ptr().expose_provenance() as u64;
+        let exists = !matches!(kind, Kind::Pooled(_));
         let allocation =
             Arc::new(Self { kind, device, address, host, bytes, exists: exists.into(), memory });
         allocation.poison(NEW_BYTE);
@@ -105,7 +97,7 @@ impl Allocation {
         }
     }
 
-    /// For the moment at which a stream uses it.
+    /// A stream checks this at the moment when it uses the memory.
     pub(crate) fn check_exists(&self) -> Outcome {
         let rule = "memory is used after it is freed, or before its stream has allocated it";
         if self.exists.load(Relaxed) { Ok(()) } else { Err(misuse(ILLEGAL_ADDRESS, rule)) }
@@ -114,7 +106,9 @@ impl Allocation {
     pub(crate) fn free(&self) -> Outcome {
         require(self.exists.swap(false, Relaxed), "the memory is freed twice, or too early")?;
         self.poison(FREED_BYTE);
-        self.keys().for_each(|key| drop(lock(&ALLOCATIONS).remove(&key)));
+        for key in self.keys() {
+            lock(&ALLOCATIONS).remove(&key);
+        }
         match &self.kind {
             Kind::Device | Kind::Managed => give_back(self.device, self.bytes),
             Kind::Pooled(pool) => pool.put_back(self.bytes),
@@ -147,9 +141,21 @@ pub(crate) fn owned(address: u64, is_right: impl Fn(&Kind) -> bool) -> Outcome<A
     }
 }
 
+/// An allocation from a pool exists only once its stream has come to it.
+fn allocate_in_order(pool: Arc<Pool>, bytes: usize, stream: Handle) -> Outcome<u64> {
+    let stream = stream::get(stream)?;
+    let allocation = Allocation::new(Kind::Pooled(pool), bytes)?;
+    let address = allocation.address;
+    stream.issue_directly(move |_| {
+        allocation.exists.store(true, Relaxed);
+        Ok(())
+    })?;
+    Ok(address)
+}
+
 exports!(
     fn cuMemGetInfo_v2(free: *mut usize, total: *mut usize) {
-        give(free, MEMORY_BYTES - HELD[current()?].load(Relaxed))?;
+        give(free, free_bytes(current()?))?;
         give(total, MEMORY_BYTES)
     }
 
@@ -186,5 +192,19 @@ exports!(
     fn cuMemFreeHost(host: u64) {
         owned(host, |kind| matches!(kind, Kind::Pinned { .. }))?.free()?;
         wait_for_device()
+    }
+
+    fn cuMemAllocFromPoolAsync(out: *mut u64, bytes: usize, pool: Handle, stream: Handle) {
+        give(out, allocate_in_order(POOLS.get(pool)?, bytes, stream)?)
+    }
+
+    /// The default pool keeps nothing, so each allocation may as well have its own.
+    fn cuMemAllocAsync(out: *mut u64, bytes: usize, stream: Handle) {
+        give(out, allocate_in_order(Arc::new(Pool::new()?), bytes, stream)?)
+    }
+
+    fn cuMemFreeAsync(address: u64, stream: Handle) {
+        let allocation = owned(address, |kind| matches!(kind, Kind::Pooled(_) | Kind::Device))?;
+        stream::get(stream)?.issue_directly(move |_| allocation.free()).map(drop)
     }
 );

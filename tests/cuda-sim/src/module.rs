@@ -13,12 +13,13 @@ use object::{LittleEndian, Object, ObjectSection};
 
 use crate::context::current;
 use crate::device::{DEFAULT_SHARED_BYTES, MODELS, architecture, machine, version};
-use crate::handles::{Handle, Table};
+use crate::handles::Handle;
 use crate::outcome::{
     INVALID_IMAGE, INVALID_PTX, INVALID_VALUE, NO_BINARY_FOR_GPU, NOT_FOUND, NOT_SUPPORTED,
     Outcome, UNSUPPORTED_PTX_VERSION, give, misuse, require,
 };
 use crate::stream::wait_for_device;
+use crate::table::Table;
 
 const ERROR_LOG: c_uint = 5;
 const ERROR_LOG_BYTES: c_uint = 6;
@@ -56,7 +57,8 @@ fn refusal(error: BackendError) -> Refusal {
 ///
 /// The image is a whole ELF file.
 unsafe fn embedded_ptx(image: *const u8) -> Result<String, Refusal> {
-    let (order, none) = (LittleEndian, "the stand-in runs only cubins built with -lineinfo");
+    let order = LittleEndian;
+    let none = "the stand-in runs only cubins built with -lineinfo";
     // SAFETY: the file has its header, and ends with the later of its two tables.
     let bytes = unsafe {
         let header = image.cast::<FileHeader64<LittleEndian>>().read_unaligned();
@@ -116,7 +118,8 @@ fn has_computed_mask(line: &str) -> bool {
 ///
 /// The image is terminated text, or a whole ELF file.
 unsafe fn load(image: *const u8) -> Outcome<Result<Handle, Refusal>> {
-    let (architecture, machine) = (architecture(current()?), machine()?);
+    let architecture = architecture(current()?);
+    let machine = machine()?;
     // SAFETY: the caller vouches for the image, and an ELF header has a NUL. The simulator checks PTX.
     let compile = || unsafe {
         let text = CStr::from_ptr(image.cast()).to_string_lossy();
@@ -145,7 +148,8 @@ impl Module {
             eprintln!("stand-in: {error}");
             if error.kind() == ErrorKind::Unsupported { NOT_SUPPORTED } else { NOT_FOUND }
         })?;
-        let (limits, params) = (kernel.limits(), kernel.signature().params);
+        let limits = kernel.limits();
+        let params = kernel.signature().params;
         let handle = FUNCTIONS.add(Function {
             name: CString::new(name).unwrap_or_default(),
             parameter_sizes: params.iter().map(|param| param.bytes.unwrap_or(8) as usize).collect(),
@@ -189,7 +193,9 @@ exports!(
     }
 
     fn cuModuleUnload(module: Handle) {
-        lock(&MODULES.remove(module)?.functions).values().for_each(|&it| FUNCTIONS.forget(it));
+        for &function in lock(&MODULES.remove(module)?.functions).values() {
+            FUNCTIONS.forget(function);
+        }
         wait_for_device()
     }
 
@@ -230,9 +236,10 @@ exports!(
 
     fn cuFuncSetAttribute(function: Handle, attribute: c_uint, bytes: u32) {
         require(attribute == MAX_DYNAMIC_SHARED_BYTES, "the attribute is unknown")?;
-        let (function, most) = (FUNCTIONS.get(function)?, MODELS[current()?].max_shared_bytes);
+        let function = FUNCTIONS.get(function)?;
+        let max_bytes = MODELS[current()?].max_shared_bytes;
         require(
-            u64::from(bytes) + function.limits.shared_bytes <= most.into(),
+            u64::from(bytes) + function.limits.shared_bytes <= max_bytes.into(),
             "the device has less shared memory",
         )?;
         function.max_dynamic_bytes.store(bytes, Relaxed);

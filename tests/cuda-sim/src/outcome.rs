@@ -60,7 +60,9 @@ pub(crate) unsafe fn give<T>(out: *mut T, value: T) -> Outcome {
 static STICKY: AtomicI32 = AtomicI32::new(0);
 
 pub(crate) fn make_sticky(failure: Failure) {
-    failure.misuse.iter().for_each(|rule| eprintln!("stand-in misuse: a stream's work: {rule}"));
+    if let Some(rule) = failure.misuse {
+        eprintln!("stand-in misuse: a stream's work: {rule}");
+    }
     _ = STICKY.compare_exchange(0, failure.code, Relaxed, Relaxed);
 }
 
@@ -82,7 +84,8 @@ struct Injection {
 static INJECTIONS: LazyLock<Vec<Injection>> = LazyLock::new(|| {
     let parse = |entry: &str| {
         let [function, nth, code] = entry.split(':').collect::<Vec<_>>().try_into().ok()?;
-        let (nth, code) = (nth.parse().ok()?, code.parse().ok()?);
+        let nth = nth.parse().ok()?;
+        let code = code.parse().ok()?;
         Some(Injection { function: function.to_owned(), nth, code, calls: AtomicU64::new(0) })
     };
     let checked = |entry| {
@@ -112,6 +115,8 @@ fn inject(function: &str) -> Outcome {
 
 pub(crate) fn answer(function: &str, call: impl FnOnce() -> Outcome) -> c_int {
     let Err(Failure { code, misuse }) = inject(function).and_then(|()| call()) else { return 0 };
-    misuse.iter().for_each(|rule| eprintln!("stand-in misuse: {function}: {rule}"));
+    if let Some(rule) = misuse {
+        eprintln!("stand-in misuse: {function}: {rule}");
+    }
     code
 }

@@ -1,17 +1,17 @@
 //! Stream-ordered pools. Only the counts are kept: each allocation is new memory.
 
 use std::ffi::{c_int, c_uint};
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
+
+use std::sync::Mutex;
 
 use hal_core::driver::lock;
 
+use crate::budget::{give_back, hold};
 use crate::context::current;
 use crate::device::{MODELS, Ordinal, ordinal};
-use crate::handles::{Handle, Table};
-use crate::memory::{Allocation, Kind, give_back, hold, owned};
+use crate::handles::Handle;
 use crate::outcome::{INVALID_VALUE, NOT_SUPPORTED, Outcome, give, misuse, require};
-use crate::stream;
+use crate::table::Table;
 
 const RELEASE_THRESHOLD: c_uint = 4;
 const RESERVED_BYTES: c_uint = 5;
@@ -34,7 +34,7 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    fn new() -> Outcome<Self> {
+    pub(crate) fn new() -> Outcome<Self> {
         let device = current()?;
         if !MODELS[device].has_pools {
             return Err(misuse(NOT_SUPPORTED, "the device has no pools"));
@@ -46,7 +46,8 @@ impl Pool {
         let mut counts = lock(&self.counts);
         let more = counts.used.saturating_add(bytes).saturating_sub(counts.reserved);
         hold(self.device, more)?;
-        (counts.used, counts.reserved) = (counts.used + bytes, counts.reserved + more);
+        counts.used += bytes;
+        counts.reserved += more;
         Ok(())
     }
 
@@ -62,17 +63,6 @@ impl Pool {
         let mut counts = lock(&self.counts);
         let kept = counts.reserved.min(counts.used.max(bytes_to_keep));
         give_back(self.device, std::mem::replace(&mut counts.reserved, kept) - kept);
-    }
-
-    fn allocate(self: Arc<Self>, bytes: usize, stream: Handle) -> Outcome<u64> {
-        let (stream, allocation) =
-            (stream::get(stream)?, Allocation::new(Kind::Pooled(self), bytes)?);
-        let address = allocation.address;
-        stream.issue_directly(move |_| {
-            allocation.exists.store(true, Relaxed);
-            Ok(())
-        })?;
-        Ok(address)
     }
 }
 
@@ -117,19 +107,5 @@ exports!(
 
     fn cuMemPoolTrimTo(pool: Handle, bytes_to_keep: usize) {
         POOLS.get(pool).map(|pool| pool.trim(bytes_to_keep))
-    }
-
-    fn cuMemAllocFromPoolAsync(out: *mut u64, bytes: usize, pool: Handle, stream: Handle) {
-        give(out, POOLS.get(pool)?.allocate(bytes, stream)?)
-    }
-
-    /// The default pool keeps nothing, so each allocation may as well have its own.
-    fn cuMemAllocAsync(out: *mut u64, bytes: usize, stream: Handle) {
-        give(out, Arc::new(Pool::new()?).allocate(bytes, stream)?)
-    }
-
-    fn cuMemFreeAsync(address: u64, stream: Handle) {
-        let allocation = owned(address, |kind| matches!(kind, Kind::Pooled(_) | Kind::Device))?;
-        stream::get(stream)?.issue_directly(move |_| allocation.free()).map(drop)
     }
 );

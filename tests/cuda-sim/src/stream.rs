@@ -8,11 +8,12 @@ use hal_core::driver::{self, Command, lock};
 
 use crate::context::current;
 use crate::device::{MODELS, machine};
-use crate::handles::{Handle, Table};
+use crate::handles::Handle;
 use crate::outcome::{
     CAPTURE_UNSUPPORTED, ILLEGAL_ADDRESS, LAUNCH_FAILED, MISALIGNED_ADDRESS, NOT_READY, Outcome,
     check_sticky, give, make_sticky, misuse, require,
 };
+use crate::table::Table;
 
 pub(crate) type Work = Arc<dyn Fn(&Stream) -> Outcome + Send + Sync>;
 
@@ -41,12 +42,13 @@ pub(crate) fn get(handle: Handle) -> Outcome<Arc<Stream>> {
     if handle <= 2 { Ok(DEFAULTS[current()?].clone()) } else { STREAMS.get(handle) }
 }
 
-/// Those of the current context, the default one included.
-pub(crate) fn all() -> Outcome<Vec<Arc<Stream>>> {
+/// The streams of the current context, the default one included.
+fn all() -> Outcome<Vec<Arc<Stream>>> {
     Ok(STREAMS.of_device(current()?).into_iter().chain([get(0)?]).collect())
 }
 
-/// What a free does besides. It comes second here, so that a free that is too early is still noticed.
+/// A real free also waits for the device. Here the wait follows the free, so that a free that comes too
+/// early is still noticed.
 pub(crate) fn wait_for_device() -> Outcome {
     all()?.iter().try_for_each(|stream| {
         let issued = lock(&stream.state).issued;
@@ -133,7 +135,8 @@ impl Stream {
             check_sticky().and_then(|()| work(self)).unwrap_or_else(make_sticky);
             drop(work);
             state = lock(&self.state);
-            (state.is_running, state.ended) = (false, state.ended + 1);
+            state.is_running = false;
+            state.ended = state.ended + 1;
             self.changed.notify_all();
         }
         check_sticky()
@@ -179,6 +182,13 @@ exports!(
 
     fn cuStreamSynchronize(stream: Handle) {
         get(stream)?.synchronize()
+    }
+
+    fn cuCtxSynchronize() {
+        if all()?.iter().any(|stream| stream.is_captured()) {
+            return Err(misuse(CAPTURE_UNSUPPORTED, "a stream of the context is being captured"));
+        }
+        wait_for_device()
     }
 
     fn cuStreamDestroy_v2(stream: Handle) {

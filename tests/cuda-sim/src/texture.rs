@@ -9,9 +9,10 @@ use hal_core::{AddressMode, FilterMode, ReadMode, Scalar, TextureDesc};
 
 use crate::array::{ARRAYS, MIPMAPS, Storage};
 use crate::device::machine;
-use crate::handles::{Handle, Table};
+use crate::handles::Handle;
 use crate::outcome::{INVALID_VALUE, OUT_OF_MEMORY, Outcome, give, misuse, require};
 use crate::stream::wait_for_device;
+use crate::table::Table;
 
 const READ_AS_INTEGER: c_uint = 1;
 const NORMALIZED_COORDINATES: c_uint = 2;
@@ -73,7 +74,8 @@ fn one_of<T: Copy>(number: c_uint, choices: &[T]) -> Outcome<T> {
 
 impl Sampling {
     fn desc(&self, storage: &Storage, is_mipmapped: bool) -> Outcome<TextureDesc> {
-        let (format, has) = (storage.desc.format, |flag| self.flags & flag != 0);
+        let format = storage.desc.format;
+        let has = |flag| self.flags & flag != 0;
         let known =
             READ_AS_INTEGER | NORMALIZED_COORDINATES | SRGB | DISABLE_TRILINEAR_OPTIMIZATION;
         require(
@@ -94,10 +96,8 @@ impl Sampling {
         )?;
         let modes =
             [AddressMode::Wrap, AddressMode::Clamp, AddressMode::Mirror, AddressMode::Border];
-        let (filters, [x, y, z]) = (
-            [FilterMode::Point, FilterMode::Linear],
-            self.address_mode.map(|it| one_of(it, &modes)),
-        );
+        let filters = [FilterMode::Point, FilterMode::Linear];
+        let [x, y, z] = self.address_mode.map(|it| one_of(it, &modes));
         let mut desc = TextureDesc::new()
             .address_per_axis([x?, y?, z?])
             .filter(one_of(self.filter_mode, &filters)?)
@@ -110,7 +110,8 @@ impl Sampling {
             .mipmap_filter(one_of(self.mipmap_filter_mode, &filters)?)
             .level_bias(self.bias)
             .level_clamp(self.level_clamp[0], self.level_clamp[1]);
-        (desc.srgb, desc.normalized_coords) = (has(SRGB), has(NORMALIZED_COORDINATES));
+        desc.srgb = has(SRGB);
+        desc.normalized_coords = has(NORMALIZED_COORDINATES);
         desc.border_color = self.border.map(|bits| match desc.read_mode.result(format) {
             Scalar::F32 => f32::from_bits(bits),
             Scalar::U32 => bits as f32,

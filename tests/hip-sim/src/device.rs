@@ -17,7 +17,10 @@ const PROCESSORS: [Processor; 2] = [
     Processor { name: "gfx1100", machines: [0x41, 0x54] },
     Processor { name: "gfx1030", machines: [0x36, 0x53] },
 ];
+/// What AMD's processors have for a block.
 const SHARED_BYTES: c_int = 64 << 10;
+const STATIC_SHARED_BYTES_ATTRIBUTE: c_uint = 8;
+const CAPABILITY_ATTRIBUTES: [c_uint; 2] = [75, 76];
 pub(crate) const MAX_SHARED_BYTES_ATTRIBUTE: c_uint = 97;
 
 pub(crate) struct Processor {
@@ -57,7 +60,8 @@ extern "C" fn release_contexts() {
 fn contexts() -> Outcome<&'static [AtomicPtr<std::ffi::c_void>]> {
     // SAFETY: the calls are as `cuda.h` has them.
     let start = || unsafe {
-        let (mut count, mut contexts) = (0, Vec::new());
+        let mut count = 0;
+        let mut contexts = Vec::new();
         call!(CUDA.cuInit(0 => c_uint))?;
         call!(CUDA.cuDeviceGetCount(&mut count => *mut c_int))?;
         for device in 0..count {
@@ -105,8 +109,21 @@ pub(crate) fn attribute(number: c_uint, device: c_int) -> Outcome<c_int> {
     Ok(value)
 }
 
+/// HIP kernels declare their shared memory statically, and PTX may declare more than 48 KiB only for the
+/// target sm_90a. So a device of any other architecture must offer less than AMD's do.
+fn declarable_shared_bytes(device: c_int) -> Outcome<c_int> {
+    let [major, minor] = CAPABILITY_ATTRIBUTES.map(|number| attribute(number, device));
+    if (major?, minor?) == (9, 0) {
+        Ok(SHARED_BYTES)
+    } else {
+        attribute(STATIC_SHARED_BYTES_ATTRIBUTE, device)
+    }
+}
+
 fn write(field: &mut [c_char], text: &str) {
-    field.iter_mut().zip(text.bytes()).for_each(|(place, byte)| *place = byte as c_char);
+    for (place, byte) in field.iter_mut().zip(text.bytes()) {
+        *place = byte as c_char;
+    }
 }
 
 exports!(
@@ -138,23 +155,30 @@ exports!(
     fn hipGetDevicePropertiesR0600(out: *mut hipDeviceProp_tR0600, device: c_int) {
         context(device)?;
         out.write_bytes(0, 1);
-        let (it, read) = (&mut *out, |number| attribute(number, device));
+        let it = &mut *out;
+        let read = |number| attribute(number, device);
         let architecture = processor(device).name;
         write(&mut it.name, &format!("HIP stand-in for {architecture} (not AMD hardware)"));
         write(&mut it.gcnArchName, architecture);
         it.uuid.bytes = [device as c_char + 17; 16];
         call!(CUDA.cuDeviceTotalMem_v2(&mut it.totalGlobalMem => *mut usize, device => c_int))?;
-        it.sharedMemPerBlock = read(MAX_SHARED_BYTES_ATTRIBUTE)?.min(SHARED_BYTES) as usize;
+        it.sharedMemPerBlock = declarable_shared_bytes(device)? as usize;
         it.maxSharedMemoryPerMultiProcessor = it.sharedMemPerBlock;
-        (it.maxThreadsPerBlock, it.warpSize, it.regsPerBlock) = (read(1)?, read(10)?, read(12)?);
+        it.maxThreadsPerBlock = read(1)?;
+        it.warpSize = read(10)?;
+        it.regsPerBlock = read(12)?;
         it.maxThreadsDim = [read(2)?, read(3)?, read(4)?];
         it.maxGridSize = [read(5)?, read(6)?, read(7)?];
-        (it.multiProcessorCount, it.maxThreadsPerMultiProcessor) = (read(16)?, read(39)?);
-        (it.managedMemory, it.concurrentManagedAccess) = (read(83)?, read(89)?);
-        (it.maxTexture1D, it.maxTexture2D) = (16_384, [16_384; 2]);
-        (it.maxTexture3D, it.maxTexture2DLayered) =
-            ([16_384, 16_384, 8192], [16_384, 16_384, 2048]);
-        (it.memoryPoolsSupported, it.pciBusID) = (read(115)?, read(33)?);
+        it.multiProcessorCount = read(16)?;
+        it.maxThreadsPerMultiProcessor = read(39)?;
+        it.managedMemory = read(83)?;
+        it.concurrentManagedAccess = read(89)?;
+        it.maxTexture1D = 16_384;
+        it.maxTexture2D = [16_384; 2];
+        it.maxTexture3D = [16_384, 16_384, 8192];
+        it.maxTexture2DLayered = [16_384, 16_384, 2048];
+        it.memoryPoolsSupported = read(115)?;
+        it.pciBusID = read(33)?;
         Ok(())
     }
 );

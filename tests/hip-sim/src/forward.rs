@@ -65,7 +65,8 @@ exports!(
         bytes: usize,
         stream: Handle,
     ) {
-        let (ours, theirs) = (context(ours)?, context(theirs)?);
+        let ours = context(ours)?;
+        let theirs = context(theirs)?;
         within(|| {
             call!(CUDA.cuMemcpyPeerAsync(
                 to => u64, ours => Handle, from => u64, theirs => Handle, bytes => usize, stream => Handle

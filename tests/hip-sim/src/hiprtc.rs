@@ -37,7 +37,8 @@ impl Program {
         let pointers =
             |texts: &[CString]| texts.iter().map(|text| text.as_ptr()).collect::<Vec<_>>();
         let [headers, names, options] = [&self.headers, &self.header_names, options].map(pointers);
-        let (mut real, mut bytes) = (ptr::null_mut(), 0);
+        let mut real = ptr::null_mut();
+        let mut bytes = 0;
         // SAFETY: the calls are as `hiprtc.h` has them, and each buffer has the size that was asked for.
         unsafe {
             call!(HIPRTC.hiprtcCreateProgram(
@@ -98,7 +99,8 @@ impl Program {
 exports!(
     /// hiprtc 6 says 9.0 too.
     fn hiprtcVersion(major: *mut c_int, minor: *mut c_int) {
-        (*major, *minor) = (9, 0);
+        *major = 9;
+        *minor = 0;
         Ok(())
     }
 

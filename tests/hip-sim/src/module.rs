@@ -40,11 +40,13 @@ fn nvrtc_options(source: &Source, target: &str) -> Vec<String> {
 fn compile(text: String, mut options: Vec<String>) -> Outcome<Vec<u8>> {
     options.extend(env::var("HAL_STAND_IN_INCLUDE").map(|folder| format!("-I{folder}")));
     let terminated = |text: String| CString::new(text).unwrap_or_default();
-    let (text, options): (_, Vec<_>) =
-        (terminated(text), options.into_iter().map(terminated).collect());
+    let text = terminated(text);
+    let options: Vec<_> = options.into_iter().map(terminated).collect();
     let options: Vec<_> = options.iter().map(|option| option.as_ptr()).collect();
-    let (names, headers) = (HEADERS.map(|it| it.0.as_ptr()), HEADERS.map(|it| it.1.as_ptr()));
-    let (mut program, mut bytes) = (ptr::null_mut(), 0);
+    let names = HEADERS.map(|it| it.0.as_ptr());
+    let headers = HEADERS.map(|it| it.1.as_ptr());
+    let mut program = ptr::null_mut();
+    let mut bytes = 0;
     // SAFETY: the calls are as `nvrtc.h` has them, and each buffer has the size that was asked for.
     unsafe {
         call!(NVRTC.nvrtcCreateProgram(
@@ -82,7 +84,11 @@ fn ptx_for(code_object: &[u8], target: &str) -> Outcome<Vec<u8>> {
     let key = format!("{options:?}{text}");
     match sources::read(key.as_bytes(), "ptx") {
         Ok(ptx) if source.stands_alone() => Ok(ptx),
-        _ => compile(text, options).inspect(|ptx| _ = sources::write(key.as_bytes(), "ptx", ptx)),
+        _ => {
+            let ptx = compile(text, options)?;
+            _ = sources::write(key.as_bytes(), "ptx", &ptx);
+            Ok(ptx)
+        }
     }
 }
 
@@ -107,12 +113,13 @@ exports!(
 
     /// With HIP, dynamic shared memory need not be asked for.
     fn hipModuleGetFunction(out: *mut Handle, module: Handle, name: *const c_char) {
-        let (most, mut declared) = (attribute(MAX_SHARED_BYTES_ATTRIBUTE, current())?, 0);
+        let max_bytes = attribute(MAX_SHARED_BYTES_ATTRIBUTE, current())?;
+        let mut declared = 0;
         within(|| {
             call!(CUDA.cuModuleGetFunction(out => *mut Handle, module => Handle, name => *const c_char))?;
             atomics::note_function(*out, module);
             call!(CUDA.cuFuncGetAttribute(&mut declared => *mut c_int, STATIC_SHARED_BYTES => c_uint, *out => Handle))?;
-            call!(CUDA.cuFuncSetAttribute(*out => Handle, MAX_DYNAMIC_SHARED_BYTES => c_uint, most - declared => c_int))
+            call!(CUDA.cuFuncSetAttribute(*out => Handle, MAX_DYNAMIC_SHARED_BYTES => c_uint, max_bytes - declared => c_int))
         })
     }
 );

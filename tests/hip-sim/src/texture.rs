@@ -67,7 +67,8 @@ fn sampling(desc: &hipTextureDesc, array: &Descriptor) -> Outcome<[c_uint; 26]> 
     let flags = c_uint::from(is_whole)
         | c_uint::from(desc.normalizedCoords != 0) << 1
         | c_uint::from(desc.sRGB == 1) << 4;
-    let (mut words, mode) = ([0; 26], desc.addressMode[0]);
+    let mut words = [0; 26];
+    let mode = desc.addressMode[0];
     words[..5].copy_from_slice(&[mode, mode, mode, desc.filterMode, flags]);
     Ok(words)
 }
@@ -91,8 +92,8 @@ exports!(
         desc: &hipTextureDesc,
         view: Handle,
     ) {
-        let (native, sampling) =
-            (resource.for_cuda()?, sampling(desc, &Descriptor::of(resource.array)?)?);
+        let native = resource.for_cuda()?;
+        let sampling = sampling(desc, &Descriptor::of(resource.array)?)?;
         within(|| {
             call!(CUDA.cuTexObjectCreate(
                 out => *mut u64, native.as_ptr() => *const usize, sampling.as_ptr() => *const c_uint, view => Handle
@@ -101,7 +102,8 @@ exports!(
     }
 
     fn hipCreateSurfaceObject(out: *mut u64, resource: &Resource) {
-        let (native, array) = (resource.for_cuda()?, Descriptor::of(resource.array)?);
+        let native = resource.for_cuda()?;
+        let array = Descriptor::of(resource.array)?;
         within(
             || call!(CUDA.cuSurfObjectCreate(out => *mut u64, native.as_ptr() => *const usize)),
         )?;

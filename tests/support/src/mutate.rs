@@ -34,7 +34,9 @@ fn pick(rng: &mut Rng, words: &'static str) -> &'static str {
 
 /// The runs of a line's characters that start with `first` and go on as names do.
 fn tokens(line: &str, first: fn(u8) -> bool) -> Vec<Range<usize>> {
-    let (bytes, mut found, mut at) = (line.as_bytes(), Vec::new(), 0);
+    let bytes = line.as_bytes();
+    let mut found = Vec::new();
+    let mut at = 0;
     while at < bytes.len() {
         let length = bytes[at + 1..]
             .iter()
@@ -91,7 +93,8 @@ fn change(rng: &mut Rng, line: &str, other: &str) -> Option<String> {
         (_, 11 | 12) => replace(value?, borrowed?),
         (_, 13) => replace(value?, pick(rng, OPERANDS)),
         (_, 14) => {
-            let (first, second) = (value?, rng.choice(tokens(line, is_value))?);
+            let first = value?;
+            let second = rng.choice(tokens(line, is_value))?;
             let between = line.get(first.end..second.start)?;
             replace(first.start..second.end, &[&line[second], between, &line[first]].concat())
         }
@@ -110,7 +113,8 @@ pub fn mutate(ptx: &str, rng: &mut Rng) -> Option<Mutant> {
     let (index, after) = (0..100).find_map(|_| {
         // The header is three lines of many, but decides much.
         let among = if rng.u8(..16) == 0 { &places[..places.len().min(3)] } else { &places[..] };
-        let (index, other) = (*rng.choice(among)?, *rng.choice(&places)?);
+        let index = *rng.choice(among)?;
+        let other = *rng.choice(&places)?;
         let line = code(lines[index]);
         Some((index, change(rng, line, code(lines[other])).filter(|after| after != line)?))
     })?;

@@ -239,7 +239,8 @@ mod tests {
         let mut info = OpenClDeviceInfo { extensions, ..Default::default() };
         assert!(info.has_extension("cl_khr_spirv_queries") && !info.has_extension("cl_khr_spir"));
         assert!(!info.supports_double_precision() && !info.supports_3d_image_writes());
-        (info.double_fp_config, info.image_support) = (Some(63), true);
+        info.double_fp_config = Some(63);
+        info.image_support = true;
         assert!(info.supports_double_precision() && info.supports_3d_image_writes());
     }
 

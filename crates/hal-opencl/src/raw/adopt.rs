@@ -62,7 +62,8 @@ pub unsafe fn adopt_buffer<T: Pod>(
     let context = &device_of::<OpenClDevice>(device)?.context;
     let query = |name| get_mem_object_info(buffer, name).checked("clGetMemObjectInfo");
     let wrap = |info: hal_core::BufferInfo| {
-        let (wanted, found) = (info.allocation_bytes(), query(CL_MEM_SIZE)?.to_size() as u64);
+        let wanted = info.allocation_bytes();
+        let found = query(CL_MEM_SIZE)?.to_size() as u64;
         let restricted = CL_MEM_READ_ONLY
             | CL_MEM_WRITE_ONLY
             | CL_MEM_HOST_NO_ACCESS

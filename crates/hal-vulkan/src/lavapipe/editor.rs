@@ -2,7 +2,7 @@
 
 use spirv::{ExecutionModel, Op, StorageClass, Word};
 
-use crate::reflect::string;
+use crate::instructions::{HEADER_WORDS, instructions, string, write_instruction};
 
 #[derive(Clone)]
 pub(super) struct Instruction {
@@ -90,7 +90,7 @@ pub(super) struct Function {
 }
 
 pub(super) struct Module {
-    header: [Word; 5],
+    header: [Word; HEADER_WORDS],
     /// All that comes before the first type, which ends with the decorations.
     pub(super) preamble: Vec<Instruction>,
     pub(super) globals: Vec<Instruction>,
@@ -103,13 +103,12 @@ impl Module {
 
     /// Line numbers are dropped, since they may stand between any two instructions.
     pub(super) fn parse(words: &[Word]) -> Option<Self> {
-        let (&header, mut rest) = words.split_first_chunk()?;
+        let header = *words.first_chunk()?;
         let mut module =
             Self { header, preamble: Vec::new(), globals: Vec::new(), functions: Vec::new() };
         let mut open: Option<Function> = None;
-        while let Some(&first) = rest.first() {
-            let (_, operands) = rest.split_off(..first as usize >> 16)?.split_first()?;
-            let op = Op::from_u32(first & 0xffff)?;
+        for next in instructions(words) {
+            let (op, operands) = next?;
             let instruction = Instruction::new(op, operands);
             match (op, &mut open) {
                 (Op::Line | Op::NoLine, _) => {}
@@ -134,18 +133,20 @@ impl Module {
 
     pub(super) fn to_words(&self) -> Vec<Word> {
         let mut words = self.header.to_vec();
-        let mut write = |op: Op, operands: &[Word]| {
-            words.push((operands.len() as Word + 1) << 16 | op as Word);
-            words.extend(operands);
-        };
-        self.preamble.iter().chain(&self.globals).for_each(|it| write(it.op, &it.operands));
+        for Instruction { op, operands } in self.preamble.iter().chain(&self.globals) {
+            write_instruction(&mut words, *op, operands);
+        }
         for function in &self.functions {
-            function.head.iter().for_each(|it| write(it.op, &it.operands));
-            for block in &function.blocks {
-                write(Op::Label, &[block.label]);
-                block.body.iter().for_each(|it| write(it.op, &it.operands));
+            for Instruction { op, operands } in &function.head {
+                write_instruction(&mut words, *op, operands);
             }
-            write(Op::FunctionEnd, &[]);
+            for block in &function.blocks {
+                write_instruction(&mut words, Op::Label, &[block.label]);
+                for Instruction { op, operands } in &block.body {
+                    write_instruction(&mut words, *op, operands);
+                }
+            }
+            write_instruction(&mut words, Op::FunctionEnd, &[]);
         }
         words
     }
@@ -293,7 +294,8 @@ mod tests {
         ];
         let mut literals = 0;
         for grammar in INSTRUCTION_TABLE.iter() {
-            let (op, name) = (grammar.opcode, grammar.opname);
+            let op = grammar.opcode;
+            let name = grammar.opname;
             let is_allowed = grammar.capabilities.is_empty()
                 || grammar.capabilities.iter().any(|it| ALLOWED.contains(it));
             let is_outside_blocks = op.is_type()

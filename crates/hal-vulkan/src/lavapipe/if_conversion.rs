@@ -14,7 +14,7 @@ use spirv::{GlslStd450Op as Glsl, Op, StorageClass, Word};
 
 use super::editor::{Block, Builder, Function, Instruction, Module};
 use super::flow::Values;
-use crate::reflect::is_atomic;
+use crate::instructions::is_atomic;
 
 /// What all functions use.
 struct Shared {

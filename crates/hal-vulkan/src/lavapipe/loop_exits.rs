@@ -37,7 +37,7 @@ pub(super) fn run(module: &mut Module) -> Option<()> {
             for value in escaping.iter().filter(|value| values.is_plain_data(value.ty)) {
                 rewriter.demote(&mut blocks, value);
             }
-            // From the last, since each adds a block.
+            // Each exit adds a block, so going backwards keeps the other positions valid.
             for &header in at_risk.iter().rev() {
                 rewriter.add_exit(&mut blocks, header)?;
             }
@@ -56,7 +56,8 @@ fn find_loops(blocks: &[Block], positions: &HashMap<Word, usize>) -> Option<Vec<
     merges.map(|(header, merge)| Some(header..*positions.get(&merge)?)).collect()
 }
 
-/// If not, the first exit already sees only what came round the loop.
+/// Whether a loop may store before its first exit. If it does not, that exit already sees only the
+/// values that came round the loop, and no other is needed.
 fn stores_before_exit(blocks: &[Block], of_loop: &Range<usize>, values: &Values) -> Option<bool> {
     let merge = blocks.get(of_loop.end)?.label;
     for block in blocks.get(of_loop.clone())? {
@@ -145,7 +146,7 @@ impl Rewriter<'_> {
         id
     }
 
-    /// Has every later block take a value from a variable.
+    /// Demotes a value to a variable, from which every later block loads it.
     fn demote(&mut self, blocks: &mut [Block], value: &Escaping) {
         let variable = self.new_variable(value.ty);
         blocks[value.defined_in].append(Instruction::new(Op::Store, &[variable, value.id]));

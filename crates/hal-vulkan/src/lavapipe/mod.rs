@@ -15,6 +15,8 @@ mod nesting;
 mod probe;
 mod status;
 
+use std::borrow::Cow;
+
 use hal_core::{BackendError, ErrorKind, Result};
 use spirv::Word;
 
@@ -38,14 +40,20 @@ pub(crate) fn max_loop_trips(driver_info: &str) -> Option<u32> {
     version.lt(UNLIMITED).then_some(MAX_LOOP_TRIPS)
 }
 
-pub(crate) struct Mended {
-    pub(crate) words: Vec<Word>,
-    /// Whether it takes the [`LoopStatus`].
+pub(crate) struct Legalized<'a> {
+    pub(crate) words: Cow<'a, [Word]>,
+    /// Whether the kernel now takes the [`LoopStatus`].
     pub(crate) has_probe: bool,
 }
 
-/// `status_set` is a descriptor set that the kernel does not use, if the driver is one of the old ones.
-pub(crate) fn mend(words: &[Word], kernel: &str, status_set: Option<u32>) -> Result<Mended> {
+/// Rewrites a module into one that lavapipe runs rightly. Most need no change, and are borrowed.
+///
+/// If the driver is one of the old ones, `status_set` is a descriptor set that the kernel does not use.
+pub(crate) fn legalize<'a>(
+    words: &'a [Word],
+    kernel: &str,
+    status_set: Option<u32>,
+) -> Result<Legalized<'a>> {
     let invalid =
         || BackendError::invalid_program("the code is not valid SPIR-V", "check it with spirv-val");
     let mut module = Module::parse(words).ok_or_else(invalid)?;
@@ -67,8 +75,8 @@ pub(crate) fn mend(words: &[Word], kernel: &str, status_set: Option<u32>) -> Res
         probe::add(&mut module, entry, set);
     }
     let has_probe = status_set.is_some();
-    let words = if is_too_deep || has_probe { module.to_words() } else { words.to_vec() };
-    Ok(Mended { words, has_probe })
+    let words = if is_too_deep || has_probe { module.to_words().into() } else { words.into() };
+    Ok(Legalized { words, has_probe })
 }
 
 #[cfg(test)]

@@ -19,7 +19,7 @@ pub(super) struct Depth {
 /// A selection, a switch or a loop that has started.
 struct Construct {
     merge: Word,
-    /// A loop has one.
+    /// Only a loop has this.
     continue_target: Option<Word>,
     is_switch: bool,
     levels: u32,

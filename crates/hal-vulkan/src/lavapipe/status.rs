@@ -7,7 +7,6 @@ use hal_core::{BackendError, ErrorKind, Result};
 
 use super::MAX_LOOP_TRIPS;
 use crate::convert::{Checked, unsupported};
-use crate::device::Context;
 
 /// The probe makes one trip for each word. With three, it still has a loop if one trip is peeled off.
 const STATUS_BYTES: u64 = 12;
@@ -24,19 +23,33 @@ pub(crate) struct LoopStatus {
 }
 
 impl LoopStatus {
-    pub(crate) fn new(context: &Context) -> Result<Self> {
-        let mut status = Self::default();
-        match status.create_buffer(context).and_then(|()| status.create_set(context)) {
+    /// The type of the set's only binding, whose number is 0.
+    pub(crate) const DESCRIPTOR_TYPE: vk::DescriptorType = vk::DescriptorType::STORAGE_BUFFER;
+
+    /// # Safety
+    ///
+    /// `memory` and `layout` belong to `device`, and the layout has just that binding.
+    pub(crate) unsafe fn new(
+        device: &ash::Device,
+        memory: &vk::PhysicalDeviceMemoryProperties,
+        layout: vk::DescriptorSetLayout,
+    ) -> Result<Self> {
+        let mut status = Self { layout, ..Self::default() };
+        match status.create_buffer(device, memory).and_then(|()| status.create_set(device)) {
             Ok(()) => Ok(status),
             Err(error) => {
                 // SAFETY: nothing has used it.
-                unsafe { status.destroy(context) };
+                unsafe { status.destroy(device) };
                 Err(error)
             }
         }
     }
 
-    fn create_buffer(&mut self, context: &Context) -> Result<()> {
+    fn create_buffer(
+        &mut self,
+        device: &ash::Device,
+        memory: &vk::PhysicalDeviceMemoryProperties,
+    ) -> Result<()> {
         let info = vk::BufferCreateInfo::default()
             .size(STATUS_BYTES)
             .usage(vk::BufferUsageFlags::STORAGE_BUFFER);
@@ -44,21 +57,19 @@ impl LoopStatus {
             vk::MemoryPropertyFlags::HOST_VISIBLE | vk::MemoryPropertyFlags::HOST_COHERENT;
         // SAFETY: the memory's type suits the buffer and can be mapped, and the mapping covers a word.
         unsafe {
-            self.buffer = context.create_buffer(&info, None).checked("vkCreateBuffer")?;
-            let needs = context.get_buffer_memory_requirements(self.buffer);
+            self.buffer = device.create_buffer(&info, None).checked("vkCreateBuffer")?;
+            let needs = device.get_buffer_memory_requirements(self.buffer);
             let (index, _) = (0..)
-                .zip(context.physical.memory.memory_types_as_slice())
+                .zip(memory.memory_types_as_slice())
                 .filter(|(index, _)| needs.memory_type_bits & (1 << index) != 0)
                 .find(|(_, kind)| kind.property_flags.contains(mappable))
                 .ok_or_else(|| unsupported("the device has no memory that the host can map"))?;
             let info = vk::MemoryAllocateInfo::default()
                 .allocation_size(needs.size)
                 .memory_type_index(index);
-            self.memory = context.allocate_memory(&info, None).checked("vkAllocateMemory")?;
-            context
-                .bind_buffer_memory(self.buffer, self.memory, 0)
-                .checked("vkBindBufferMemory")?;
-            let mapping = context.map_memory(self.memory, 0, vk::WHOLE_SIZE, Default::default());
+            self.memory = device.allocate_memory(&info, None).checked("vkAllocateMemory")?;
+            device.bind_buffer_memory(self.buffer, self.memory, 0).checked("vkBindBufferMemory")?;
+            let mapping = device.map_memory(self.memory, 0, vk::WHOLE_SIZE, Default::default());
             let mapping = mapping.checked("vkMapMemory")?.cast::<u32>();
             mapping.write(0);
             self.mapping = mapping.into();
@@ -66,9 +77,8 @@ impl LoopStatus {
         Ok(())
     }
 
-    fn create_set(&mut self, context: &Context) -> Result<()> {
-        let ty = vk::DescriptorType::STORAGE_BUFFER;
-        self.layout = context.set_layout(&vec![(0, ty)])?;
+    fn create_set(&mut self, device: &ash::Device) -> Result<()> {
+        let ty = Self::DESCRIPTOR_TYPE;
         let sizes = [vk::DescriptorPoolSize { ty, descriptor_count: 1 }];
         let info = vk::DescriptorPoolCreateInfo::default().max_sets(1).pool_sizes(&sizes);
         let range =
@@ -77,14 +87,14 @@ impl LoopStatus {
         // SAFETY: the pool has room for the set, whose one binding is given the whole buffer.
         unsafe {
             self.pool =
-                context.create_descriptor_pool(&info, None).checked("vkCreateDescriptorPool")?;
+                device.create_descriptor_pool(&info, None).checked("vkCreateDescriptorPool")?;
             let info = vk::DescriptorSetAllocateInfo::default()
                 .descriptor_pool(self.pool)
                 .set_layouts(&layouts);
             self.set =
-                context.allocate_descriptor_sets(&info).checked("vkAllocateDescriptorSets")?[0];
+                device.allocate_descriptor_sets(&info).checked("vkAllocateDescriptorSets")?[0];
             let write = vk::WriteDescriptorSet::default().dst_set(self.set).descriptor_type(ty);
-            context.update_descriptor_sets(&[write.buffer_info(&range)], &[]);
+            device.update_descriptor_sets(&[write.buffer_info(&range)], &[]);
         }
         Ok(())
     }

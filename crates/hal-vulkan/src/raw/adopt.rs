@@ -1,61 +1,19 @@
 //! Running on a caller's device, queue and buffers.
 
 use std::any::Any;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use ash::vk::{self, Handle};
 use hal_core::driver::{self, Owner, device_of, lend, lock};
 use hal_core::{AccessMode, Buffer, Device, Pod, Queue, Result};
 
-use super::RawDevice;
 use crate::VulkanOptions;
 use crate::convert::Checked;
 use crate::device::VulkanDevice;
+use crate::handles::Adoption;
 use crate::loader::Instance;
 use crate::memory::VulkanMemory;
 use crate::queue::VulkanQueue;
-
-/// A caller's device, and how it was created.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Adoption<'a> {
-    /// Its handles.
-    pub device: RawDevice,
-    /// A `VkQueue` of that family, which can compute. All our queues submit to it.
-    pub queue: u64,
-    /// The instance's `apiVersion`, 1.2 at least.
-    pub api_version: u32,
-    /// The features that were enabled, as the specification spells them. They include
-    /// [`REQUIRED_FEATURES`](super::REQUIRED_FEATURES).
-    pub features: &'a [&'a str],
-    /// The device extensions that were enabled.
-    pub extensions: &'a [&'a str],
-}
-
-impl<'a> Adoption<'a> {
-    /// A device with these features, and no extensions.
-    pub const fn new(
-        device: RawDevice,
-        queue: u64,
-        api_version: u32,
-        features: &'a [&'a str],
-    ) -> Self {
-        Self { device, queue, api_version, features, extensions: &[] }
-    }
-
-    /// Names its extensions.
-    #[must_use]
-    pub const fn extensions(self, extensions: &'a [&'a str]) -> Self {
-        Self { extensions, ..self }
-    }
-}
-
-/// What a device that is not ours is opened with.
-#[derive(Clone)]
-pub(crate) struct Adopted {
-    pub(crate) device: vk::Device,
-    pub(crate) queue: Arc<Mutex<vk::Queue>>,
-}
 
 /// A [`Device`] on a caller's `VkDevice`, which we never destroy. It has the features that were enabled.
 /// `owner` is dropped once we have done with that.
@@ -70,14 +28,13 @@ pub unsafe fn adopt_device(
     adoption: &Adoption<'_>,
     owner: impl Any + Send + Sync,
 ) -> Result<Device> {
-    let (RawDevice { instance, physical_device, .. }, owner) = (adoption.device, Arc::new(owner));
+    let handle = Handle::from_raw(adoption.device.instance);
     // SAFETY: the caller vouches for the handles.
-    let instance = Arc::new(unsafe {
-        Instance::adopt(Handle::from_raw(instance), adoption.api_version, owner)
-    }?);
+    let instance = unsafe { Instance::adopt(handle, adoption.api_version, Arc::new(owner)) }?;
+    let physical = Handle::from_raw(adoption.device.physical_device);
     let adapter = crate::adapter::describe(
-        &instance,
-        Handle::from_raw(physical_device),
+        &Arc::new(instance),
+        physical,
         VulkanOptions::default(),
         Some(adoption),
     )?;
@@ -104,7 +61,8 @@ pub unsafe fn adopt_buffer<T: Pod>(
     owner: impl Any + Send + Sync,
 ) -> Result<Buffer<T>> {
     device_of::<VulkanDevice>(device)?;
-    let (buffer, owner): (_, Owner) = (vk::Buffer::from_raw(buffer), Arc::new(owner));
+    let buffer = vk::Buffer::from_raw(buffer);
+    let owner: Owner = Arc::new(owner);
     // SAFETY: the memory is of our type, and is not mapped.
     unsafe {
         driver::adopt_memory(device, offset, len, |info| {
@@ -134,7 +92,7 @@ pub unsafe fn wait_for(
     value: u64,
 ) -> Result<()> {
     // SAFETY: the caller vouches for the semaphore.
-    unsafe { exchange(queue, buffers, semaphore, value, true) }
+    unsafe { submit_semaphore(queue, buffers, semaphore, value, SemaphoreOperation::Wait) }
 }
 
 /// Starts our work, and sets a `VkSemaphore` to `value` after that on `queue`, and on `buffers` on any
@@ -150,29 +108,34 @@ pub unsafe fn signal(
     value: u64,
 ) -> Result<()> {
     // SAFETY: the caller vouches for the semaphore.
-    unsafe { exchange(queue, buffers, semaphore, value, false) }
+    unsafe { submit_semaphore(queue, buffers, semaphore, value, SemaphoreOperation::Signal) }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum SemaphoreOperation {
+    Wait,
+    Signal,
 }
 
 /// A semaphore orders whatever was submitted before or after it, so it has a submission to itself.
-unsafe fn exchange(
+unsafe fn submit_semaphore(
     queue: &Queue,
     buffers: &[(&Buffer<u8>, AccessMode)],
     semaphore: u64,
     value: u64,
-    waits: bool,
+    operation: SemaphoreOperation,
 ) -> Result<()> {
-    let (semaphores, values) = ([vk::Semaphore::from_raw(semaphore)], [value]);
-    let (stages, mut timeline) =
-        ([vk::PipelineStageFlags::ALL_COMMANDS], vk::TimelineSemaphoreSubmitInfo::default());
+    let semaphores = [vk::Semaphore::from_raw(semaphore)];
+    let values = [value];
+    let stages = [vk::PipelineStageFlags::ALL_COMMANDS];
+    let mut timeline = vk::TimelineSemaphoreSubmitInfo::default();
     let mut info = vk::SubmitInfo::default();
-    if waits {
-        (timeline, info) = (
-            timeline.wait_semaphore_values(&values),
-            info.wait_semaphores(&semaphores).wait_dst_stage_mask(&stages),
-        );
+    if operation == SemaphoreOperation::Wait {
+        timeline = timeline.wait_semaphore_values(&values);
+        info = info.wait_semaphores(&semaphores).wait_dst_stage_mask(&stages);
     } else {
-        (timeline, info) =
-            (timeline.signal_semaphore_values(&values), info.signal_semaphores(&semaphores));
+        timeline = timeline.signal_semaphore_values(&values);
+        info = info.signal_semaphores(&semaphores);
     }
     // SAFETY: the caller vouches for the semaphore, and the native queue is locked.
     unsafe {
@@ -184,7 +147,11 @@ unsafe fn exchange(
                 .queue_submit(*lock(&context.queues[native.native]), &infos, vk::Fence::null())
                 .checked("vkQueueSubmit")?;
             // A wait holds back later commands, and the next signal only by way of one.
-            if waits { native.open().map(|()| native.encoder.barrier()) } else { Ok(()) }
+            if operation == SemaphoreOperation::Wait {
+                native.open()?;
+                native.encoder.barrier();
+            }
+            Ok(())
         })
     }
 }

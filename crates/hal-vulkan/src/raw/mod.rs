@@ -8,33 +8,12 @@ use ash::vk::{AccessFlags, Handle, PipelineStageFlags};
 use hal_core::driver::{device_of, lend};
 use hal_core::{AccessMode, Buffer, Device, Queue, Result};
 
-pub(crate) use self::adopt::Adopted;
-pub use self::adopt::{Adoption, adopt_buffer, adopt_device, signal, wait_for, with_native_queue};
+pub use self::adopt::{adopt_buffer, adopt_device, signal, wait_for, with_native_queue};
 use crate::device::VulkanDevice;
 pub use crate::features::{OPTIONAL_EXTENSIONS, OPTIONAL_FEATURES, REQUIRED_FEATURES};
+pub use crate::handles::{Adoption, RawDevice};
 use crate::memory::Place;
 use crate::queue::VulkanQueue;
-
-/// A device's handles, valid while it is open.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct RawDevice {
-    /// The `VkInstance`.
-    pub instance: u64,
-    /// The `VkPhysicalDevice`.
-    pub physical_device: u64,
-    /// The `VkDevice`.
-    pub device: u64,
-    /// The family of all our queues.
-    pub queue_family: u32,
-}
-
-impl RawDevice {
-    /// These handles, for [`adopt_device`].
-    pub const fn new(instance: u64, physical_device: u64, device: u64, queue_family: u32) -> Self {
-        Self { instance, physical_device, device, queue_family }
-    }
-}
 
 /// One of our buffers: a range of a `VkBuffer` that it shares with others. All zero if it is empty.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -88,8 +67,8 @@ pub unsafe fn with_queue<R>(
     record: impl FnOnce(RawQueue<'_>) -> R,
 ) -> Result<R> {
     let device = device(queue.device())?;
-    let (commands, memory) =
-        (PipelineStageFlags::ALL_COMMANDS, AccessFlags::MEMORY_READ | AccessFlags::MEMORY_WRITE);
+    let commands = PipelineStageFlags::ALL_COMMANDS;
+    let memory = AccessFlags::MEMORY_READ | AccessFlags::MEMORY_WRITE;
     // SAFETY: the caller vouches for the commands. The regions come from this device, and the
     // barriers go into an open buffer.
     unsafe {

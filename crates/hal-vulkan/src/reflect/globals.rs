@@ -20,7 +20,7 @@ pub(super) struct Shape {
     pub(super) scalar: Option<Scalar>,
     /// Whether it is an array of vectors of three, each in the room of four, or only wraps one.
     pub(super) padded_vec3: bool,
-    /// Its components, and theirs: a matrix's columns and rows.
+    /// How many components it has, and how many each of those has: for a matrix, columns and rows.
     counts: [u64; 2],
 }
 
@@ -36,8 +36,12 @@ impl<'a> Globals<'a> {
         module: &'a Module,
         options: &KernelOptions,
     ) -> Result<(Self, Specialization)> {
-        let (definitions, shapes, values) = Default::default();
-        let mut globals = Self { module, definitions, shapes, values };
+        let mut globals = Self {
+            module,
+            definitions: HashMap::new(),
+            shapes: HashMap::new(),
+            values: HashMap::new(),
+        };
         let mut specialization = Specialization::default();
         let mut unused = options.overrides.clone();
         let mut known = Vec::new();
@@ -58,7 +62,7 @@ impl<'a> Globals<'a> {
             let mut value = globals.value_of(instruction);
             if let Some(number) = module.decoration(result, None, Decoration::SpecId) {
                 let keys = [module.name(result).map(str::to_owned), Some(number.to_string())];
-                known.extend(keys.iter().flatten().next().cloned());
+                known.push(module.name(result).map_or_else(|| number.to_string(), str::to_owned));
                 for key in keys.iter().flatten() {
                     let Some(&given) = options.overrides.get(key) else { continue };
                     unused.remove(key);
@@ -69,7 +73,9 @@ impl<'a> Globals<'a> {
                     value = Some(bits);
                 }
             }
-            globals.values.extend(value.map(|value| (result, value)));
+            if let Some(value) = value {
+                globals.values.insert(result, value);
+            }
             globals.definitions.insert(result, instruction);
         }
         if let Some(key) = unused.keys().next() {
@@ -156,7 +162,8 @@ impl<'a> Globals<'a> {
                 plain(bytes, family.iter().copied().find(|scalar| scalar.bytes() == bytes))
             }
             Op::TypeVector | Op::TypeMatrix => {
-                let (part, count) = (part(0)?, number(1)?);
+                let part = part(0)?;
+                let count = number(1)?;
                 Some(Shape {
                     bytes: part.bytes?.checked_mul(count),
                     counts: [count, part.counts[0]],
@@ -174,7 +181,8 @@ impl<'a> Globals<'a> {
                 array(stride.saturating_mul(self.value(instruction.operand(1)?)?), part(0)?)
             }
             Op::TypeStruct => {
-                let (mut end, mut scalar) = (0u64, part(0).and_then(|first| first.scalar));
+                let mut end = 0u64;
+                let mut scalar = part(0).and_then(|first| first.scalar);
                 for index in 0..instruction.operands.len() {
                     let decoration = |kind| decoration(Some(index as u32), kind);
                     // A member that is not defined yet is a pointer that was declared forward.
@@ -218,7 +226,8 @@ fn encode(value: Constant, scalar: Option<Scalar>) -> Result<u64> {
 
 impl Specialization {
     fn set(&mut self, constant_id: u32, bits: u64, bytes: u64) {
-        let (offset, size) = (self.data.len() as u32, bytes as usize);
+        let offset = self.data.len() as u32;
+        let size = bytes as usize;
         self.entries.retain(|entry| entry.constant_id != constant_id);
         self.entries.push(vk::SpecializationMapEntry { constant_id, offset, size });
         let low = if cfg!(target_endian = "big") { 8 - size } else { 0 };

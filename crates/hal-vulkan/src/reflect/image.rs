@@ -18,7 +18,8 @@ pub(super) fn param(globals: &Globals<'_>, name: &str, ty: Word) -> Option<Param
     else {
         return None;
     };
-    let (dim, format) = (Dim::from_u32(dim)?, spirv::ImageFormat::from_u32(format)?);
+    let dim = Dim::from_u32(dim)?;
+    let format = spirv::ImageFormat::from_u32(format)?;
     let kind = if usage == 2 { ParamKind::StorageImage } else { ParamKind::Image };
     let mut param = Param::new(name, if is_combined { ParamKind::Texture } else { kind });
     param.image_kind = Some(match (dim, arrayed) {

@@ -12,7 +12,7 @@ use spirv::{BuiltIn, Decoration, Op, StorageClass, Word};
 
 use self::globals::Globals;
 use self::module::{Block, malformed};
-pub(crate) use self::module::{Module, capabilities, is_atomic, string, uses_device_scope, words};
+pub(crate) use self::module::{Module, capabilities, uses_device_scope, words};
 use crate::convert::unsupported;
 
 pub(crate) struct Resource {
@@ -108,7 +108,8 @@ impl Module {
                 }
             };
             let mut param = Param::new(name, kind);
-            (param.bytes, param.scalar) = (shape.bytes, shape.scalar);
+            param.bytes = shape.bytes;
+            param.scalar = shape.scalar;
             param.padded_vec3 = shape.padded_vec3;
             let param = handle.unwrap_or(param);
             let number = |kind| self.decoration(id, None, kind).unwrap_or(0);

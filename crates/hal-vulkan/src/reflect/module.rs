@@ -7,8 +7,7 @@ use hal_core::{BackendError, Code, Result};
 use spirv::{Capability, Decoration, ExecutionMode, ExecutionModel, Op, Scope, Word};
 
 use crate::convert::unsupported;
-
-const HEADER_WORDS: usize = 5;
+use crate::instructions::{HEADER_WORDS, instructions, is_atomic, string};
 
 pub(super) fn malformed(problem: impl Into<String>) -> BackendError {
     BackendError::invalid_program(problem, "check the module with spirv-val")
@@ -22,27 +21,24 @@ pub(crate) fn words(code: &Code) -> Result<Vec<Word>> {
 
 /// The capabilities that a module starts with.
 pub(crate) fn capabilities(words: &[Word]) -> impl Iterator<Item = Capability> {
-    const DECLARATION: Word = 2 << 16 | Op::Capability as Word;
-    let pairs = words.get(HEADER_WORDS..).unwrap_or_default().chunks_exact(2);
-    pairs.take_while(|pair| pair[0] == DECLARATION).filter_map(|pair| Capability::from_u32(pair[1]))
+    let declarations = instructions(words).flatten().take_while(|&(op, _)| op == Op::Capability);
+    declarations.filter_map(|(_, operands)| Capability::from_u32(*operands.first()?))
 }
 
 /// Whether an atomic operation or a barrier has the memory scope `Device`.
 pub(crate) fn uses_device_scope(words: &[Word]) -> bool {
+    const DEVICE: Word = Scope::Device as Word;
+
     let mut constants = HashSet::new();
-    let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
-    while let Some(&first) = rest.first()
-        && let Some([_, operands @ ..]) = rest.split_off(..first as usize >> 16)
-    {
-        const DEVICE: Word = Scope::Device as Word;
-        let scope = match (Op::from_u32(first & 0xffff), operands) {
-            (Some(Op::Constant), &[_, id, DEVICE]) => {
+    for (op, operands) in instructions(words).flatten() {
+        let scope = match (op, operands) {
+            (Op::Constant, &[_, id, DEVICE]) => {
                 constants.insert(id);
                 None
             }
-            (Some(Op::MemoryBarrier), _) => operands.first(),
-            (Some(Op::ControlBarrier | Op::AtomicStore), _) => operands.get(1),
-            (Some(op), _) if is_atomic(op) => operands.get(3),
+            (Op::MemoryBarrier, _) => operands.first(),
+            (Op::ControlBarrier | Op::AtomicStore, _) => operands.get(1),
+            _ if is_atomic(op) => operands.get(3),
             _ => None,
         };
         if scope.is_some_and(|id| constants.contains(id)) {
@@ -50,17 +46,6 @@ pub(crate) fn uses_device_scope(words: &[Word]) -> bool {
         }
     }
     false
-}
-
-pub(crate) fn is_atomic(op: Op) -> bool {
-    let range = Op::AtomicLoad as Word..=Op::AtomicXor as Word;
-    range.contains(&(op as Word)) || op == Op::AtomicFAddEXT
-}
-
-/// A literal string, which ends at its first zero byte.
-pub(crate) fn string(words: &[Word]) -> String {
-    let bytes = words.iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
-    String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).into_owned()
 }
 
 /// The ids among an instruction's operands that may name a variable. The specification lists the
@@ -96,7 +81,7 @@ fn possible_variables(op: Op, operands: &[Word]) -> &[Word] {
 pub(super) struct Definition {
     pub(super) op: Op,
     pub(super) id: Word,
-    /// A type has none.
+    /// The type of a constant or of a variable.
     pub(super) ty: Option<Word>,
     pub(super) operands: Box<[Word]>,
 }
@@ -128,28 +113,30 @@ pub(crate) struct Module {
     pub(super) definitions: Vec<Definition>,
     functions: HashMap<Word, Function>,
     names: HashMap<Word, String>,
-    /// By target, member and kind, each decoration's first value or else zero.
+    /// Each decoration's first value, or else zero. The key is its target, member and kind.
     decorations: HashMap<(Word, Option<Word>, Word), Word>,
 }
 
 impl Module {
     pub(crate) fn parse(name: &str, words: &[Word]) -> Result<Self> {
         let damaged = || malformed(format!("{name} is cut short, or is not valid SPIR-V"));
-        let (header, mut rest) = words.split_at_checked(HEADER_WORDS).ok_or_else(damaged)?;
-        let (mut module, mut open) = (Self { version: header[1], ..Self::default() }, None);
-        while let Some(&first) = rest.first() {
-            let instruction = rest.split_off(..first as usize >> 16);
-            let (Some(op), Some([_, operands @ ..])) = (Op::from_u32(first & 0xffff), instruction)
-            else {
-                return Err(damaged());
-            };
+        let header = words.get(..HEADER_WORDS).ok_or_else(damaged)?;
+        let mut module = Self { version: header[1], ..Self::default() };
+        let mut open = None;
+        for instruction in instructions(words) {
+            let (op, operands) = instruction.ok_or_else(damaged)?;
             match (op, operands, &mut open) {
                 (Op::Function, &[_, id, ..], None) => open = Some((id, Function::default())),
-                (Op::FunctionEnd, _, Some(_)) => module.functions.extend(open.take()),
+                (Op::FunctionEnd, _, Some((id, function))) => {
+                    module.functions.insert(*id, std::mem::take(function));
+                    open = None;
+                }
                 (Op::Function | Op::FunctionEnd, ..) => return Err(damaged()),
                 (_, _, Some((_, function))) => {
                     function.mentions.extend(possible_variables(op, operands));
-                    function.calls.extend(operands.get(2).filter(|_| op == Op::FunctionCall));
+                    if let (Op::FunctionCall, &[_, _, callee, ..]) = (op, operands) {
+                        function.calls.push(callee);
+                    }
                 }
                 (Op::DecorationGroup, ..) => {
                     return Err(unsupported(format!(
@@ -227,9 +214,12 @@ impl Module {
         self.names.get(&target).map(String::as_str).filter(|name| !name.is_empty())
     }
 
-    /// Ids, among them those of the variables that `entry` or a function that it reaches mentions.
+    /// The ids of the variables that `entry`, or a function that it reaches, mentions. The set may also
+    /// have ids that name no variable.
     pub(super) fn statically_used(&self, entry: Word) -> Result<HashSet<Word>> {
-        let (mut used, mut visited, mut unvisited) = (HashSet::new(), HashSet::new(), vec![entry]);
+        let mut used = HashSet::new();
+        let mut visited = HashSet::new();
+        let mut unvisited = vec![entry];
         while let Some(next) = unvisited.pop() {
             if visited.insert(next) {
                 let function = (self.functions.get(&next)).ok_or_else(|| {
@@ -254,7 +244,8 @@ mod tests {
     fn only_ids_are_taken_for_variables_and_no_pointer_is_missed() {
         let positions: Vec<Word> = (0..12).collect();
         for instruction in INSTRUCTION_TABLE.iter() {
-            let (name, operands) = (instruction.opname, instruction.operands);
+            let name = instruction.opname;
+            let operands = instruction.operands;
             let taken = possible_variables(instruction.opcode, &positions);
             let repeats =
                 operands.last().filter(|it| it.quantifier == OperandQuantifier::ZeroOrMore);

@@ -4,6 +4,8 @@
 //! fractions, and gets a twin of whole numbers once a kernel asks for that. A write leaves the other
 //! behind, and it is copied when it is next used.
 
+mod texels;
+
 use std::ptr::{self, null, null_mut};
 use std::sync::{Arc, Mutex};
 
@@ -12,13 +14,14 @@ use hal_core::{BackendError, ImageDesc, ImageFormat, ImageKind, ReadMode, Result
 use opencl3::memory::*;
 use opencl3::types::{cl_command_queue, cl_image_desc, cl_image_format, cl_mem};
 
+use self::texels::Texels;
+pub(crate) use self::texels::encode;
+use crate::context::Context;
 use crate::convert::{Checked, unsupported};
-use crate::device::Context;
 use crate::handle::Handle;
-use crate::texels::Texels;
 
 fn channel_type(scalar: Scalar, mode: ReadMode) -> u32 {
-    let [whole, fraction] = match scalar {
+    let [integer, normalized] = match scalar {
         Scalar::U8 => [CL_UNSIGNED_INT8, CL_UNORM_INT8],
         Scalar::I8 => [CL_SIGNED_INT8, CL_SNORM_INT8],
         Scalar::U16 => [CL_UNSIGNED_INT16, CL_UNORM_INT16],
@@ -28,7 +31,7 @@ fn channel_type(scalar: Scalar, mode: ReadMode) -> u32 {
         Scalar::F16 => [CL_HALF_FLOAT; 2],
         _ => [CL_FLOAT; 2],
     };
-    if mode == ReadMode::NormalizedFloat { fraction } else { whole }
+    if mode == ReadMode::NormalizedFloat { normalized } else { integer }
 }
 
 fn object_type(kind: ImageKind) -> u32 {
@@ -41,18 +44,18 @@ fn object_type(kind: ImageKind) -> u32 {
 }
 
 /// A native image that is read in one way.
-pub(crate) struct Twin {
-    pub(crate) handle: Handle,
-    pub(crate) mode: ReadMode,
+struct Twin {
+    handle: Handle,
+    mode: ReadMode,
     /// It has four channels if the device lacks the format with fewer.
-    pub(crate) stored: ImageFormat,
+    stored: ImageFormat,
     is_current: bool,
 }
 
 impl Twin {
     fn new(context: &Context, desc: &ImageDesc, mode: ReadMode) -> Result<Self> {
-        let (flags, scalar) =
-            (if desc.storage { CL_MEM_READ_WRITE } else { CL_MEM_READ_ONLY }, desc.format.scalar());
+        let flags = if desc.storage { CL_MEM_READ_WRITE } else { CL_MEM_READ_ONLY };
+        let scalar = desc.format.scalar();
         let native = |format: ImageFormat| cl_image_format {
             image_channel_order: [CL_R, CL_RG, CL_RGBA][format.channels() as usize / 2],
             image_channel_data_type: channel_type(scalar, mode),
@@ -61,7 +64,7 @@ impl Twin {
             get_supported_image_formats(context.handle.raw(), flags, object_type(desc.kind))
                 .checked("clGetSupportedImageFormats")?;
         let parts = |it: &cl_image_format| (it.image_channel_order, it.image_channel_data_type);
-        // It lists one channel of halves, and reads a constant from that.
+        // An old PoCL lists the format of one half, but reads a constant from every such image.
         let is_misread = desc.format == ImageFormat::R_F16 && context.is_pocl_before(7);
         let stored = [desc.format, ImageFormat::new(scalar, 4)?]
             .into_iter()
@@ -70,10 +73,8 @@ impl Twin {
             .ok_or_else(|| {
                 unsupported(format!("the device has no {desc} with the `read_mode` {mode:?}"))
             })?;
-        let (bytes, allowed) = (
-            ImageDesc::new(stored, desc.kind, desc.size).bytes(),
-            context.info.max_memory_allocation_size,
-        );
+        let bytes = ImageDesc::new(stored, desc.kind, desc.size).bytes();
+        let allowed = context.info.max_memory_allocation_size;
         if bytes > allowed {
             return Err(BackendError::over_limit(
                 "the image's size in bytes",
@@ -106,8 +107,8 @@ impl Twin {
 }
 
 pub(crate) struct OpenClImage {
-    pub(crate) desc: ImageDesc,
-    /// One at least is current.
+    desc: ImageDesc,
+    /// At least one of them has the current contents.
     twins: Mutex<Vec<Twin>>,
     pub(crate) context: Arc<Context>,
 }
@@ -123,7 +124,7 @@ impl OpenClImage {
         })
     }
 
-    /// Makes sure that it can be read so.
+    /// Makes sure that it has a twin with this mode.
     pub(crate) fn offer(&self, mode: ReadMode) -> Result<()> {
         let mut twins = lock(&self.twins);
         if twins.iter().all(|twin| twin.mode != mode) {
@@ -154,7 +155,9 @@ impl OpenClImage {
 
     /// Notes that a command has written the twin with this mode.
     pub(crate) fn note_written(&self, mode: ReadMode) {
-        lock(&self.twins).iter_mut().for_each(|twin| twin.is_current = twin.mode == mode);
+        for twin in lock(&self.twins).iter_mut() {
+            twin.is_current = twin.mode == mode;
+        }
     }
 
     /// A copy of a twin as it is at this point in the queue. The driver keeps it for its commands.
@@ -167,7 +170,8 @@ impl OpenClImage {
         queue: cl_command_queue,
         mode: ReadMode,
     ) -> Result<Handle> {
-        let (twins, copy) = (lock(&self.twins), Twin::new(&self.context, &self.desc, mode)?);
+        let twins = lock(&self.twins);
+        let copy = Twin::new(&self.context, &self.desc, mode)?;
         let source = twins.iter().find(|twin| twin.mode == mode).unwrap_or(&twins[0]);
         // SAFETY: both are whole images of one format and size.
         unsafe { self.whole(source).copy_to(queue, &self.whole(&copy)) }.map(|()| copy.handle)
@@ -178,7 +182,7 @@ impl OpenClImage {
     /// # Safety
     ///
     /// The image comes from this backend.
-    pub(crate) unsafe fn texels<'a>(texels: &ImageBox<'a>) -> Texels<'a> {
+    unsafe fn texels<'a>(texels: &ImageBox<'a>) -> Texels<'a> {
         // SAFETY: the caller guarantees the type.
         let image = unsafe { downcast::<Self>(&**texels.image) };
         let twins = lock(&image.twins);
@@ -193,29 +197,30 @@ impl OpenClImage {
     /// # Safety
     ///
     /// As for [`read_as`](Self::read_as).
-    pub(crate) unsafe fn clear(&self, queue: cl_command_queue) -> Result<()> {
-        let (mode, status) = {
-            let twin = &lock(&self.twins)[0];
-            // Channels that the image has only natively read as WGSL and OpenCL have absent ones.
-            let one = if twin.mode.result(twin.stored).is_float() { 1f32.to_bits() } else { 1 };
-            let colour = [0, 0, 0, if twin.stored == self.desc.format { 0 } else { one }];
-            let (origin, size) = ([0usize; 3], self.desc.size.map(|side| side as usize));
-            let colour = ptr::from_ref(&colour).cast();
-            (
-                twin.mode,
-                self.context.api.clEnqueueFillImage(
-                    queue,
-                    twin.handle.raw(),
-                    colour,
-                    origin.as_ptr(),
-                    size.as_ptr(),
-                    0,
-                    null(),
-                    null_mut(),
-                ),
-            )
-        };
-        status.checked("clEnqueueFillImage").map(|()| self.note_written(mode))
+    unsafe fn clear(&self, queue: cl_command_queue) -> Result<()> {
+        let twins = lock(&self.twins);
+        let twin = &twins[0];
+        let mode = twin.mode;
+        // Channels that only the native image has must read as absent ones do: zero, and one for alpha.
+        let one = if twin.mode.result(twin.stored).is_float() { 1f32.to_bits() } else { 1 };
+        let colour = [0, 0, 0, if twin.stored == self.desc.format { 0 } else { one }];
+        let origin = [0usize; 3];
+        let size = self.desc.size.map(|side| side as usize);
+        let colour = ptr::from_ref(&colour).cast();
+        let status = self.context.api.clEnqueueFillImage(
+            queue,
+            twin.handle.raw(),
+            colour,
+            origin.as_ptr(),
+            size.as_ptr(),
+            0,
+            null(),
+            null_mut(),
+        );
+        drop(twins);
+        status.checked("clEnqueueFillImage")?;
+        self.note_written(mode);
+        Ok(())
     }
 }
 

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use hal_core::driver::lock;
 use hal_core::{ErrorKind, Result};
 
-use crate::{Api, Context, query};
+use super::Context;
+use crate::abi::{PoolAccess, PoolProperties};
+use crate::{Api, query};
 
 const ALLOCATION_PINNED: c_uint = 1;
 const LOCATION_DEVICE: c_uint = 1;
@@ -17,26 +19,6 @@ const ACCESS_READ_WRITE: c_uint = 3;
 const RELEASE_THRESHOLD: c_uint = 4;
 const RESERVED_BYTES: c_uint = 5;
 const USED_BYTES: c_uint = 7;
-
-/// `CUmemPoolProps` and `hipMemPoolProps`, whose fields are spelled differently in each version.
-#[derive(Debug)]
-#[repr(C)]
-pub struct PoolProperties {
-    allocation_type: c_uint,
-    handle_types: c_uint,
-    location_type: c_uint,
-    device: c_int,
-    zeros: [u64; 9],
-}
-
-/// `CUmemAccessDesc` and `hipMemAccessDesc`.
-#[derive(Debug)]
-#[repr(C)]
-pub struct PoolAccess {
-    location_type: c_uint,
-    device: c_int,
-    flags: c_uint,
-}
 
 impl<A: Api> Context<A> {
     /// The pool is our own, so that the settings of the process's default one stay as they are.
@@ -69,9 +51,10 @@ impl<A: Api> Context<A> {
             }
             let address =
                 query(|out| calls.pool_allocate(out, bytes, self.pool, self.side_stream))?;
-            calls
-                .stream_synchronize(self.side_stream)
-                .inspect_err(|_| self.free(address, bytes))?;
+            if let Err(error) = calls.stream_synchronize(self.side_stream) {
+                self.free(address, bytes);
+                return Err(error);
+            }
             Ok(address)
         })
     }
@@ -114,8 +97,14 @@ impl<A: Api> Context<A> {
         let read = |attribute| unsafe {
             self.within(|calls| query(|out| calls.pool_get_attribute(self.pool, attribute, out)))
         };
-        let cached = || Some(read(RESERVED_BYTES).ok()?.saturating_sub(read(USED_BYTES).ok()?));
-        self.pool.exists().then(cached).flatten().unwrap_or(0) + self.reclaimer.bytes()
+        let mut bytes = self.reclaimer.bytes();
+        if self.pool.exists()
+            && let Ok(reserved) = read(RESERVED_BYTES)
+            && let Ok(used) = read(USED_BYTES)
+        {
+            bytes += reserved.saturating_sub(used);
+        }
+        bytes
     }
 
     pub(crate) fn trim(&self) {

@@ -16,25 +16,28 @@ use hal_core::Result;
 use hal_core::driver::background::{self, ExitGuard};
 use hal_core::driver::lock;
 
-use crate::{Api, Calls, Context};
+use super::Context;
+use crate::{Api, Calls};
 
 /// Past either bound the thread frees all that it has, however busy the device is.
 const MAX_BYTES: u64 = 128 << 20;
 const MAX_OBJECTS: usize = 1024;
-/// How often it looks whether the device has become idle.
+/// How often the thread looks whether the device has become idle.
 const IDLE_POLL: Duration = Duration::from_millis(10);
 
 type Free = Box<dyn FnOnce(&Calls) -> Result<()> + Send>;
 
 #[derive(Default)]
 struct Backlog {
-    /// Each with its bytes, in the order of the drops: a texture goes before its array.
+    /// Each comes with its size in bytes. They are in the order of the drops, so that a texture is
+    /// freed before its array.
     waiting: VecDeque<(Free, u64)>,
-    /// Those of all that has not been freed yet.
+    /// The size of all that has not been freed yet.
     bytes: u64,
-    /// How many objects have been added, how many freed, and how many are not to wait for an idle device.
+    /// How many objects have ever been added, and how many of them freed.
     added: u64,
     freed: u64,
+    /// The objects up to this count are freed without waiting for an idle device.
     urgent: u64,
     thread: Option<JoinHandle<()>>,
     is_closed: bool,

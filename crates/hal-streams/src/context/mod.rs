@@ -1,17 +1,19 @@
 //! What every object of a device holds, and the way into the driver.
 
+mod pool;
+mod reclaim;
+
 use std::ffi::c_int;
 use std::fmt;
 use std::marker::PhantomData;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex};
 
 use hal_core::Result;
 use hal_core::driver::background::ExitGuard;
 use hal_core::driver::{Owner, lock};
 
-use crate::calls::{NOT_READY, STREAM_NON_BLOCKING};
-use crate::memory::OnDevice;
-use crate::reclaim::Reclaimer;
+use self::reclaim::Reclaimer;
+use crate::abi::{NOT_READY, STREAM_NON_BLOCKING};
 use crate::{Api, Call, Calls, Handle, Status, query};
 
 /// How a device's memory is to be allocated.
@@ -37,29 +39,33 @@ pub struct Context<A: Api> {
     pub(crate) traits: Traits,
     /// A stream for allocating and freeing, which no kernel holds up.
     pub(crate) side_stream: Handle,
-    /// Those of its queues.
+    /// The streams of its queues.
     pub(crate) queue_streams: Mutex<Vec<Handle>>,
     pub(crate) reclaimer: Reclaimer,
-    /// Null if the device has none.
-    pub(crate) pool: Handle,
+    /// This is null if the device has no pools.
+    pool: Handle,
     /// Events to use again: those without timing, and those with.
     pub(crate) spare_events: [Mutex<Vec<Handle>>; 2],
     /// The devices that have been offered the pool's memory.
-    pub(crate) peers: Mutex<Vec<c_int>>,
-    /// What new images are cleared from.
-    pub(crate) zeros: Mutex<Weak<OnDevice<A>>>,
+    peers: Mutex<Vec<c_int>>,
+
     pub(crate) api: A,
-    /// Last, so that it outlives every use of its context.
+    /// This is the last field, so that it outlives every use of its context.
     pub(crate) adopted: Option<Adopted>,
 }
 
 /// Holds the device current on this thread.
-pub(crate) struct Entered<'a, A: Api>(&'a A, c_int, PhantomData<*const ()>);
+pub(crate) struct Entered<'a, A: Api> {
+    api: &'a A,
+    /// What [`Api::leave`] needs to restore the caller's device.
+    previous: c_int,
+    _not_send: PhantomData<*const ()>,
+}
 
 impl<A: Api> Drop for Entered<'_, A> {
     #[inline]
     fn drop(&mut self) {
-        self.0.leave(self.1);
+        self.api.leave(self.previous);
     }
 }
 
@@ -74,7 +80,7 @@ impl<A: Api> Context<A> {
             pool: Handle::default(),
             spare_events: Default::default(),
             peers: Mutex::default(),
-            zeros: Mutex::default(),
+
             api,
             adopted,
         };
@@ -92,7 +98,7 @@ impl<A: Api> Context<A> {
 
     #[inline]
     pub(crate) fn enter(&self) -> Result<Entered<'_, A>> {
-        Ok(Entered(&self.api, self.api.enter()?, PhantomData))
+        Ok(Entered { api: &self.api, previous: self.api.enter()?, _not_send: PhantomData })
     }
 
     /// Runs `work` with the device current, and then restores the caller's.
@@ -102,7 +108,8 @@ impl<A: Api> Context<A> {
         work(self.calls)
     }
 
-    /// For drops. They fail only on a lost device or at exit, and the driver then frees everything.
+    /// Runs `work` for a drop, and ignores its error. A release fails only on a lost device or at exit,
+    /// and the driver then frees everything.
     pub(crate) fn release(&self, work: impl FnOnce(&Calls) -> Result<()>) {
         if let Err(error) = self.within(work) {
             tracing::debug!(%error, "an object was not released");

@@ -8,13 +8,13 @@ use hal_core::{ImageFormat, ReadMode, Result, Scalar};
 use opencl3::memory::CL_MEM_READ_WRITE;
 use opencl3::types::{cl_command_queue, cl_mem};
 
+use super::{OpenClImage, Twin};
 use crate::convert::{Checked, unsupported};
 use crate::handle::Handle;
-use crate::image::{OpenClImage, Twin};
 use crate::memory::{self, buffer_of};
 
 /// A box of one native image.
-pub(crate) struct Texels<'a> {
+pub(super) struct Texels<'a> {
     image: &'a OpenClImage,
     raw: cl_mem,
     mode: ReadMode,
@@ -46,7 +46,8 @@ impl Linear {
 
 /// The bytes of a channel that reads as one.
 fn one(scalar: Scalar, mode: ReadMode) -> Vec<u8> {
-    let (is_fraction, bytes) = (mode == ReadMode::NormalizedFloat, scalar.bytes() as usize);
+    let is_fraction = mode == ReadMode::NormalizedFloat;
+    let bytes = scalar.bytes() as usize;
     let bits = match scalar {
         Scalar::F16 => 0x3c00,
         Scalar::F32 => 1f32.to_bits(),
@@ -58,7 +59,7 @@ fn one(scalar: Scalar, mode: ReadMode) -> Vec<u8> {
 }
 
 impl<'a> Texels<'a> {
-    pub(crate) fn new(
+    pub(super) fn new(
         image: &'a OpenClImage,
         twin: &Twin,
         origin: [u32; 3],
@@ -69,7 +70,8 @@ impl<'a> Texels<'a> {
     }
 
     fn tight_pitches(&self, format: ImageFormat) -> [usize; 3] {
-        let (texel, [width, height, _]) = (format.bytes() as usize, self.size);
+        let texel = format.bytes() as usize;
+        let [width, height, _] = self.size;
         [texel, texel * width, texel * width * height]
     }
 
@@ -91,11 +93,13 @@ impl<'a> Texels<'a> {
 
     /// Copies the channels that the image has from one layout to another.
     unsafe fn repitch(&self, queue: cl_command_queue, from: Linear, to: Linear) -> Result<()> {
-        let (api, texel, [width, height, depth]) =
-            (self.image.context.api, self.image.desc.format.bytes() as usize, self.size);
+        let api = self.image.context.api;
+        let texel = self.image.desc.format.bytes() as usize;
+        let [width, height, depth] = self.size;
         let copy = |slice: usize, region: [usize; 3], first: usize| {
             let [source, target] = [from, to].map(|it| [it.offset + slice * it.pitches[2], 0, 0]);
-            let (theirs, ours) = (&from.pitches[first..], &to.pitches[first..]);
+            let source_pitches = &from.pitches[first..];
+            let target_pitches = &to.pitches[first..];
             let status = api.clEnqueueCopyBufferRect(
                 queue,
                 from.buffer,
@@ -103,10 +107,10 @@ impl<'a> Texels<'a> {
                 source.as_ptr(),
                 target.as_ptr(),
                 region.as_ptr(),
-                theirs[0],
-                theirs[1],
-                ours[0],
-                ours[1],
+                source_pitches[0],
+                source_pitches[1],
+                target_pitches[0],
+                target_pitches[1],
                 0,
                 null(),
                 null_mut(),
@@ -121,13 +125,14 @@ impl<'a> Texels<'a> {
     }
 
     unsafe fn write(&self, queue: cl_command_queue, mut from: Linear) -> Result<()> {
-        let (api, mut _scratch) = (self.image.context.api, None);
+        let api = self.image.context.api;
+        let mut _scratch = None;
         if from.pitches != self.tight_pitches(self.stored) {
             let native = _scratch.insert(self.scratch(self.stored)?).1;
             if self.stored != self.image.desc.format {
                 let one = one(self.stored.scalar(), self.mode);
-                let (texel, bytes) =
-                    ([vec![0; 3 * one.len()], one].concat(), native.pitches[2] * self.size[2]);
+                let texel = [vec![0; 3 * one.len()], one].concat();
+                let bytes = native.pitches[2] * self.size[2];
                 api.clEnqueueFillBuffer(
                     queue,
                     native.buffer,
@@ -145,7 +150,8 @@ impl<'a> Texels<'a> {
             unsafe { self.repitch(queue, from, native) }?;
             from = native;
         }
-        let (origin, size) = (self.origin.as_ptr(), self.size.as_ptr());
+        let origin = self.origin.as_ptr();
+        let size = self.size.as_ptr();
         api.clEnqueueCopyBufferToImage(
             queue,
             from.buffer,
@@ -164,8 +170,9 @@ impl<'a> Texels<'a> {
         let scratch = (to.pitches != self.tight_pitches(self.stored))
             .then(|| self.scratch(self.stored))
             .transpose()?;
-        let (native, origin, size) =
-            (scratch.as_ref().map_or(to, |it| it.1), self.origin.as_ptr(), self.size.as_ptr());
+        let native = scratch.as_ref().map_or(to, |it| it.1);
+        let origin = self.origin.as_ptr();
+        let size = self.size.as_ptr();
         let api = self.image.context.api;
         api.clEnqueueCopyImageToBuffer(
             queue,
@@ -179,14 +186,17 @@ impl<'a> Texels<'a> {
             null_mut(),
         )
         .checked("clEnqueueCopyImageToBuffer")?;
-        // SAFETY: both layouts hold the box.
-        scratch.map_or(Ok(()), |_kept| unsafe { self.repitch(queue, native, to) })
+        if scratch.is_some() {
+            // SAFETY: both layouts hold the box.
+            unsafe { self.repitch(queue, native, to) }?;
+        }
+        Ok(())
     }
 
     /// # Safety
     ///
     /// The queue is the context's, and the boxes are of one size and format and do not overlap.
-    pub(crate) unsafe fn copy_to(&self, queue: cl_command_queue, to: &Self) -> Result<()> {
+    pub(super) unsafe fn copy_to(&self, queue: cl_command_queue, to: &Self) -> Result<()> {
         if (self.mode, self.stored) == (to.mode, to.stored) {
             let [from_origin, to_origin, size] =
                 [&self.origin, &to.origin, &self.size].map(|it| it.as_ptr());
@@ -225,11 +235,13 @@ pub(crate) unsafe fn encode(queue: cl_command_queue, command: &Command<'_>) -> R
             }
             Command::CopyToImage(from, to) => {
                 let to = OpenClImage::texels(to);
-                to.write(queue, Linear::of(from, to.image.desc.format)).map(|()| to)?
+                to.write(queue, Linear::of(from, to.image.desc.format))?;
+                to
             }
             Command::CopyImage(from, to) => {
                 let to = OpenClImage::texels(to);
-                OpenClImage::texels(from).copy_to(queue, &to).map(|()| to)?
+                OpenClImage::texels(from).copy_to(queue, &to)?;
+                to
             }
             _ => return Err(unsupported(format!("{command:?} is unknown to this backend"))),
         }
