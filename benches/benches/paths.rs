@@ -14,13 +14,16 @@ const SHA256: &str = include_str!("../kernels/sha256.wgsl");
 const BATCH: u64 = 500;
 
 fn on_device(criterion: &mut Criterion, device: &Device) -> Result<()> {
-    let (queue, kernel) = (device.queue(), hal_wgsl::compile(device, SAXPY)?.kernel("saxpy")?);
-    let (x, y) = (device.upload(&[1.0f32; 64])?, device.zeros::<f32>(64)?);
+    let queue = device.queue();
+    let kernel = hal_wgsl::compile(device, SAXPY)?.kernel("saxpy")?;
+    let x = device.upload(&[1.0f32; 64])?;
+    let y = device.zeros::<f32>(64)?;
     let launch =
         |to: &Commands| to.launch(&kernel, Grid::groups(1), (&x, &y, [64, 1f32.to_bits()]));
     let recording = device.record(|commands| (0..10).try_for_each(|_| launch(commands)))?;
     let module = hal_wgsl::Module::parse("sha256", SHA256)?;
-    let (target, options) = (device.description().target, KernelOptions::new());
+    let target = device.description().target;
+    let options = KernelOptions::new();
 
     let paths: [(&str, &dyn Fn() -> Result<()>); 7] = [
         ("launch", &|| launch(&queue)),

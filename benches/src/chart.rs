@@ -10,18 +10,23 @@ const LONGEST: f64 = 2.0;
 
 pub fn draw(report: &Report) -> String {
     let figures: Vec<_> = report.figures().filter_map(|it| Some((it, it.target()?))).collect();
-    let (bottom, peer) = (ROW * (figures.len() + 1) + 8, LEFT + SCALE);
+    let bottom = ROW * (figures.len() + 1) + 8;
+    let peer = LEFT + SCALE;
     let mut shapes = vec![
         format!(r#"<rect width="100%" height="100%" fill="white"/>"#),
         format!(r##"<path d="M{peer} {ROW}V{bottom}" stroke="#999" stroke-dasharray="3"/>"##),
         format!(r#"<text x="{peer}" y="16" text-anchor="middle">the peer's cost</text>"#),
     ];
     for (index, (figure, target)) in figures.into_iter().enumerate() {
-        let (top, ratio, name) = (ROW * (index + 1) + 4, figure.ratio(), &figure.name);
+        let top = ROW * (index + 1) + 4;
+        let ratio = figure.ratio();
+        let name = &figure.name;
         let [width, mark] = [ratio, target].map(|it| (it.min(LONGEST) * SCALE).round().max(1.0));
-        let (colour, line) = (if ratio > target { "#d9822b" } else { "#3572a5" }, top + 12);
+        let colour = if ratio > target { "#d9822b" } else { "#3572a5" };
+        let line = top + 12;
         let label = format!("{} (target {})", show_ratio(ratio), show_ratio(target));
-        let (before, after) = (LEFT - 8.0, LEFT + LONGEST * SCALE + 10.0);
+        let before = LEFT - 8.0;
+        let after = LEFT + LONGEST * SCALE + 10.0;
         shapes.extend([
             format!(r#"<text x="{before}" y="{line}" text-anchor="end">{name}</text>"#),
             format!(r#"<rect x="{LEFT}" y="{top}" width="{width}" height="15" fill="{colour}"/>"#),

@@ -31,7 +31,8 @@ pub fn count<const N: usize>(valgrind: &OsStr, child: Child) -> Result<[Count; N
     callgrind.args(["--toggle-collect=counted_work", "--dump-after=counted_work"]);
     callgrind.arg(format!("--callgrind-out-file={}/part", folder.path().display()));
     output_of(&mut child.command(Some(callgrind))?)?;
-    let (program, mut counts) = (std::env::current_exe()?, [Count::default(); N]);
+    let program = std::env::current_exe()?;
+    let mut counts = [Count::default(); N];
     for (index, count) in counts.iter_mut().enumerate() {
         let profile = std::fs::read_to_string(folder.path().join(format!("part.{}", index + 1)))?;
         *count = parse(&profile, &program.to_string_lossy())?;
@@ -41,7 +42,9 @@ pub fn count<const N: usize>(valgrind: &OsStr, child: Child) -> Result<[Count; N
 }
 
 fn parse(profile: &str, program: &str) -> Result<Count> {
-    let (mut count, mut object, mut callee) = (Count::default(), "", "");
+    let mut count = Count::default();
+    let mut object = "";
+    let mut callee = "";
     let last_number = |line: &str| line.rsplit(' ').next()?.parse::<u64>().ok();
     let mut lines = profile.lines();
     while let Some(line) = lines.next() {

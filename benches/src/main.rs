@@ -133,9 +133,10 @@ fn main() -> Result<()> {
     if let Some(path) = options.chart {
         std::fs::write(path, chart::draw(&report))?;
     }
-    match options.json {
-        true => println!("{:#}", report.to_json()),
-        false => print!("{report}"),
+    if options.json {
+        println!("{:#}", report.to_json())
+    } else {
+        print!("{report}")
     }
     Ok(())
 }

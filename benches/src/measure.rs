@@ -20,7 +20,8 @@ fn layer_threads_time() -> Duration {
 /// The CPU time of this thread and of the layer's own. Time to completion is the driver's, and cannot
 /// tell layers apart.
 pub fn cpu_time(work: impl FnOnce() -> Result<()>) -> Result<Duration> {
-    let (others, start) = (layer_threads_time(), ThreadTime::now());
+    let others = layer_threads_time();
+    let start = ThreadTime::now();
     work().map(|()| start.elapsed() + layer_threads_time().saturating_sub(others))
 }
 
@@ -34,13 +35,13 @@ pub fn interleave<const N: usize>(
     rounds: usize,
     contenders: [&mut dyn FnMut() -> Result<Duration>; N],
 ) -> Result<[Duration; N]> {
-    let mut least = [Duration::MAX; N];
+    let mut shortest = [Duration::MAX; N];
     for round in 0..rounds {
         for turn in (0..N).map(|turn| (round + turn) % N) {
-            least[turn] = least[turn].min(contenders[turn]()?);
+            shortest[turn] = shortest[turn].min(contenders[turn]()?);
         }
     }
-    Ok(least)
+    Ok(shortest)
 }
 
 /// Lets a peer poll before it sleeps for as long as `hal-vulkan` does, which shortens a round trip.

@@ -15,7 +15,8 @@ const BYTES: usize = 2 << 20;
 pub fn beside_ptxas(report: &mut Report) -> Result<()> {
     let Some(tools) = setting("HAL_CUDA_TOOLS") else { return Ok(()) };
     let folder = tempfile::tempdir()?;
-    let (input, output) = (folder.path().join("module.ptx"), folder.path().join("module.cubin"));
+    let input = folder.path().join("module.ptx");
+    let output = folder.path().join("module.cubin");
     std::fs::write(&input, crate::ptx_module::module(BYTES)?)?;
     let ours = |options: PtxOptions| {
         wall_time(|| {

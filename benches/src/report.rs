@@ -73,7 +73,7 @@ impl Figure {
     }
 
     pub fn target(&self) -> Option<f64> {
-        TARGETS.iter().find(|(name, _)| *name == self.name).map(|&(_, most)| most)
+        TARGETS.iter().find(|(name, _)| *name == self.name).map(|&(_, max_ratio)| max_ratio)
     }
 }
 
@@ -151,8 +151,8 @@ impl fmt::Display for Report {
         row(["work/peer", "ratio", "range", "ours", "theirs", "target"])?;
         self.figures().try_for_each(|figure| {
             let [ours, theirs] = figure.median().map(|cost| figure.unit.show(cost));
-            let target = figure.target().map_or(String::new(), |most| {
-                show_ratio(most) + if figure.ratio() > most { " MISSED" } else { "" }
+            let target = figure.target().map_or(String::new(), |max_ratio| {
+                show_ratio(max_ratio) + if figure.ratio() > max_ratio { " MISSED" } else { "" }
             });
             let range = figure.range().map(show_ratio).join("-");
             row([&figure.name, &show_ratio(figure.ratio()), &range, &ours, &theirs, &target])

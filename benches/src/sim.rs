@@ -27,7 +27,9 @@ fn timer(
     let cell =
         |at: usize| (0..SIDE).map(|k| a[at / SIDE * SIDE + k] * b[k * SIDE + at % SIDE]).sum();
     let expected: Vec<f32> = (0..SIDE * SIDE).map(cell).collect();
-    let (a, b, c) = (device.upload(&a)?, device.upload(&b)?, device.zeros(SIDE * SIDE)?);
+    let a = device.upload(&a)?;
+    let b = device.upload(&b)?;
+    let c = device.zeros(SIDE * SIDE)?;
     Ok(move || {
         let queue = c.device().queue();
         queue.fill(&c, 0.0).and_then(|()| queue.wait())?;
@@ -53,7 +55,8 @@ fn theirs(device: &Device) -> Result<impl FnMut() -> Result<Duration>> {
     // SAFETY: it is source.
     let kernel = unsafe { device.load(&code) }?.kernel("matmul")?;
     timer(device.clone(), move |[a, b, c]| {
-        let (queue, grid) = (kernel.device().queue(), Grid::threads([SIDE; 2]));
+        let queue = kernel.device().queue();
+        let grid = Grid::threads([SIDE; 2]);
         // SAFETY: each matrix has the size that the kernel is told.
         unsafe { queue.launch_native(&kernel, grid, (a, b, c, SIZE)) }
     })

@@ -29,8 +29,8 @@ fn costs(package: &str, kernel: &[u8]) -> Result<[f64; 3]> {
         tree.lines().skip(1).map(|line| line.trim_end_matches(" (*)")).collect();
     let time = wall_time(|| cargo("build --release").map(drop))?;
 
-    let (program, input) =
-        (folder.path().join("release").join(package), folder.path().join("kernel"));
+    let program = folder.path().join("release").join(package);
+    let input = folder.path().join("kernel");
     fs::write(&input, kernel)?;
     let printed = output_of(Command::new(&program).stdin(File::open(input)?))?;
     ensure!(printed.trim() == "42", "{package} printed {printed}");

@@ -34,8 +34,10 @@ pub fn vulkan(report: &mut Report) -> Result<()> {
 
 fn transfers(report: &mut Report, prefix: &str, device: &Device) -> Result<()> {
     let data: Vec<u32> = (0..16 << 20).collect();
-    let (mut read, mut copied) = (vec![1; data.len()], vec![1; data.len()]);
-    let (queue, buffer) = (device.queue(), device.zeros::<u32>(data.len())?);
+    let mut read = vec![1; data.len()];
+    let mut copied = vec![1; data.len()];
+    let queue = device.queue();
+    let buffer = device.zeros::<u32>(data.len())?;
     let [upload, download, memcpy] = interleave(
         30,
         [

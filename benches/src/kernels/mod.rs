@@ -34,7 +34,8 @@ fn timer<'a>(
 ) -> Result<Timer<'a>> {
     let upload = |words: &Vec<u32>| device.upload::<u8>(cast_slice(words));
     let inputs: Vec<Buffer<u8>> = job.inputs.iter().map(upload).collect::<Result<_, _>>()?;
-    let (queue, output) = (device.queue(), upload(&job.output)?);
+    let queue = device.queue();
+    let output = upload(&job.output)?;
     Ok(Box::new(move || {
         queue.write(&output, cast_slice(&job.output)).and_then(|()| queue.wait())?;
         let last = [Arg::buffer(&output), Arg::bytes(cast_slice(&job.value))];
@@ -46,13 +47,15 @@ fn timer<'a>(
 }
 
 fn ours<'a>(device: &Device, job: &'a Job) -> Result<Timer<'a>> {
-    let (queue, kernel) = (device.queue(), hal_wgsl::compile(device, job.wgsl)?.kernel(job.name)?);
+    let queue = device.queue();
+    let kernel = hal_wgsl::compile(device, job.wgsl)?.kernel(job.name)?;
     timer(device, job, move |grid, args| queue.launch(&kernel, grid, args))
 }
 
 fn native<'a>(program: &NativeProgram, job: &'a Job) -> Result<Timer<'a>> {
     let kernel = program.kernel(job.name)?;
-    let (device, queue) = (kernel.device().clone(), kernel.device().queue());
+    let device = kernel.device().clone();
+    let queue = kernel.device().queue();
     // SAFETY: the job's buffers have the sizes that its value gives.
     timer(&device, job, move |grid, args| unsafe { queue.launch_native(&kernel, grid, args) })
 }
@@ -64,7 +67,8 @@ fn in_wgpu<'a>(wgpu: &'a Wgpu, job: &'a Job) -> Result<Timer<'a>> {
         wgpu.queue.write_buffer(&buffer, 0, cast_slice(words));
         buffer
     };
-    let (inputs, output) = (job.inputs.iter().map(upload).collect::<Vec<_>>(), upload(&job.output));
+    let inputs = job.inputs.iter().map(upload).collect::<Vec<_>>();
+    let output = upload(&job.output);
     let readback = wgpu.buffer(output.size(), Usage::MAP_READ | Usage::COPY_DST);
     let pipeline = wgpu.pipeline(job.wgsl);
     let group = wgpu.group(&pipeline, inputs.iter().chain([&output]));
@@ -165,7 +169,8 @@ pub fn ptx(report: &mut Report) -> Result<()> {
     let Some(tools) = setting("HAL_CUDA_TOOLS") else { return Ok(()) };
     let tool = |name| Command::new(Path::new(&tools).join(name));
     let listing = |cubin: &Path| output_of(tool("nvdisasm").arg("--print-code").arg(cubin));
-    let (sim, theirs) = (crate::open("sim")?, listing(&compiled("cubin"))?);
+    let sim = crate::open("sim")?;
+    let theirs = listing(&compiled("cubin"))?;
     // SAFETY: the embedded device checks all code.
     let program = unsafe { sim.load(&their_ptx) }?;
     add_set(report, (NAMES, Unit::Instructions), 1, |job| {

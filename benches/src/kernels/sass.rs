@@ -8,7 +8,9 @@ use anyhow::{Context, Result, ensure};
 /// A kernel's opcodes up to its last `EXIT`, and its loops.
 fn parse<'a>(listing: &'a str, kernel: &str) -> Result<(Vec<&'a str>, Vec<Range<usize>>)> {
     let (_, text) = listing.split_once(&format!("\n.text.{kernel}")).context("it is not listed")?;
-    let (mut opcodes, mut labels, mut loops) = (Vec::new(), HashMap::new(), Vec::new());
+    let mut opcodes = Vec::new();
+    let mut labels = HashMap::new();
+    let mut loops = Vec::new();
     for line in text.lines().take_while(|line| !line.starts_with("//")) {
         if let Some(label) = line.strip_suffix(':') {
             labels.insert(label, opcodes.len());

@@ -52,7 +52,8 @@ impl Job {
     pub fn check(&self, result: &[u32]) -> Result<()> {
         for &(at, wanted) in &self.expected {
             let error = (f32::from_bits(result[at]) - f32::from_bits(wanted)).abs();
-            let (name, found) = (self.name, result[at]);
+            let name = self.name;
+            let found = result[at];
             ensure!(
                 found == wanted || error < self.tolerance,
                 "{name}[{at}] is {found:#x}, not {wanted:#x}"
@@ -85,7 +86,8 @@ pub fn jobs(scale: usize) -> impl Iterator<Item = Job> {
 
 fn saxpy(scale: usize) -> Job {
     let n = scale * scale * 2_000_003;
-    let (x, y) = (floats(n, 1), floats(n, 2));
+    let x = floats(n, 1);
+    let y = floats(n, 2);
     let value = vec![n as u32, 2.5f32.to_bits()];
     let job = job!("saxpy", ("FFMA", 1.0), [n.div_ceil(256), 1], [256, 1]);
     Job { inputs: vec![bits(&x)], output: bits(&y), value, ..job }
@@ -93,8 +95,10 @@ fn saxpy(scale: usize) -> Job {
 }
 
 fn reduce(scale: usize) -> Job {
-    let (n, groups) = (scale * scale * 2_000_003, scale * scale * 250);
-    let (numbers, mut sums) = (floats(n, 3), vec![0.0; groups]);
+    let n = scale * scale * 2_000_003;
+    let groups = scale * scale * 250;
+    let numbers = floats(n, 3);
+    let mut sums = vec![0.0; groups];
     numbers.iter().enumerate().for_each(|(at, number)| sums[at / 256 % groups] += number);
     let job = job!("reduce", ("LDG", 1.0), [groups, 1], [256, 1]);
     Job { inputs: vec![bits(&numbers)], output: vec![0; groups], value: vec![n as u32], ..job }
@@ -115,7 +119,8 @@ fn scan(scale: usize) -> Job {
 
 fn histogram(scale: usize) -> Job {
     let n = scale * scale * 500_003;
-    let (words, mut counts) = (words(n, 5), [0; 256]);
+    let words = words(n, 5);
+    let mut counts = [0; 256];
     words.iter().flat_map(|word| word.to_le_bytes()).for_each(|byte| counts[byte as usize] += 1);
     let job = job!("histogram", ("ATOMS", 1.0), [scale * scale * 60, 1], [256, 1]);
     Job { inputs: vec![words], output: vec![0; 256], value: vec![n as u32], ..job }
@@ -124,7 +129,8 @@ fn histogram(scale: usize) -> Job {
 
 fn matmul(scale: usize) -> Job {
     let n = scale * scale * 128 + 128;
-    let (a, b) = (floats(n * n, 6), floats(n * n, 7));
+    let a = floats(n * n, 6);
+    let b = floats(n * n, 7);
     let cell = |at: usize| (0..n).fold(0.0, |sum, k| sum + a[at / n * n + k] * b[k * n + at % n]);
     let job = job!("matmul", ("FFMA", 1.0), [n / 16; 2], [16, 16]);
     Job { inputs: vec![bits(&a), bits(&b)], output: vec![0; n * n], value: vec![n as u32], ..job }
@@ -134,11 +140,12 @@ fn matmul(scale: usize) -> Job {
 fn stencil(scale: usize) -> Job {
     let n = scale * 1250;
     let heat = floats(n * n, 8);
-    let cell = |at: usize| match [at % n, at / n].iter().all(|axis| (1..n - 1).contains(axis)) {
-        true => {
+    let cell = |at: usize| {
+        if [at % n, at / n].iter().all(|axis| (1..n - 1).contains(axis)) {
             0.5 * heat[at] + 0.125 * (heat[at - 1] + heat[at + 1] + heat[at - n] + heat[at + n])
+        } else {
+            0.0
         }
-        false => 0.0,
     };
     let job = job!("stencil", ("STG", 1.0), [n.div_ceil(32), n.div_ceil(8)], [32, 8]);
     Job { inputs: vec![bits(&heat)], output: vec![0; n * n], value: vec![n as u32], ..job }
@@ -157,7 +164,8 @@ fn nbody(scale: usize) -> Job {
         };
         if axis == 3 { 0.0 } else { bodies.iter().map(by).sum::<f64>() as f32 }
     };
-    let (value, tolerance) = (vec![n as u32], n as f32 * 1e-4);
+    let value = vec![n as u32];
+    let tolerance = n as f32 * 1e-4;
     let job = job!("nbody", ("MUFU.RSQ", 1.0), [n / 128, 1], [128, 1]);
     Job { inputs: vec![bits(&numbers)], output: vec![0; 4 * n], value, tolerance, ..job }
         .expect(4 * n, |at| pull(bodies[at / 4], at % 4).to_bits())

@@ -29,8 +29,9 @@ fn finish(words: &[u32]) -> Result<()> {
 pub fn ours() -> Result<()> {
     let device = Backends::new().with(hal_vulkan::Vulkan).open("vulkan")?;
     let kernel = hal_wgsl::compile(&device, WGSL)?.kernel("count")?;
-    let (queue, before, after) =
-        (device.queue(), device.zeros::<u32>(WORDS)?, device.zeros(WORDS)?);
+    let queue = device.queue();
+    let before = device.zeros::<u32>(WORDS)?;
+    let after = device.zeros(WORDS)?;
     queue.launch(&kernel, Grid::groups(1), (&before, &after))?;
     finish(&queue.read(&after)?)
 }

@@ -63,7 +63,8 @@ fn add_times(
     ours: Ours,
     theirs: impl Contender,
 ) -> Result<()> {
-    let (mut ours, mut theirs) = (Ring::new(ours), Ring::new(theirs));
+    let mut ours = Ring::new(ours);
+    let mut theirs = Ring::new(theirs);
     let times = interleave(ROUNDS, [&mut || ours.launches(), &mut || theirs.launches()])?;
     report.add_times(&format!("{backend}.launch_time/{peer}"), times, LAUNCHES);
     let times = interleave(

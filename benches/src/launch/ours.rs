@@ -48,8 +48,8 @@ impl Ours {
 
     fn launch(&self, commands: &Commands, first: usize, count: u32) -> hal_core::Result<()> {
         for index in first..first + count as usize {
-            let (before, after) =
-                (&self.buffers[index % BUFFERS], &self.buffers[(index + 1) % BUFFERS]);
+            let before = &self.buffers[index % BUFFERS];
+            let after = &self.buffers[(index + 1) % BUFFERS];
             match &self.kernel {
                 Counter::Safe(kernel) => {
                     commands.launch(kernel, Grid::groups(1), (before, after))?

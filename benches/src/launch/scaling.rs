@@ -19,13 +19,14 @@ pub fn vulkan(report: &mut Report) -> Result<()> {
     let crowded = crate::open("vulkan")?;
     let crowd = (0..CROWD).map(|_| crowded.zeros::<u32>(WORDS)).collect::<Result<Vec<_>, _>>()?;
     // Each has been used, so whatever tracks or caches them has seen them all.
-    let (queue, kernel) = (crowded.queue(), hal_wgsl::compile(&crowded, WGSL)?.kernel("count")?);
+    let queue = crowded.queue();
+    let kernel = hal_wgsl::compile(&crowded, WGSL)?.kernel("count")?;
     for [before, after] in crowd.as_chunks().0 {
         queue.launch(&kernel, Grid::groups(1), (before, after))?;
     }
     queue.wait()?;
-    let (mut alone, mut among) =
-        (Ring::new(Ours::wgsl(&device)?), Ring::new(Ours::wgsl(&crowded)?));
+    let mut alone = Ring::new(Ours::wgsl(&device)?);
+    let mut among = Ring::new(Ours::wgsl(&crowded)?);
     let times = interleave(ROUNDS, [&mut || among.launches(), &mut || alone.launches()])?;
     report.add_times("vulkan.many_buffers/few", times, LAUNCHES);
 

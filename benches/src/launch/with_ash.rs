@@ -146,10 +146,8 @@ impl Peer {
             let info = vk::CommandBufferAllocateInfo::default()
                 .command_pool(device.create_command_pool(&info, None)?)
                 .command_buffer_count(1);
-            let (commands, fence) = (
-                device.allocate_command_buffers(&info)?[0],
-                device.create_fence(&Default::default(), None)?,
-            );
+            let commands = device.allocate_command_buffers(&info)?[0];
+            let fence = device.create_fence(&Default::default(), None)?;
             Ok(Self {
                 queue: device.get_device_queue(family, 0),
                 device,
@@ -166,8 +164,9 @@ impl Peer {
 
 impl Contender for Peer {
     fn submit(&mut self, first: usize, count: u32) -> Result<()> {
-        let (device, commands, point) =
-            (&self.device, self.commands, vk::PipelineBindPoint::COMPUTE);
+        let device = &self.device;
+        let commands = self.commands;
+        let point = vk::PipelineBindPoint::COMPUTE;
         // SAFETY: the last submission has been waited for, and the sets suit the pipeline.
         unsafe {
             let barrier = |stage, access| {

@@ -29,7 +29,8 @@ impl Peer {
     fn launch(&mut self, index: usize) -> Result<()> {
         let [before, after] =
             self.buffers.get_disjoint_mut([index % BUFFERS, (index + 1) % BUFFERS])?;
-        let (grid_dim, block_dim) = ((1, 1, 1), (WORDS as u32, 1, 1));
+        let grid_dim = (1, 1, 1);
+        let block_dim = (WORDS as u32, 1, 1);
         let config = LaunchConfig { grid_dim, block_dim, shared_mem_bytes: 0 };
         // SAFETY: each of the 64 threads touches its own word of each buffer.
         unsafe {

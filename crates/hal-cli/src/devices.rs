@@ -45,10 +45,8 @@ pub(crate) fn list(options: &Options) -> Result<()> {
     }
     for adapter in &survey.adapters {
         let Description { name, class, driver, target, memory_bytes, .. } = adapter.description();
-        let (gib, features) = (
-            *memory_bytes as f64 / f64::from(1 << 30),
-            target.features.names().collect::<Vec<_>>(),
-        );
+        let gib = *memory_bytes as f64 / f64::from(1 << 30);
+        let features = target.features.names().collect::<Vec<_>>();
         print(format_args!("{:<10}{name} ({}, {gib:.1} GiB)", adapter.id(), class.name()))?;
         print(format_args!("{:<10}driver: {driver}\n{0:<10}features: {}", "", features.join(" ")))?;
         if let Some(trips) = target.limits.max_loop_trips {

@@ -6,8 +6,6 @@ use std::process::ExitCode;
 
 use hal_core::{BackendError, ErrorKind};
 
-use crate::output::note;
-
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
 #[derive(Debug)]
@@ -53,8 +51,7 @@ impl Failure {
         }
     }
 
-    pub(crate) fn report(self) -> ExitCode {
-        note(&self);
+    pub(crate) fn exit_code(&self) -> ExitCode {
         ExitCode::from(self.status)
     }
 }

@@ -5,9 +5,10 @@ mod conform;
 mod data;
 mod destination;
 mod devices;
+mod extent;
 mod failure;
 mod file_format;
-mod journal;
+
 mod output;
 mod peak;
 mod run;
@@ -68,5 +69,7 @@ fn main() -> ExitCode {
         Command::Run(options) => run::run(&options),
         Command::Translate(options) => translate::translate(&options),
     };
-    result.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    let Err(failure) = result else { return ExitCode::SUCCESS };
+    output::note(&failure);
+    failure.exit_code()
 }

@@ -31,10 +31,10 @@ fn least_time(
     device: &Device,
     mut work: impl FnMut() -> hal_core::Result<()>,
 ) -> hal_core::Result<Duration> {
-    (0..REPEATS).try_fold(Duration::MAX, |least, _| {
+    (0..REPEATS).try_fold(Duration::MAX, |shortest, _| {
         device.wait()?;
         let start = Instant::now();
-        work().and_then(|()| device.wait()).map(|()| least.min(start.elapsed()))
+        work().and_then(|()| device.wait()).map(|()| shortest.min(start.elapsed()))
     })
 }
 
@@ -42,25 +42,25 @@ fn least_time(
 /// units that is.
 fn rate(
     device: &Device,
-    most: usize,
+    max_size: usize,
     mut work: impl FnMut(usize) -> hal_core::Result<f64>,
 ) -> hal_core::Result<f64> {
-    let (mut size, mut units) = (1, 0.0);
+    let mut size = 1;
+    let mut units = 0.0;
     loop {
         let time = least_time(device, || work(size).map(|count| units = count))?;
-        if time >= LONG_ENOUGH || size >= most {
+        if time >= LONG_ENOUGH || size >= max_size {
             return Ok(units / time.as_secs_f64() / 1e9);
         }
-        size = (2 * size).min(most);
+        size = (2 * size).min(max_size);
     }
 }
 
 fn require(is_right: bool, what: &str) -> hal_core::Result<()> {
-    match is_right {
-        true => Ok(()),
-        false => {
-            Err(BackendError::new(ErrorKind::InvalidProgram, format!("{what} gave a wrong result")))
-        }
+    if is_right {
+        Ok(())
+    } else {
+        Err(BackendError::new(ErrorKind::InvalidProgram, format!("{what} gave a wrong result")))
     }
 }
 
@@ -71,10 +71,11 @@ fn program(device: &Device, real: &str) -> hal_core::Result<Program> {
 /// Of a kernel's reads and writes together, of uploads, and of downloads.
 fn bandwidths(device: &Device) -> hal_core::Result<[f64; 3]> {
     let bytes = MAX_BYTES.min(device.limits().max_binding_bytes).min(device.free_bytes()? / 4);
-    let (data, queue): (Vec<_>, _) =
-        ((0..(bytes / 16) as u32).map(|index| [index; 4]).collect(), device.queue());
-    let (source, sink, mut found) =
-        (device.zeros(data.len())?, device.zeros(data.len())?, vec![[1; 4]; data.len()]);
+    let data: Vec<_> = (0..(bytes / 16) as u32).map(|index| [index; 4]).collect();
+    let queue = device.queue();
+    let source = device.zeros(data.len())?;
+    let sink = device.zeros(data.len())?;
+    let mut found = vec![[1; 4]; data.len()];
     let copy = program(device, "f32")?.kernel("copy")?;
     let times = [
         least_time(device, || queue.write(&source, &data))?,
@@ -90,8 +91,10 @@ fn gflops<T: Pod + PartialEq + From<u16>>(device: &Device, real: &str) -> hal_co
     const ROUNDS: u16 = 256;
     const MAX_GROUPS: usize = 1 << 16;
 
-    let (kernel, queue) = (program(device, real)?.kernel("multiply_and_add")?, device.queue());
-    let (results, mut used) = (device.zeros::<T>(128 * MAX_GROUPS)?, 0);
+    let kernel = program(device, real)?.kernel("multiply_and_add")?;
+    let queue = device.queue();
+    let results = device.zeros::<T>(128 * MAX_GROUPS)?;
+    let mut used = 0;
     let rate = rate(device, MAX_GROUPS, |groups| {
         used = 128 * groups;
         queue.fill(&results.slice(..used)?, 1.into())?;
@@ -108,7 +111,8 @@ fn gflops<T: Pod + PartialEq + From<u16>>(device: &Device, real: &str) -> hal_co
 
 /// In microseconds: for each of many that depend on each other, and for one with a read of its result.
 fn latencies(device: &Device) -> hal_core::Result<[f64; 2]> {
-    let (copy, queue) = (program(device, "f32")?.kernel("copy")?, device.queue());
+    let copy = program(device, "f32")?.kernel("copy")?;
+    let queue = device.queue();
     let buffers = [device.upload(&[[7u32; 4]])?, device.zeros(1)?];
     let launch = |turn: usize| {
         queue.launch(&copy, Grid::groups(1), (&buffers[turn % 2], &buffers[1 - turn % 2]))
@@ -134,8 +138,8 @@ fn estimated_gflops(_description: &Description) -> Option<f64> {
 type Figure = (&'static str, &'static str, &'static str, Option<f64>);
 
 fn measure(device: &Device) -> hal_core::Result<[Figure; 8]> {
-    let ([memory, upload, download], [chained, round_trip]) =
-        (bandwidths(device)?, latencies(device)?);
+    let [memory, upload, download] = bandwidths(device)?;
+    let [chained, round_trip] = latencies(device)?;
     let doubles = device
         .features()
         .contains(Features::F64)

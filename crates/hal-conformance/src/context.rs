@@ -147,12 +147,14 @@ impl Context {
     ) -> Result<()> {
         const LONG_ENOUGH: Duration = Duration::from_millis(30);
 
-        let (kernel, lucky) = (self.cached(2, SLOW_INCREMENT)?, self.device.zeros::<u32>(1)?);
+        let kernel = self.cached(2, SLOW_INCREMENT)?;
+        let lucky = self.device.zeros::<u32>(1)?;
         let launch = |commands: &Commands, spin: Spin, source: &Buffer<u32>, sink: &Buffer<u32>| {
             commands.launch(kernel, Grid::groups(spin.groups), (source, sink, &lucky, spin.rounds))
         };
         if self.spin.get().is_none() {
-            let (mut spin, empty) = (Spin { groups: 1, rounds: 256 }, self.device.zeros(0)?);
+            let mut spin = Spin { groups: 1, rounds: 256 };
+            let empty = self.device.zeros(0)?;
             // The faster of two runs, since the first may include compiling.
             let time = |spin| {
                 let start = Instant::now();

@@ -100,7 +100,8 @@ impl Suite {
         mut starting: impl FnMut(&str),
         mut ended: impl FnMut(&CaseResult),
     ) -> Report {
-        let (description, spin) = (adapter.description(), Arc::default());
+        let description = adapter.description();
+        let spin = Arc::default();
         // A GPU's driver is slow to start again once its last device has closed, so each case's
         // stays open through the next. A failed one does not, since a CUDA context keeps its fault.
         let mut last_device = None;
@@ -146,7 +147,9 @@ impl Suite {
         spin: &Arc<OnceLock<Spin>>,
         last_device: Option<Device>,
     ) -> Result<Device, Failure> {
-        let (adapter, spin, (sender, receiver)) = (adapter.clone(), spin.clone(), mpsc::channel());
+        let adapter = adapter.clone();
+        let spin = spin.clone();
+        let (sender, receiver) = mpsc::channel();
         let run = move || {
             let result = Context::run(&adapter, spin, case.run);
             drop(last_device);

@@ -18,9 +18,10 @@ pub fn backends() -> Backends {
 
 /// Every device, or the one that `HAL_DEVICE` names.
 pub fn devices() -> hal_core::Result<Vec<Device>> {
-    match std::env::var_os("HAL_DEVICE").is_some_and(|id| !id.is_empty()) {
-        true => Ok(vec![backends().open_best()?]),
-        false => backends().survey().adapters.iter().map(Adapter::open).collect(),
+    if std::env::var_os("HAL_DEVICE").is_some_and(|id| !id.is_empty()) {
+        Ok(vec![backends().open_best()?])
+    } else {
+        backends().survey().adapters.iter().map(Adapter::open).collect()
     }
 }
 

@@ -19,8 +19,8 @@ pub fn blend<const AXES: usize>(position: [f64; AXES], texel: impl Fn([i64; AXES
 
 /// The channels of an 8-bit picture as fractions. It is saved as the PNG that the first argument names, if any.
 pub fn show(image: &Image) -> Result<Vec<f32>> {
-    let (pixels, [width, height, _]) =
-        (image.device().queue().read_image::<u8>(image)?, image.size());
+    let pixels = image.device().queue().read_image::<u8>(image)?;
+    let [width, height, _] = image.size();
     if let Some(path) = std::env::args_os().nth(1) {
         let mut encoder = png::Encoder::new(File::create(path)?, width, height);
         encoder.set_color(png::ColorType::Rgba);

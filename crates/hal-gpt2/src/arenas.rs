@@ -8,20 +8,20 @@ const ALIGNED_FLOATS: usize = 64;
 pub(crate) struct Arenas {
     /// What is left of the newest one.
     free: Buffer<f32>,
-    most: usize,
+    max_length: usize,
     to_come: usize,
 }
 
 impl Arenas {
     /// For about `total` floats, with `most` in an arena unless one tensor has more.
-    pub(crate) fn new(device: &hal_core::Device, total: usize, most: usize) -> Result<Self> {
-        Ok(Self { free: device.zeros(0)?, most, to_come: total + total / 64 })
+    pub(crate) fn new(device: &hal_core::Device, total: usize, max_length: usize) -> Result<Self> {
+        Ok(Self { free: device.zeros(0)?, max_length, to_come: total + total / 64 })
     }
 
     pub(crate) fn place(&mut self, tensor: &[f32]) -> Result<Buffer<f32>> {
         let device = self.free.device().clone();
         if self.free.len() < tensor.len() {
-            self.free = device.zeros(self.to_come.min(self.most).max(tensor.len()))?;
+            self.free = device.zeros(self.to_come.min(self.max_length).max(tensor.len()))?;
         }
         let view = self.free.slice(..tensor.len())?;
         self.free = self

@@ -9,11 +9,12 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 /// A file of the model in a folder, or of the one with this name on Hugging Face.
 pub(crate) fn read(model: &str, file: &str) -> Result<Vec<u8>> {
-    let path = match Path::new(model).is_dir() {
-        true => Path::new(model).join(file),
-        false => fetch(model, file).with_context(|| {
+    let path = if Path::new(model).is_dir() {
+        Path::new(model).join(file)
+    } else {
+        fetch(model, file).with_context(|| {
             format!("{model} is no folder, and its {file} could not be downloaded")
-        })?,
+        })?
     };
     fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
 }

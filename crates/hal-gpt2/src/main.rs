@@ -45,16 +45,18 @@ fn main() -> Result<()> {
     let tokenizer = Tokenizer::from_bytes(read(&model, "tokenizer.json")?)
         .map_err(Error::from_boxed)
         .context("tokenizer.json cannot be read")?;
-    let (mut given, end) = (
-        tokenizer.encode(&*prompt, false).map_err(Error::from_boxed)?.get_ids().to_vec(),
-        weights.config.eos_token_id,
-    );
+    let mut given =
+        tokenizer.encode(&*prompt, false).map_err(Error::from_boxed)?.get_ids().to_vec();
+    let end = weights.config.eos_token_id;
     // The token that ends one text also starts the next.
     given.extend(end.filter(|_| prompt.is_empty()));
 
-    let (mut model, mut made) = (Model::new(&device, &weights)?, Vec::new());
-    let (mut text, mut out) = (tokenizer.decode_stream(true), io::stdout());
-    let (tokens, start) = (model.generate(&given)?, Instant::now());
+    let mut model = Model::new(&device, &weights)?;
+    let mut made = Vec::new();
+    let mut text = tokenizer.decode_stream(true);
+    let mut out = io::stdout();
+    let tokens = model.generate(&given)?;
+    let start = Instant::now();
     write!(out, "{prompt}")?;
     for token in tokens.take(count) {
         let token = *made.push_mut(token?);

@@ -41,10 +41,8 @@ struct Kernels {
 
 impl Kernels {
     fn new(device: &Device, config: &Config, lanes: u32) -> Result<Self> {
-        let (program, options) = (
-            hal_core::include_bundle!("gpt2").program(device)?,
-            KernelOptions::new().set("LANES", lanes),
-        );
+        let program = hal_core::include_bundle!("gpt2").program(device)?;
+        let options = KernelOptions::new().set("LANES", lanes);
         let kernel = |name| program.kernel_with(name, &options);
         Ok(Self {
             embed: kernel("embed")?,
@@ -121,10 +119,9 @@ impl Model {
         arena_bytes: usize,
     ) -> Result<Self> {
         let config = weights.config.clone();
-        let (kernels, width, zeros) =
-            (Kernels::new(device, &config, lanes)?, config.n_embd, |count| {
-                device.zeros::<f32>(count)
-            });
+        let kernels = Kernels::new(device, &config, lanes)?;
+        let width = config.n_embd;
+        let zeros = |count| device.zeros::<f32>(count);
         let mut arenas = Arenas::new(device, weights.count(), arena_bytes / 4)?;
         // The embeddings are more than some devices bind.
         let shard_rows = (arena_bytes / 4 / width / ALIGNED_ROWS).max(1) * ALIGNED_ROWS;
@@ -134,19 +131,17 @@ impl Model {
             .map(|rows| arenas.place(rows))
             .collect::<Result<Vec<_>>>()?;
         let shards = || (0..).step_by(shard_rows).zip(&shards);
-        let (positions, last_norm) =
-            (arenas.place(&weights.positions)?, place(&mut arenas, &weights.last_norm)?);
-        let (state, tokens, logits) = (
-            device.zeros::<u32>(5)?,
-            device.zeros::<u32>(config.n_positions + 1)?,
-            zeros(config.vocab_size)?,
-        );
-        let (stream, normal, attended, queries) =
-            (zeros(width)?, zeros(width)?, zeros(width)?, zeros(3 * width)?);
-        let (scores, wide) = (
-            zeros(config.n_head * config.n_positions)?,
-            zeros(config.n_inner.unwrap_or(4 * width))?,
-        );
+        let positions = arenas.place(&weights.positions)?;
+        let last_norm = place(&mut arenas, &weights.last_norm)?;
+        let state = device.zeros::<u32>(5)?;
+        let tokens = device.zeros::<u32>(config.n_positions + 1)?;
+        let logits = zeros(config.vocab_size)?;
+        let stream = zeros(width)?;
+        let normal = zeros(width)?;
+        let attended = zeros(width)?;
+        let queries = zeros(3 * width)?;
+        let scores = zeros(config.n_head * config.n_positions)?;
+        let wide = zeros(config.n_inner.unwrap_or(4 * width))?;
 
         let step = device.record(|commands| {
             for (first, shard) in shards() {
@@ -157,8 +152,8 @@ impl Model {
                 )?;
             }
             for block in &weights.blocks {
-                let (block, cache) =
-                    (place_block(&mut arenas, block)?, zeros(2 * width * config.n_positions)?);
+                let block = place_block(&mut arenas, block)?;
+                let cache = zeros(2 * width * config.n_positions)?;
                 kernels.normalise(commands, &block.first_norm, &stream, &normal)?;
                 kernels.project(commands, &block.attention, &normal, &queries, STORE)?;
                 commands.launch(
@@ -173,7 +168,8 @@ impl Model {
             }
             kernels.normalise(commands, &last_norm, &stream, &normal)?;
             for (first, shard) in shards() {
-                let (rows, no_biases) = (shard.len() / width, zeros(0)?);
+                let rows = shard.len() / width;
+                let no_biases = zeros(0)?;
                 let args = (shard, &no_biases, &normal, &logits.slice(first..first + rows)?, STORE);
                 commands.launch_indirect(
                     &kernels.project,
@@ -193,7 +189,8 @@ impl Model {
         prompt: &[u32],
     ) -> anyhow::Result<impl Iterator<Item = Result<u32>>> {
         self.config.check(prompt)?;
-        let (Self { queue, step, state, tokens, config, .. }, given) = (&*self, prompt.len());
+        let Self { queue, step, state, tokens, config, .. } = &*self;
+        let given = prompt.len();
         queue.write(&tokens.slice(..given)?, prompt)?;
         queue.write(state, &[if given == 1 { u32::MAX } else { 0 }, 1, 1, 0, given as u32])?;
         (1..given).try_for_each(|_| queue.replay(step))?;

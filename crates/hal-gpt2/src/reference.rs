@@ -33,7 +33,8 @@ fn linear(layer: &Affine, input: &[f64]) -> Vec<f64> {
 }
 
 fn norm(layer: &Affine, input: &[f64], epsilon: f32) -> Vec<f64> {
-    let (count, squares) = (input.len() as f64, dot(input, input));
+    let count = input.len() as f64;
+    let squares = dot(input, input);
     let mean = input.iter().sum::<f64>() / count;
     let deviation = (squares / count - mean * mean + f64::from(epsilon)).sqrt();
     let each = input.iter().zip(&layer.weights).zip(&layer.biases);
@@ -42,7 +43,8 @@ fn norm(layer: &Affine, input: &[f64], epsilon: f32) -> Vec<f64> {
 }
 
 fn attention(history: &[Vec<f64>], width: usize, heads: usize) -> Vec<f64> {
-    let (mut output, size) = (vec![0.0; width], width / heads);
+    let mut output = vec![0.0; width];
+    let size = width / heads;
     for (head, output) in output.chunks_mut(size).enumerate() {
         let part = |position: usize, which: usize| {
             &history[position][which * width + head * size..][..size]
@@ -50,10 +52,10 @@ fn attention(history: &[Vec<f64>], width: usize, heads: usize) -> Vec<f64> {
         let score =
             |position| dot(part(history.len() - 1, 0), part(position, 1)) / (size as f64).sqrt();
         let scores: Vec<_> = (0..history.len()).map(score).collect();
-        let most = scores.iter().copied().fold(f64::MIN, f64::max);
-        let total: f64 = scores.iter().map(|score| (score - most).exp()).sum();
+        let max_score = scores.iter().copied().fold(f64::MIN, f64::max);
+        let total: f64 = scores.iter().map(|score| (score - max_score).exp()).sum();
         scores.iter().enumerate().for_each(|(position, score)| {
-            add(output, (score - most).exp() / total, part(position, 2))
+            add(output, (score - max_score).exp() / total, part(position, 2))
         });
     }
     output
@@ -69,7 +71,8 @@ impl<'a> Reference<'a> {
         weights.config.check(prompt)?;
         let mut model =
             Self { weights, history: vec![Vec::new(); weights.blocks.len()], position: 0 };
-        let (mut tokens, mut logits) = (prompt.to_vec(), Vec::new());
+        let mut tokens = prompt.to_vec();
+        let mut logits = Vec::new();
         while tokens.len() - prompt.len() < count && tokens.len() <= weights.config.n_positions {
             let output = model.step(tokens[model.position]);
             if model.position == tokens.len() {
@@ -91,7 +94,8 @@ impl<'a> Reference<'a> {
 
     fn step(&mut self, token: u32) -> Vec<f64> {
         let Weights { config, tokens, positions, blocks, last_norm } = self.weights;
-        let (width, epsilon) = (config.n_embd, config.layer_norm_epsilon);
+        let width = config.n_embd;
+        let epsilon = config.layer_norm_epsilon;
         let mut stream = vec![0.0; width];
         add(&mut stream, 1.0, &tokens[token as usize * width..]);
         add(&mut stream, 1.0, &positions[self.position * width..]);

@@ -72,8 +72,8 @@ impl Weights {
     pub fn parse(config: &str, tensors: &[u8]) -> Result<Self> {
         let config: Config = serde_json::from_str(config.trim_start_matches('\u{feff}'))
             .context("config.json is not that of a GPT-2")?;
-        let (width, inner) =
-            (config.n_embd, config.n_inner.unwrap_or(config.n_embd.saturating_mul(4)));
+        let width = config.n_embd;
+        let inner = config.n_inner.unwrap_or(config.n_embd.saturating_mul(4));
         ensure!(
             config.activation_function == "gelu_new",
             "the activation {} is not gelu_new",
@@ -133,10 +133,11 @@ impl Weights {
 impl Config {
     /// Refuses a prompt that the model cannot take.
     pub(crate) fn check(&self, prompt: &[u32]) -> Result<()> {
-        let (length, most) = (prompt.len(), self.n_positions);
+        let length = prompt.len();
+        let max_length = self.n_positions;
         ensure!(
-            (1..=most).contains(&length),
-            "the prompt has {length} tokens, and the model takes 1 to {most}"
+            (1..=max_length).contains(&length),
+            "the prompt has {length} tokens, and the model takes 1 to {max_length}"
         );
         ensure!(
             prompt.iter().all(|&token| (token as usize) < self.vocab_size),

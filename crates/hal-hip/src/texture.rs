@@ -20,11 +20,11 @@ pub const NATIVE_SAMPLING: NativeSampling =
 /// For a device that has images.
 pub(crate) fn image_limits(device: &sys::hipDeviceProp_tR0600, architecture: &str) -> ImageLimits {
     let mut limits = ImageLimits::default();
-    let most = |side: c_int| side.cast_unsigned().min(MAX_WIDTH);
-    limits.max_image_1d = most(device.maxTexture1D).min(most(device.maxTexture2D[0]));
-    limits.max_image_2d = device.maxTexture2D.map(most);
-    limits.max_image_3d = device.maxTexture3D.map(most);
-    limits.max_image_2d_array = device.maxTexture2DLayered.map(most);
+    let limit = |side: c_int| side.cast_unsigned().min(MAX_WIDTH);
+    limits.max_image_1d = limit(device.maxTexture1D).min(limit(device.maxTexture2D[0]));
+    limits.max_image_2d = device.maxTexture2D.map(limit);
+    limits.max_image_3d = device.maxTexture3D.map(limit);
+    limits.max_image_2d_array = device.maxTexture2DLayered.map(limit);
     limits.native = NATIVE_SAMPLING;
     limits.native.set(NativeSampling::LINEAR_3D, !architecture.starts_with("gfx90a"));
     limits

@@ -113,23 +113,27 @@ impl Sorter {
 
     /// `given` is the keys, and the values if there are any.
     fn run<K: Key>(&self, commands: &Commands, given: &[Buffer<u32>]) -> Result<()> {
-        let (device, length) = (commands.device(), given[0].len());
-        let most = (device.limits().max_binding_bytes / 4).min(u64::from(u32::MAX) - TILE as u64);
-        if length as u64 > most {
+        let device = commands.device();
+        let length = given[0].len();
+        let max_length =
+            (device.limits().max_binding_bytes / 4).min(u64::from(u32::MAX) - TILE as u64);
+        if length as u64 > max_length {
             return Err(BackendError::over_limit(
                 "the number of keys",
                 "max_binding_bytes / 4",
                 length as u64,
-                most,
+                max_length,
             ));
         } else if length == 0 {
             return Ok(());
         }
         let tiles = length.div_ceil(TILE);
-        let (tallies, grid) = (device.zeros::<u32>(DIGITS * (tiles + 1))?, Grid::groups(tiles));
-        let bindable = |buffer: &Buffer<u32>| match buffer.is_bindable() {
-            true => Ok(buffer.clone()),
-            false => {
+        let tallies = device.zeros::<u32>(DIGITS * (tiles + 1))?;
+        let grid = Grid::groups(tiles);
+        let bindable = |buffer: &Buffer<u32>| {
+            if buffer.is_bindable() {
+                Ok(buffer.clone())
+            } else {
                 device.zeros(length).and_then(|copy| commands.copy(buffer, &copy).map(|()| copy))
             }
         };

@@ -17,10 +17,12 @@ fn check<K: Key>(
     bits: &[u32],
     order: fn(&K, &K) -> std::cmp::Ordering,
 ) -> Result<()> {
-    let (keys, queue): (&[K], _) = (bytemuck::cast_slice(bits), device.queue());
+    let keys: &[K] = bytemuck::cast_slice(bits);
+    let queue = device.queue();
     let mut expected: Vec<u32> = (0..keys.len() as u32).collect();
-    let (alone, paired, indices) =
-        (device.upload(keys)?, device.upload(keys)?, device.upload(&expected)?);
+    let alone = device.upload(keys)?;
+    let paired = device.upload(keys)?;
+    let indices = device.upload(&expected)?;
     sorter.sort(&queue, &alone)?;
     sorter.sort_pairs(&queue, &paired, &indices)?;
     expected.sort_by(|&a, &b| order(&keys[a as usize], &keys[b as usize]));
@@ -74,9 +76,11 @@ fn more_tiles_than_threads() -> Result<()> {
 #[test]
 fn a_recording_sorts_any_view_again_and_leaves_its_neighbours() -> Result<()> {
     for device in devices() {
-        let (sorter, arena, queue) =
-            (Sorter::new(&device)?, device.zeros::<u32>(8)?, device.queue());
-        let (keys, values) = (arena.slice(1..4)?, arena.slice(4..7)?);
+        let sorter = Sorter::new(&device)?;
+        let arena = device.zeros::<u32>(8)?;
+        let queue = device.queue();
+        let keys = arena.slice(1..4)?;
+        let values = arena.slice(4..7)?;
         let recording = device.record(|commands| sorter.sort_pairs(commands, &keys, &values))?;
         for (given, sorted) in [
             ([9, 3, 1, 2, 30, 10, 20, 0], [9, 1, 2, 3, 10, 20, 30, 0]),

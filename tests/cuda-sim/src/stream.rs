@@ -136,7 +136,7 @@ impl Stream {
             drop(work);
             state = lock(&self.state);
             state.is_running = false;
-            state.ended = state.ended + 1;
+            state.ended += 1;
             self.changed.notify_all();
         }
         check_sticky()

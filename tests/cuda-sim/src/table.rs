@@ -41,7 +41,8 @@ impl<T> Table<T> {
 
     /// The real driver lets many calls through with another context current, or none.
     pub(crate) fn get(&self, handle: Handle) -> Outcome<Arc<T>> {
-        let (here, (device, object)) = (current()?, self.of_any_context(handle)?);
+        let here = current()?;
+        let (device, object) = self.of_any_context(handle)?;
         if device != here {
             let rule =
                 format_args!("the {} is of device {device}, and {here} is current", self.kind);

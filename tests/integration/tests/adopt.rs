@@ -21,9 +21,10 @@ fn take_a_turn(
     wait: impl FnOnce(&Queue, Uses<'_>) -> Result<()>,
     signal: impl FnOnce(&Queue, Uses<'_>) -> Result<()>,
 ) -> Result<()> {
-    let (device, bytes) = (theirs.device(), theirs.as_bytes());
-    let (queues, kernel) =
-        ([device.create_queue()?, device.create_queue()?, device.create_queue()?], affine(device)?);
+    let device = theirs.device();
+    let bytes = theirs.as_bytes();
+    let queues = [device.create_queue()?, device.create_queue()?, device.create_queue()?];
+    let kernel = affine(device)?;
     assert!(device.id().ends_with(":adopted") && device.resource_usage().used_bytes == 0);
     wait(&queues[0], &[(&bytes, AccessMode::ReadWrite)])?;
     queues[1].launch(&kernel, Grid::threads(theirs.len()), (theirs, [10u32, 1]))?;
@@ -44,10 +45,10 @@ fn cudarcs_context_stream_and_slice() -> Result<()> {
     let Some(_) = hal_tests::device("cuda") else { return Ok(()) };
     let context = cudarc::driver::CudaContext::new(0).unwrap();
     for stream in [context.new_stream().unwrap(), context.default_stream()] {
-        let (other, mut slice) =
-            (context.new_stream().unwrap(), stream.alloc_zeros::<u32>(5).unwrap());
-        let (address, owner) =
-            (cudarc::driver::DevicePtr::device_ptr(&slice, &stream).0, Arc::new(()));
+        let other = context.new_stream().unwrap();
+        let mut slice = stream.alloc_zeros::<u32>(5).unwrap();
+        let address = cudarc::driver::DevicePtr::device_ptr(&slice, &stream).0;
+        let owner = Arc::new(());
         // SAFETY: the handles outlive ours, and the memory is used in turns.
         unsafe {
             let device = raw::adopt_device(
@@ -66,8 +67,8 @@ fn cudarcs_context_stream_and_slice() -> Result<()> {
             cudarc::driver::sys::cuMemsetD32Async(address, 7, 5, other.cu_stream())
                 .result()
                 .unwrap();
-            let (filled, changed) =
-                (other.record_event(None).unwrap(), context.new_event(None).unwrap());
+            let filled = other.record_event(None).unwrap();
+            let changed = context.new_event(None).unwrap();
             take_a_turn(
                 &theirs,
                 |queue, uses| raw::wait_for(queue, uses, filled.cu_event().cast()),
@@ -103,8 +104,10 @@ fn the_hip_runtimes_stream_and_memory() -> Result<()> {
                 assert_eq!(runtime.get::<unsafe extern "C" fn($($type),*) -> i32>(stringify!($name).as_bytes()).unwrap()($($argument),*), 0)
             };
         }
-        let (mut streams, mut events, mut address, mut found) =
-            ([null_mut(); 2], [null_mut(); 2], 0, null_mut::<[u32; 5]>());
+        let mut streams = [null_mut(); 2];
+        let mut events = [null_mut(); 2];
+        let mut address = 0;
+        let mut found = null_mut::<[u32; 5]>();
         hip!(hipHostMalloc(&mut found => &mut *mut [u32; 5], 20 => usize, 0 => u32));
         streams
             .iter_mut()
@@ -155,7 +158,9 @@ fn opencl3s_context_queue_and_buffer() -> Result<()> {
     .unwrap();
     let [queue, other, loose] = [0, 0, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE]
         .map(|flags| CommandQueue::create_default(&context, flags));
-    let (queue, other, mut found) = (queue.unwrap(), other.unwrap(), [0; 5]);
+    let queue = queue.unwrap();
+    let other = other.unwrap();
+    let mut found = [0; 5];
     // SAFETY: the handles are valid, and the memory is used in turns.
     unsafe {
         let mut buffer =
@@ -184,10 +189,8 @@ fn opencl3s_context_queue_and_buffer() -> Result<()> {
         // Nothing may run until all of it has been issued.
         let gate =
             opencl3::event::Event::new(opencl3::event::create_user_event(context.get()).unwrap());
-        let (filled, mut changed) = (
-            other.enqueue_fill_buffer(&mut buffer, &[7], 0, 20, &[gate.get()]).unwrap(),
-            null_mut(),
-        );
+        let filled = other.enqueue_fill_buffer(&mut buffer, &[7], 0, 20, &[gate.get()]).unwrap();
+        let mut changed = null_mut();
         other.flush().unwrap();
         take_a_turn(
             &theirs,
@@ -254,13 +257,12 @@ fn ashs_device_queue_and_buffer() -> Result<()> {
     use hal_vulkan::raw::{self, Adoption, RawDevice};
 
     let Some(ours) = hal_tests::device("vulkan") else { return Ok(()) };
-    let (family, owner) = (raw::device(&ours)?.queue_family, Arc::new(()));
+    let family = raw::device(&ours)?.queue_family;
+    let owner = Arc::new(());
     // SAFETY: the handles outlive ours, the queue is used only when it is lent, and the memory in turns.
     unsafe {
-        let (entry, application) = (
-            ash::Entry::load().unwrap(),
-            vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2),
-        );
+        let entry = ash::Entry::load().unwrap();
+        let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
         let instance = entry
             .create_instance(
                 &vk::InstanceCreateInfo::default().application_info(&application),

@@ -34,18 +34,14 @@ static ALLOCATOR: Counting = Counting;
 fn a_steady_launch_allocates_nothing() -> Result<()> {
     // The embedded device copies each command for its own thread.
     for device in ["vulkan", "opencl", "cuda", "hip"].into_iter().filter_map(hal_tests::device) {
-        let (queue, kernel, buffers) = (
-            device.queue(),
-            hal_tests::affine(&device)?,
-            [device.zeros::<u32>(8)?, device.zeros(8)?],
-        );
+        let queue = device.queue();
+        let kernel = hal_tests::affine(&device)?;
+        let buffers = [device.zeros::<u32>(8)?, device.zeros(8)?];
         let source = include_str!("../../../crates/hal-wgsl/tests/inputs/textures.wgsl");
         let halve = hal_wgsl::compile(&device, source)?.kernel("main")?;
         let desc = ImageDesc::new_2d(ImageFormat::R_F32, 8, 8);
-        let (texture, halved) = (
-            device.create_image(desc)?.texture(TextureDesc::new())?,
-            device.create_image(desc.storage())?,
-        );
+        let texture = device.create_image(desc)?.texture(TextureDesc::new())?;
+        let halved = device.create_image(desc.storage())?;
         let mut counts = Vec::with_capacity(4);
         for _ in 0..4 {
             let before = COUNTS.get().0;

@@ -27,7 +27,8 @@ fn open(describe: fn(&mut Description)) -> Option<(Device, Arc<Controls>)> {
 #[test]
 fn held_work_stays_pending_and_keeps_its_memory() -> Result<()> {
     let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
-    let (queue, x) = (device.queue(), device.zeros::<u32>(4)?);
+    let queue = device.queue();
+    let x = device.zeros::<u32>(4)?;
     controls.held.store(true, SeqCst);
     queue.fill(&x, 7)?;
     // A small write must not wait for that.
@@ -64,7 +65,9 @@ fn work_that_outlasts_the_last_handle_keeps_its_memory_and_then_frees_it() -> Re
 #[test]
 fn work_in_flight_is_bounded() -> Result<()> {
     let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
-    let (queue, x, (sender, flushed)) = (device.queue(), device.zeros::<u32>(1)?, mpsc::channel());
+    let queue = device.queue();
+    let x = device.zeros::<u32>(1)?;
+    let (sender, flushed) = mpsc::channel();
     controls.held.store(true, SeqCst);
     let issuer = thread::spawn(move || {
         (0..500).try_for_each(|round| {
@@ -82,9 +85,11 @@ fn work_in_flight_is_bounded() -> Result<()> {
 #[test]
 fn a_queue_that_is_blocked_holds_up_no_other() -> Result<()> {
     let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
-    let (kernel, blocked, free) =
-        (affine(&device)?, device.create_queue()?, device.create_queue()?);
-    let (x, y) = (device.zeros::<u32>(4)?, device.zeros::<u32>(4)?);
+    let kernel = affine(&device)?;
+    let blocked = device.create_queue()?;
+    let free = device.create_queue()?;
+    let x = device.zeros::<u32>(4)?;
+    let y = device.zeros::<u32>(4)?;
     let add = |queue: &hal_core::Queue, buffer| {
         queue.launch(&kernel, Grid::groups(1), (buffer, [1u32, 1])).and_then(|()| queue.flush())
     };
@@ -113,7 +118,8 @@ fn a_queue_that_is_blocked_holds_up_no_other() -> Result<()> {
 fn a_staged_transfer_starts_its_parts_as_it_goes() -> Result<()> {
     let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
     let data: Vec<u32> = (0..6 << 20).collect();
-    let (queue, buffer) = (device.queue(), device.zeros(data.len())?);
+    let queue = device.queue();
+    let buffer = device.zeros(data.len())?;
     queue.write(&buffer, &data)?;
     assert_eq!(controls.signals.swap(0, SeqCst), 5, "all but the last 4 MiB are under way");
     assert!(queue.read(&buffer)? == data);
@@ -127,8 +133,11 @@ fn a_staged_transfer_starts_its_parts_as_it_goes() -> Result<()> {
 #[test]
 fn only_hazards_are_ordered() -> Result<()> {
     let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
-    let (queue, other, kernel) = (device.queue(), device.create_queue()?, affine(&device)?);
-    let (arena, copies) = (device.upload(&[1u32; 256])?, device.upload(&[0u32; 256])?);
+    let queue = device.queue();
+    let other = device.create_queue()?;
+    let kernel = affine(&device)?;
+    let arena = device.upload(&[1u32; 256])?;
+    let copies = device.upload(&[0u32; 256])?;
     let part = |index: usize| arena.slice(64 * index..64 * index + 64);
     let mut seen = [0; 2];
     let mut asked = || {
@@ -158,7 +167,8 @@ fn only_hazards_are_ordered() -> Result<()> {
 #[test]
 fn losing_the_device_wakes_its_waiters() -> Result<()> {
     let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
-    let (queue, x) = (device.queue(), device.zeros::<u32>(1)?);
+    let queue = device.queue();
+    let x = device.zeros::<u32>(1)?;
     queue.fill(&x, 1)?;
     let event = queue.event()?;
     // The future's own poll is the next call, and the watcher's wait the one after.
@@ -178,13 +188,12 @@ fn losing_the_device_wakes_its_waiters() -> Result<()> {
 fn advertised_counts_are_enforced() -> Result<()> {
     let Some((device, _)) = open(|description| {
         let limits = &mut description.info.limits;
-        (limits.max_contexts, limits.max_buffers_per_context, limits.max_programs_per_context) =
-            (1, 1, 1);
-        (
-            limits.max_queues_per_context,
-            limits.max_events_per_context,
-            limits.max_bindings_per_submission,
-        ) = (2, 1, 2);
+        limits.max_contexts = 1;
+        limits.max_buffers_per_context = 1;
+        limits.max_programs_per_context = 1;
+        limits.max_queues_per_context = 2;
+        limits.max_events_per_context = 1;
+        limits.max_bindings_per_submission = 2;
         description.info.capabilities = Capabilities::DEVICE_LOCAL_MEMORY;
     }) else {
         return Ok(());
@@ -252,7 +261,8 @@ fn a_waker_may_drop_the_last_handle() -> Result<()> {
     let Some((device, controls)) = open(|_| {}) else { return Ok(()) };
     controls.held.store(true, SeqCst);
     device.queue().fill(&device.zeros::<u32>(1)?, 1)?;
-    let (mut future, (sender, woken)) = (device.queue().event()?.into_future(), mpsc::channel());
+    let mut future = device.queue().event()?.into_future();
+    let (sender, woken) = mpsc::channel();
     let task = Arc::new(Task(Default::default(), sender));
     assert!(
         std::pin::Pin::new(&mut future)

@@ -28,12 +28,14 @@ const ANSWER: [u32; 4] = [100, 100, 122, 144];
 
 /// It uses most of the API, on two queues.
 fn program(device: &Device, module: &hal_wgsl::Module) -> Result<Vec<u32>> {
-    let (queue, other) = (device.queue(), device.create_queue()?);
+    let queue = device.queue();
+    let other = device.create_queue()?;
     let kernel = module.program(device).kernel("main")?;
     let image =
         device.upload_image(ImageDesc::new_2d(ImageFormat::R_U32, 4, 1), &[10u32, 12, 14, 16])?;
     let texture = image.texture(TextureDesc::new())?;
-    let (x, y) = (device.upload(&[1u32, 2, 3, 4])?, device.zeros_in::<u32>(MemoryDomain::Host, 4)?);
+    let x = device.upload(&[1u32, 2, 3, 4])?;
+    let y = device.zeros_in::<u32>(MemoryDomain::Host, 4)?;
     let recording = device
         .record(|commands| commands.launch(&kernel, Grid::threads(4), (&texture, 2u32, &x)))?;
     queue.replay(&recording)?;

@@ -45,7 +45,8 @@ fn held() -> [isize; 2] {
 /// Does `work` at least `rounds` times, in quarters. A leak grows in every quarter, whereas lists and caches
 /// grow now and then until they are large enough. So some quarter must add next to nothing.
 fn stays_flat(device: &Device, what: &str, rounds: usize, mut work: impl FnMut(u32) -> Result<()>) {
-    let (quarter, mut growths) = (rounds as isize / 4, Vec::with_capacity(20));
+    let quarter = rounds as isize / 4;
+    let mut growths = Vec::with_capacity(20);
     let is_flat = |&[heap, resident]: &[isize; 2]| {
         heap < 4 * quarter && resident < 512 * quarter + (64 << 10)
     };
@@ -60,8 +61,11 @@ fn stays_flat(device: &Device, what: &str, rounds: usize, mut work: impl FnMut(u
 }
 
 fn launches_with_no_wait(device: &Device) -> Result<()> {
-    let (queue, kernel, x) = (device.queue(), hal_tests::affine(device)?, device.zeros::<u32>(1)?);
-    let (launches, mut peaks) = (quick_or_long(4000, 1_000_000), Vec::new());
+    let queue = device.queue();
+    let kernel = hal_tests::affine(device)?;
+    let x = device.zeros::<u32>(1)?;
+    let launches = quick_or_long(4000, 1_000_000);
+    let mut peaks = Vec::new();
     let first = held();
     for launch in 0..launches {
         queue.launch(&kernel, Grid::groups(1), (&x, [1u32, 1]))?;
@@ -86,8 +90,11 @@ fn launches_with_no_wait(device: &Device) -> Result<()> {
 }
 
 fn create_and_drop_each_object(device: &Device) -> Result<()> {
-    let (queue, kernel, x) = (device.queue(), hal_tests::affine(device)?, device.zeros::<u32>(1)?);
-    let (many, slow) = (quick_or_long(600, 10_000), quick_or_long(12, 10_000));
+    let queue = device.queue();
+    let kernel = hal_tests::affine(device)?;
+    let x = device.zeros::<u32>(1)?;
+    let many = quick_or_long(600, 10_000);
+    let slow = quick_or_long(12, 10_000);
     stays_flat(device, "buffers", many, |round| {
         queue.fill(&device.zeros(1 + round as usize % 500)?, round)
     });

@@ -15,7 +15,7 @@ use hal_core::{
     Backends, Buffer, Commands, Device, ErrorKind, Grid, Kernel, MemoryDomain, Queue, Recording,
     Result,
 };
-use hal_test_support::{seeds, within};
+use hal_test_support::{Tally, seeds, within};
 use hal_tests::wrapper::Wrapper;
 
 const THREADS: u64 = 8;
@@ -93,7 +93,8 @@ impl Command {
 
     fn apply(&self, held: &mut Held<'_>) {
         let views = self.views();
-        let (first, last) = (held.words(views[0]).to_vec(), held.words(views[views.len() - 1]));
+        let first = held.words(views[0]).to_vec();
+        let last = held.words(views[views.len() - 1]);
         match self {
             Self::Fill(_, word) => last.fill(*word),
             Self::Write(_, words) => last.copy_from_slice(words),
@@ -117,17 +118,18 @@ struct World {
     queues: [Mutex<Queue>; 3],
     buffers: [Mutex<Arc<Modelled>>; 10],
     recordings: [Mutex<Option<Recorded>>; 3],
+    /// A command on an empty view never reaches the backend, so the others are counted.
+    nonempty_commands: Mutex<Tally>,
 }
 
 fn allocate(device: &Device, random: &mut Rng) -> Result<Arc<Modelled>> {
     let domain = if random.bool() { MemoryDomain::Host } else { MemoryDomain::Device };
     let mut words = vec![0; random.usize(..5 * ALIGNED)];
-    let buffer = match random.bool() {
-        true => device.zeros_in(domain, words.len())?,
-        false => {
-            words.fill_with(|| random.u32(..));
-            device.upload_in(domain, &words)?
-        }
+    let buffer = if random.bool() {
+        device.zeros_in(domain, words.len())?
+    } else {
+        words.fill_with(|| random.u32(..));
+        device.upload_in(domain, &words)?
     };
     Ok(Arc::new(Modelled { buffer, words: Mutex::new(words) }))
 }
@@ -150,7 +152,8 @@ impl World {
         match random.u8(..6) {
             0 => Command::Fill(to, random.u32(..)),
             1 | 2 if !Arc::ptr_eq(&from.0, &to.0) => {
-                (from.1.end, to.1.end) = (from.1.start + length, to.1.start + length);
+                from.1.end = from.1.start + length;
+                to.1.end = to.1.start + length;
                 Command::Copy(from, to)
             }
             3.. => {
@@ -168,7 +171,8 @@ impl World {
         if view.0.buffer.domain() == MemoryDomain::Device || view.1.is_empty() {
             return Ok(());
         }
-        let (mut held, buffer) = (Held::new([&view]), view.buffer());
+        let mut held = Held::new([&view]);
+        let buffer = view.buffer();
         assert_eq!(*buffer.map()?, *held.words(&view));
         let mut mapped = buffer.map_mut()?;
         assert_eq!(queue.fill(&buffer, 1).map_err(|error| error.kind()), Err(ErrorKind::Busy));
@@ -205,8 +209,8 @@ impl World {
             9 | 10 => {
                 let view = self.view(random, 1);
                 let mut held = Held::new([&view]);
-                let (read, expected) =
-                    (queue.read_async(&view.buffer())?, held.words(&view).to_vec());
+                let read = queue.read_async(&view.buffer())?;
+                let expected = held.words(&view).to_vec();
                 drop(held);
                 assert_eq!(read.wait()?, expected);
             }
@@ -214,6 +218,8 @@ impl World {
             12 => drop(queue.event()?.wait_timeout(Duration::from_micros(50))?),
             _ => {
                 let command = self.command(random);
+                let is_nonempty = command.views().into_iter().all(|view| !view.1.is_empty());
+                self.nonempty_commands.lock().unwrap().record(is_nonempty);
                 let mut held = Held::new(command.views());
                 command.issue(&queue, &self.kernel)?;
                 command.apply(&mut held);
@@ -231,10 +237,12 @@ fn check(device: &Device, kernel: &Kernel, seed: u64) -> Result<()> {
         queues: [device.queue(), device.create_queue()?, device.create_queue()?].map(Mutex::new),
         buffers: [(); 10].map(|()| Mutex::new(allocate(device, &mut random).unwrap())),
         recordings: Default::default(),
+        nonempty_commands: Mutex::default(),
     };
     thread::scope(|scope| {
         for mut random in (0..THREADS).map(|_| random.fork()) {
-            let (world, name) = (&world, format!("seed {seed} on {}", device.id()));
+            let world = &world;
+            let name = format!("seed {seed} on {}", device.id());
             let run = move || (0..STEPS).try_for_each(|_| world.step(&mut random)).unwrap();
             thread::Builder::new().name(name).spawn_scoped(scope, run).unwrap();
         }
@@ -246,6 +254,7 @@ fn check(device: &Device, kernel: &Kernel, seed: u64) -> Result<()> {
             "seed {seed}"
         );
     }
+    world.nonempty_commands.lock().unwrap().assert_at_least_percent(1.0);
     drop(world);
     device.wait()?;
     assert_eq!(device.resource_usage().buffers, 0, "seed {seed} on {}", device.id());
@@ -257,8 +266,8 @@ fn random_programs_on_eight_threads_match_their_model() {
     let mean = Backends::new().with(Wrapper::new(hal_ptx_sim::Sim)).open("wrapper").unwrap();
     for device in hal_tests::devices().into_iter().chain([mean]) {
         let kernel = hal_wgsl::compile(&device, SOURCE).and_then(|it| it.kernel("main")).unwrap();
-        seeds(0..12).for_each(|seed| {
-            within(Duration::from_secs(600), || check(&device, &kernel, seed).unwrap())
-        });
+        for seed in seeds(0..12) {
+            within(Duration::from_secs(600), || check(&device, &kernel, seed).unwrap());
+        }
     }
 }

@@ -10,8 +10,10 @@ fn copy_between_kernels(
     device: &Device,
     copy: impl FnOnce(&Queue, &[(&Buffer<u8>, AccessMode)]) -> Result<()>,
 ) -> Result<()> {
-    let (queue, kernel) = (device.queue(), hal_tests::affine(device)?);
-    let (source, target) = (device.upload(&[1u32, 2, 3])?, device.zeros::<u32>(4)?);
+    let queue = device.queue();
+    let kernel = hal_tests::affine(device)?;
+    let source = device.upload(&[1u32, 2, 3])?;
+    let target = device.zeros::<u32>(4)?;
     queue.launch(&kernel, Grid::threads(3), (&source, [10u32, 0]))?;
     copy(
         &device.create_queue()?,
@@ -82,7 +84,8 @@ fn cudarc_enqueues_on_our_stream() -> Result<()> {
     // SAFETY: the handles are alive, and the copy is of the declared ranges.
     copy_between_kernels(&device, |queue, buffers| unsafe {
         hal_cuda::raw::with_queue(queue, buffers, |raw| {
-            let ([from, to], stream) = ([raw.buffers[0], raw.buffers[1]], raw.stream.cast());
+            let [from, to] = [raw.buffers[0], raw.buffers[1]];
+            let stream = raw.stream.cast();
             let copy = cudarc::driver::sys::cuMemcpyAsync;
             copy(to.address, from.address, to.bytes as usize, stream).result().unwrap();
         })

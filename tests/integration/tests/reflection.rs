@@ -3,7 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 use hal_core::{Code, Device, ErrorKind, Format, Grid, KernelOptions, NativeKernel, Result};
-use hal_test_support::{succeed, tool};
+use hal_test_support::{Tally, succeed, tool};
 
 fn compile(glsl: &str, environment: &str) -> Option<Vec<u8>> {
     compile_with(glsl, environment, &[])
@@ -117,10 +117,13 @@ fn damage_is_an_error_and_never_a_panic() {
         return;
     };
     let options = KernelOptions::new().set("no such constant", 1);
+    let mut reflected = Tally::default();
     for seed in hal_test_support::seeds(0..6000) {
         let damaged = hal_test_support::damage(&spirv, &mut fastrand::Rng::with_seed(seed));
-        assert!(kernel(&device, &damaged, &options).is_err());
+        let refusal = kernel(&device, &damaged, &options).unwrap_err();
+        reflected.record(refusal.to_string().contains("`no such constant`"));
     }
+    reflected.assert_at_least_percent(1.0);
 }
 
 /// lavapipe would mis-run these without help. The optimizer gives them `OpPhi`, which our own code lacks.
@@ -142,7 +145,8 @@ fn deep_branches_and_long_loops_are_never_silently_wrong() -> Result<()> {
          }}"
     );
     let expected = |thread: u32| {
-        let (mut a, mut b) = (0, 1);
+        let mut a = 0;
+        let mut b = 1;
         for trip in (0..thread).filter(|trip| trip % 4 != 0) {
             a += u32::from(trip % 4 == 1);
             b += a;

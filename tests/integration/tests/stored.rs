@@ -30,7 +30,8 @@ fn a_bundle_of_version_one_runs() -> Result<()> {
 #[test]
 fn what_version_one_got_wrong_is_mended() -> Result<()> {
     for device in hal_tests::devices() {
-        let (program, queue) = (program(MENDED_1, &device)?, device.queue());
+        let program = program(MENDED_1, &device)?;
+        let queue = device.queue();
         let run = |name: &str, length: usize| {
             let out = device.zeros::<u32>(length)?;
             queue.launch(&program.kernel(name)?, Grid::groups(1), &out)?;
@@ -42,7 +43,8 @@ fn what_version_one_got_wrong_is_mended() -> Result<()> {
             assert_eq!(run("ballot", 1)?, [0x5555_5555], "{}", device.id());
         }
         if device.features().contains(Features::F64) {
-            let (tables, out) = (program.kernel("tables")?, device.zeros::<u32>(4)?);
+            let tables = program.kernel("tables")?;
+            let out = device.zeros::<u32>(4)?;
             let packed = device.upload(&[[2.0f32; 3]; 4])?;
             let refusal = queue.launch(&tables, Grid::groups(1), (&out, &packed));
             assert_eq!(refusal.map_err(|error| error.kind()), Err(ErrorKind::Incompatible));

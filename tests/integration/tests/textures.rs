@@ -12,8 +12,10 @@ fn the_table_of_fields_by_backend_is_current() {
         ("OpenCL", hal_opencl::NATIVE_SAMPLING),
         ("`sim`", hal_ptx_sim::NATIVE_SAMPLING),
     ];
-    let (format, plain) = (ImageFormat::RGBA_U8, TextureDesc::new().normalized_floats());
-    let (picture, volume) = (ImageDesc::new_2d(format, 8, 8), ImageDesc::new_3d(format, 8, 8, 8));
+    let format = ImageFormat::RGBA_U8;
+    let plain = TextureDesc::new().normalized_floats();
+    let picture = ImageDesc::new_2d(format, 8, 8);
+    let volume = ImageDesc::new_3d(format, 8, 8, 8);
     let levels = picture.mipmapped();
     let requests = [
         ("`address_mode`, one for all axes", picture, plain.address(Mirror)),

@@ -66,7 +66,8 @@ fn two_devices_are_used_in_turn_and_across_threads() -> Result<()> {
 fn peers_copy_in_both_directions_at_once() -> Result<()> {
     for [first, second] in pairs() {
         let there_and_back = |home: &Device, away: &Device, domain| -> Result<()> {
-            let (x, y) = (home.upload(&[0u32; 1000])?, away.zeros_in::<u32>(domain, 1000)?);
+            let x = home.upload(&[0u32; 1000])?;
+            let y = away.zeros_in::<u32>(domain, 1000)?;
             let steps =
                 [(home, &x, &y), (away, &y, &x)].map(|it| (affine(it.0).unwrap(), it.1, it.2));
             for (kernel, here, there) in steps.iter().cycle().take(40) {
@@ -162,8 +163,8 @@ fn values_for_uniforms_survive_many_launches_in_flight() -> Result<()> {
         @group(0) @binding(1) var<storage, read_write> total: u32;
         @compute @workgroup_size(1) fn main() { total = total * 3 + values[255].w; }";
     for device in ["cuda", "hip"].into_iter().filter_map(device) {
-        let (kernel, total) =
-            (hal_wgsl::compile(&device, source)?.kernel("main")?, device.zeros::<u32>(1)?);
+        let kernel = hal_wgsl::compile(&device, source)?.kernel("main")?;
+        let total = device.zeros::<u32>(1)?;
         let queue = device.queue();
         (0..LAUNCHES)
             .try_for_each(|at| queue.launch(&kernel, Grid::groups(1), ([at / 2; 1024], &total)))?;

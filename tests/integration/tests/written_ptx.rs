@@ -20,7 +20,8 @@ use hal_tests::wrapper::Wrapper;
 fn every_output_is_accepted() {
     let mut wrapper = Wrapper::new(hal_ptx_sim::Sim);
     wrapper.describe = |it| it.info.capabilities.remove(Capabilities::EVENT_CANCELLATION);
-    let (controls, backends) = (wrapper.controls.clone(), Backends::new().with(wrapper));
+    let controls = wrapper.controls.clone();
+    let backends = Backends::new().with(wrapper);
     let report = Suite::new().run(&backends.adapter("wrapper").unwrap());
     assert!(report.is_success(), "{report}");
 
@@ -39,7 +40,8 @@ fn every_output_is_accepted() {
     }
 
     let ptxas = found("ptxas", env::var_os("HAL_PTXAS").ok_or("`cargo xtask test` sets HAL_PTXAS"));
-    let (folder, outputs) = (tempfile::tempdir().unwrap(), controls.translations.lock().unwrap());
+    let folder = tempfile::tempdir().unwrap();
+    let outputs = controls.translations.lock().unwrap();
     assert!(outputs.len() > 150, "{}", outputs.len());
     for ptx in outputs.iter() {
         let result = PtxAnalyzer::new().analyze_with(ptx, &Default::default());

@@ -15,7 +15,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let vendors = Backends::new().with(hal_cuda::Cuda).with(hal_hip::Hip);
     let backends = vendors.with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl).with(hal_ptx_sim::Sim);
     let device = backends.open_best()?;
-    let (queue, keys) = (device.queue(), device.upload(&[3u32, 1, 2])?);
+    let queue = device.queue();
+    let keys = device.upload(&[3u32, 1, 2])?;
     queue.launch(
         &hal_wgsl::compile(&device, DOUBLE)?.kernel("double")?,
         Grid::threads(3),

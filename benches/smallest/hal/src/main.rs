@@ -9,7 +9,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut spirv = Vec::new();
     stdin().read_to_end(&mut spirv)?;
     let device = Backends::new().with(hal_vulkan::Vulkan).open("vulkan")?;
-    let (queue, word) = (device.queue(), device.zeros::<u32>(1)?);
+    let queue = device.queue();
+    let word = device.zeros::<u32>(1)?;
     // SAFETY: the benchmark gives it a valid kernel, which touches that word alone.
     unsafe {
         let kernel = device.load(&Code::new(Format::SpirV, spirv))?.kernel("main")?;

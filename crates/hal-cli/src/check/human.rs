@@ -14,9 +14,9 @@ use crate::output::print;
 
 /// A trimmed line, indented again so that the renderer counts the right column.
 fn excerpt(instruction: &str, highlight: &Range<usize>, column: usize) -> (String, Range<usize>) {
-    const WIDEST: usize = 1 << 16;
+    const MAX_INDENT: usize = 1 << 16;
     let indent =
-        column.saturating_sub(1 + instruction[..highlight.start].chars().count()).min(WIDEST);
+        column.saturating_sub(1 + instruction[..highlight.start].chars().count()).min(MAX_INDENT);
     (" ".repeat(indent) + instruction, indent + highlight.start..indent + highlight.end)
 }
 

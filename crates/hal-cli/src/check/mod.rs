@@ -15,6 +15,7 @@ use hal_ptx::{Category, KernelReport, PtxAnalyzer, PtxBugClass, PtxOptions, PtxV
 
 #[cfg(feature = "sim")]
 pub(crate) use self::human::render;
+use crate::extent::extent;
 use crate::failure::{Failure, Result};
 use crate::output::{note, print};
 
@@ -57,7 +58,7 @@ enum Format {
 }
 
 fn block(text: &str) -> Result<[u32; 3], String> {
-    let sizes = crate::run::extent(text)?;
+    let sizes = extent(text)?;
     match sizes.into_iter().fold(1, u64::saturating_mul) {
         1..=1024 => Ok(sizes.map(|size| size as u32)),
         _ => Err("a block has 1 to 1024 threads".to_owned()),
@@ -127,18 +128,19 @@ fn warn_of_lone_cr(path: &Path, text: &[u8]) {
 fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     // One byte more lets the analyzer name its limit.
-    let most = MAX_SOURCE_BYTES as u64 + 1;
-    let read = match path == Path::new("-") {
-        true => io::stdin().take(most).read_to_end(&mut bytes),
-        false => File::open(path).and_then(|file| match file.metadata()?.len() {
-            size if size >= most => {
+    let max_bytes = MAX_SOURCE_BYTES as u64 + 1;
+    let read = if path == Path::new("-") {
+        io::stdin().take(max_bytes).read_to_end(&mut bytes)
+    } else {
+        File::open(path).and_then(|file| match file.metadata()?.len() {
+            size if size >= max_bytes => {
                 Err(io::Error::other(format!("it is above the limit of {MAX_SOURCE_BYTES} bytes")))
             }
             size => {
                 bytes.reserve_exact(size as usize);
-                file.take(most).read_to_end(&mut bytes)
+                file.take(max_bytes).read_to_end(&mut bytes)
             }
-        }),
+        })
     };
     read.map(|_| bytes).map_err(|error| Failure::file(path, error))
 }
@@ -155,10 +157,12 @@ pub(crate) fn check(options: &Options) -> Result<()> {
     // Speed findings are notes, so asking for them alone asks for notes.
     let analyzer = PtxAnalyzer { strict: options.strict || options.only == Some(Category::Speed) };
     let mut settings = PtxOptions::new();
-    (settings.block, settings.only, settings.allowed) =
-        (options.block, options.only, options.allow.clone());
+    settings.block = options.block;
+    settings.only = options.only;
+    settings.allowed = options.allow.clone();
 
-    let (mut checked, mut unread) = (Vec::new(), 0);
+    let mut checked = Vec::new();
+    let mut unread = 0;
     for file in options.paths.iter().flat_map(|path| search::files(path)) {
         let outcome = file.and_then(|path| {
             let text = read(&path)?;

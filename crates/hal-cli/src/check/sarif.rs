@@ -42,7 +42,8 @@ fn result(path: &str, bug: &PtxBug) -> Value {
     let sources =
         sources.map(|source| (location(&source.file, source.line, 0), "compiled from here"));
     let related = others.chain(sources).enumerate().map(|(id, (mut location, text))| {
-        (location["id"], location["message"]) = (id.into(), message(text));
+        location["id"] = id.into();
+        location["message"] = message(text);
         location
     });
     json!({

@@ -156,8 +156,9 @@ fn to_little_endian(
 
 /// Reorders elements of `each` bytes whose first index runs fastest, so that the last does.
 fn to_c_order(data: &[u8], shape: &[u64], each: usize) -> Vec<u8> {
-    let (mut reordered, mut index, mut at) =
-        (Vec::with_capacity(data.len()), vec![0; shape.len()], 0);
+    let mut reordered = Vec::with_capacity(data.len());
+    let mut index = vec![0; shape.len()];
+    let mut at = 0;
     let strides = shape.iter().scan(each, |stride, &size| {
         Some(std::mem::replace(stride, stride.saturating_mul(size as usize)))
     });
@@ -179,7 +180,7 @@ fn to_c_order(data: &[u8], shape: &[u64], each: usize) -> Vec<u8> {
 
 #[cfg(test)]
 mod tests {
-    use hal_test_support::{damage, seeds};
+    use hal_test_support::{Tally, damage, seeds};
 
     use super::*;
 
@@ -201,11 +202,15 @@ mod tests {
             ),
         ];
         assert!(files.iter().all(|file| decode(file.clone()).is_ok()));
+        let mut tally = Tally::default();
         for seed in seeds(0..4000) {
             let file = damage(&files[seed as usize % 2], &mut fastrand::Rng::with_seed(seed));
-            if let Ok((array, bytes)) = decode(file) {
+            let decoded = decode(file);
+            tally.record(decoded.is_ok());
+            if let Ok((array, bytes)) = decoded {
                 assert_eq!(array.bytes(), bytes.len(), "seed {seed}");
             }
         }
+        tally.assert_at_least_percent(1.0);
     }
 }

@@ -88,7 +88,7 @@ pub(super) fn write(
 #[cfg(test)]
 mod tests {
     use hal_core::Scalar;
-    use hal_test_support::{damage, seeds};
+    use hal_test_support::{Tally, damage, seeds};
 
     use super::*;
 
@@ -98,10 +98,14 @@ mod tests {
         write("a", &Array::new(Scalar::U16, vec![3]).unwrap(), b"abcdef", None, &mut whole)
             .unwrap();
         assert_eq!(decode(&whole, None).unwrap().name, "a");
+        let mut tally = Tally::default();
         for seed in seeds(0..2000) {
-            if let Ok(member) = decode(&damage(&whole, &mut fastrand::Rng::with_seed(seed)), None) {
+            let decoded = decode(&damage(&whole, &mut fastrand::Rng::with_seed(seed)), None);
+            tally.record(decoded.is_ok());
+            if let Ok(member) = decoded {
                 assert_eq!(member.data, b"abcdef", "seed {seed}");
             }
         }
+        tally.assert_at_least_percent(1.0);
     }
 }

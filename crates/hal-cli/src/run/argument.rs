@@ -180,14 +180,15 @@ fn encode(scalar: Scalar, text: &str) -> Option<Vec<u8>> {
 mod tests {
     use std::io;
 
-    use hal_test_support::{damage, seeds};
+    use hal_test_support::{Tally, damage, seeds};
 
     use super::*;
 
     #[test]
     fn a_damaged_argument_is_taken_or_refused_with_a_reason() -> io::Result<()> {
         let folder = tempfile::tempdir()?;
-        let (input, output) = (folder.path().join("in.csv"), folder.path().join("out.npy"));
+        let input = folder.path().join("in.csv");
+        let output = folder.path().join("out.npy");
         std::fs::write(&input, "1,2\n3,4\n")?;
         // The paths stay whole, so that nothing outside the folder is named.
         let forms = [
@@ -202,17 +203,19 @@ mod tests {
                 "",
             ),
         ];
-        let mut taken = 0;
+
+        let mut tally = Tally::default();
         for seed in seeds(0..6000) {
             let (before, text, after) = forms[seed as usize % forms.len()];
             let text = damage(text.as_bytes(), &mut fastrand::Rng::with_seed(seed));
             let text = format!("{before}{}{after}", String::from_utf8_lossy(&text));
-            match parse(&text, &mut Inputs::default()) {
-                Ok(_) => taken += 1,
-                Err(failure) => assert!(failure.to_string().len() > 20, "seed {seed}: {failure}"),
+            let parsed = parse(&text, &mut Inputs::default());
+            tally.record(parsed.is_ok());
+            if let Err(failure) = parsed {
+                assert!(failure.to_string().len() > 20, "seed {seed}: {failure}");
             }
         }
-        assert!(taken > 0);
+        tally.assert_at_least_percent(1.0);
         Ok(())
     }
 }

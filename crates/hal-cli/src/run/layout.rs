@@ -12,7 +12,7 @@ pub(super) struct Layout {
 }
 
 /// Whether the rows are vectors of three that the kernel pads, or whole elements of such vectors.
-pub(super) fn needs_padding(numbers: &Numbers, param: &Param) -> bool {
+fn needs_padding(numbers: &Numbers, param: &Param) -> bool {
     let row = numbers.shape.last().copied().unwrap_or(1);
     let padded_bytes = (row / 3).saturating_mul(4 * numbers.scalar.bytes());
     // With one axis, a multiple of four may have its padding already.

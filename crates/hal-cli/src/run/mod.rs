@@ -25,6 +25,7 @@ use self::trace::Recorder;
 use crate::data::DecimalMark;
 use crate::destination::Destination;
 use crate::devices::backends;
+use crate::extent::extent;
 use crate::failure::{Failure, Result};
 use crate::file_format::check_extension;
 use crate::output::{note, print};
@@ -97,15 +98,6 @@ pub(crate) struct Options {
     /// The kernel's arguments; see below
     #[arg(value_name = "ARG")]
     arguments: Vec<String>,
-}
-
-pub(crate) fn extent(text: &str) -> Result<[u64; 3], String> {
-    let mut sizes = [1; 3];
-    for (axis, size) in text.split(',').enumerate() {
-        let place = sizes.get_mut(axis).ok_or("there are at most three dimensions")?;
-        *place = size.trim().parse().map_err(|_| format!("`{size}` is not a count"))?;
-    }
-    Ok(sizes)
 }
 
 impl Options {
@@ -197,11 +189,11 @@ fn execute<'a>(
 
 fn describe_times(mut times: Vec<Duration>) -> Option<String> {
     times.sort();
-    let least = times.first()?;
+    let minimum = times.first()?;
     let median = (times[(times.len() - 1) / 2] + times[times.len() / 2]) / 2;
-    let [least, median] = [least, &median].map(|time| time.as_secs_f64() * 1e3);
+    let [minimum, median] = [minimum, &median].map(|time| time.as_secs_f64() * 1e3);
     Some(format!(
-        "device time over {} runs: minimum {least:.3} ms, median {median:.3} ms",
+        "device time over {} runs: minimum {minimum:.3} ms, median {median:.3} ms",
         times.len()
     ))
 }

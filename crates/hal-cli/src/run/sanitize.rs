@@ -45,6 +45,8 @@ pub(super) fn explain(error: BackendError, device: &Device, source: &Source) -> 
         }
     }
     let path = source.file.display().to_string();
-    bugs.iter().for_each(|bug| note(format_args!("{}\n", render(&stderr(), &path, bug))));
+    for bug in &bugs {
+        note(format_args!("{}\n", render(&stderr(), &path, bug)));
+    }
     Failure::fault(format_args!("the kernel has {}", counted(bugs.len(), "fault")))
 }

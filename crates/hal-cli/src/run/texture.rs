@@ -178,8 +178,8 @@ impl TextureFile {
 
     /// Three channels, with a fourth that reads as one.
     fn made_opaque(&self, read_mode: ReadMode) -> Vec<u8> {
-        let (each, is_fraction) =
-            (self.scalar.bytes() as usize, read_mode == ReadMode::NormalizedFloat);
+        let each = self.scalar.bytes() as usize;
+        let is_fraction = read_mode == ReadMode::NormalizedFloat;
         let one: u32 = match self.scalar {
             Scalar::F16 => half::f16::ONE.to_bits().into(),
             Scalar::F32 => 1f32.to_bits(),

@@ -112,7 +112,8 @@ fn sarif_keeps_names_as_text() {
         &check(&folder, &["--format", "sarif", "a #1.ptx", "ptx"], Stdio::null()).1,
     )
     .unwrap();
-    let (run, results) = (&report["runs"][0], &report["runs"][0]["results"]);
+    let run = &report["runs"][0];
+    let results = &report["runs"][0]["results"];
     assert_eq!(report["version"], "2.1.0");
     assert_eq!(
         results[0]["locations"][0]["physicalLocation"],

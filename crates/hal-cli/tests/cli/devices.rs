@@ -41,7 +41,8 @@ fn opencl_details_agree_with_clinfo() {
         .iter()
         .find(|device| device["id"] == "opencl:0")
         .unwrap();
-    let (details, raw) = (&device["details"], succeed(clinfo.arg("--raw")));
+    let details = &device["details"];
+    let raw = succeed(clinfo.arg("--raw"));
     // The first device's lines come first.
     let lines = raw
         .lines()

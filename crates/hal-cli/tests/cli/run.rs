@@ -199,7 +199,8 @@ fn a_vulkan_pipeline_is_cached_and_rebuilt_when_damaged() {
     };
     let entry = &entries_after(1)[0];
     let identity = || std::os::unix::fs::MetadataExt::ino(&entry.metadata().unwrap());
-    let (first, bytes) = (identity(), entry.metadata().unwrap().len());
+    let first = identity();
+    let bytes = entry.metadata().unwrap().len();
     assert_eq!((entries_after(1).len(), identity()), (1, first));
     std::fs::write(entry, "damaged").unwrap();
     assert_eq!((entries_after(1).len(), entry.metadata().unwrap().len()), (1, bytes));

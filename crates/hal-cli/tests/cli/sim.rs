@@ -61,9 +61,10 @@ fn a_bad_address_is_an_error_without_the_sanitizer_too() {
 
 #[test]
 fn printf_writes_to_standard_output() {
-    let (folder, bytes) = (Folder::new(), |text: &str| {
+    let folder = Folder::new();
+    let bytes = |text: &str| {
         format!("{:?}", format!("{text}\0").as_bytes()).replace('[', "{").replace(']', "}")
-    });
+    };
     let format = bytes("%d|%5.2f|%-4s|%llx|%c|%+*hd|%u%%|%g|%s|%y\n");
     folder.write(
         "say.ptx",

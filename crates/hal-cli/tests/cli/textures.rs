@@ -62,7 +62,8 @@ fn every_way_of_saving_gives_the_same_picture() {
     use BitDepth::*;
     use ColorType::*;
 
-    let (folder, wide) = (folder(), GREYS.map(|byte| [byte; 2]).concat());
+    let folder = folder();
+    let wide = GREYS.map(|byte| [byte; 2]).concat();
     let palette = |it: &mut png::Encoder<'_, &mut Vec<u8>>| {
         it.set_palette(&[85, 85, 85, 0, 0, 0, 255, 255, 255][..])
     };

@@ -77,7 +77,8 @@ fn a_kernel_may_take_none(cx: &Context) -> Checked {
 }
 
 fn a_list_serves_as_a_tuple(cx: &Context) -> Checked {
-    let (numbers, by) = (cx.counting(2)?, [5u32, 1]);
+    let numbers = cx.counting(2)?;
+    let by = [5u32, 1];
     let list = [Arg::buffer(&numbers), Arg::value(&by)];
     cx.queue.launch(cx.affine_kernel()?, ONE(), &list[..])?;
     cx.expect(&numbers, &[6, 11])
@@ -94,7 +95,8 @@ fn many_buffers_and_uniforms(cx: &Context) -> Checked {
         "{declarations} @group(1) @binding(0) var<storage, read_write> out: array<u32>;
          @compute @workgroup_size(1) fn main() {{ {stores} }}"
     ))?;
-    let (numbers, out): (Vec<u32>, _) = ((1..=15).collect(), cx.zeros(15)?);
+    let numbers: Vec<u32> = (1..=15).collect();
+    let out = cx.zeros(15)?;
     let buffers: Vec<_> =
         numbers[..3].iter().map(|&number| cx.device.upload(&[number])).collect::<Result<_, _>>()?;
     let args: Vec<_> = buffers
@@ -114,7 +116,9 @@ const STORE_UNIFORM: &str = "
     @compute @workgroup_size(1) fn main() { out[entry.index] = entry.value; }";
 
 fn a_uniform_takes_a_value_or_a_buffer(cx: &Context) -> Checked {
-    let (kernel, out, start) = (cx.kernel(STORE_UNIFORM)?, cx.zeros(3)?, cx.aligned_words());
+    let kernel = cx.kernel(STORE_UNIFORM)?;
+    let out = cx.zeros(3)?;
+    let start = cx.aligned_words();
     // This is larger than a uniform may be, which is fine while its type is not.
     let entries = cx.zeros(start + (1 << 16))?;
     cx.queue.write(&entries.slice(start..start + 2)?, &[1, 20])?;
@@ -126,22 +130,26 @@ fn a_uniform_takes_a_value_or_a_buffer(cx: &Context) -> Checked {
 
 fn each_launch_keeps_its_own_values(cx: &Context) -> Checked {
     let count = cx.size(5000, 200) as u32;
-    let (kernel, out) = (cx.kernel(STORE_UNIFORM)?, cx.zeros(count as usize)?);
+    let kernel = cx.kernel(STORE_UNIFORM)?;
+    let out = cx.zeros(count as usize)?;
     (0..count).try_for_each(|index| cx.queue.launch(&kernel, ONE(), ([index, 3 * index], &out)))?;
     cx.expect(&out, &(0..count).map(|index| 3 * index).collect::<Vec<_>>())
 }
 
 /// More combinations than a backend is likely to cache, twice over.
 fn many_different_bindings(cx: &Context) -> Checked {
-    let (side, step) = (cx.size(135, 8), cx.aligned_words());
-    let (numbers, totals) = (cx.counting((side * step) as u32)?, cx.zeros(side * step)?);
+    let side = cx.size(135, 8);
+    let step = cx.aligned_words();
+    let numbers = cx.counting((side * step) as u32)?;
+    let totals = cx.zeros(side * step)?;
     let kernel = cx.kernel(
         "@group(0) @binding(0) var<storage> number: u32;
          @group(0) @binding(1) var<storage, read_write> total: u32;
          @compute @workgroup_size(1) fn main() { total += number; }",
     )?;
     for index in 0..2 * side * side {
-        let (number, total) = (index / side % side * step, index % side * step);
+        let number = index / side % side * step;
+        let total = index % side * step;
         cx.queue.launch(
             &kernel,
             ONE(),
@@ -180,14 +188,17 @@ fn a_misaligned_view_is_refused(cx: &Context) -> Checked {
 }
 
 fn empty_buffers_bind(cx: &Context) -> Checked {
-    let (numbers, sum, empty) = (cx.counting(3)?, cx.zeros(3)?, cx.zeros(0)?);
+    let numbers = cx.counting(3)?;
+    let sum = cx.zeros(3)?;
+    let empty = cx.zeros(0)?;
     cx.add(&cx.queue, &empty, &numbers, &sum)?;
     cx.queue.launch(cx.add_kernel()?, ONE(), (&numbers, &empty, &sum.slice(1..1)?))?;
     cx.expect(&sum, &[1, 2, 3])
 }
 
 fn one_buffer_may_be_input_and_output(cx: &Context) -> Checked {
-    let (x, y) = (cx.counting(100)?, cx.counting(100)?);
+    let x = cx.counting(100)?;
+    let y = cx.counting(100)?;
     cx.add(&cx.queue, &x, &y, &x)?;
     cx.add(&cx.queue, &x, &x, &x)?;
     cx.expect(&x, &(1..=100).map(|number| 4 * number).collect::<Vec<_>>())
@@ -226,7 +237,8 @@ fn an_overwritten_uniform_keeps_its_first_value(cx: &Context) -> Checked {
              for (var k = 0u; k < arrayLength(&all); k++) { all[k] += first[(k + 3) % 4] + 10 * again; }
          }",
     )?;
-    let (all, counts) = (cx.counting(4)?, cx.counting(3)?);
+    let all = cx.counting(4)?;
+    let counts = cx.counting(3)?;
     let step = |old: [u32; 4]| [0, 1, 2, 3].map(|k| old[k] + old[(k + 3) % 4] + 10 * old[0]);
     let recording =
         cx.device.record(|commands| commands.launch(&kernel, ONE(), (&all, &all, &all)))?;
@@ -267,7 +279,8 @@ fn another_stride_is_refused_unless_cast(cx: &Context) -> Checked {
 }
 
 fn a_wrong_count_is_refused(cx: &Context) -> Checked {
-    let (kernel, x) = (cx.add_kernel()?, cx.zeros(1)?);
+    let kernel = cx.add_kernel()?;
+    let x = cx.zeros(1)?;
     refused(cx.queue.launch(kernel, ONE(), ()), InvalidArgument, "takes 3 arguments, not 0")?;
     refused(
         cx.queue.launch(kernel, ONE(), (&x, &x, &x, &x)),
@@ -278,7 +291,8 @@ fn a_wrong_count_is_refused(cx: &Context) -> Checked {
 }
 
 fn a_wrong_kind_is_refused(cx: &Context) -> Checked {
-    let (kernel, x) = (cx.affine_kernel()?, cx.zeros(2)?);
+    let kernel = cx.affine_kernel()?;
+    let x = cx.zeros(2)?;
     refused(cx.queue.launch(kernel, ONE(), (7u64, [1u32, 1])), Incompatible, "argument 0")?;
     refused(cx.queue.launch(kernel, ONE(), (&x, &x)), Incompatible, "argument 1")?;
     refused(
@@ -290,7 +304,8 @@ fn a_wrong_kind_is_refused(cx: &Context) -> Checked {
 }
 
 fn a_wrong_value_is_refused(cx: &Context) -> Checked {
-    let (kernel, x) = (cx.affine_kernel()?, cx.zeros(2)?);
+    let kernel = cx.affine_kernel()?;
+    let x = cx.zeros(2)?;
     refused(cx.queue.launch(kernel, ONE(), (&x, 1u32)), Incompatible, "4 bytes")?;
     refused(cx.queue.launch(kernel, ONE(), (&x, [1u32; 3])), Incompatible, "12 bytes")?;
     refused(cx.queue.launch(kernel, ONE(), (&x, [1f32; 2])), Incompatible, "f32")?;
@@ -299,7 +314,8 @@ fn a_wrong_value_is_refused(cx: &Context) -> Checked {
 }
 
 fn another_scalar_is_refused_unless_cast(cx: &Context) -> Checked {
-    let (kernel, floats) = (cx.affine_kernel()?, cx.device.zeros::<f32>(1)?);
+    let kernel = cx.affine_kernel()?;
+    let floats = cx.device.zeros::<f32>(1)?;
     refused(cx.queue.launch(kernel, ONE(), (&floats, [1u32, 1])), Incompatible, "buffer of f32")?;
     cx.queue.launch(kernel, ONE(), (&floats.cast::<u32>()?, [1u32, 1]))?;
     cx.queue.launch(kernel, ONE(), (&floats.as_bytes(), [1u32, 1]))?;
@@ -313,7 +329,8 @@ fn a_buffer_too_small_for_its_type_is_refused(cx: &Context) -> Checked {
          @group(0) @binding(1) var<storage, read_write> list: List;
          @compute @workgroup_size(1) fn main() { list.header.w = fixed[7] + arrayLength(&list.items); }",
     )?;
-    let (fixed, list) = (cx.counting(8)?, cx.zeros(4)?);
+    let fixed = cx.counting(8)?;
+    let list = cx.zeros(4)?;
     refused(
         cx.queue.launch(&kernel, ONE(), (&fixed.slice(..7)?, &list)),
         Incompatible,
@@ -344,7 +361,8 @@ fn a_buffer_above_the_binding_limit_is_refused(cx: &Context) -> Checked {
 
 fn usage_must_allow_the_access(cx: &Context) -> Checked {
     let only = |usage| cx.device.upload_in(BufferOptions::default().usage(usage), &[1u32]);
-    let (input, sum) = (only(BufferUsage::PROGRAM_INPUT)?, cx.zeros(1)?);
+    let input = only(BufferUsage::PROGRAM_INPUT)?;
+    let sum = cx.zeros(1)?;
     refused(
         cx.add(&cx.queue, &only(BufferUsage::TRANSFER_SOURCE)?, &input, &sum),
         PermissionDenied,
@@ -365,7 +383,8 @@ fn usage_must_allow_the_access(cx: &Context) -> Checked {
 }
 
 fn a_written_buffer_cannot_be_called_read_only(cx: &Context) -> Checked {
-    let (x, sum) = (cx.counting(1)?, cx.zeros(1)?);
+    let x = cx.counting(1)?;
+    let sum = cx.zeros(1)?;
     refused(
         cx.queue.launch(cx.add_kernel()?, ONE(), (&x, &x, Arg::read_only(&sum))),
         Incompatible,

@@ -44,7 +44,9 @@ fn program(cx: &Context, source: &str) -> Result<Program> {
 }
 
 fn every_kind_of_launch_runs(cx: &Context) -> Checked {
-    let (kernel, x, y) = (program(cx, SCALE)?.kernel("scale")?, cx.counting(3)?, cx.zeros(3)?);
+    let kernel = program(cx, SCALE)?.kernel("scale")?;
+    let x = cx.counting(3)?;
+    let y = cx.zeros(3)?;
     cx.queue.launch(&kernel, Grid::threads(99), (&x, &y))?;
     cx.queue.launch(&kernel, Grid::threads(3), (&y, &y))?;
     cx.queue.launch_indirect(&kernel, &x, Grid::groups(2), (&y, &y))?;
@@ -52,7 +54,8 @@ fn every_kind_of_launch_runs(cx: &Context) -> Checked {
 }
 
 fn launches_are_checked_as_usual(cx: &Context) -> Checked {
-    let (kernel, x) = (program(cx, SCALE)?.kernel("scale")?, cx.counting(3)?);
+    let kernel = program(cx, SCALE)?.kernel("scale")?;
+    let x = cx.counting(3)?;
     equal(kernel.signature(), hal_wgsl::compile(&cx.device, SCALE)?.kernel("scale")?.signature())?;
     refused(cx.queue.launch(&kernel, Grid::threads(1), &x), InvalidArgument, "takes 2 arguments")?;
     refused(
@@ -70,8 +73,9 @@ fn options_find_their_variant(cx: &Context) -> Checked {
         KernelOptions::new().set("FACTOR", 5),
         with("FACTOR", 6.0).fast_math(),
     ];
-    let (program, x, y) =
-        (load(cx, &bundler(SCALE)?.variants(variants).to_bytes()?)?, cx.counting(1)?, cx.zeros(1)?);
+    let program = load(cx, &bundler(SCALE)?.variants(variants).to_bytes()?)?;
+    let x = cx.counting(1)?;
+    let y = cx.zeros(1)?;
     for (options, factor) in [
         (with("FACTOR", 2.0), 2),
         (with("SHARE", 0.1), 2),
@@ -94,7 +98,8 @@ fn options_find_their_variant(cx: &Context) -> Checked {
 }
 
 fn features_and_limits_are_those_of_the_device(cx: &Context) -> Checked {
-    let (limits, features) = (cx.device.limits(), cx.device.features());
+    let limits = cx.device.limits();
+    let features = cx.device.features();
     let program = program(
         cx,
         &format!(
@@ -109,9 +114,10 @@ fn features_and_limits_are_those_of_the_device(cx: &Context) -> Checked {
         ),
     )?;
     for (name, feature) in [("f64s", Features::F64), ("subgroups", Features::SUBGROUPS)] {
-        match features.contains(feature) {
-            true => drop(program.kernel(name)?),
-            false => refused(program.kernel(name), Unsupported, "needs the feature")?,
+        if features.contains(feature) {
+            drop(program.kernel(name)?)
+        } else {
+            refused(program.kernel(name), Unsupported, "needs the feature")?
         }
     }
     refused(program.kernel("wide"), ResourceLimit, "max_block_")?;
@@ -127,10 +133,8 @@ fn textures_are_emulated_too(cx: &Context) -> Checked {
          @compute @workgroup_size(1) fn main() { textureStore(out, 0, textureSampleLevel(picture, how, vec2(2), 0)); }",
     )?;
     let picture = cx.device.upload_image(ImageDesc::new_2d(ImageFormat::R_F32, 1, 1), &[3.0f32])?;
-    let (kernel, out) = (
-        program.kernel("main")?,
-        cx.device.create_image(ImageDesc::new_1d(ImageFormat::R_F32, 1).storage())?,
-    );
+    let kernel = program.kernel("main")?;
+    let out = cx.device.create_image(ImageDesc::new_1d(ImageFormat::R_F32, 1).storage())?;
     for (how, expected) in
         [(TextureDesc::new(), 3.0f32), (TextureDesc::new().border([7.0; 4]), 7.0)]
     {

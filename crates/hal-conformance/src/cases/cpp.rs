@@ -40,7 +40,8 @@ fn launch(cx: &Context, kernel: &NativeKernel, grid: Grid, args: impl Args) -> R
 
 /// Runs on all of a buffer but its last word.
 fn expect_affine(cx: &Context, program: &NativeProgram, factor: u32) -> Checked {
-    let (numbers, results) = (cx.counting(1000)?, cx.zeros(1001)?);
+    let numbers = cx.counting(1000)?;
+    let results = cx.zeros(1001)?;
     launch(cx, &program.kernel("affine")?, Grid::threads(1000), (&numbers, &results, 1u32))?;
     cx.expect(
         &results,
@@ -55,26 +56,34 @@ fn macros_arrive_and_exactly_the_asked_threads_run(cx: &Context) -> Checked {
 }
 
 fn all_shared_memory_can_be_dynamic(cx: &Context) -> Checked {
-    let (reverse, numbers) = (load(cx, SOURCE, 2)?.kernel("reverse")?, cx.counting(3)?);
-    let (grid, most) = (Grid::groups(1).block(3), cx.device.limits().max_shared_bytes);
+    let reverse = load(cx, SOURCE, 2)?.kernel("reverse")?;
+    let numbers = cx.counting(3)?;
+    let grid = Grid::groups(1).block(3);
+    let max_bytes = cx.device.limits().max_shared_bytes;
     let run = |bytes| launch(cx, &reverse, grid.shared_bytes(bytes), (&numbers, bytes as u32 / 4));
-    [12, most, 1024].into_iter().try_for_each(run)?;
-    refused(run(most + 1), ResourceLimit, "max_shared_bytes")?;
+    [12, max_bytes, 1024].into_iter().try_for_each(run)?;
+    refused(run(max_bytes + 1), ResourceLimit, "max_shared_bytes")?;
     cx.expect(&numbers, &[3, 2, 1])
 }
 
 fn values_arrive_in_a_kernel_that_is_found_by_its_source_name(cx: &Context) -> Checked {
-    let (program, out, far) = (load(cx, SOURCE, 2)?, cx.zeros(5)?, cx.device.upload(&[77u32])?);
+    let program = load(cx, SOURCE, 2)?;
+    let out = cx.zeros(5)?;
+    let far = cx.device.upload(&[77u32])?;
     equal(program.symbol("mangled::value"), None)?;
-    let (pair, reached) = ([far.device_address()?, 9], Arg::reached(&far, AccessMode::Read));
+    let pair = [far.device_address()?, 9];
+    let reached = Arg::reached(&far, AccessMode::Read);
     let args = (&out, 200u8, pair, 5.5f64, &cx.zeros(0)?, reached);
     launch(cx, &program.kernel("mangled::values")?, Grid::threads(1), args)?;
     cx.expect(&out, &[200, 9, 77, 5, 1])
 }
 
 fn wrong_arguments_and_blocks_are_refused(cx: &Context) -> Checked {
-    let (program, buffer, grid) = (load(cx, SOURCE, 2)?, cx.zeros(4)?, Grid::threads(1));
-    let (affine, reverse) = (program.kernel("affine")?, program.kernel("reverse")?);
+    let program = load(cx, SOURCE, 2)?;
+    let buffer = cx.zeros(4)?;
+    let grid = Grid::threads(1);
+    let affine = program.kernel("affine")?;
+    let reverse = program.kernel("reverse")?;
     refused(launch(cx, &affine, grid, (&buffer, &buffer)), InvalidArgument, "3 arguments")?;
     refused(launch(cx, &affine, grid, (&buffer, &buffer, 1u64)), Incompatible, "argument 2")?;
     refused(launch(cx, &affine, grid, (&buffer, 1u32, 1u32)), Incompatible, "argument 1")?;

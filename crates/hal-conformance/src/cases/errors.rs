@@ -25,8 +25,8 @@ cases! {
 }
 
 fn an_oversized_allocation_names_its_limit(cx: &Context) -> Checked {
-    let most = cx.device.info().limits.max_buffer_bytes;
-    let error = cx.device.zeros::<u8>(most as usize + 1).err();
+    let max_bytes = cx.device.info().limits.max_buffer_bytes;
+    let error = cx.device.zeros::<u8>(max_bytes as usize + 1).err();
     let detail = error
         .as_ref()
         .map(|error| (error.kind(), error.detail().backend, error.detail().operation));
@@ -34,7 +34,7 @@ fn an_oversized_allocation_names_its_limit(cx: &Context) -> Checked {
     let limit = error
         .and_then(|error| error.detail().limit.clone())
         .map(|limit| (limit.name, limit.requested, limit.allowed));
-    equal(limit, Some(("max_buffer_bytes", most + 1, most)))?;
+    equal(limit, Some(("max_buffer_bytes", max_bytes + 1, max_bytes)))?;
     cx.still_works()
 }
 
@@ -44,7 +44,8 @@ fn a_length_that_overflows_is_refused(cx: &Context) -> Checked {
 }
 
 fn buffers_of_another_device_are_refused(cx: &Context) -> Checked {
-    let (ours, theirs) = (cx.counting(1)?, cx.reopened()?.counting(1)?);
+    let ours = cx.counting(1)?;
+    let theirs = cx.reopened()?.counting(1)?;
     let cause = "belongs to another device";
     refused(cx.add(&cx.queue, &ours, &theirs, &ours), InvalidArgument, cause)?;
     refused(cx.add(&cx.queue, &ours, &theirs.slice(..0)?, &ours), InvalidArgument, cause)?;
@@ -162,10 +163,7 @@ fn features_work_only_if_advertised(cx: &Context) -> Checked {
         let kernel = cx.kernel(&format!(
             "{directive} @group(0) @binding(0) var<storage, read_write> x: {ty}; @compute @workgroup_size(1) fn main() {{ {body} }}"
         ));
-        match cx.device.features().contains(feature) {
-            true => Ok(cx.queue.launch(&kernel?, Grid::groups(1), &cx.device.zeros::<u8>(8)?)?),
-            false => refused(kernel, Unsupported, &feature.names().collect::<String>()),
-        }
+        if cx.device.features().contains(feature) { Ok(cx.queue.launch(&kernel?, Grid::groups(1), &cx.device.zeros::<u8>(8)?)?) } else { refused(kernel, Unsupported, &feature.names().collect::<String>()) }
     })
 }
 

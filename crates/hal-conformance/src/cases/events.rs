@@ -69,7 +69,8 @@ fn a_wait_returns_after_the_work(cx: &Context) -> Checked {
 }
 
 fn a_timeout_is_not_completion(cx: &Context) -> Checked {
-    let ((event, sink), timeout) = (after_slow_work(cx)?, Duration::from_millis(1));
+    let (event, sink) = after_slow_work(cx)?;
+    let timeout = Duration::from_millis(1);
     let mut start = Instant::now();
     while event.wait_timeout(timeout)? == Pending {
         check!(start.elapsed() >= timeout, "a timed wait gave up after {:?}", start.elapsed());
@@ -105,11 +106,13 @@ fn an_event_can_be_awaited(cx: &Context) -> Checked {
 
 fn futures_of_several_queues_all_wake(cx: &Context) -> Checked {
     let start = |number| {
-        let (queue, sink) = (cx.device.create_queue()?, cx.zeros(1)?);
+        let queue = cx.device.create_queue()?;
+        let sink = cx.zeros(1)?;
         cx.slow_increment(&queue, &cx.device.upload(&[number])?, &sink)?;
         queue.read_async(&sink)
     };
-    let (first, second) = (start(10)?, start(20)?);
+    let first = start(10)?;
+    let second = start(20)?;
     let both = pollster::block_on(async {
         hal_core::Result::<_>::Ok([second.await?, first.await?].concat())
     })?;
@@ -147,9 +150,10 @@ fn a_queue_may_wait_for_its_own_event(cx: &Context) -> Checked {
 
 fn cancelling_is_refused_unless_advertised(cx: &Context) -> Checked {
     let event = cx.queue.event()?;
-    match cx.device.info().capabilities.contains(Capabilities::EVENT_CANCELLATION) {
-        true => refused(event.cancel(), Busy, ""),
-        false => refused(event.cancel(), Unsupported, "cancel"),
+    if cx.device.info().capabilities.contains(Capabilities::EVENT_CANCELLATION) {
+        refused(event.cancel(), Busy, "")
+    } else {
+        refused(event.cancel(), Unsupported, "cancel")
     }
 }
 
@@ -167,13 +171,14 @@ fn cancelling_races_with_completion(cx: &Context) -> Checked {
 
 fn timestamps_span_the_work(cx: &Context) -> Checked {
     after_slow_work(cx)?.0.wait()?;
-    let (host_start, start) = (Instant::now(), cx.queue.timestamp()?);
+    let host_start = Instant::now();
+    let start = cx.queue.timestamp()?;
     after_slow_work(cx)?;
     let elapsed = cx.queue.timestamp()?.duration_since(&start)?;
     // The two clocks may differ a little in rate, and the work was sized at tens of milliseconds.
-    let most = host_start.elapsed().mul_f64(1.1) + Duration::from_millis(1);
+    let upper_bound = host_start.elapsed().mul_f64(1.1) + Duration::from_millis(1);
     check!(
-        (Duration::from_micros(100)..=most).contains(&elapsed),
+        (Duration::from_micros(100)..=upper_bound).contains(&elapsed),
         "the device says {elapsed:?}, and the host at most {most:?}"
     );
     Ok(())
@@ -181,17 +186,18 @@ fn timestamps_span_the_work(cx: &Context) -> Checked {
 
 fn timestamps_add_up(cx: &Context) -> Checked {
     let stamp = || after_slow_work(cx).and_then(|_| Ok(cx.queue.timestamp()?));
-    let (first, second, third) = (stamp()?, stamp()?, stamp()?);
-    let (parts, whole) = (
-        second.duration_since(&first)? + third.duration_since(&second)?,
-        third.duration_since(&first)?,
-    );
+    let first = stamp()?;
+    let second = stamp()?;
+    let third = stamp()?;
+    let parts = second.duration_since(&first)? + third.duration_since(&second)?;
+    let whole = third.duration_since(&first)?;
     check!(parts.abs_diff(whole) < Duration::from_micros(10), "{parts:?} is not {whole:?}");
     equal(first.duration_since(&third)?, Duration::ZERO)
 }
 
 fn only_timestamps_of_one_queue_compare(cx: &Context) -> Checked {
-    let (stamp, other) = (cx.queue.timestamp()?, cx.device.create_queue()?);
+    let stamp = cx.queue.timestamp()?;
+    let other = cx.device.create_queue()?;
     refused(stamp.duration_since(&cx.queue.event()?), InvalidArgument, "timestamp")?;
     refused(other.timestamp()?.duration_since(&stamp), InvalidArgument, "different queues")
 }

@@ -35,7 +35,9 @@ fn every_id_is_right_in_three_dimensions(cx: &Context) -> Checked {
     let out = cx.device.zeros::<[u32; 4]>(8 * 6 * 12)?;
     cx.queue.launch(&kernel, Grid::groups([2, 3, 4]), &out)?;
     let expected = (0..out.len() as u32).map(|at| {
-        let (x, y, z) = (at % 8, at / 8 % 6, at / 48);
+        let x = at % 8;
+        let y = at / 8 % 6;
+        let z = at / 48;
         [
             100 * (z % 3) + 10 * (y % 2) + x % 4,
             (z % 3 * 2 + y % 2) * 4 + x % 4,
@@ -90,8 +92,10 @@ fn many_groups(cx: &Context, axis: u32, recorded: bool) -> Checked {
     )?;
     // An interpreter has no such limit to cross.
     let count = cx.size(81_920, 300) as u32;
-    let (out, mut groups) = (cx.zeros(2 * count as usize + 2)?, [1; 3]);
-    (groups[axis as usize], groups[(axis as usize + 1) % 3]) = (count, 2);
+    let out = cx.zeros(2 * count as usize + 2)?;
+    let mut groups = [1; 3];
+    groups[axis as usize] = count;
+    groups[(axis as usize + 1) % 3] = 2;
     let launch = |commands: &hal_core::Commands| {
         commands.launch(&kernel, Grid::groups(groups), (&out, axis))
     };

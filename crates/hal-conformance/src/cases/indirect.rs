@@ -47,14 +47,15 @@ fn counts_are_followed_up_to_the_maximum(cx: &Context) -> Checked {
     for counts in
         [[1, 1, 1], [5, 3, 2], [4, 2, 1], [6, 1, 9], [u32::MAX; 3], [0, 1, 1], [2, 0, 2], [1, 1, 0]]
     {
-        let (seen, most) = (cx.zeros(7)?, [5, 3, 2]);
+        let seen = cx.zeros(7)?;
+        let max_groups = [5, 3, 2];
         cx.queue.launch_indirect(
             &kernel,
             &cx.device.upload(&counts)?,
             Grid::threads([9, 6, 2]),
             &seen,
         )?;
-        expect_groups(cx, &seen, [0, 1, 2].map(|axis| counts[axis].min(most[axis])))?;
+        expect_groups(cx, &seen, [0, 1, 2].map(|axis| counts[axis].min(max_groups[axis])))?;
     }
     let seen = cx.zeros(7)?;
     cx.queue.launch_indirect(&kernel, &cx.zeros(3)?, Grid::groups(9), &seen)?;
@@ -63,7 +64,8 @@ fn counts_are_followed_up_to_the_maximum(cx: &Context) -> Checked {
 }
 
 fn counts_may_lie_anywhere_in_a_buffer(cx: &Context) -> Checked {
-    let (kernel, aligned) = (census(cx)?, cx.aligned_words());
+    let kernel = census(cx)?;
+    let aligned = cx.aligned_words();
     let counts =
         cx.device.upload(&(0..aligned as u32 + 4).map(|it| 1 + it % 5).collect::<Vec<_>>())?;
     for first in [0, 1, 3, aligned, aligned + 1] {
@@ -77,7 +79,8 @@ fn counts_may_lie_anywhere_in_a_buffer(cx: &Context) -> Checked {
 fn counts_come_from_earlier_work_on_any_queue(cx: &Context) -> Checked {
     let kernel = census(cx)?;
     for other in [cx.queue.clone(), cx.device.create_queue()?] {
-        let (counts, seen) = (cx.zeros(3)?, cx.zeros(7)?);
+        let counts = cx.zeros(3)?;
+        let seen = cx.zeros(7)?;
         cx.slow_increment(&other, &cx.counting(3)?, &counts)?;
         cx.queue.launch_indirect(&kernel, &counts, Grid::groups([4; 3]), &seen)?;
         other.fill(&counts, 0)?;
@@ -102,7 +105,9 @@ fn a_launch_may_overwrite_its_own_counts(cx: &Context) -> Checked {
 }
 
 fn a_recording_reads_the_counts_at_each_replay(cx: &Context) -> Checked {
-    let (kernel, counts, seen) = (census(cx)?, cx.zeros(4)?, [cx.zeros(7)?, cx.zeros(7)?]);
+    let kernel = census(cx)?;
+    let counts = cx.zeros(4)?;
+    let seen = [cx.zeros(7)?, cx.zeros(7)?];
     let step = |commands: &Commands| {
         cx.affine(commands, &counts, 1, 1)?;
         (0..2).try_for_each(|first| {
@@ -127,7 +132,8 @@ fn a_recording_reads_the_counts_at_each_replay(cx: &Context) -> Checked {
 }
 
 fn arguments_may_overlap(cx: &Context) -> Checked {
-    let (x, counts) = (cx.counting(64)?, cx.device.upload(&[1, 1, 1])?);
+    let x = cx.counting(64)?;
+    let counts = cx.device.upload(&[1, 1, 1])?;
     cx.queue.launch_indirect(cx.add_kernel()?, &counts, Grid::threads(64), (&x, &x, &x))?;
     cx.expect(&x, &(1..=64).map(|it| if it <= 32 { 2 * it } else { it }).collect::<Vec<_>>())
 }
@@ -155,7 +161,8 @@ fn textures_are_sampled(cx: &Context) -> Checked {
         cx.device.upload_image(ImageDesc::new_3d(ImageFormat::R_F32, 1, 1, 1), &[3.0f32])?;
     let bordered = TextureDesc::new().border([7.0; 4]);
     for (how, second) in [(TextureDesc::new(), 3.0), (bordered.texel_coords(), 7.0)] {
-        let (texture, out) = (image.texture(how)?, cx.device.zeros::<f32>(3)?);
+        let texture = image.texture(how)?;
+        let out = cx.device.zeros::<f32>(3)?;
         cx.queue.launch_indirect(
             &kernel,
             &cx.device.upload(&[2, 1, 1])?,
@@ -168,20 +175,22 @@ fn textures_are_sampled(cx: &Context) -> Checked {
 }
 
 fn wrong_counts_and_arguments_are_refused(cx: &Context) -> Checked {
-    let (kernel, counts, seen, most) =
-        (census(cx)?, cx.counting(3)?, cx.zeros(7)?, Grid::groups(1));
+    let kernel = census(cx)?;
+    let counts = cx.counting(3)?;
+    let seen = cx.zeros(7)?;
+    let max_groups = Grid::groups(1);
     refused(
-        cx.queue.launch_indirect(&kernel, &counts.slice(1..)?, most, &seen),
+        cx.queue.launch_indirect(&kernel, &counts.slice(1..)?, max_groups, &seen),
         OutOfBounds,
         "three",
     )?;
     refused(
-        cx.queue.launch_indirect(&kernel, &cx.reopened()?.counting(3)?, most, &seen),
+        cx.queue.launch_indirect(&kernel, &cx.reopened()?.counting(3)?, max_groups, &seen),
         InvalidArgument,
         "another device",
     )?;
     refused(
-        cx.queue.launch_indirect(&kernel, &counts, most, ()),
+        cx.queue.launch_indirect(&kernel, &counts, max_groups, ()),
         InvalidArgument,
         "takes 1 arguments, not 0",
     )?;

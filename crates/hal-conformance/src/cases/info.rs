@@ -29,7 +29,8 @@ fn is_valid_and_stable(cx: &Context) -> Checked {
 }
 
 fn limits_agree_with_each_other(cx: &Context) -> Checked {
-    let (limits, description) = (cx.device.limits(), cx.device.description());
+    let limits = cx.device.limits();
+    let description = cx.device.description();
     check!(
         limits.binding_alignment.is_power_of_two()
             && (16..=256).contains(&limits.binding_alignment)
@@ -44,10 +45,10 @@ fn limits_agree_with_each_other(cx: &Context) -> Checked {
 }
 
 fn subgroup_range_goes_with_the_feature(cx: &Context) -> Checked {
-    let (least, most) =
-        (cx.device.limits().min_subgroup_size, cx.device.limits().max_subgroup_size);
-    check!(least <= most && most <= 128);
-    equal(least > 0, cx.device.features().contains(Features::SUBGROUPS))
+    let min_size = cx.device.limits().min_subgroup_size;
+    let max_size = cx.device.limits().max_subgroup_size;
+    check!(min_size <= max_size && max_size <= 128);
+    equal(min_size > 0, cx.device.features().contains(Features::SUBGROUPS))
 }
 
 fn reserved_context_flags_are_refused(cx: &Context) -> Checked {

@@ -37,7 +37,8 @@ fn eventually(what: &str, has_happened: impl Fn() -> bool) -> Checked {
 }
 
 fn keeps_a_dropped_buffer(cx: &Context, queue: &hal_core::Queue) -> Checked {
-    let (source, sink) = (cx.counting(64)?, cx.zeros(64)?);
+    let source = cx.counting(64)?;
+    let sink = cx.zeros(64)?;
     cx.slow_increment(queue, &source, &sink)?;
     queue.flush()?;
     drop(source);
@@ -58,7 +59,8 @@ fn work_on_another_queue_keeps_a_dropped_buffer(cx: &Context) -> Checked {
 const INCREMENT: &str = "@group(0) @binding(0) var<storage, read_write> x: u32; @compute @workgroup_size(1) fn main() { x++; }";
 
 fn work_keeps_a_dropped_kernel(cx: &Context) -> Checked {
-    let (x, kernel) = (cx.zeros(1)?, cx.kernel(INCREMENT)?);
+    let x = cx.zeros(1)?;
+    let kernel = cx.kernel(INCREMENT)?;
     cx.slow_increment(&cx.queue, &cx.zeros(1)?, &x)?;
     cx.queue.launch(&kernel, Grid::groups(1), &x)?;
     drop(kernel);
@@ -72,7 +74,8 @@ fn a_buffer_outlives_its_device_handle(cx: &Context) -> Checked {
 
 fn a_read_outlives_everything(cx: &Context) -> Checked {
     let read = cx.reopened().and_then(|cx| {
-        let (queue, sink) = (cx.device.create_queue()?, cx.zeros(1)?);
+        let queue = cx.device.create_queue()?;
+        let sink = cx.zeros(1)?;
         cx.slow_increment(&queue, &cx.counting(1)?, &sink)?;
         queue.read_async(&sink)
     })?;
@@ -83,11 +86,13 @@ fn handles_drop_in_any_order(cx: &Context) -> Checked {
     let mut random = fastrand::Rng::with_seed(11);
     for _ in 0..8 {
         let own = cx.reopened()?;
-        let (queue, x, kernel) =
-            (own.device.create_queue()?, own.zeros(1)?, own.affine_kernel()?.clone());
+        let queue = own.device.create_queue()?;
+        let x = own.zeros(1)?;
+        let kernel = own.affine_kernel()?.clone();
         let recording = own.device.record(|commands| own.affine(commands, &x, 1, 1))?;
         (0..200).try_for_each(|_| queue.replay(&recording))?;
-        let (event, read) = (queue.event()?, queue.read_async(&x)?);
+        let event = queue.event()?;
+        let read = queue.read_async(&x)?;
         own.affine(&own.queue, &x, 2, 0)?;
         let mut handles: Vec<Box<dyn Any>> = vec![
             Box::new(own),
@@ -113,14 +118,14 @@ fn memory_comes_back_with_no_further_call(cx: &Context) -> Checked {
 fn stays_flat(
     cx: &Context,
     count: usize,
-    most: u64,
+    max_bytes: u64,
     step: impl Fn(u32) -> hal_core::Result<()>,
 ) -> Checked {
     for index in 0..count as u32 {
         step(index)?;
         if index.is_multiple_of(16) {
             let reserved = cx.device.resource_usage().reserved_bytes;
-            check!(reserved <= most, "{reserved} bytes are reserved after {index} rounds");
+            check!(reserved <= max_bytes, "{reserved} bytes are reserved after {index} rounds");
         }
     }
     Ok(())
@@ -141,13 +146,16 @@ const ADD_UNIFORM: &str = "
     @compute @workgroup_size(1) fn main() { x += addend; }";
 
 fn launches_with_no_wait_stay_flat(cx: &Context) -> Checked {
-    let (x, kernel, count) = (cx.zeros(1)?, cx.kernel(ADD_UNIFORM)?, cx.size(100_000, 1500));
+    let x = cx.zeros(1)?;
+    let kernel = cx.kernel(ADD_UNIFORM)?;
+    let count = cx.size(100_000, 1500);
     stays_flat(cx, count, 64 << 20, |_| cx.queue.launch(&kernel, Grid::groups(1), (&x, 1u32)))?;
     cx.expect(&x, &[count as u32])
 }
 
 fn flushes_with_no_wait_stay_flat(cx: &Context) -> Checked {
-    let (x, count) = (cx.zeros(1)?, cx.size(10_000, 300));
+    let x = cx.zeros(1)?;
+    let count = cx.size(10_000, 300);
     stays_flat(cx, count, 16 << 20, |index| {
         cx.affine(&cx.queue, &x, 1, 1)?;
         cx.queue.write(&x, &[index])?;
@@ -157,14 +165,16 @@ fn flushes_with_no_wait_stay_flat(cx: &Context) -> Checked {
 }
 
 fn kernels_are_freed(cx: &Context) -> Checked {
-    let (x, program) = (cx.zeros(1)?, hal_wgsl::compile(&cx.device, INCREMENT)?);
+    let x = cx.zeros(1)?;
+    let program = hal_wgsl::compile(&cx.device, INCREMENT)?;
     (0..20).try_for_each(|_| cx.queue.launch(&program.kernel("main")?, Grid::groups(1), &x))?;
     cx.expect(&x, &[20])?;
     eventually("the kernels to be freed", || cx.device.resource_usage().kernels == 0)
 }
 
 fn queues_and_events_are_freed(cx: &Context) -> Checked {
-    let (x, count) = (cx.zeros(1)?, cx.size(2000, 100) as u32);
+    let x = cx.zeros(1)?;
+    let count = cx.size(2000, 100) as u32;
     for _ in 0..count {
         let queue = cx.device.create_queue()?;
         cx.affine(&queue, &x, 1, 1)?;

@@ -154,13 +154,15 @@ fn host(cx: &Context, numbers: &[u32]) -> hal_core::Result<Buffer<u32>> {
 }
 
 fn a_map_waits_for_a_writer(cx: &Context) -> Checked {
-    let (sink, other) = (host(cx, &[0, 0])?, cx.device.create_queue()?);
+    let sink = host(cx, &[0, 0])?;
+    let other = cx.device.create_queue()?;
     cx.slow_increment(&other, &cx.counting(2)?, &sink)?;
     same(&sink.map()?, &[2, 3])
 }
 
 fn a_writable_map_waits_for_a_reader(cx: &Context) -> Checked {
-    let (source, sink) = (host(cx, &[1, 2])?, cx.zeros(2)?);
+    let source = host(cx, &[1, 2])?;
+    let sink = cx.zeros(2)?;
     cx.slow_increment(&cx.queue, &source, &sink)?;
     source.map_mut()?.fill(90);
     cx.expect(&sink, &[2, 3])
@@ -185,7 +187,8 @@ fn shared_memory_maps_both_ways(cx: &Context) -> Checked {
 }
 
 fn a_writable_map_makes_all_else_busy(cx: &Context) -> Checked {
-    let (buffer, other) = (host(cx, &[1, 2])?, cx.counting(2)?);
+    let buffer = host(cx, &[1, 2])?;
+    let other = cx.counting(2)?;
     let guard = buffer.map_mut()?;
     refused(buffer.map(), Busy, "mapped")?;
     refused(cx.queue.read(&buffer), Busy, "mapped")?;
@@ -198,7 +201,8 @@ fn a_writable_map_makes_all_else_busy(cx: &Context) -> Checked {
 }
 
 fn a_read_map_admits_only_readers(cx: &Context) -> Checked {
-    let (buffer, sum) = (host(cx, &[1, 2])?, cx.zeros(2)?);
+    let buffer = host(cx, &[1, 2])?;
+    let sum = cx.zeros(2)?;
     let guards = (buffer.map()?, buffer.map()?);
     cx.add(&cx.queue, &buffer, &buffer, &sum)?;
     cx.expect(&sum, &[2, 4])?;

@@ -59,7 +59,8 @@ fn the_signature_comes_from_the_driver(cx: &Context) -> Checked {
 }
 
 fn expect_affine(cx: &Context, program: &NativeProgram, threads: u32, factor: u32) -> Checked {
-    let (numbers, results) = (cx.counting(threads + 1)?, cx.zeros(threads as usize + 1)?);
+    let numbers = cx.counting(threads + 1)?;
+    let results = cx.zeros(threads as usize + 1)?;
     launch(
         cx,
         &program.kernel("affine")?,
@@ -83,8 +84,9 @@ fn macros_and_options_reach_the_compiler(cx: &Context) -> Checked {
 }
 
 fn local_arguments_are_sized_at_launch(cx: &Context) -> Checked {
-    let (reverse, numbers, grid) =
-        (kernel(cx, "reverse")?, cx.counting(6)?, Grid::groups(2).block(3));
+    let reverse = kernel(cx, "reverse")?;
+    let numbers = cx.counting(6)?;
+    let grid = Grid::groups(2).block(3);
     launch(cx, &reverse, grid, (&numbers, Arg::local(12)))?;
     refused(
         launch(cx, &reverse, grid, (&numbers, Arg::local(cx.device.limits().max_shared_bytes + 1))),
@@ -96,7 +98,9 @@ fn local_arguments_are_sized_at_launch(cx: &Context) -> Checked {
 }
 
 fn structs_vectors_and_constants_arrive(cx: &Context) -> Checked {
-    let (values, results, table) = (kernel(cx, "values")?, cx.zeros(2)?, cx.counting(2)?);
+    let values = kernel(cx, "values")?;
+    let results = cx.zeros(2)?;
+    let table = cx.counting(2)?;
     let settings =
         [&1u32.to_ne_bytes()[..], &20f32.to_ne_bytes(), &(300u64 << 32).to_ne_bytes()].concat();
     let with = |settings| {
@@ -113,7 +117,8 @@ fn structs_vectors_and_constants_arrive(cx: &Context) -> Checked {
 }
 
 fn a_required_block_is_used(cx: &Context) -> Checked {
-    let (fixed, results) = (kernel(cx, "fixed")?, cx.zeros(12)?);
+    let fixed = kernel(cx, "fixed")?;
+    let results = cx.zeros(12)?;
     equal(fixed.limits().block, Some([2, 3, 1]))?;
     launch(cx, &fixed, Grid::groups([1, 2]), &results)?;
     cx.expect(&results, &[0, 0, 1, 1, 2, 2, 0, 0, 1, 1, 2, 2])
@@ -123,8 +128,10 @@ fn a_required_block_is_used(cx: &Context) -> Checked {
 const VIEW_WORDS: usize = 1024;
 
 fn views_start_where_they_should(cx: &Context) -> Checked {
-    let (affine, arena) = (kernel(cx, "affine")?, cx.counting(VIEW_WORDS as u32 + 3)?);
-    let (front, back) = (arena.slice(..2)?, arena.slice(VIEW_WORDS..VIEW_WORDS + 2)?);
+    let affine = kernel(cx, "affine")?;
+    let arena = cx.counting(VIEW_WORDS as u32 + 3)?;
+    let front = arena.slice(..2)?;
+    let back = arena.slice(VIEW_WORDS..VIEW_WORDS + 2)?;
     launch(cx, &affine, Grid::threads(2), (&front, &back, 0u32))?;
     launch(cx, &affine, Grid::threads(2), (&back, &back, 1u32))?;
     cx.expect(&arena.slice(VIEW_WORDS - 1..)?, &[VIEW_WORDS as u32, 5, 9, VIEW_WORDS as u32 + 3])
@@ -152,7 +159,9 @@ fn an_empty_buffer_is_a_null_pointer(cx: &Context) -> Checked {
 }
 
 fn wrong_arguments_are_refused(cx: &Context) -> Checked {
-    let (affine, x, grid) = (kernel(cx, "affine")?, cx.zeros(1)?, Grid::threads(1));
+    let affine = kernel(cx, "affine")?;
+    let x = cx.zeros(1)?;
+    let grid = Grid::threads(1);
     refused(launch(cx, &affine, grid, (&x, &x)), InvalidArgument, "3 arguments")?;
     refused(launch(cx, &affine, grid, (0xdead_beef_u64, &x, 1u32)), Incompatible, "numbers")?;
     refused(launch(cx, &affine, grid, (&x, &x, &x)), Incompatible, "addend")?;
@@ -162,7 +171,8 @@ fn wrong_arguments_are_refused(cx: &Context) -> Checked {
 }
 
 fn wrong_blocks_are_refused(cx: &Context) -> Checked {
-    let (affine, x) = (kernel(cx, "affine")?, cx.zeros(1)?);
+    let affine = kernel(cx, "affine")?;
+    let x = cx.zeros(1)?;
     let with = |grid| launch(cx, &affine, grid, (&x, &x, 1u32));
     refused(with(Grid::groups(1)), InvalidArgument, "block size")?;
     refused(with(Grid::groups(1).block([1, 0])), InvalidArgument, "no threads")?;
@@ -183,10 +193,11 @@ fn a_compile_error_shows_its_place(cx: &Context) -> Checked {
 }
 
 fn threads_share_one_kernel(cx: &Context) -> Checked {
-    let (affine, rounds) =
-        (load(cx, &code().define("FACTOR", 1))?.kernel("affine")?, cx.size(300, 15) as u32);
+    let affine = load(cx, &code().define("FACTOR", 1))?.kernel("affine")?;
+    let rounds = cx.size(300, 15) as u32;
     in_parallel(|index| {
-        let (queue, x) = (cx.device.create_queue()?, cx.zeros(1)?);
+        let queue = cx.device.create_queue()?;
+        let x = cx.zeros(1)?;
         // SAFETY: one thread touches the one element.
         (0..rounds).try_for_each(|_| unsafe {
             queue.launch_native(&affine, Grid::threads(1), (&x, &x, index))

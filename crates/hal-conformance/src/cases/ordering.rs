@@ -31,20 +31,23 @@ cases! {
 type Pair = fn(&Context, &Commands, &Commands) -> Checked;
 
 fn across_queues(cx: &Context, pair: Pair) -> Checked {
-    let (first, second) = (cx.device.create_queue()?, cx.device.create_queue()?);
+    let first = cx.device.create_queue()?;
+    let second = cx.device.create_queue()?;
     pair(cx, &first, &second)?;
     pair(cx, &second, &first)
 }
 
 fn reads_what_was_written(cx: &Context, earlier: &Commands, later: &Commands) -> Checked {
-    let (middle, sum) = (cx.zeros(2)?, cx.zeros(2)?);
+    let middle = cx.zeros(2)?;
+    let sum = cx.zeros(2)?;
     cx.slow_increment(earlier, &cx.counting(2)?, &middle)?;
     cx.add(later, &middle, &middle, &sum)?;
     cx.expect(&sum, &[4, 6])
 }
 
 fn writes_what_was_read(cx: &Context, earlier: &Commands, later: &Commands) -> Checked {
-    let (source, sink) = (cx.counting(2)?, cx.zeros(2)?);
+    let source = cx.counting(2)?;
+    let sink = cx.zeros(2)?;
     cx.slow_increment(earlier, &source, &sink)?;
     later.fill(&source, 50)?;
     cx.expect(&source, &[50, 50])?;
@@ -61,7 +64,8 @@ fn writes_what_was_written(cx: &Context, earlier: &Commands, later: &Commands) -
 }
 
 fn uploads_what_was_read(cx: &Context, earlier: &Commands, later: &Commands) -> Checked {
-    let (source, sink) = (cx.counting(2)?, cx.zeros(2)?);
+    let source = cx.counting(2)?;
+    let sink = cx.zeros(2)?;
     cx.slow_increment(earlier, &source, &sink)?;
     later.write(&source, &[70, 80])?;
     cx.expect(&source, &[70, 80])?;
@@ -101,7 +105,8 @@ fn a_host_write_after_a_read_across_queues(cx: &Context) -> Checked {
 }
 
 fn a_chain_of_every_command(cx: &Context) -> Checked {
-    let (a, b) = (cx.zeros(3)?, cx.zeros(3)?);
+    let a = cx.zeros(3)?;
+    let b = cx.zeros(3)?;
     cx.queue.fill(&a, 2)?;
     cx.affine(&cx.queue, &a, 3, 1)?;
     cx.queue.copy(&a, &b)?;
@@ -113,7 +118,8 @@ fn a_chain_of_every_command(cx: &Context) -> Checked {
 
 /// Applies `count` steps that do not commute, on the queues in turn.
 fn chain(cx: &Context, queues: &[Queue], count: usize) -> Checked {
-    let (x, mut model) = (cx.zeros(1)?, 0u32);
+    let x = cx.zeros(1)?;
+    let mut model = 0u32;
     for (step, queue) in (0..count as u32).zip(queues.iter().cycle()) {
         cx.affine(queue, &x, 3, step)?;
         model = model.wrapping_mul(3).wrapping_add(step);
@@ -138,15 +144,18 @@ fn views_that_overlap_in_part(cx: &Context) -> Checked {
 }
 
 fn a_host_read_on_another_queue(cx: &Context) -> Checked {
-    let (producer, sink) = (cx.device.create_queue()?, cx.zeros(2)?);
+    let producer = cx.device.create_queue()?;
+    let sink = cx.zeros(2)?;
     cx.slow_increment(&producer, &cx.counting(2)?, &sink)?;
     same(&cx.queue.read_async(&sink)?.wait()?, &[2, 3])
 }
 
 fn a_writer_follows_every_reader(cx: &Context) -> Checked {
-    let (source, mut readers) = (cx.counting(1)?, Vec::new());
+    let source = cx.counting(1)?;
+    let mut readers = Vec::new();
     for _ in 0..3 {
-        let (queue, sink) = (cx.device.create_queue()?, cx.zeros(1)?);
+        let queue = cx.device.create_queue()?;
+        let sink = cx.zeros(1)?;
         cx.slow_increment(&queue, &source, &sink)?;
         readers.push((queue, sink));
     }
@@ -157,7 +166,8 @@ fn a_writer_follows_every_reader(cx: &Context) -> Checked {
 
 fn order_passes_through_a_third_queue(cx: &Context) -> Checked {
     let queues = [cx.device.create_queue()?, cx.device.create_queue()?, cx.device.create_queue()?];
-    let (source, x) = (cx.counting(1)?, cx.zeros(1)?);
+    let source = cx.counting(1)?;
+    let x = cx.zeros(1)?;
     cx.slow_increment(&queues[0], &source, &x)?;
     queues[1].copy(&x, &source)?;
     cx.affine(&queues[2], &source, 10, 0)?;
@@ -166,7 +176,8 @@ fn order_passes_through_a_third_queue(cx: &Context) -> Checked {
 
 /// The consumer shares no buffer with the producer, so only the event orders them.
 fn an_event_joins_two_queues(cx: &Context) -> Checked {
-    let (producer, sink) = (cx.device.create_queue()?, cx.zeros(1)?);
+    let producer = cx.device.create_queue()?;
+    let sink = cx.zeros(1)?;
     cx.slow_increment(&producer, &cx.zeros(1)?, &sink)?;
     let produced = producer.event()?;
     cx.queue.wait_for(&produced)?;
@@ -185,7 +196,8 @@ fn a_dropped_queue_still_comes_first(cx: &Context) -> Checked {
 }
 
 fn parts_of_an_arena_on_different_queues(cx: &Context) -> Checked {
-    let (step, other) = (cx.aligned_words(), cx.device.create_queue()?);
+    let step = cx.aligned_words();
+    let other = cx.device.create_queue()?;
     let arena = cx.zeros(2 * step)?;
     for _ in 0..20 {
         cx.affine(&cx.queue, &arena.slice(..step)?, 1, 1)?;
@@ -197,20 +209,24 @@ fn parts_of_an_arena_on_different_queues(cx: &Context) -> Checked {
 fn a_random_program_matches_its_model(cx: &Context) -> Checked {
     const PARTS: usize = 4;
 
-    let (mut random, step) = (fastrand::Rng::with_seed(7), cx.aligned_words());
+    let mut random = fastrand::Rng::with_seed(7);
+    let step = cx.aligned_words();
     let queues = [cx.queue.clone(), cx.device.create_queue()?, cx.device.create_queue()?];
     let arenas = [cx.zeros(PARTS * step)?, cx.zeros(PARTS * step)?];
     let mut models = [vec![0u32; PARTS * step], vec![0; PARTS * step]];
     for _ in 0..cx.size(1500, 200) {
-        let (queue, parts, value) =
-            (&queues[random.usize(..3)], random.usize(1..=2), random.u32(..));
+        let queue = &queues[random.usize(..3)];
+        let parts = random.usize(1..=2);
+        let value = random.u32(..);
         let mut pick = || {
-            let (arena, start) = (random.usize(..2), random.usize(..=PARTS - parts) * step);
+            let arena = random.usize(..2);
+            let start = random.usize(..=PARTS - parts) * step;
             (arena, start..start + parts * step)
         };
-        let ((arena, range), (other, other_range)) = (pick(), pick());
-        let (view, source): (Buffer<u32>, _) =
-            (arenas[arena].slice(range.clone())?, arenas[other].slice(other_range.clone())?);
+        let (arena, range) = pick();
+        let (other, other_range) = pick();
+        let view: Buffer<u32> = arenas[arena].slice(range.clone())?;
+        let source = arenas[other].slice(other_range.clone())?;
         let is_disjoint =
             arena != other || range.end <= other_range.start || other_range.end <= range.start;
         let before = models[other][other_range].to_vec();

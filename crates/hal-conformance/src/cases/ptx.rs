@@ -49,8 +49,10 @@ fn the_signature_is_as_declared(cx: &Context) -> Checked {
 
 /// Runs on all of a buffer but its last word.
 fn expect_affine(cx: &Context, source: &str, threads: u32) -> Checked {
-    let (numbers, results) = (cx.counting(threads)?, cx.zeros(threads as usize + 1)?);
-    let (affine, grid) = (load(cx, source)?.kernel("affine")?, Grid::threads(threads));
+    let numbers = cx.counting(threads)?;
+    let results = cx.zeros(threads as usize + 1)?;
+    let affine = load(cx, source)?.kernel("affine")?;
+    let grid = Grid::threads(threads);
     launch(cx, &affine, grid, (Arg::read_only(&numbers), &results, 1u32))?;
     cx.expect(&results, &(1..=threads).map(|number| 2 * number + 1).chain([0]).collect::<Vec<_>>())
 }
@@ -64,13 +66,15 @@ fn a_buffer_may_be_smaller_than_a_pointer(cx: &Context) -> Checked {
 }
 
 fn all_shared_memory_can_be_dynamic(cx: &Context) -> Checked {
-    let (reverse, numbers) = (kernel(cx, "reverse")?, cx.counting(3)?);
-    let (grid, most) = (Grid::groups(1), cx.device.limits().max_shared_bytes);
-    for bytes in [12, most, 1024] {
+    let reverse = kernel(cx, "reverse")?;
+    let numbers = cx.counting(3)?;
+    let grid = Grid::groups(1);
+    let max_bytes = cx.device.limits().max_shared_bytes;
+    for bytes in [12, max_bytes, 1024] {
         launch(cx, &reverse, grid.shared_bytes(bytes), &numbers)?;
     }
     refused(
-        launch(cx, &reverse, grid.shared_bytes(most + 1), &numbers),
+        launch(cx, &reverse, grid.shared_bytes(max_bytes + 1), &numbers),
         ResourceLimit,
         "max_shared_bytes",
     )?;
@@ -78,8 +82,11 @@ fn all_shared_memory_can_be_dynamic(cx: &Context) -> Checked {
 }
 
 fn values_addresses_and_variables_arrive(cx: &Context) -> Checked {
-    let (values, out, far) = (kernel(cx, "values")?, cx.zeros(5)?, cx.device.upload(&[77u32])?);
-    let (pair, nothing) = ([far.device_address()?, 9], cx.zeros(0)?);
+    let values = kernel(cx, "values")?;
+    let out = cx.zeros(5)?;
+    let far = cx.device.upload(&[77u32])?;
+    let pair = [far.device_address()?, 9];
+    let nothing = cx.zeros(0)?;
     for launches in [40, 41] {
         let reached = Arg::reached(&far, AccessMode::Read);
         launch(cx, &values, Grid::threads(1), (&out, 200u8, pair, &nothing, reached))?;
@@ -89,7 +96,9 @@ fn values_addresses_and_variables_arrive(cx: &Context) -> Checked {
 }
 
 fn wrong_arguments_and_blocks_are_refused(cx: &Context) -> Checked {
-    let (affine, buffer, grid) = (kernel(cx, "affine")?, cx.zeros(4)?, Grid::threads(1));
+    let affine = kernel(cx, "affine")?;
+    let buffer = cx.zeros(4)?;
+    let grid = Grid::threads(1);
     refused(launch(cx, &affine, grid, (&buffer, &buffer)), InvalidArgument, "3 arguments")?;
     refused(launch(cx, &affine, grid, (&buffer, &buffer, 1u64)), Incompatible, "addend")?;
     refused(launch(cx, &affine, grid, (&buffer, 1u32, 1u32)), Incompatible, "results")?;

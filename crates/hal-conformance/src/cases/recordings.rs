@@ -41,7 +41,8 @@ fn an_empty_recording_replays(cx: &Context) -> Checked {
 }
 
 fn every_command_keeps_its_order(cx: &Context) -> Checked {
-    let (a, b) = (cx.zeros(3)?, cx.zeros(3)?);
+    let a = cx.zeros(3)?;
+    let b = cx.zeros(3)?;
     let recording = cx.device.record(|commands| {
         commands.fill(&a, 2)?;
         cx.slow_increment(commands, &a, &b)?;
@@ -65,7 +66,8 @@ fn values_and_data_are_frozen(cx: &Context) -> Checked {
          var<immediate> addend: u32;
          @compute @workgroup_size(1) fn main() { x = x * factor + addend; }",
     )?;
-    let (x, recorder) = (cx.zeros(1)?, cx.device.recorder());
+    let x = cx.zeros(1)?;
+    let recorder = cx.device.recorder();
     recorder.write(&x, &[1])?;
     (2..5u32).try_for_each(|step| recorder.launch(&kernel, Grid::groups(1), (&x, step, step)))?;
     let recording = recorder.finish()?;
@@ -80,7 +82,8 @@ fn values_and_data_are_frozen(cx: &Context) -> Checked {
 }
 
 fn a_replay_sees_current_contents(cx: &Context) -> Checked {
-    let (addend, total) = (cx.zeros(1)?, cx.zeros(1)?);
+    let addend = cx.zeros(1)?;
+    let total = cx.zeros(1)?;
     let recording = cx.device.record(|commands| cx.add(commands, &addend, &total, &total))?;
     (1..=100).try_for_each(|number| {
         cx.queue.write(&addend, &[number]).and_then(|()| cx.queue.replay(&recording))
@@ -100,7 +103,8 @@ fn a_replay_may_be_issued_while_in_flight(cx: &Context) -> Checked {
 }
 
 fn between_commands(cx: &Context, before: &Commands, after: &Commands) -> Checked {
-    let (x, y) = (cx.zeros(1)?, cx.zeros(1)?);
+    let x = cx.zeros(1)?;
+    let y = cx.zeros(1)?;
     let recording = cx.device.record(|commands| cx.slow_increment(commands, &x, &y))?;
     cx.slow_increment(before, &cx.counting(1)?, &x)?;
     cx.queue.replay(&recording)?;
@@ -118,7 +122,8 @@ fn a_replay_is_ordered_across_queues(cx: &Context) -> Checked {
 }
 
 fn one_recording_runs_on_two_queues_at_once(cx: &Context) -> Checked {
-    let (x, other) = (cx.zeros(1)?, cx.device.create_queue()?);
+    let x = cx.zeros(1)?;
+    let other = cx.device.create_queue()?;
     let recording = cx.device.record(|commands| cx.affine(commands, &x, 2, 1))?;
     (0..10)
         .try_for_each(|_| cx.queue.replay(&recording).and_then(|()| other.replay(&recording)))?;
@@ -161,7 +166,8 @@ fn recordings_nest(cx: &Context) -> Checked {
 }
 
 fn a_refused_command_is_not_recorded(cx: &Context) -> Checked {
-    let (x, recorder) = (cx.counting(2)?, cx.device.recorder());
+    let x = cx.counting(2)?;
+    let recorder = cx.device.recorder();
     cx.affine(&recorder, &x, 2, 0)?;
     refused(recorder.write(&x, &[0]), OutOfBounds, "1 elements")?;
     refused(
@@ -176,7 +182,8 @@ fn a_refused_command_is_not_recorded(cx: &Context) -> Checked {
 
 fn a_map_stops_a_replay_but_not_recording(cx: &Context) -> Checked {
     let x = cx.device.zeros_in::<u32>(MemoryDomain::Host, 3)?;
-    let (middle, guard) = (x.slice(1..2)?.map_mut()?, x.slice(..1)?.map()?);
+    let middle = x.slice(1..2)?.map_mut()?;
+    let guard = x.slice(..1)?.map()?;
     let recording = cx.device.record(|commands| {
         commands.fill(&x.slice(..1)?, 4).and_then(|()| commands.fill(&x.slice(2..)?, 5))
     })?;
@@ -188,7 +195,8 @@ fn a_map_stops_a_replay_but_not_recording(cx: &Context) -> Checked {
 }
 
 fn buffers_in_use_can_be_recorded(cx: &Context) -> Checked {
-    let (x, other) = (cx.zeros(1)?, cx.device.create_queue()?);
+    let x = cx.zeros(1)?;
+    let other = cx.device.create_queue()?;
     cx.slow_increment(&other, &cx.counting(1)?, &x)?;
     let recorder = cx.device.recorder();
     cx.affine(&recorder, &x, 10, 0)?;
@@ -198,7 +206,8 @@ fn buffers_in_use_can_be_recorded(cx: &Context) -> Checked {
 }
 
 fn a_long_recording_replays_many_times(cx: &Context) -> Checked {
-    let (x, replays) = (cx.zeros(1)?, cx.size(1000, 5));
+    let x = cx.zeros(1)?;
+    let replays = cx.size(1000, 5);
     let recording = cx
         .device
         .record(|commands| (0..100).try_for_each(|step| cx.affine(commands, &x, 3, step)))?;

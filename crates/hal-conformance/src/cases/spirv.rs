@@ -31,7 +31,8 @@ fn load(cx: &Context, bytes: &[u8]) -> Result<NativeProgram> {
 
 /// `results = numbers * FACTOR + 1`.
 fn affine(cx: &Context, kernel: &NativeKernel, grid: Grid) -> Result<Buffer<u32>> {
-    let (numbers, results) = (cx.counting(5)?, cx.zeros(5)?);
+    let numbers = cx.counting(5)?;
+    let results = cx.zeros(5)?;
     // SAFETY: the kernel keeps below the count, and only reads the numbers.
     unsafe {
         cx.queue.launch_native(kernel, grid, (5u32, Arg::read_only(&numbers), &results, 1u32))
@@ -68,7 +69,9 @@ fn wrong_constants_are_refused(cx: &Context) -> Checked {
 }
 
 fn wrong_arguments_are_refused(cx: &Context) -> Checked {
-    let (kernel, x, grid) = (load(cx, AFFINE)?.kernel("main")?, cx.zeros(1)?, Grid::groups(1));
+    let kernel = load(cx, AFFINE)?.kernel("main")?;
+    let x = cx.zeros(1)?;
+    let grid = Grid::groups(1);
     // SAFETY: each launch is refused.
     unsafe {
         refused(
@@ -110,7 +113,9 @@ fn a_damaged_module_is_refused(cx: &Context) -> Checked {
 
 fn a_buffer_is_reached_by_its_address(cx: &Context) -> Checked {
     let kernel = load(cx, include_bytes!("../../kernels/gather.spv"))?.kernel("main")?;
-    let (source, results, other) = (cx.zeros(4)?, cx.zeros(3)?, cx.device.create_queue()?);
+    let source = cx.zeros(4)?;
+    let results = cx.zeros(3)?;
+    let other = cx.device.create_queue()?;
     cx.slow_increment(&other, &cx.counting(4)?, &source)?;
     let args =
         (&results, source.slice(1..)?.device_address()?, Arg::reached(&source, AccessMode::Read));

@@ -46,7 +46,8 @@ fn rounds(cx: &Context) -> u32 {
 fn one_kernel_with_different_values(cx: &Context) -> Checked {
     cx.affine_kernel()?;
     in_parallel(|index| {
-        let (queue, x) = (cx.device.create_queue()?, cx.zeros(1)?);
+        let queue = cx.device.create_queue()?;
+        let x = cx.zeros(1)?;
         (0..rounds(cx)).try_for_each(|_| cx.affine(&queue, &x, 1, index))?;
         same(&queue.read(&x)?, &[index * rounds(cx)])
     })
@@ -76,7 +77,8 @@ fn two_buffers_crossing_between_queues(cx: &Context) -> Checked {
     )?;
     let pair = [cx.zeros(1)?, cx.zeros(1)?];
     in_parallel(|index| {
-        let (queue, first) = (cx.device.create_queue()?, index as usize % 2);
+        let queue = cx.device.create_queue()?;
+        let first = index as usize % 2;
         Ok((0..rounds(cx)).try_for_each(|_| {
             queue.launch(&kernel, Grid::groups(1), (&pair[first], &pair[1 - first]))
         })?)
@@ -99,7 +101,8 @@ fn reads_are_whole_among_writers(cx: &Context) -> Checked {
 fn maps_exclude_racing_commands(cx: &Context) -> Checked {
     let total = cx.device.zeros_in::<u32>(MemoryDomain::Host, 1)?;
     in_parallel(|index| {
-        let (queue, mut done) = (cx.device.create_queue()?, 0);
+        let queue = cx.device.create_queue()?;
+        let mut done = 0;
         while done < rounds(cx) / 5 {
             match if index % 2 == 0 {
                 total.map_mut().map(|mut guard| guard[0] += 1)
@@ -128,10 +131,9 @@ fn compiling_at_once(cx: &Context) -> Checked {
     let source = "override N: u32; @group(0) @binding(0) var<storage, read_write> x: u32; @compute @workgroup_size(1) fn main() { x = N; }";
     let program = hal_wgsl::compile(&cx.device, source)?;
     in_parallel(|index| {
-        let (x, kernel) = (
-            cx.zeros(1)?,
-            program.kernel_with("main", &hal_core::KernelOptions::new().set("N", index % 2 + 1))?,
-        );
+        let x = cx.zeros(1)?;
+        let kernel =
+            program.kernel_with("main", &hal_core::KernelOptions::new().set("N", index % 2 + 1))?;
         cx.queue.launch(&kernel, Grid::groups(1), &x)?;
         cx.expect(&x, &[index % 2 + 1])
     })

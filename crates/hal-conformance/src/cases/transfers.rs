@@ -45,7 +45,8 @@ fn occupy(cx: &Context, buffer: &Buffer<u8>) -> Checked {
 }
 
 fn empty_transfers_do_nothing(cx: &Context) -> Checked {
-    let (buffer, empty) = (cx.counting(2)?, cx.device.upload::<u32>(&[])?);
+    let buffer = cx.counting(2)?;
+    let empty = cx.device.upload::<u32>(&[])?;
     for nothing in [&empty, &empty.slice(..)?, &buffer.slice(1..1)?, &buffer.slice(2..)?] {
         cx.queue.write(nothing, &[])?;
         cx.queue.fill(nothing, 7)?;
@@ -80,15 +81,18 @@ fn odd_reads_give_their_bytes(cx: &Context) -> Checked {
     let model = noise(ODD_BYTES, 1);
     let buffer = cx.device.upload(&model)?;
     ODD_RANGES.into_iter().try_for_each(|(start, len)| {
-        let (view, expected) = (buffer.slice(start..start + len)?, &model[start..start + len]);
+        let view = buffer.slice(start..start + len)?;
+        let expected = &model[start..start + len];
         same(&cx.queue.read_async(&view)?.wait()?, expected)?;
         cx.expect(&view, expected)
     })
 }
 
 fn odd_copies_leave_their_neighbours(cx: &Context) -> Checked {
-    let (data, mut model) = (noise(ODD_BYTES + 9, 2), noise(ODD_BYTES, 3));
-    let (source, target) = (cx.device.upload(&data)?, cx.device.upload(&model)?);
+    let data = noise(ODD_BYTES + 9, 2);
+    let mut model = noise(ODD_BYTES, 3);
+    let source = cx.device.upload(&data)?;
+    let target = cx.device.upload(&model)?;
     for (start, len) in ODD_RANGES {
         cx.queue
             .copy(&source.slice(start + 9..start + 9 + len)?, &target.slice(start..start + len)?)?;
@@ -163,8 +167,8 @@ fn lengths_must_agree(cx: &Context) -> Checked {
 
 fn usage_limits_transfers(cx: &Context) -> Checked {
     let only = |usage| cx.device.upload_in(BufferOptions::default().usage(usage), &[1u32]);
-    let (source, target) =
-        (only(BufferUsage::TRANSFER_SOURCE)?, only(BufferUsage::TRANSFER_DESTINATION)?);
+    let source = only(BufferUsage::TRANSFER_SOURCE)?;
+    let target = only(BufferUsage::TRANSFER_DESTINATION)?;
     cx.queue.copy(&source, &target)?;
     refused(cx.queue.write(&source, &[2]), PermissionDenied, "TRANSFER_DESTINATION")?;
     refused(cx.queue.fill(&source, 2), PermissionDenied, "TRANSFER_DESTINATION")?;
@@ -175,8 +179,8 @@ fn usage_limits_transfers(cx: &Context) -> Checked {
 
 fn copies_cross_domains(cx: &Context) -> Checked {
     let data = noise(70_001, 5);
-    let (there, back) =
-        (cx.device.zeros(data.len())?, cx.device.zeros_in(MemoryDomain::Host, data.len())?);
+    let there = cx.device.zeros(data.len())?;
+    let back = cx.device.zeros_in(MemoryDomain::Host, data.len())?;
     cx.queue.copy(&cx.device.upload_in(MemoryDomain::Host, &data)?, &there)?;
     cx.queue.copy(&there, &back)?;
     same(&back.map()?, &data)
@@ -207,7 +211,8 @@ fn many_small_writes(cx: &Context) -> Checked {
 }
 
 fn a_read_into_a_slice_stays_in_it(cx: &Context) -> Checked {
-    let (buffer, mut out) = (cx.device.upload(&[1u8, 2, 3])?, [9; 9]);
+    let buffer = cx.device.upload(&[1u8, 2, 3])?;
+    let mut out = [9; 9];
     cx.queue.read_into(&buffer, &mut out[1..4])?;
     cx.queue.read_async(&buffer)?.wait_into(&mut out[5..8])?;
     same(&out, &[9, 1, 2, 3, 9, 1, 2, 3, 9])
@@ -220,7 +225,8 @@ fn an_async_read_gives_the_data(cx: &Context) -> Checked {
 }
 
 fn an_async_read_is_of_its_point_in_the_queue(cx: &Context) -> Checked {
-    let (buffer, mut reads) = (cx.zeros(1)?, Vec::new());
+    let buffer = cx.zeros(1)?;
+    let mut reads = Vec::new();
     for _ in 0..5 {
         cx.affine(&cx.queue, &buffer, 1, 1)?;
         reads.push(cx.queue.read_async(&buffer)?);
@@ -230,7 +236,8 @@ fn an_async_read_is_of_its_point_in_the_queue(cx: &Context) -> Checked {
 }
 
 fn a_write_owns_its_data(cx: &Context) -> Checked {
-    let (buffer, mut data) = (cx.zeros(1000)?, vec![7; 1000]);
+    let buffer = cx.zeros(1000)?;
+    let mut data = vec![7; 1000];
     cx.slow_increment(&cx.queue, &buffer, &cx.zeros(1)?)?;
     cx.queue.write(&buffer, &data)?;
     data.fill(0);
@@ -239,8 +246,10 @@ fn a_write_owns_its_data(cx: &Context) -> Checked {
 }
 
 fn an_upload_is_seen_at_once(cx: &Context) -> Checked {
-    let (other, mut data) = (cx.device.create_queue()?, vec![0u32; cx.size(1 << 20, 1 << 12)]);
-    let (tail, sum) = (data.len() - cx.aligned_words(), cx.zeros(1)?);
+    let other = cx.device.create_queue()?;
+    let mut data = vec![0u32; cx.size(1 << 20, 1 << 12)];
+    let tail = data.len() - cx.aligned_words();
+    let sum = cx.zeros(1)?;
     for round in 1..=cx.size(200, 10) as u32 {
         data[tail] = round;
         cx.add(&other, &cx.device.upload(&data)?.slice(tail..)?, &sum, &sum)?;
@@ -251,8 +260,10 @@ fn an_upload_is_seen_at_once(cx: &Context) -> Checked {
 
 fn a_copy_between_devices_is_in_order_on_both(cx: &Context) -> Checked {
     let other = cx.reopened()?;
-    let (source, target) = (other.zeros(3)?, cx.zeros(5)?);
-    let (ours, theirs) = (cx.device.create_queue()?, other.device.create_queue()?);
+    let source = other.zeros(3)?;
+    let target = cx.zeros(5)?;
+    let ours = cx.device.create_queue()?;
+    let theirs = other.device.create_queue()?;
     other.slow_increment(&theirs, &other.counting(3)?, &source)?;
     cx.slow_increment(&cx.queue, &cx.counting(5)?, &target)?;
     ours.copy_across(&source, &target.slice(1..4)?)?;

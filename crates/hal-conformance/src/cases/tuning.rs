@@ -26,8 +26,9 @@ const WIDTH: &str = "
     fn main(@builtin(local_invocation_index) thread: u32, @builtin(subgroup_size) told: u32) { out[thread] = width(told); }";
 
 fn each_offered_subgroup_size_is_kept(cx: &Context) -> Checked {
-    let (program, out, limits) =
-        (hal_wgsl::compile(&cx.device, WIDTH)?, cx.zeros(128)?, cx.device.limits());
+    let program = hal_wgsl::compile(&cx.device, WIDTH)?;
+    let out = cx.zeros(128)?;
+    let limits = cx.device.limits();
     for size in cx.device.subgroup_sizes() {
         check!((limits.min_subgroup_size..=limits.max_subgroup_size).contains(&size));
         cx.queue.launch(
@@ -47,7 +48,8 @@ fn another_subgroup_size_is_refused(cx: &Context) -> Checked {
 }
 
 fn an_override_turns_off_what_needs_a_feature(cx: &Context) -> Checked {
-    let (options, out) = (KernelOptions::new().set("SUBGROUPS", false), cx.zeros(128)?);
+    let options = KernelOptions::new().set("SUBGROUPS", false);
+    let out = cx.zeros(128)?;
     cx.queue.launch(
         &hal_wgsl::compile(&cx.device, WIDTH)?.kernel_with("main", &options)?,
         Grid::groups(1),
@@ -58,7 +60,8 @@ fn an_override_turns_off_what_needs_a_feature(cx: &Context) -> Checked {
 
 /// Other programs allocate too, so how it changes cannot be checked.
 fn free_memory_is_within_what_we_leave(cx: &Context) -> Checked {
-    let (buffer, total) = (cx.zeros(1 << 20)?, cx.device.description().memory_bytes);
+    let buffer = cx.zeros(1 << 20)?;
+    let total = cx.device.description().memory_bytes;
     let free = cx.device.free_bytes()?;
     check!(free > 0 && free + buffer.byte_len() <= total, "{free} of {total} bytes are free");
     Ok(())

@@ -31,16 +31,15 @@ fn solve(device: &Device, matrix: &Matrix, right: &[f64]) -> Result<(Vec<f64>, u
     let program = hal_core::include_bundle!("cg").program(device)?;
     let [multiply, find_step, advance, find_turn, redirect] =
         program.kernels(["multiply", "find_step", "advance", "find_turn", "redirect"])?;
-    let (starts, columns, entries) = (
-        device.upload(&matrix.row_starts)?,
-        device.upload(&matrix.columns)?,
-        device.upload(&matrix.entries)?,
-    );
-    let (solution, product) =
-        (device.zeros::<f64>(right.len())?, device.zeros::<f64>(right.len())?);
-    let (residual, direction) = (device.upload(right)?, device.upload(right)?);
-    let (groups, squared_residual) =
-        (right.len().div_ceil(multiply.limits().max_block_threads as usize), dot(right, right));
+    let starts = device.upload(&matrix.row_starts)?;
+    let columns = device.upload(&matrix.columns)?;
+    let entries = device.upload(&matrix.entries)?;
+    let solution = device.zeros::<f64>(right.len())?;
+    let product = device.zeros::<f64>(right.len())?;
+    let residual = device.upload(right)?;
+    let direction = device.upload(right)?;
+    let groups = right.len().div_ceil(multiply.limits().max_block_threads as usize);
+    let squared_residual = dot(right, right);
     let goal = TOLERANCE * TOLERANCE * squared_residual;
     let state = device.upload(&[State {
         groups: [groups as u32, 1, 1],
@@ -48,9 +47,11 @@ fn solve(device: &Device, matrix: &Matrix, right: &[f64]) -> Result<(Vec<f64>, u
         squared_residual,
         goal,
     }])?;
-    let (counts, scalars) = (state.cast::<u32>()?, device.zeros::<f64>(2)?);
-    let (partials, rows, one) =
-        (device.zeros::<f64>(groups)?, Grid::groups(groups), Grid::groups(1));
+    let counts = state.cast::<u32>()?;
+    let scalars = device.zeros::<f64>(2)?;
+    let partials = device.zeros::<f64>(groups)?;
+    let rows = Grid::groups(groups);
+    let one = Grid::groups(1);
     let iterations = device.record(|commands| {
         (0..ITERATIONS_PER_CHECK).try_for_each(|_| {
             commands.launch_indirect(
@@ -125,17 +126,20 @@ fn plus(a: &[f64], factor: f64, b: &[f64]) -> Vec<f64> {
 }
 
 fn solve_on_cpu(matrix: &Matrix, right: &[f64]) -> (Vec<f64>, u32) {
-    let (mut solution, mut residual, mut direction) =
-        (vec![0.0; right.len()], right.to_vec(), right.to_vec());
-    let (mut squared, mut iterations) = (dot(right, right), 0);
+    let mut solution = vec![0.0; right.len()];
+    let mut residual = right.to_vec();
+    let mut direction = right.to_vec();
+    let mut squared = dot(right, right);
+    let mut iterations = 0;
     let goal = TOLERANCE * TOLERANCE * squared;
     while squared > goal {
         let product = matrix.times(&direction);
         let step = squared / dot(&direction, &product);
-        (solution, residual) =
-            (plus(&solution, step, &direction), plus(&residual, -step, &product));
+        solution = plus(&solution, step, &direction);
+        residual = plus(&residual, -step, &product);
         let before = std::mem::replace(&mut squared, dot(&residual, &residual));
-        (direction, iterations) = (plus(&residual, squared / before, &direction), iterations + 1);
+        direction = plus(&residual, squared / before, &direction);
+        iterations += 1;
     }
     (solution, iterations)
 }
@@ -153,7 +157,8 @@ fn main() -> anyhow::Result<()> {
     let (solution, cpu_iterations) = solve_on_cpu(&matrix, &right);
     let cpu_residual = matrix.relative_residual(&solution, &right);
     for device in hal_examples::devices()? {
-        let (id, name) = (device.id(), device.name());
+        let id = device.id();
+        let name = device.name();
         if !device.features().contains(Features::F64) {
             println!("{id} ({name}) is skipped: it has no f64");
             continue;

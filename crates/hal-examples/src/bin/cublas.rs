@@ -44,7 +44,8 @@ fn multiply(
             cublas.get::<unsafe extern "C" fn(&mut Handle) -> c_int>(b"cublasCreate_v2")?;
         let set_stream =
             cublas.get::<unsafe extern "C" fn(Handle, Handle) -> c_int>(b"cublasSetStream_v2")?;
-        let (sgemm, n) = (cublas.get::<Sgemm>(b"cublasSgemm_v2")?, SIZE as c_int);
+        let sgemm = cublas.get::<Sgemm>(b"cublasSgemm_v2")?;
+        let n = SIZE as c_int;
         hal_cuda::raw::with_queue(queue, &buffers, |raw| {
             if handle.is_null() {
                 check(create(handle))?;
@@ -64,9 +65,12 @@ fn main() -> Result<()> {
         .context("cuBLAS did not load; put the CUDA toolkit's libraries on the library path")?;
 
     let [left, right] = [1, 2].map(|seed| random_numbers(SIZE * SIZE, seed));
-    let (a, b, c) = (device.upload(&left)?, device.upload(&right)?, device.zeros(SIZE * SIZE)?);
+    let a = device.upload(&left)?;
+    let b = device.upload(&right)?;
+    let c = device.zeros(SIZE * SIZE)?;
     let double = hal_wgsl::compile(&device, DOUBLE)?.kernel("double")?;
-    let (queue, mut handle) = (device.queue(), ptr::null_mut());
+    let queue = device.queue();
+    let mut handle = ptr::null_mut();
     queue.launch(&double, Grid::threads(a.len()), &a)?;
     multiply(&cublas, &mut handle, &queue, [&a, &b, &c])?;
     queue.launch(&double, Grid::threads(c.len()), &c)?;
@@ -78,7 +82,8 @@ fn main() -> Result<()> {
     }
 
     for (index, found) in product.into_iter().enumerate() {
-        let (row, column) = (index % SIZE, index / SIZE);
+        let row = index % SIZE;
+        let column = index / SIZE;
         let sum: f32 = (0..SIZE).map(|at| left[at * SIZE + row] * right[column * SIZE + at]).sum();
         ensure!((found - 4.0 * sum).abs() < 1e-3, "element {index} is {found}, not {}", 4.0 * sum);
     }

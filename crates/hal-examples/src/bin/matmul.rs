@@ -8,7 +8,8 @@ fn multiply(device: &Device, a: &[f32], b: &[f32], n: u32) -> Result<Vec<f32>> {
     let tile = if device.limits().max_block_threads >= 256 { 16 } else { 8 };
     let program = hal_wgsl::compile(device, include_str!("../../kernels/matmul.wgsl"))?;
     let matmul = program.kernel_with("matmul", &KernelOptions::new().set("TILE", tile))?;
-    let (a, b) = (device.upload(a)?, device.upload(b)?);
+    let a = device.upload(a)?;
+    let b = device.upload(b)?;
     let c = device.zeros::<f32>(a.len())?;
     let queue = device.queue();
     queue.launch(&matmul, Grid::threads([n, n]), (&a, &b, &c, [n, n, n]))?;
@@ -19,7 +20,8 @@ fn main() -> anyhow::Result<()> {
     let size: std::num::NonZeroU16 =
         std::env::args().nth(1).as_deref().unwrap_or("1024").parse()?;
     let n = usize::from(size.get());
-    let (a, b) = (random_numbers(n * n, 1), random_numbers(n * n, 2));
+    let a = random_numbers(n * n, 1);
+    let b = random_numbers(n * n, 2);
     let mut expected = vec![0.0; n * n];
     for (sums, a_row) in expected.chunks_mut(n).zip(a.chunks(n)) {
         for (&factor, b_row) in a_row.iter().zip(b.chunks(n)) {

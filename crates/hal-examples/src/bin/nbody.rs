@@ -13,9 +13,10 @@ const STEPS: usize = 4;
 fn simulate(device: &Device, bodies: &[Body]) -> Result<Vec<Body>> {
     let nbody =
         hal_wgsl::compile(device, include_str!("../../kernels/nbody.wgsl"))?.kernel("nbody")?;
-    let (even, grid) = (device.upload(bodies)?, Grid::threads(bodies.len()));
-    let (odd, velocities) =
-        (device.zeros::<Body>(bodies.len())?, device.zeros::<Body>(bodies.len())?);
+    let even = device.upload(bodies)?;
+    let grid = Grid::threads(bodies.len());
+    let odd = device.zeros::<Body>(bodies.len())?;
+    let velocities = device.zeros::<Body>(bodies.len())?;
     let two_steps = device.record(|commands| {
         commands.launch(&nbody, grid, (&even, &velocities, &odd, [SECONDS, SOFTENING]))?;
         commands.launch(&nbody, grid, (&odd, &velocities, &even, [SECONDS, SOFTENING]))
@@ -29,7 +30,8 @@ fn simulate(device: &Device, bodies: &[Body]) -> Result<Vec<Body>> {
 
 fn simulate_on_cpu(bodies: &[Body]) -> Vec<[f64; 4]> {
     let mut bodies: Vec<_> = bodies.iter().map(|body| body.map(f64::from)).collect();
-    let (seconds, mut velocities) = (f64::from(SECONDS), vec![[0.0; 3]; bodies.len()]);
+    let seconds = f64::from(SECONDS);
+    let mut velocities = vec![[0.0; 3]; bodies.len()];
     for _ in 0..STEPS {
         for (body, velocity) in bodies.iter().zip(&mut velocities) {
             for other in &bodies {

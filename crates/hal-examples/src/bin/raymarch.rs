@@ -28,10 +28,15 @@ fn density(at: u32) -> f32 {
 fn draw_on_cpu(densities: &[f32], at: u32) -> [f64; 4] {
     let [x, y] = [at % VIEW_SIDE, at / VIEW_SIDE]
         .map(|it| (f64::from(it) + 0.5) / f64::from(VIEW_SIDE) - 0.5);
-    let (mut colour, mut clearness, side) = ([0.0, 0.0, 0.0, 1.0], 1.0, i64::from(SIDE));
-    let texel = |index: [i64; 3]| match index.iter().all(|it| (0..side).contains(it)) {
-        true => densities[(index[0] + side * (index[1] + side * index[2])) as usize].into(),
-        false => 0.0,
+    let mut colour = [0.0, 0.0, 0.0, 1.0];
+    let mut clearness = 1.0;
+    let side = i64::from(SIDE);
+    let texel = |index: [i64; 3]| {
+        if index.iter().all(|it| (0..side).contains(it)) {
+            densities[(index[0] + side * (index[1] + side * index[2])) as usize].into()
+        } else {
+            0.0
+        }
     };
     for depth in (0..64).map(|step| (f64::from(step) + 0.5) / 64.0 - 0.5) {
         let axes = [[0.8, -0.36, 0.48], [0.0, 0.8, 0.6], [-0.6, -0.48, 0.64]];

@@ -39,7 +39,8 @@ fn pixel(x: i64, y: i64) -> [u8; 4] {
 }
 
 fn rotate_on_cpu(x: u32, y: u32, channel: usize) -> f64 {
-    let (side, (sin, cos)) = (i64::from(SIDE) / SHRINK, f64::from(RADIANS).sin_cos());
+    let side = i64::from(SIDE) / SHRINK;
+    let (sin, cos) = f64::from(RADIANS).sin_cos();
     let [x, y] = [x, y].map(|it| f64::from(it) + 0.5 - f64::from(TURNED_SIDE) / 2.0);
     blend([cos * x - sin * y, sin * x + cos * y].map(|it| it + side as f64 / 2.0), |[x, y]| {
         if !(0..side).contains(&x) || !(0..side).contains(&y) {

@@ -14,12 +14,14 @@ fn main() -> Result<()> {
     let mut expected = keys.clone();
     expected.sort_unstable();
     for device in hal_examples::devices()? {
-        let (sorter, buffer, queue) =
-            (hal_sort::Sorter::new(&device)?, device.upload(&keys)?, device.queue());
+        let sorter = hal_sort::Sorter::new(&device)?;
+        let buffer = device.upload(&keys)?;
+        let queue = device.queue();
         let start = Instant::now();
         sorter.sort(&queue, &buffer)?;
         queue.wait()?;
-        let (seconds, id) = (start.elapsed().as_secs_f64(), device.id());
+        let seconds = start.elapsed().as_secs_f64();
+        let id = device.id();
         ensure!(queue.read(&buffer)? == expected, "the keys are out of order on {id}");
         println!(
             "a sort of {count} keys on {id} ({}) agrees with the CPU, after {seconds:.2} s",

@@ -11,7 +11,8 @@ const COPY: &str = "
 fn main() -> Result<()> {
     let fault = std::env::args().nth(1).unwrap_or_default();
     let device = hal_tests::backends().open_best()?;
-    let (queue, target) = (device.queue(), device.description().target);
+    let queue = device.queue();
+    let target = device.description().target;
     let code = match target.format {
         Format::SpirV => hal_wgsl::Module::parse("copy", COPY)?.to_code(
             &target,

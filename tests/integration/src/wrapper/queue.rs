@@ -45,7 +45,8 @@ impl Runner {
     }
 
     pub(super) fn dirty(&self, memory: &Arc<dyn Memory>) -> Result<()> {
-        let (mut real, bytes) = (lock(&self.real), memory.info().desc().bytes().min(1 << 20));
+        let mut real = lock(&self.real);
+        let bytes = memory.info().desc().bytes().min(1 << 20);
         // SAFETY: the range is whole words of new memory, which outlives the wait.
         unsafe {
             real.encode(&Command::Fill(Region { memory, offset: 0, bytes }, 0xdead_beef), true)

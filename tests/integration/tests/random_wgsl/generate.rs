@@ -62,7 +62,8 @@ pub(crate) fn program(seed: u64) -> String {
         result: None,
     };
     (0..3).for_each(|_| generator.function());
-    (generator.names, generator.result) = (Vec::new(), None);
+    generator.names = Vec::new();
+    generator.result = None;
     generator.line(format!("@compute @workgroup_size({THREADS}) fn main(@builtin(local_invocation_index) thread: u32) {{ hash = input[thread];"));
     generator.block(3, 9, false);
     generator
@@ -106,7 +107,8 @@ impl Generator {
 
     /// A `u32` in `shelf`.
     fn place(&mut self, depth: u32) -> String {
-        let (item, member) = (self.index(2, depth), self.pick(&["at", "list"]));
+        let item = self.index(2, depth);
+        let member = self.pick(&["at", "list"]);
         format!("shelf.items[{item}].{member}[{}]", self.index(3, depth))
     }
 
@@ -126,7 +128,8 @@ impl Generator {
 
     fn value(&mut self, ty: Type, depth: u32) -> String {
         let Some(depth) = depth.checked_sub(1) else { return self.leaf(ty) };
-        let (a, unsigned) = (self.value(ty, depth), Type(Kind::U32, ty.1));
+        let a = self.value(ty, depth);
+        let unsigned = Type(Kind::U32, ty.1);
         match self.random.u8(..16) {
             0..=2 => format!(
                 "({a} {} {})",
@@ -244,8 +247,8 @@ impl Generator {
 
     fn function(&mut self) {
         let ty = self.ty();
-        (self.names, self.result) =
-            (vec![("given".into(), ty, false), ("(*lent)".into(), ty, true)], Some(ty));
+        self.names = vec![("given".into(), ty, false), ("(*lent)".into(), ty, true)];
+        self.result = Some(ty);
         self.line(format!(
             "fn f{}(given: {ty}, lent: ptr<function, {ty}>) -> {ty} {{",
             self.functions.len()
@@ -279,7 +282,9 @@ impl Generator {
     fn statement(&mut self, depth: u32, in_loop: bool) {
         let line = match self.random.u8(..if depth == 0 { 8 } else { 13 }) {
             0..=2 => {
-                let (name, ty, is_variable) = (self.fresh(), self.ty(), self.random.u8(..3) > 0);
+                let name = self.fresh();
+                let ty = self.ty();
+                let is_variable = self.random.u8(..3) > 0;
                 let line = format!(
                     "{} {name} = {};",
                     if is_variable { "var" } else { "let" },
@@ -322,7 +327,8 @@ impl Generator {
                 return self.braced("else".into(), depth, in_loop);
             }
             10 => {
-                let (name, rounds) = (self.fresh(), self.value(UINT, 1));
+                let name = self.fresh();
+                let rounds = self.value(UINT, 1);
                 self.names.push((name.clone(), UINT, false));
                 self.braced(
                     format!("for (var {name} = 0u; {name} < {rounds} % 4; {name}++)"),
@@ -332,7 +338,9 @@ impl Generator {
                 return drop(self.names.pop());
             }
             11 => {
-                let (rounds, carried, first) = (self.fresh(), self.fresh(), self.value(UINT, 1));
+                let rounds = self.fresh();
+                let carried = self.fresh();
+                let first = self.value(UINT, 1);
                 self.braced(
                     format!("var {rounds} = 0u; loop {{ let {carried} = {first};"),
                     depth,

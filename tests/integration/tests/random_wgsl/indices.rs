@@ -42,7 +42,8 @@ impl Generator {
 
     fn index(&mut self, depth: u32) -> String {
         let Some(depth) = depth.checked_sub(1) else { return self.number() };
-        let (a, small) = (self.index(depth), self.pick(&[1, 1, 2, 3, 4, 7, 15, 1u32 << 30]));
+        let a = self.index(depth);
+        let small = self.pick(&[1, 1, 2, 3, 4, 7, 15, 1u32 << 30]);
         match self.random.u8(..10) {
             0..=2 => format!(
                 "({a} {} {small}u)",
@@ -60,8 +61,9 @@ impl Generator {
     }
 
     fn condition(&mut self, depth: u32) -> String {
-        let (a, op, b) =
-            (self.index(1), self.pick(&["<", "<", "<=", ">", ">=", "==", "!="]), self.limit());
+        let a = self.index(1);
+        let op = self.pick(&["<", "<", "<=", ">", ">=", "==", "!="]);
+        let b = self.limit();
         match self.random.u8(..6) {
             0 if depth > 0 => {
                 format!("(({a}) {op} ({b}) {} {})", self.pick(&["&&", "||"]), self.condition(0))
@@ -87,7 +89,8 @@ impl Generator {
 
     /// `trips` is how many its loops may make in all.
     fn block(&mut self, depth: u32, trips: u32) -> String {
-        let (outer, length) = (self.numbers.len(), self.random.usize(1..=3));
+        let outer = self.numbers.len();
+        let length = self.random.usize(1..=3);
         let body: String = (0..length).map(|_| self.statement(depth - 1, trips)).collect();
         self.numbers.truncate(outer);
         body
@@ -95,15 +98,16 @@ impl Generator {
 
     fn repeat(&mut self, depth: u32, trips: u32) -> String {
         self.serial += 1;
-        let (i, ty) = (format!("k{}", self.serial), self.pick(&["u32", "i32"]));
+        let i = format!("k{}", self.serial);
+        let ty = self.pick(&["u32", "i32"]);
         let most = self.pick(&[3, 5, 12, 13, 40, 41, 72, 80, 81, 96]).min(trips.max(2));
         let end = if self.random.bool() {
             most.to_string()
         } else {
             format!("{ty}({} % {})", self.number(), most + 1)
         };
-        let (start, step) =
-            (self.pick(&["0", "0", "1", "thread % 4"]), self.pick(&[1, 1, 1, 2, 3]));
+        let start = self.pick(&["0", "0", "1", "thread % 4"]);
+        let step = self.pick(&[1, 1, 1, 2, 3]);
         let head = match self.random.u8(..6) {
             0 => format!("var {i} = {ty}(end); {i} > 0; {i}{}", self.pick(&["--", " /= 2"])),
             1 if ty == "i32" => format!("var {i} = {ty}(end); {i} >= -1; {i} -= {step}"),
@@ -117,7 +121,8 @@ impl Generator {
         } else {
             format!("if {} {{ {jump} }}", self.condition(1))
         };
-        let (first, body) = (self.access(), self.block(depth, trips / most));
+        let first = self.access();
+        let body = self.block(depth, trips / most);
         self.numbers.pop();
         format!("{{ let end = {end}; for ({head}) {{ {first} {jump} {body} }} }}\n")
     }
@@ -127,7 +132,8 @@ impl Generator {
             0 => format!("loose = {};", self.index(1)),
             1 => {
                 self.serial += 1;
-                let (name, value) = (format!("n{}", self.serial), self.index(2));
+                let name = format!("n{}", self.serial);
+                let value = self.index(2);
                 format!("let {} = {value};", self.numbers.push_mut(name))
             }
             2..=4 => self.access(),

@@ -46,8 +46,9 @@ fn run(
                 .collect::<Vec<_>>(),
         )
     };
-    let (input, items, output) =
-        (words(40)?, words(3 * 12)?, device.zeros(THREADS * WORDS_PER_THREAD)?);
+    let input = words(40)?;
+    let items = words(3 * 12)?;
+    let output = device.zeros(THREADS * WORDS_PER_THREAD)?;
     launch(&[Arg::buffer(&input), Arg::buffer(&items), Arg::buffer(&output)])?;
     device.queue().read(&output)
 }
@@ -79,6 +80,7 @@ fn deep_control_flow_changes_nothing() -> Result<()> {
     compare(&devices, program, 7..9)
 }
 
+/// Every generated program is valid, so the floor is all of them: one refusal fails the test.
 fn compare(
     devices: &[Device],
     program: fn(u64) -> String,
@@ -88,7 +90,8 @@ fn compare(
         let source = program(seed);
         let mut results = Vec::new();
         for device in devices {
-            let (queue, grid) = (device.queue(), Grid::groups(1));
+            let queue = device.queue();
+            let grid = Grid::groups(1);
             let kernel = hal_wgsl::compile(device, &source)
                 .and_then(|program| program.kernel("main"))
                 .map_err(|error| error.about(seed))?;
@@ -104,6 +107,7 @@ fn compare(
                 ));
             }
         }
+        assert!(!results.is_empty(), "no device ran seed {seed}");
         assert!(
             results.iter().all(|(_, result)| *result == results[0].1 && result[1] > 0),
             "seed {seed} gives {results:x?}\n{source}"

@@ -80,7 +80,8 @@ fn misbehave(way: &str) {
     // SAFETY: the stand-in checks each handle and address before it is used.
     unsafe {
         hal_cuda::raw::with_queue(&device.queue(), &[(&buffer, AccessMode::ReadWrite)], |raw| {
-            let (stream, mut address) = (raw.stream.cast(), 0);
+            let stream = raw.stream.cast();
+            let mut address = 0;
             sys::cuMemAlloc_v2(&mut address, 4);
             match way {
                 "leak" => return,
@@ -126,7 +127,8 @@ fn fault(backend: &str) {
     let device = backends().open(backend).unwrap();
     let format = if backend == "cuda" { Format::CudaCpp } else { Format::HipCpp };
     let code = Code::new(format, "__global__ void wild(int* x) { x[1 << 20] = 1; }");
-    let (queue, x) = (device.queue(), device.zeros::<i32>(1).unwrap());
+    let queue = device.queue();
+    let x = device.zeros::<i32>(1).unwrap();
     // SAFETY: the stand-in checks each access.
     unsafe {
         queue.launch_native(
@@ -152,9 +154,10 @@ fn a_kernels_fault_comes_late_and_stays() {
 
 /// A little of everything.
 fn work(device: &Device) -> Result<()> {
-    let (kernel, queue) = (affine(device)?, device.create_queue()?);
-    let (x, shared) =
-        (device.upload(&[1u32, 2])?, device.zeros_in::<u32>(MemoryDomain::Shared, 2)?);
+    let kernel = affine(device)?;
+    let queue = device.create_queue()?;
+    let x = device.upload(&[1u32, 2])?;
+    let shared = device.zeros_in::<u32>(MemoryDomain::Shared, 2)?;
     let recorder = device.recorder();
     recorder.launch(&kernel, Grid::threads(2), (&x, [10u32, 1]))?;
     queue.replay(&recorder.finish()?)?;

@@ -1,6 +1,6 @@
 //! Tables as they are really saved.
 
-use hal_test_support::{damage, seeds};
+use hal_test_support::{Tally, damage, seeds};
 
 use super::*;
 
@@ -119,12 +119,16 @@ fn what_is_wrong_is_named_with_its_line() {
 
 #[test]
 fn a_damaged_table_gives_an_error_or_a_whole_array() {
+    let mut tally = Tally::default();
     for seed in seeds(0..4000) {
         let text = SPELLINGS[seed as usize % SPELLINGS.len()];
         let file = damage(text.as_bytes(), &mut fastrand::Rng::with_seed(seed));
         let columns: &[&str] = if seed % 5 == 0 { &["y"] } else { &[] };
-        if let Ok(table) = decode(&file, columns, None) {
+        let decoded = decode(&file, columns, None);
+        tally.record(decoded.is_ok());
+        if let Ok(table) = decoded {
             assert_eq!(table.array.bytes(), table.data.len(), "seed {seed}");
         }
     }
+    tally.assert_at_least_percent(1.0);
 }

@@ -86,7 +86,8 @@ impl Part {
         size: Option<[u32; 3]>,
     ) -> Result<Self> {
         let level = if size.is_some() { 0 } else { random.u32(..picture.desc.levels) };
-        let (whole, texel) = (picture.desc.level_size(level), picture.desc.format.bytes() as usize);
+        let whole = picture.desc.level_size(level);
+        let texel = picture.desc.format.bytes() as usize;
         let size @ [width, height, depth] =
             size.unwrap_or_else(|| whole.map(|side| random.u32(1..=side)));
         let origin @ [x, y, z] = [0, 1, 2].map(|axis| random.u32(..=whole[axis] - size[axis]));
@@ -94,7 +95,8 @@ impl Part {
         let row_pitch = row_bytes + [0, 0, 1, 3, texel, 256][random.usize(..6)];
         let slice_pitch = row_pitch * height as usize + [0, 0, 2 * row_pitch, 5][random.usize(..4)];
         let row = |index: u32| {
-            let (row, slice) = (index % height, index / height);
+            let row = index % height;
+            let slice = index / height;
             (
                 picture.start([x, y + row, z + slice], level),
                 slice as usize * slice_pitch + row as usize * row_pitch,
@@ -148,9 +150,10 @@ fn random_parts(
         for seed in 0..6 {
             let [written, taken] =
                 [(); 2].map(|()| Part::random(&mut random, &picture, &image, None));
-            let (written, taken) = (written?, taken?);
-            let (data, before) =
-                (noise(written.span(), seed), noise(taken.span() + seed as usize, 99));
+            let written = written?;
+            let taken = taken?;
+            let data = noise(written.span(), seed);
+            let before = noise(taken.span() + seed as usize, 99);
             write(&written, &data)?;
             written.put(&mut picture, &data);
             same(&read(&taken, before.clone())?, &taken.taken(&picture, before))?;
@@ -235,7 +238,8 @@ fn a_large_image_passes_in_pieces(cx: &Context) -> Checked {
 
 fn empty_regions_move_nothing(cx: &Context) -> Checked {
     let picture = Picture::random(small(ImageFormat::R_U8, D3), 18);
-    let (image, nothing) = (picture.upload(&cx.device)?, cx.device.zeros::<u8>(0)?);
+    let image = picture.upload(&cx.device)?;
+    let nothing = cx.device.zeros::<u8>(0)?;
     for size in [[0, 1, 1], [1, 0, 1], [1, 1, 0]] {
         let region = image.region([6, 3, 2], size)?;
         cx.queue.write_image::<u8>(&region, &[])?;
@@ -283,8 +287,9 @@ fn write_slowly(cx: &Context, commands: &Commands, image: &Image) -> Result<()> 
 }
 
 fn an_image_is_ordered_across_queues(cx: &Context) -> Checked {
-    let (double, other, [first, second]) =
-        (doubler(cx)?, cx.device.create_queue()?, [words(cx, 4, 1)?, words(cx, 4, 1)?]);
+    let double = doubler(cx)?;
+    let other = cx.device.create_queue()?;
+    let [first, second] = [words(cx, 4, 1)?, words(cx, 4, 1)?];
     write_slowly(cx, &other, &first)?;
     cx.queue.launch(&double, Grid::threads(4), (&first, &second))?;
     // It must wait for the read that waits for the first write.
@@ -302,8 +307,9 @@ fn a_read_in_flight_has_the_texels_of_its_time(cx: &Context) -> Checked {
 }
 
 fn work_in_flight_keeps_a_dropped_image(cx: &Context) -> Checked {
-    let (double, other, [source, sink]) =
-        (doubler(cx)?, cx.device.create_queue()?, [words(cx, 4, 1)?, words(cx, 4, 1)?]);
+    let double = doubler(cx)?;
+    let other = cx.device.create_queue()?;
+    let [source, sink] = [words(cx, 4, 1)?, words(cx, 4, 1)?];
     write_slowly(cx, &other, &source)?;
     other.launch(&double, Grid::threads(4), (&source.texture(TextureDesc::new())?, &sink))?;
     other.flush()?;
@@ -314,8 +320,10 @@ fn work_in_flight_keeps_a_dropped_image(cx: &Context) -> Checked {
 }
 
 fn a_recording_sees_current_texels(cx: &Context) -> Checked {
-    let (double, [first, second]) = (doubler(cx)?, [words(cx, 2, 2)?, words(cx, 2, 2)?]);
-    let (given, results) = (cx.zeros(2)?, cx.device.zeros::<u8>(17)?);
+    let double = doubler(cx)?;
+    let [first, second] = [words(cx, 2, 2)?, words(cx, 2, 2)?];
+    let given = cx.zeros(2)?;
+    let results = cx.device.zeros::<u8>(17)?;
     let recording = cx.device.record(|commands| {
         commands.copy_buffer_to_image(&given, first.region([0, 0], [2, 1])?)?;
         commands.write_image(first.region([0, 1], [1, 1])?, &[10u32])?;
@@ -354,7 +362,8 @@ fn a_recording_keeps_its_images(cx: &Context) -> Checked {
 }
 
 fn images_come_and_go_without_growing(cx: &Context) -> Checked {
-    let (double, sink) = (doubler(cx)?, words(cx, 4, 1)?);
+    let double = doubler(cx)?;
+    let sink = words(cx, 4, 1)?;
     let before = cx.device.resource_usage();
     for round in 0..cx.size(300, 40) as u32 {
         let source = cx.device.upload_image(sink.desc(), &[round; 4])?;

@@ -43,7 +43,8 @@ pub(super) fn number(word: u32, ty: Scalar) -> f64 {
 /// How far a value may be from the exact one, apart from where it was sampled. A unit may blend in
 /// the format's own precision, and may round once for each axis and once between levels.
 pub(super) fn slack(picture: &Picture, how: &TextureDesc, blends: bool) -> f64 {
-    let (scalar, roundings) = (picture.desc.format.scalar(), picture.desc.kind.axes() as f64 + 1.0);
+    let scalar = picture.desc.format.scalar();
+    let roundings = picture.desc.kind.axes() as f64 + 1.0;
     let step = match (scalar, how.read_mode) {
         (Scalar::F32, _) => 1e-6,
         (Scalar::F16, _) => 2e-3,
@@ -58,8 +59,8 @@ pub(super) fn slack(picture: &Picture, how: &TextureDesc, blends: bool) -> f64 {
 
 /// Positions inside, on and beyond the edges.
 pub(super) fn probes(picture: &Picture, how: &TextureDesc, count: usize) -> Vec<Probe> {
-    let (mut random, size) =
-        (fastrand::Rng::with_seed(count as u64), picture.desc.size.map(|side| side as f32));
+    let mut random = fastrand::Rng::with_seed(count as u64);
+    let size = picture.desc.size.map(|side| side as f32);
     let edges = |side: f32| [0.0, side, -0.25, side + 0.25, side - 0.5, 1.0, -side, 2.0 * side];
     let probe = |index: usize| {
         let mut texels = size.map(|side| (random.f32() * 5.0 - 2.0) * side);
@@ -201,7 +202,8 @@ impl Prober {
         call: Call,
         offset: [i32; 3],
     ) -> Result<Self> {
-        let ((shape, axes), [x, y, z]) = (spelling(kind), offset);
+        let (shape, axes) = spelling(kind);
+        let [x, y, z] = offset;
         let place = format!(
             "picture, how, probe.position.{axes}{}",
             if kind == ImageKind::D2Array { ", probe.layer" } else { "" }
@@ -237,8 +239,8 @@ impl Prober {
         sampler: &Texture,
         probes: &[Probe],
     ) -> Result<Vec<[u32; 4]>> {
-        let (questions, answers) =
-            (cx.device.upload(&words(probes))?, cx.device.zeros::<[u32; 4]>(probes.len())?);
+        let questions = cx.device.upload(&words(probes))?;
+        let answers = cx.device.zeros::<[u32; 4]>(probes.len())?;
         cx.queue.launch(
             &self.kernel,
             Grid::threads(probes.len()),
@@ -256,10 +258,9 @@ impl Prober {
         how: TextureDesc,
         probes: &[Probe],
     ) -> Checked {
-        let (texture, probes) = (
-            image.texture(how)?,
-            probes.iter().map(|&it| Probe { offset: self.offset, ..it }).collect::<Vec<_>>(),
-        );
+        let texture = image.texture(how)?;
+        let probes =
+            probes.iter().map(|&it| Probe { offset: self.offset, ..it }).collect::<Vec<_>>();
         judge(picture, &how, self.call, &probes, &self.ask(cx, &texture, &texture, &probes)?)
     }
 

@@ -25,7 +25,8 @@ fn mean(picture: &Picture, how: &TextureDesc, texel: [u32; 3], level: u32) -> Co
         let source = [at % width, at / width % height, at / width / height];
         let share = |axis: usize| {
             let span = f64::from(before[axis]) / f64::from(after[axis]);
-            let (start, own) = (f64::from(texel[axis]) * span, f64::from(source[axis]));
+            let start = f64::from(texel[axis]) * span;
+            let own = f64::from(source[axis]);
             ((start + span).min(own + 1.0) - start.max(own)).max(0.0) / span
         };
         ((0..3).map(share).product(), picture.texel(how, source, level - 1))
@@ -34,7 +35,8 @@ fn mean(picture: &Picture, how: &TextureDesc, texel: [u32; 3], level: u32) -> Co
 
 #[track_caller]
 fn expect_means(cx: &Context, image: &Image, first: &[u8], how: TextureDesc) -> Checked {
-    let (desc, scalar) = (image.desc(), image.format().scalar());
+    let desc = image.desc();
+    let scalar = image.format().scalar();
     let levels = (0..desc.levels).map(|level| cx.queue.read_image(&image.level(level)?));
     let picture = Picture { desc, levels: levels.collect::<Result<_, _>>()? };
     same(&picture.levels[0], first)?;
@@ -53,8 +55,8 @@ fn expect_means(cx: &Context, image: &Image, first: &[u8], how: TextureDesc) -> 
         for texel in (0..width * height * depth)
             .map(|at| [at % width, at / width % height, at / width / height])
         {
-            let (found, expected) =
-                (picture.texel(&how, texel, level), mean(&picture, &how, texel, level));
+            let found = picture.texel(&how, texel, level);
+            let expected = mean(&picture, &how, texel, level);
             let is_right = (0..4).all(|at| (found[at] - expected[at]).abs() <= half_a_step);
             check!(
                 is_right,

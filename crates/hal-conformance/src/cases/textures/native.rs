@@ -39,7 +39,8 @@ fn sweep(
     let native = cx.device.image_limits().native;
     for desc in [small(ImageFormat::RGBA_U8, kind), mipmapped(ImageFormat::RGBA_F32, kind)] {
         let picture = Picture::random(desc, 21);
-        let (image, srgb) = (picture.upload(&cx.device)?, TextureDesc::new().srgb().linear());
+        let image = picture.upload(&cx.device)?;
+        let srgb = TextureDesc::new().srgb().linear();
         let mut all = if desc.levels > 1 {
             choices_of_level(desc.format)
         } else {
@@ -48,14 +49,14 @@ fn sweep(
         // Units differ in whether they bias a level that is given, and in which they take at a tie.
         all.retain(|how| how.mipmap_level_bias == 0.0);
         for how in all {
-            let (texture, mut probes) = (image.texture(how)?, probes(&picture, &how, 32));
+            let texture = image.texture(how)?;
+            let mut probes = probes(&picture, &how, 32);
             probes.retain(|probe| probe.level.fract() != 0.5);
             probes.iter_mut().for_each(|probe| probe.layer = probe.layer.clamp(0, 2));
-            let (questions, answers) = (
-                cx.device.upload(&words(&probes))?.as_bytes(),
-                cx.device.zeros::<[u32; 4]>(probes.len())?,
-            );
-            let (bytes, mut args) = (answers.as_bytes(), vec![Arg::texture(&texture); times]);
+            let questions = cx.device.upload(&words(&probes))?.as_bytes();
+            let answers = cx.device.zeros::<[u32; 4]>(probes.len())?;
+            let bytes = answers.as_bytes();
+            let mut args = vec![Arg::texture(&texture); times];
             args.extend([Arg::read_only(&questions), Arg::buffer(&bytes)]);
             // SAFETY: each thread reads a probe and writes an answer.
             let launched = unsafe {
@@ -80,7 +81,8 @@ fn sweep(
 /// A kernel stores each texel of one image of integers into another, with its channels reversed.
 fn reverses(cx: &Context, kernel: &NativeKernel) -> Checked {
     let mut picture = Picture::random(small(ImageFormat::RGBA_U8, D2).storage(), 22);
-    let (source, sink) = (picture.upload(&cx.device)?, cx.device.create_image(picture.desc)?);
+    let source = picture.upload(&cx.device)?;
+    let sink = cx.device.create_image(picture.desc)?;
     // OpenCL C's types do not show that the integers are meant, and in CUDA and HIP a texture is no surface.
     let whole = [source.texture(TextureDesc::new())?, sink.texture(TextureDesc::new())?];
     let is_opencl = cx.device.description().target.format == Format::OpenClC;
@@ -130,8 +132,8 @@ fn ptx_takes_objects(cx: &Context) -> Checked {
     sweep(cx, &program.kernel("picture")?, 1, D2, Call::Level)?;
     sweep(cx, &program.kernel("gather")?, 1, D2, Call::Gather(1))?;
     reverses(cx, &program.kernel("reverse")?)?;
-    let (image, sizes) =
-        (cx.device.create_image(mipmapped(ImageFormat::R_F32, D3).storage())?, cx.zeros(4)?);
+    let image = cx.device.create_image(mipmapped(ImageFormat::R_F32, D3).storage())?;
+    let sizes = cx.zeros(4)?;
     // SAFETY: it writes four words.
     unsafe {
         cx.queue.launch_native(

@@ -46,10 +46,12 @@ pub(super) fn decode(scalar: Scalar, bytes: &[u8]) -> (f64, f64) {
 impl Picture {
     /// Each level is noise of its own. Floats lie between -2 and 2, and integers start with their extremes.
     pub(super) fn random(desc: ImageDesc, seed: u64) -> Self {
-        let (mut random, scalar) = (fastrand::Rng::with_seed(seed), desc.format.scalar());
+        let mut random = fastrand::Rng::with_seed(seed);
+        let scalar = desc.format.scalar();
         let width = scalar.bytes() as usize;
         let mut channel = |index: u64| -> Vec<u8> {
-            let (float, top) = (4.0 * random.f32() - 2.0, 1u32 << (8 * width - 1));
+            let float = 4.0 * random.f32() - 2.0;
+            let top = 1u32 << (8 * width - 1);
             let bits = match (scalar, index) {
                 (Scalar::F16, _) => f16::from_f32((float * 512.0).round() / 512.0).to_bits().into(),
                 (Scalar::F32, _) => float.to_bits(),
@@ -94,17 +96,17 @@ impl Picture {
     }
 
     pub(super) fn texel(&self, how: &TextureDesc, place: [u32; 3], level: u32) -> Colour {
-        let (scalar, bytes) =
-            (self.desc.format.scalar(), &self.levels[level as usize][self.start(place, level)..]);
+        let scalar = self.desc.format.scalar();
+        let bytes = &self.levels[level as usize][self.start(place, level)..];
         self.completed(|index| {
-            let (number, most) = decode(
+            let (number, max_value) = decode(
                 scalar,
                 &bytes[index * scalar.bytes() as usize..][..scalar.bytes() as usize],
             );
             match how.read_mode {
                 ReadMode::ElementType => number,
-                _ if how.srgb && index < 3 => from_srgb(number / most),
-                _ => (number / most).max(-1.0),
+                _ if how.srgb && index < 3 => from_srgb(number / max_value),
+                _ => (number / max_value).max(-1.0),
             }
         })
     }
@@ -114,7 +116,8 @@ impl Picture {
         let size = self.desc.level_size(level).map(f64::from);
         let mut place = [0.0, 0.0, f64::from(layer).clamp(0.0, size[2] - 1.0)];
         for axis in 0..self.desc.kind.axes() {
-            let (index, side) = (indices[axis], size[axis]);
+            let index = indices[axis];
+            let side = size[axis];
             place[axis] = match how.address_mode[axis] {
                 AddressMode::Border if index < 0.0 || index >= side => {
                     return self.completed(|channel| how.border_color[channel].into());
@@ -147,7 +150,8 @@ impl Picture {
             return self.tap(how, at.map(f64::floor), probe.layer, level);
         }
         // A blend is at its extreme on a texel's centre, so a nudge stops there.
-        let (exact, axes) = (self.texels(how, probe, level, [0.0; 3]), self.desc.kind.axes());
+        let exact = self.texels(how, probe, level, [0.0; 3]);
+        let axes = self.desc.kind.axes();
         let at = [0, 1, 2].map(|axis| {
             let to_centre = exact[axis].floor() + 0.5 - exact[axis];
             if (0.01..1.0).contains(&(to_centre / nudge[axis])) {
@@ -199,7 +203,8 @@ impl Picture {
         gradients.sort_by(|&a, &b| length(b).total_cmp(&length(a)));
         let ratio =
             (length(gradients[0]) / length(gradients[1])).max(1.0).min(how.max_anisotropy.into());
-        let (level, count) = ((length(gradients[0]) / ratio).log2() + shift, ratio.ceil());
+        let level = (length(gradients[0]) / ratio).log2() + shift;
+        let count = ratio.ceil();
         mix((0..count as u32).map(|index| {
             let along = ((f64::from(index) + 0.5) / count - 0.5) as f32;
             let position = [0, 1, 2].map(|axis| probe.position[axis] + along * gradients[0][axis]);

@@ -21,7 +21,8 @@ cases! {
 
 fn a_descriptor_is_refused_by_its_field(cx: &Context) -> Checked {
     use ImageFormat as F;
-    let (plain, floats) = (TextureDesc::new(), TextureDesc::new().normalized_floats());
+    let plain = TextureDesc::new();
+    let floats = TextureDesc::new().normalized_floats();
     let table = [
         (F::R_F32, plain.address(Wrap).texel_coords(), "`address_mode[0]`"),
         (
@@ -66,7 +67,8 @@ fn a_descriptor_is_refused_by_its_field(cx: &Context) -> Checked {
 }
 
 fn a_shape_is_refused_by_its_field_or_limit(cx: &Context) -> Checked {
-    let (format, limits) = (ImageFormat::R_U8, *cx.device.image_limits());
+    let format = ImageFormat::R_U8;
+    let limits = *cx.device.image_limits();
     let table = [
         (ImageDesc::new_2d(format, 0, 4), InvalidArgument, "`size`"),
         (ImageDesc::new(format, D1, [4, 2, 1]), InvalidArgument, "`size`"),
@@ -103,11 +105,10 @@ fn a_shape_is_refused_by_its_field_or_limit(cx: &Context) -> Checked {
 }
 
 fn wrong_transfers_are_refused(cx: &Context) -> Checked {
-    let (desc, queue) = (ImageDesc::new_2d(ImageFormat::R_F32, 2, 2), &cx.queue);
-    let (image, other) = (
-        cx.device.upload_image(desc, &[1.0f32; 4])?,
-        cx.device.create_image(small(ImageFormat::R_U32, D2))?,
-    );
+    let desc = ImageDesc::new_2d(ImageFormat::R_F32, 2, 2);
+    let queue = &cx.queue;
+    let image = cx.device.upload_image(desc, &[1.0f32; 4])?;
+    let other = cx.device.create_image(small(ImageFormat::R_U32, D2))?;
     refused(image.region([1, 0], [2, 1]), OutOfBounds, "not within")?;
     refused(image.region([0, 0, u32::MAX], [1, 1, 2]), OutOfBounds, "not within")?;
     refused(image.level(1), OutOfBounds, "no level 1")?;
@@ -152,13 +153,12 @@ fn wrong_arguments_are_refused(cx: &Context) -> Checked {
         cx.queue.launch(kernel, Grid::groups(1), args)
     }
     let desc = small(ImageFormat::RGBA_U8, D2);
-    let (image, stored) = (cx.device.create_image(desc)?, cx.device.create_image(desc.storage())?);
-    let (whole, volume) =
-        (image.texture(TextureDesc::new())?, cx.device.create_image(small(desc.format, D3))?);
-    let (floats, encoded) = (
-        cx.device.create_image(small(ImageFormat::RGBA_F32, D2).storage())?,
-        stored.texture(TextureDesc::new().srgb())?,
-    );
+    let image = cx.device.create_image(desc)?;
+    let stored = cx.device.create_image(desc.storage())?;
+    let whole = image.texture(TextureDesc::new())?;
+    let volume = cx.device.create_image(small(desc.format, D3))?;
+    let floats = cx.device.create_image(small(ImageFormat::RGBA_F32, D2).storage())?;
+    let encoded = stored.texture(TextureDesc::new().srgb())?;
     refused(
         launch(cx, &kernel, (&whole, &whole, &stored)),
         Incompatible,
@@ -189,10 +189,8 @@ fn a_sampler_must_suit_the_image_that_it_meets(cx: &Context) -> Checked {
          @group(0) @binding(2) var<storage, read_write> four: vec4u;
          @compute @workgroup_size(1) fn main() { four = textureGather(0, picture, how, vec2(0)); }",
     )?;
-    let (picture, row) = (
-        cx.device.create_image(small(ImageFormat::R_U8, D2).mipmapped())?,
-        cx.device.create_image(small(ImageFormat::R_F32, D1))?,
-    );
+    let picture = cx.device.create_image(small(ImageFormat::R_U8, D2).mipmapped())?;
+    let row = cx.device.create_image(small(ImageFormat::R_F32, D1))?;
     let plain = TextureDesc::new();
     let table = [
         (plain.linear(), "`filter_mode`"),

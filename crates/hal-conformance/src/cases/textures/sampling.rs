@@ -95,8 +95,8 @@ fn sweep(
 }
 
 fn every_mode(cx: &Context, kind: ImageKind) -> Checked {
-    let (prober, desc) =
-        (Prober::new(cx, kind, Scalar::F32, Call::Level)?, small(ImageFormat::RGBA_F32, kind));
+    let prober = Prober::new(cx, kind, Scalar::F32, Call::Level)?;
+    let desc = small(ImageFormat::RGBA_F32, kind);
     sweep(cx, &prober, desc, addressings(&desc, true))
 }
 
@@ -154,10 +154,8 @@ fn every_level(cx: &Context, kind: ImageKind) -> Checked {
 
 fn gradients_pick_the_level_and_spread_samples(cx: &Context) -> Checked {
     for kind in [D2, D3, D2Array] {
-        let (prober, desc) = (
-            Prober::new(cx, kind, Scalar::F32, Call::Gradients)?,
-            mipmapped(ImageFormat::R_F32, kind),
-        );
+        let prober = Prober::new(cx, kind, Scalar::F32, Call::Gradients)?;
+        let desc = mipmapped(ImageFormat::R_F32, kind);
         let smooth = TextureDesc::new().trilinear().address(Mirror);
         let spread = [smooth.anisotropy(2), smooth.anisotropy(16).level_bias(0.5)];
         sweep(
@@ -216,10 +214,8 @@ fn offsets_count_texels_of_each_level(cx: &Context) -> Checked {
         (D3, Call::Level, [2, 7, -1]),
         (D2, Call::Gather(2), [3, -2, 0]),
     ] {
-        let (prober, desc) = (
-            Prober::with_offset(cx, kind, Scalar::F32, call, offset)?,
-            small(ImageFormat::RGBA_F32, kind),
-        );
+        let prober = Prober::with_offset(cx, kind, Scalar::F32, call, offset)?;
+        let desc = small(ImageFormat::RGBA_F32, kind);
         sweep(cx, &prober, desc, addressings(&desc, false))?;
         sweep(
             cx,
@@ -257,7 +253,8 @@ fn positions_that_are_no_numbers_do_no_harm(cx: &Context) -> Checked {
     let wild = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY, f32::MAX, f32::MIN, 3e9, 0.5];
     let probe = |index: usize| {
         let pick = |step: usize| wild[index / step % wild.len()];
-        let (position, gradients) = ([pick(1), pick(7), pick(3)], [[pick(2); 3], [pick(5); 3]]);
+        let position = [pick(1), pick(7), pick(3)];
+        let gradients = [[pick(2); 3], [pick(5); 3]];
         Probe {
             position,
             gradients,
@@ -271,10 +268,8 @@ fn positions_that_are_no_numbers_do_no_harm(cx: &Context) -> Checked {
     for (kind, call, levels) in
         [(D3, Call::Level, 1), (D2Array, Call::Gradients, 3), (D2, Call::Gather(0), 1)]
     {
-        let (prober, picture) = (
-            Prober::new(cx, kind, Scalar::F32, call)?,
-            Picture::random(small(ImageFormat::RGBA_U8, kind).levels(levels), 2),
-        );
+        let prober = Prober::new(cx, kind, Scalar::F32, call)?;
+        let picture = Picture::random(small(ImageFormat::RGBA_U8, kind).levels(levels), 2);
         let image = picture.upload(&cx.device)?;
         for how in addressings(&picture.desc, false) {
             let texture = image.texture(how)?;
@@ -291,8 +286,8 @@ fn positions_that_are_no_numbers_do_no_harm(cx: &Context) -> Checked {
 }
 
 fn images_of_one_texel_and_of_the_greatest_width(cx: &Context) -> Checked {
-    let (prober, widest) =
-        (Prober::new(cx, D2, Scalar::F32, Call::Level)?, cx.device.image_limits().max_image_2d[0]);
+    let prober = Prober::new(cx, D2, Scalar::F32, Call::Level)?;
+    let widest = cx.device.image_limits().max_image_2d[0];
     for [width, height] in [[1, 1], [1, 3], [widest, 1]] {
         let desc = ImageDesc::new_2d(ImageFormat::R_U16, width, height);
         let mut all = addressings(&desc, false);
@@ -304,16 +299,14 @@ fn images_of_one_texel_and_of_the_greatest_width(cx: &Context) -> Checked {
 }
 
 fn the_image_and_the_sampler_come_from_two_textures(cx: &Context) -> Checked {
-    let (prober, picture) = (
-        Prober::new(cx, D2, Scalar::F32, Call::Level)?,
-        Picture::random(small(ImageFormat::RGBA_U8, D2), 3),
-    );
-    let (image, other) =
-        (picture.upload(&cx.device)?, cx.device.create_image(small(ImageFormat::R_F32, D1))?);
+    let prober = Prober::new(cx, D2, Scalar::F32, Call::Level)?;
+    let picture = Picture::random(small(ImageFormat::RGBA_U8, D2), 3);
+    let image = picture.upload(&cx.device)?;
+    let other = cx.device.create_image(small(ImageFormat::R_F32, D1))?;
     let mirrored = TextureDesc::new().address_per_axis([Mirror, Wrap, Clamp]).linear();
     for sampler in [mirrored, mirrored.border(COLOUR).texel_coords()] {
-        let (merged, textures) =
-            (sampler.srgb(), [image.texture(TextureDesc::new().srgb())?, other.texture(sampler)?]);
+        let merged = sampler.srgb();
+        let textures = [image.texture(TextureDesc::new().srgb())?, other.texture(sampler)?];
         let probes = probes(&picture, &merged, 64);
         judge(
             &picture,
@@ -327,13 +320,12 @@ fn the_image_and_the_sampler_come_from_two_textures(cx: &Context) -> Checked {
 }
 
 fn one_level_is_a_texture_of_its_own(cx: &Context) -> Checked {
-    let (prober, picture) = (
-        Prober::new(cx, D2, Scalar::F32, Call::Level)?,
-        Picture::random(mipmapped(ImageFormat::RGBA_F16, D2), 4),
-    );
+    let prober = Prober::new(cx, D2, Scalar::F32, Call::Level)?;
+    let picture = Picture::random(mipmapped(ImageFormat::RGBA_F16, D2), 4);
     let image = picture.upload(&cx.device)?;
     for level in [1, 0, 3] {
-        let (picture, image) = (picture.level(level), image.level(level)?);
+        let picture = picture.level(level);
+        let image = image.level(level)?;
         addressings(&picture.desc, false)
             .into_iter()
             .try_for_each(|how| prober.check(cx, &picture, &image, how))?;
@@ -365,8 +357,8 @@ fn many_textures_pass_through_functions(cx: &Context) -> Checked {
             &[0.0, 4.0 * f32::from(index)],
         )
     };
-    let (images, sums) =
-        ((1..8).map(upload).collect::<Result<Vec<_>, _>>()?, cx.device.zeros::<f32>(7)?);
+    let images = (1..8).map(upload).collect::<Result<Vec<_>, _>>()?;
+    let sums = cx.device.zeros::<f32>(7)?;
     for blending in [TextureDesc::new().linear(), TextureDesc::new().linear().border(COLOUR)] {
         let samplers = [images[0].texture(TextureDesc::new())?, images[1].texture(blending)?];
         let mut args = vec![Arg::buffer(&sums)];
@@ -386,9 +378,10 @@ fn more_descriptors_than_are_cached(cx: &Context) -> Checked {
          var<immediate> index: u32;
          @compute @workgroup_size(1) fn main() { borders[index] = textureSampleLevel(picture, how, vec2(9), 0).r; }",
     )?;
-    let (image, count) = (cx.device.create_image(small(ImageFormat::R_F32, D2))?, cx.size(200, 80));
-    let (borders, expected) =
-        (cx.device.zeros::<f32>(count)?, (0..count).map(|it| it as f32).collect::<Vec<_>>());
+    let image = cx.device.create_image(small(ImageFormat::R_F32, D2))?;
+    let count = cx.size(200, 80);
+    let borders = cx.device.zeros::<f32>(count)?;
+    let expected = (0..count).map(|it| it as f32).collect::<Vec<_>>();
     for (index, &border) in (0u32..).zip(&expected) {
         let texture = image.texture(TextureDesc::new().border([border; 4]))?;
         cx.queue.launch(&kernel, Grid::groups(1), (&texture, &texture, &borders, index))?;

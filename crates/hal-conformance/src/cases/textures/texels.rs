@@ -60,8 +60,8 @@ fn expect_loads(
     image: &Image,
     how: TextureDesc,
 ) -> Checked {
-    let (desc, used) =
-        (picture.desc, picture.desc.kind.axes() + usize::from(picture.desc.kind == D2Array));
+    let desc = picture.desc;
+    let used = picture.desc.kind.axes() + usize::from(picture.desc.kind == D2Array);
     let mut places = Vec::new();
     for level in 0..desc.levels as i32 {
         let size @ [width, height, depth] = desc.level_size(level as u32).map(|side| side as i32);
@@ -132,10 +132,8 @@ fn every_kind_and_level_is_loaded_and_measured(cx: &Context) -> Checked {
     )?;
     let mut images = Vec::new();
     for kind in KINDS {
-        let (loader, picture) = (
-            loader(cx, kind, Scalar::U32)?,
-            Picture::random(mipmapped(ImageFormat::RG_U16, kind), 6),
-        );
+        let loader = loader(cx, kind, Scalar::U32)?;
+        let picture = Picture::random(mipmapped(ImageFormat::RG_U16, kind), 6);
         expect_loads(
             cx,
             &loader,
@@ -151,8 +149,8 @@ fn every_kind_and_level_is_loaded_and_measured(cx: &Context) -> Checked {
             TextureDesc::new(),
         )?;
     }
-    let (stored, sizes) =
-        (cx.device.create_image(mipmapped(ImageFormat::RG_U16, D2Array).storage())?, cx.zeros(20)?);
+    let stored = cx.device.create_image(mipmapped(ImageFormat::RG_U16, D2Array).storage())?;
+    let sizes = cx.zeros(20)?;
     cx.queue.launch(
         &measure,
         Grid::groups(1),
@@ -165,7 +163,8 @@ fn every_kind_and_level_is_loaded_and_measured(cx: &Context) -> Checked {
 fn stores(cx: &Context, scalar: Scalar, mode: ReadMode, name: &str) -> Checked {
     let [one, two, four] = [1, 2, 4].map(|channels| ImageFormat::new(scalar, channels));
     let formats = [one?, two?, four?];
-    let (ty, loaded) = (mode.result(formats[0]), formats[name.len() % 3]);
+    let ty = mode.result(formats[0]);
+    let loaded = formats[name.len() % 3];
     let kernel = cx.kernel(&format!(
         "@group(0) @binding(0) var one: texture_storage_2d<r{name}, write>;
          @group(0) @binding(1) var two: texture_storage_2d<rg{name}, write>;
@@ -181,15 +180,16 @@ fn stores(cx: &Context, scalar: Scalar, mode: ReadMode, name: &str) -> Checked {
          }}",
         &"rgba"[..loaded.channels() as usize]
     ))?;
-    let (mut random, most) =
-        (fastrand::Rng::with_seed(8), decode(scalar, &[0; 4][..scalar.bytes() as usize]).1);
+    let mut random = fastrand::Rng::with_seed(8);
+    let max_value = decode(scalar, &[0; 4][..scalar.bytes() as usize]).1;
     let mut word = || match (ty, scalar) {
         (Scalar::F32, Scalar::F16) => {
             f16::from_f32(random.i32(-2000..2000) as f32 / 16.0).to_f32().to_bits()
         }
         // A quarter of a step from the nearest, so that rounding has one right answer.
         (Scalar::F32, _) => {
-            ((random.i32(-3 * most as i32 / 2..=3 * most as i32 / 2) as f32 + 0.25) / most as f32)
+            ((random.i32(-3 * max_value as i32 / 2..=3 * max_value as i32 / 2) as f32 + 0.25)
+                / max_value as f32)
                 .to_bits()
         }
         _ => (random.i32(..) >> random.u32(..32)) as u32,
@@ -199,8 +199,8 @@ fn stores(cx: &Context, scalar: Scalar, mode: ReadMode, name: &str) -> Checked {
         .map(|format| cx.device.create_image(small(format, D2).storage()))
         .into_iter()
         .collect::<Result<Vec<_>>>()?;
-    let (picture, words) =
-        (Picture::random(small(loaded, D2).storage(), 9), cx.device.upload(&given)?);
+    let picture = Picture::random(small(loaded, D2).storage(), 9);
+    let words = cx.device.upload(&given)?;
     let source = picture.upload(&cx.device)?;
     cx.queue.launch(
         &kernel,
@@ -212,9 +212,9 @@ fn stores(cx: &Context, scalar: Scalar, mode: ReadMode, name: &str) -> Checked {
     let held = |word| match (number(word, ty), mode) {
         (value, _) if scalar.is_float() => value,
         (value, ReadMode::ElementType) => {
-            value.clamp(if is_signed { -most - 1.0 } else { 0.0 }, most)
+            value.clamp(if is_signed { -max_value - 1.0 } else { 0.0 }, max_value)
         }
-        (value, _) => (value.clamp(if is_signed { -1.0 } else { 0.0 }, 1.0) * most).round(),
+        (value, _) => (value.clamp(if is_signed { -1.0 } else { 0.0 }, 1.0) * max_value).round(),
     };
     for image in &images {
         let bytes = cx.queue.read_image::<u8>(image)?;
@@ -224,10 +224,8 @@ fn stores(cx: &Context, scalar: Scalar, mode: ReadMode, name: &str) -> Checked {
         same(&found, &channels.map(|&word| (name, held(word))).collect::<Vec<_>>())?;
     }
     for (index, found) in (0..).zip(cx.queue.read(&words)?) {
-        let (found, expected) = (
-            found.map(|it| number(it, ty)),
-            picture.texel(&TextureDesc::new().read(mode), [index % 7, index / 7, 0], 0),
-        );
+        let found = found.map(|it| number(it, ty));
+        let expected = picture.texel(&TextureDesc::new().read(mode), [index % 7, index / 7, 0], 0);
         check!(
             (0..4).all(|at| (found[at] - expected[at]).abs() < 2e-6),
             "texel {index} of {name} is {found:?}, not {expected:?}"
@@ -237,8 +235,9 @@ fn stores(cx: &Context, scalar: Scalar, mode: ReadMode, name: &str) -> Checked {
 }
 
 fn integers(cx: &Context, unsigned: Scalar, signed: Scalar) -> Checked {
-    let (bits, whole, fraction) =
-        (8 * unsigned.bytes(), ReadMode::ElementType, ReadMode::NormalizedFloat);
+    let bits = 8 * unsigned.bytes();
+    let whole = ReadMode::ElementType;
+    let fraction = ReadMode::NormalizedFloat;
     let all = [
         (unsigned, whole, "uint"),
         (signed, whole, "sint"),
@@ -280,10 +279,8 @@ fn stores_around(cx: &Context, kind: ImageKind) -> Checked {
     for (levels, level) in [(1, 0), (3, 1), (3, 0)] {
         let mut picture =
             Picture::random(mipmapped(ImageFormat::RGBA_I8, kind).levels(levels).storage(), 10);
-        let (image, threads) = (
-            picture.upload(&cx.device)?,
-            picture.desc.size.map(|side| if side > 1 { side + 3 } else { 1 }),
-        );
+        let image = picture.upload(&cx.device)?;
+        let threads = picture.desc.size.map(|side| if side > 1 { side + 3 } else { 1 });
         cx.queue.launch(
             &kernel,
             Grid::threads(threads),
@@ -340,14 +337,15 @@ fn both_read_modes_see_every_write(cx: &Context) -> Checked {
              @compute @workgroup_size(1) fn main() {{ textureStore(stored, vec2(1, 0), {value}); }}"
         ))
     };
-    let (whole, fraction) =
-        (store("rg8sint", "vec4(-128, 5, 0, 0)")?, store("rg8snorm", "vec4(1.0, -1.0, 0, 0)")?);
+    let whole = store("rg8sint", "vec4(-128, 5, 0, 0)")?;
+    let fraction = store("rg8snorm", "vec4(1.0, -1.0, 0, 0)")?;
     let loaders = [
         (loader(cx, D2, Scalar::I32)?, TextureDesc::new()),
         (loader(cx, D2, Scalar::F32)?, TextureDesc::new().normalized_floats()),
     ];
     let mut picture = Picture::random(small(ImageFormat::RG_I8, D2).storage(), 11);
-    let (image, other) = (picture.upload(&cx.device)?, cx.device.create_queue()?);
+    let image = picture.upload(&cx.device)?;
+    let other = cx.device.create_queue()?;
     for (step, texel) in (0u32..).zip([[128, 5], [9, 9], [127, 129], [1, 2], [128, 5]]) {
         match texel[0] {
             128 => other.launch(&whole, Grid::groups(1), &image),

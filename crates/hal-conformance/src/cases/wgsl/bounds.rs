@@ -39,7 +39,8 @@ fn stays_inside(cx: &Context, declarations: &str, words: usize, body: &str) -> C
              let k = WILD[id.x]; var seen = 0u; _ = &data; {body} out[id.x] = seen + 1;
          }}"
     ))?;
-    let (start, out) = (cx.aligned_words().max(64), cx.zeros(11)?);
+    let start = cx.aligned_words().max(64);
+    let out = cx.zeros(11)?;
     let sevens = vec![7u32; 2 * start + words + 256];
     let buffer = cx.device.upload(&sevens)?;
     cx.queue.launch(

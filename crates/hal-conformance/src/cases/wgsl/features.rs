@@ -178,7 +178,8 @@ fn f64_in_buffers_and_values(cx: &Context) -> Checked {
          var<immediate> addend: f64;
          @compute @workgroup_size(2) fn main(@builtin(local_invocation_index) i: u32) { rows[i] = rows[i] * terms.weights[i] + addend; }",
     )?;
-    let (rows, terms) = (cx.device.upload(&[1.0, 2.0, 3.0, 1e100])?, [0.0, 0.5, 4.0f64]);
+    let rows = cx.device.upload(&[1.0, 2.0, 3.0, 1e100])?;
+    let terms = [0.0, 0.5, 4.0f64];
     cx.queue.launch(
         &kernel,
         Grid::groups(1),

@@ -59,7 +59,8 @@ fn sweep(cx: &Context, functions: &[Sweep]) -> Checked {
         functions.iter().enumerate().map(apply).collect::<String>()
     ))?;
     let points = |(_, range, ..): &Sweep| {
-        let (start, step) = (range.start, (range.end - range.start) / (POINTS - 1) as f64);
+        let start = range.start;
+        let step = (range.end - range.start) / (POINTS - 1) as f64;
         (0..POINTS).map(move |index| (start + step * index as f64) as f32)
     };
     let inputs: Vec<_> = functions.iter().flat_map(points).collect();

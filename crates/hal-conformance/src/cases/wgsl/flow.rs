@@ -198,7 +198,8 @@ fn a_long_loop_runs_to_its_end(cx: &Context) -> Checked {
 
     let Some(limit) = limit else { return Ok(()) };
     let cx = cx.reopened()?;
-    let (kernel, output) = (kernel(&cx, "", &body(limit.saturating_add(1)))?, cx.zeros(1)?);
+    let kernel = kernel(&cx, "", &body(limit.saturating_add(1)))?;
+    let output = cx.zeros(1)?;
     cx.queue.launch(&kernel, Grid::groups(1), (&cx.zeros(1)?, &output))?;
     refused(cx.queue.read(&output), ErrorKind::DeviceLost, &limit.to_string())?;
     refused(cx.queue.read(&output), ErrorKind::DeviceLost, "max_loop_trips")

@@ -158,7 +158,8 @@ fn array_length_rounds_down(cx: &Context) -> Checked {
              out = vec3(arrayLength(&words), arrayLength(&rows), arrayLength(&list.items)) + zero;
          }",
     )?;
-    let (bytes, out) = (cx.device.zeros::<u8>(1000)?, cx.zeros(3)?);
+    let bytes = cx.device.zeros::<u8>(1000)?;
+    let out = cx.zeros(3)?;
     [0, 1, 3, 15, 17, 47, 1000].into_iter().try_for_each(|len| {
         let view = bytes.slice(..len)?;
         cx.queue.launch(

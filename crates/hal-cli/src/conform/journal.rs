@@ -10,13 +10,13 @@ use std::path::{Path, PathBuf};
 
 use hal_conformance::CaseResult;
 
-use crate::conform::label_and_message;
+use super::label_and_message;
 use crate::failure::{Failure, Result};
 
 const RUNNING: &str = "running ";
 const FINISHED: &str = "finished";
 
-pub(crate) struct Journal {
+pub(super) struct Journal {
     path: PathBuf,
     file: File,
     /// What earlier runs wrote.
@@ -26,7 +26,7 @@ pub(crate) struct Journal {
 }
 
 impl Journal {
-    pub(crate) fn open(path: &Path) -> Result<Self> {
+    pub(super) fn open(path: &Path) -> Result<Self> {
         let failure = |error| Failure::file(path, error);
         let mut file =
             File::options().read(true).append(true).create(true).open(path).map_err(failure)?;
@@ -43,21 +43,21 @@ impl Journal {
     }
 
     /// The cases that earlier runs started, whether or not they ended.
-    pub(crate) fn earlier_cases(&self) -> impl Iterator<Item = String> {
+    pub(super) fn earlier_cases(&self) -> impl Iterator<Item = String> {
         self.earlier.lines().filter_map(|line| line.strip_prefix(RUNNING)).map(str::to_owned)
     }
 
-    pub(crate) fn start(&self, name: &str) {
+    pub(super) fn start(&self, name: &str) {
         self.append(&format!("{RUNNING}{name}"));
     }
 
-    pub(crate) fn end(&self, result: &CaseResult) {
+    pub(super) fn end(&self, result: &CaseResult) {
         let (label, message) = label_and_message(&result.outcome);
         let message = message.replace(char::is_control, " ");
         self.append(format!("{label} {} {message}", result.name).trim_end());
     }
 
-    pub(crate) fn finish(&self) -> Result<()> {
+    pub(super) fn finish(&self) -> Result<()> {
         self.append(FINISHED);
         self.error.get().map_or(Ok(()), |error| Err(Failure::file(&self.path, error)))
     }

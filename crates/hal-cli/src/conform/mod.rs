@@ -1,5 +1,7 @@
 //! `hal conform`.
 
+mod journal;
+
 use std::io::{IsTerminal, Write, stderr};
 use std::path::PathBuf;
 
@@ -7,11 +9,12 @@ use hal_conformance::{CaseResult, Outcome, Report, Suite};
 use hal_core::Adapter;
 use serde_json::{Value, json};
 
+use self::journal::Journal;
 use crate::destination::Destination;
 use crate::devices::{backends, describe};
 use crate::failure::{Failure, Result};
 use crate::file_format::check_extension;
-use crate::journal::Journal;
+
 use crate::output::{note, print};
 
 /// Runs the conformance suite on a device, and prints a report to share.
@@ -68,7 +71,8 @@ pub(crate) fn conform(options: &Options) -> Result<()> {
     };
     let adapter = adapter.map_err(Failure::no_device)?;
 
-    let (shows_progress, mut started) = (!options.verbose && stderr().is_terminal(), 0);
+    let shows_progress = !options.verbose && stderr().is_terminal();
+    let mut started = 0;
     let starting = |name: &str| {
         started += 1;
         if let Some(journal) = &journal {
@@ -95,7 +99,9 @@ pub(crate) fn conform(options: &Options) -> Result<()> {
         destination.save(|file| writeln!(file, "{json:#}"))?;
     }
     if options.json { print(format_args!("{json:#}")) } else { print(&report) }?;
-    journal.iter().try_for_each(Journal::finish)?;
+    if let Some(journal) = &journal {
+        journal.finish()?;
+    }
     if report.is_success() {
         Ok(())
     } else {
@@ -103,7 +109,7 @@ pub(crate) fn conform(options: &Options) -> Result<()> {
     }
 }
 
-pub(crate) fn label_and_message(outcome: &Outcome) -> (&'static str, &str) {
+fn label_and_message(outcome: &Outcome) -> (&'static str, &str) {
     match outcome {
         Outcome::Passed => ("passed", ""),
         Outcome::Skipped { reason, .. } => ("skipped", reason),
