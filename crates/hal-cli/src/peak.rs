@@ -38,7 +38,7 @@ fn least_time(
     })
 }
 
-/// Billions of units a second. `work` is given a size, which doubles up to `most`, and says how many
+/// Billions of units a second. `work` is given a size, which doubles up to `max_size`, and says how many
 /// units that is.
 fn rate(
     device: &Device,

@@ -13,7 +13,7 @@ pub(crate) struct Arenas {
 }
 
 impl Arenas {
-    /// For about `total` floats, with `most` in an arena unless one tensor has more.
+    /// For about `total` floats, with `max_length` in an arena unless one tensor has more.
     pub(crate) fn new(device: &hal_core::Device, total: usize, max_length: usize) -> Result<Self> {
         Ok(Self { free: device.zeros(0)?, max_length, to_come: total + total / 64 })
     }

@@ -179,7 +179,7 @@ fn timestamps_span_the_work(cx: &Context) -> Checked {
     let upper_bound = host_start.elapsed().mul_f64(1.1) + Duration::from_millis(1);
     check!(
         (Duration::from_micros(100)..=upper_bound).contains(&elapsed),
-        "the device says {elapsed:?}, and the host at most {most:?}"
+        "the device says {elapsed:?}, and the host at most {upper_bound:?}"
     );
     Ok(())
 }

@@ -114,7 +114,7 @@ fn memory_comes_back_with_no_further_call(cx: &Context) -> Checked {
     eventually("the buffers to be freed", || cx.device.resource_usage().used_bytes == 0)
 }
 
-/// Repeats `step`, and checks that the device never reserves more than `most` bytes.
+/// Repeats `step`, and checks that the device never reserves more than `max_bytes`.
 fn stays_flat(
     cx: &Context,
     count: usize,
