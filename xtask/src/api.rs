@@ -1,4 +1,6 @@
 //! `cargo xtask api`: each published library's public items, as `api.txt` beside its manifest.
+//!
+//! The file shows each change of the API in review. It is no promise: `docs/guide.md` has those.
 
 use std::collections::BTreeSet;
 use std::process::{Command, ExitCode};
@@ -7,7 +9,7 @@ use std::{env, fs};
 use anyhow::{Result, ensure};
 
 use crate::shell::{cargo, exit_code, is_ci, run, target_dir};
-use crate::workspace::{Crate, published};
+use crate::workspace::{Package, published};
 
 /// Set when cargo runs this program in the place of rustdoc.
 pub(crate) const AS_RUSTDOC: &str = "HAL_XTASK_AS_RUSTDOC";
@@ -29,12 +31,14 @@ fn is_noise(item: &str) -> bool {
 }
 
 /// This is also the run of rustdoc that lints the documentation.
-fn listings() -> Result<Option<Vec<(Crate, String)>>> {
-    let mut doc = cargo("doc --quiet --workspace --no-deps --locked --all-features");
+fn listings() -> Result<Option<Vec<(Package, String)>>> {
+    // Naming examples gives dependencies the features that the tests do, so clippy has checked them already.
+    let mut doc =
+        cargo("doc --quiet --workspace --no-deps --locked --all-features --lib --bins --examples");
     doc.env("RUSTDOC", env::current_exe()?).env(AS_RUSTDOC, "1");
     run(doc.env("RUSTDOCFLAGS", "-D warnings -Zunstable-options --output-format=json"))?;
     let mut all = Vec::new();
-    for library in published()?.into_iter().filter(|it| it.is_library) {
+    for library in published()?.into_iter().filter(|it| it.is_library()) {
         if NOT_FOR_USERS.contains(&library.name.as_str()) {
             continue;
         }
@@ -94,19 +98,21 @@ pub(crate) fn write() -> Result<()> {
     listings()?
         .into_iter()
         .flatten()
-        .try_for_each(|(library, items)| Ok(fs::write(library.folder.join("api.txt"), items)?))
+        .try_for_each(|(library, items)| Ok(fs::write(library.folder().join("api.txt"), items)?))
 }
 
 pub(crate) fn check() -> Result<()> {
     for (library, items) in listings()?.into_iter().flatten() {
-        let recorded = fs::read_to_string(library.folder.join("api.txt"))?;
+        let recorded = fs::read_to_string(library.folder().join("api.txt"))?;
         let [old, new] = [&recorded, &items].map(|text| text.lines().collect::<BTreeSet<_>>());
         let gone = old.difference(&new).map(|item| format!("- {item}\n"));
         let changes: String =
             gone.chain(new.difference(&old).map(|item| format!("+ {item}\n"))).collect();
         ensure!(
             changes.is_empty(),
-            "the API of {} has changed. What is released must not go; record the rest with `cargo xtask api`:\n{changes}",
+            "the API of {} has changed. A program that follows the released user docs must keep working, \
+             unless users gain by the break and the changelog has the upgrade step. Anything else may \
+             change. Record it with `cargo xtask api`:\n{changes}",
             library.name
         );
     }

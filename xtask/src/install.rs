@@ -6,7 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell::{is_ci, run, target_dir};
+use crate::shell::{cargo, is_ci, run, target_dir};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Package {
@@ -16,11 +16,13 @@ pub(crate) enum Package {
     Conda(&'static str),
     /// A program's own wheel from PyPI, likewise.
     Pip(&'static str),
-    /// Several, into one folder of this name.
+    /// Several wheels, into one folder of this name.
     Wheels(&'static str, &'static [&'static str]),
+    /// A program built from crates.io, likewise.
+    Crate(&'static str),
 }
 
-/// Where a conda or pip package is installed.
+/// Where a package that is not from apt is installed.
 pub(crate) fn prefix(package: &str) -> PathBuf {
     target_dir().join("tools").join(package.replace('=', "-"))
 }
@@ -34,7 +36,7 @@ impl Package {
                     .output();
                 status.is_ok_and(|status| status.stdout.starts_with(b"installed"))
             }
-            Self::Conda(name) | Self::Pip(name) | Self::Wheels(name, _) => {
+            Self::Conda(name) | Self::Crate(name) | Self::Pip(name) | Self::Wheels(name, _) => {
                 prefix(name).join(".installed").exists()
             }
         }
@@ -49,7 +51,10 @@ fn apt_get(arguments: &[&str]) -> Result<()> {
     if !is_root {
         command =
             Command::new(which::which("sudo").context("apt-get needs root, and there is no sudo")?);
-        command.args((!stdin().is_terminal()).then_some("--non-interactive")).arg("env");
+        if !stdin().is_terminal() {
+            command.arg("--non-interactive");
+        }
+        command.arg("env");
     }
     run(command.arg("DEBIAN_FRONTEND=noninteractive").arg(apt_get).args(arguments).stdout(stderr()))
 }
@@ -89,6 +94,9 @@ pub(crate) fn require(packages: &[Package]) -> Result<()> {
             Package::Apt(name) => from_apt.push(name),
             Package::Pip(name) => pip(name, &[name])?,
             Package::Wheels(name, wheels) => pip(name, wheels)?,
+            Package::Crate(name) => {
+                install_into_prefix(cargo("install --locked --root"), name, &[name])?
+            }
             Package::Conda(name) => {
                 eprintln!("installing {name} from conda-forge");
                 micromamba(name).with_context(|| format!("cannot install {name}"))?;

@@ -18,9 +18,13 @@ const STUB: &str = "cuda-driver-dev_linux-64";
 
 pub(crate) const NEEDS: &[Package] = &[Conda(DRIVER), Conda(STUB), stand_in::HIP];
 
-/// Each is a version of cudarc's bindings, and one of cubecl-hip-sys's.
-const BINDINGS: [(&str, &str); 4] =
-    [("12000", "41134"), ("12080", "43484"), ("13000", "51831"), ("13040", "60850")];
+/// A version of cudarc's bindings, and one of cubecl-hip-sys's.
+type Bindings = (&'static str, &'static str);
+
+pub(crate) const ALL_BINDINGS: &[Bindings] =
+    &[("12000", "41134"), ("12080", "43484"), ("13000", "51831"), ("13040", "60850")];
+/// The workspace itself is built with old bindings, so these cover the other end.
+pub(crate) const NEWEST_BINDINGS: &[Bindings] = ALL_BINDINGS.split_at(ALL_BINDINGS.len() - 1).1;
 
 const PROGRAM: &str = r#"fn main() {
     let backends = hal_cuda::hal_core::Backends::new().with(hal_cuda::Cuda).with(hal_hip::Hip);
@@ -58,7 +62,8 @@ fn write_project(folder: &Path) -> Result<()> {
 
 /// A copy of a library in which a symbol has another name.
 fn without_symbol(library: &Path, symbol: &str, copy: PathBuf) -> Result<PathBuf> {
-    let (mut bytes, name) = (fs::read(library)?, format!("{symbol}\0"));
+    let mut bytes = fs::read(library)?;
+    let name = format!("{symbol}\0");
     for at in memchr::memmem::find_iter(&bytes, &name).collect::<Vec<_>>() {
         bytes[at] = b'X';
     }
@@ -66,13 +71,15 @@ fn without_symbol(library: &Path, symbol: &str, copy: PathBuf) -> Result<PathBuf
     Ok(copy)
 }
 
-pub(crate) fn check() -> Result<()> {
-    let (scratch, target) = (tempfile::tempdir()?, target_dir().join("outside"));
+/// Builds the program with each of `bindings`, and runs the last build.
+pub(crate) fn check(bindings: &[Bindings]) -> Result<()> {
+    let scratch = tempfile::tempdir()?;
+    let target = target_dir().join("outside");
     let folder = scratch.path();
     write_project(folder)?;
     let others = env::var_os("PATH").unwrap_or_default();
     let path = env::join_paths([folder.into()].into_iter().chain(env::split_paths(&others)))?;
-    for (cuda, hip) in BINDINGS {
+    for &(cuda, hip) in bindings {
         eprintln!("building against the bindings for CUDA {cuda} and HIP {hip}");
         let versions =
             [("CUDARC_CUDA_VERSION", cuda), ("CUBECL_HIP_SYS_HIP_VERSION_OVERRIDE", hip)];

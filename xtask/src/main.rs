@@ -6,16 +6,19 @@ mod api;
 mod bench;
 mod bundle;
 mod conformance;
-mod cycles;
+
 mod install;
+mod lints;
 mod loading;
 mod package;
 mod profile;
 mod ptx;
+mod runner;
 mod shell;
 mod soak;
 mod stand_in;
 mod test;
+mod timing;
 mod workspace;
 
 use std::ffi::OsString;
@@ -31,9 +34,9 @@ use crate::shell::{cargo, run};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
-    /// Installs what the tests need, then runs format, lints, docs, tests and conformance
-    Test,
-    /// Runs the tests of faults and load at full length, and under valgrind
+    /// Installs what the tests need, runs these tiers or else all, and prints their times
+    Test { tiers: Vec<test::Tier> },
+    /// Runs what takes too long for every change: these parts, or else all
     Soak { parts: Vec<soak::Part> },
     /// Packages the crates, and uses them from outside the checkout: as packages, installed, and by git URL
     Package,
@@ -83,11 +86,11 @@ enum Task {
 
 fn perform(task: Task) -> Result<ExitCode> {
     match task {
-        Task::Test => test::everything()?,
+        Task::Test { tiers } => test::run(&tiers)?,
         Task::Soak { parts } => soak::run_parts(&parts)?,
         Task::Package => package::check()?,
         Task::Api => api::write()?,
-        Task::Cycles { package } => cycles::check(package.as_deref())?,
+        Task::Cycles { package } => lints::cycles::check(package.as_deref())?,
         Task::Conformance(options) => conformance::run(&options)?,
         Task::Corpus { folder } => ptx::corpus::run(&folder)?,
         Task::Mutants(options) => {
@@ -97,7 +100,7 @@ fn perform(task: Task) -> Result<ExitCode> {
         Task::Loading => {
             install::require(loading::NEEDS)?;
             stand_in::prepare()?;
-            loading::check()?;
+            loading::check(loading::ALL_BINDINGS)?;
         }
         Task::Bundle { check: false } => bundle::make()?,
         Task::Bundle { check: true } => bundle::check_script()?,

@@ -8,13 +8,17 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use crate::shell::{cargo, output, root, run, target_dir};
-use crate::workspace::{Crate, published};
+use crate::workspace::{Package, published};
 
 const PROGRAM: &str = include_str!("../../tests/user/src/main.rs");
 
 /// Builds and runs the program, with each library taken as `source` says.
-fn run_program(folder: &Path, crates: &[Crate], source: impl Fn(&Crate) -> String) -> Result<()> {
-    let libraries = crates.iter().filter(|it| it.is_library);
+fn run_program(
+    folder: &Path,
+    crates: &[Package],
+    source: impl Fn(&Package) -> String,
+) -> Result<()> {
+    let libraries = crates.iter().filter(|it| it.is_library());
     let dependencies: String =
         libraries.map(|it| format!("{} = {}\n", it.name, source(it))).collect();
     let manifest = format!(
@@ -38,16 +42,19 @@ fn as_user(arguments: &str, folder: &Path) -> Command {
 }
 
 /// Cargo puts them in the order of their dependencies, and resolves each against those before it.
-pub(crate) fn make_packages() -> Result<Vec<Crate>> {
+pub(crate) fn make_packages() -> Result<Vec<Package>> {
     let crates = published()?;
     let mut package = cargo("package --quiet --locked --no-verify --allow-dirty");
-    run(package.args(crates.iter().flat_map(|it| ["--package", &it.name]))).map(|()| crates)
+    run(package.args(crates.iter().flat_map(|it| ["--package", &it.name])))?;
+    Ok(crates)
 }
 
 pub(crate) fn check() -> Result<()> {
-    let (crates, scratch) = (make_packages()?, tempfile::tempdir()?);
-    let (packaged, from_git) = (scratch.path().join("packaged"), scratch.path().join("from-git"));
-    let unpacked = |it: &Crate| packaged.join(format!("{}-{}", it.name, it.version));
+    let crates = make_packages()?;
+    let scratch = tempfile::tempdir()?;
+    let packaged = scratch.path().join("packaged");
+    let from_git = scratch.path().join("from-git");
+    let unpacked = |it: &Package| packaged.join(format!("{}-{}", it.name, it.version));
 
     // The unpacked packages stand in for the registry.
     fs::create_dir_all(packaged.join(".cargo"))?;
@@ -55,13 +62,14 @@ pub(crate) fn check() -> Result<()> {
     for it in &crates {
         let file = target_dir().join(format!("package/{}-{}.crate", it.name, it.version));
         run(Command::new("tar").arg("-xzf").arg(file).current_dir(&packaged))?;
-        patches
-            .extend(it.is_library.then(|| format!("{}.path = {}\n", it.name, json!(unpacked(it)))));
+        if it.is_library() {
+            patches += &format!("{}.path = {}\n", it.name, json!(unpacked(it)));
+        }
     }
     fs::write(packaged.join(".cargo/config.toml"), patches)?;
     run_program(&packaged.join("user"), &crates, |it| format!("'={}'", it.version))?;
 
-    for program in crates.iter().filter(|it| !it.is_library) {
+    for program in crates.iter().filter(|it| !it.is_library()) {
         run(as_user("install --quiet --debug --path . --root", &unpacked(program))
             .arg(scratch.path()))?;
     }

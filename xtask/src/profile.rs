@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use crate::install::Package::{self, Apt, Conda};
 use crate::install::{or_skip, prefix};
 use crate::ptx::CUDA_COMPILER;
-use crate::shell::target_dir;
+use crate::shell::{name_of, target_dir};
 use crate::stand_in;
 
 const VALIDATION_LAYERS: &str = "vulkan-validation-layers";
@@ -51,7 +51,20 @@ pub(crate) enum Profile {
 }
 
 impl Profile {
-    /// Those that the tests run on.
+    /// Those that `cargo xtask test` runs: one for each backend, and those that check their caller.
+    pub(crate) const QUICK: [Self; 8] = [
+        Self::Lavapipe,
+        Self::LavapipeValidation,
+        Self::Pocl,
+        Self::Oclgrind,
+        Self::Sim,
+        Self::SimSanitize,
+        Self::CudaSim,
+        Self::HipSim,
+    ];
+    /// Those that only a soak runs, since each is a large download.
+    pub(crate) const NEWER: [Self; 3] = [Self::LavapipeNewer, Self::PoclNewer, Self::IntelCpu];
+    /// Those that `cargo xtask conformance` runs.
     pub(crate) const USUAL: [Self; 10] = [
         Self::Lavapipe,
         Self::LavapipeStaging,
@@ -66,8 +79,7 @@ impl Profile {
     ];
 
     pub(crate) fn name(self) -> String {
-        clap::ValueEnum::to_possible_value(&self)
-            .map_or(String::new(), |value| value.get_name().to_owned())
+        name_of(&self)
     }
 
     fn backend(self) -> &'static str {
@@ -78,6 +90,15 @@ impl Profile {
             Self::HipSim => "hip",
             _ if self.opencl_library().is_some() => "opencl",
             _ => "vulkan",
+        }
+    }
+
+    /// A stand-in's other device, which has no pools and no concurrent managed access.
+    pub(crate) fn second_device(self) -> Option<&'static str> {
+        match self {
+            Self::CudaSim => Some("cuda:1"),
+            Self::HipSim => Some("hip:1"),
+            _ => None,
         }
     }
 

@@ -1,14 +1,14 @@
 //! Running other programs.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus};
 
 use anyhow::{Context, Result, ensure};
 
-/// With a test named, dependencies get the features that `cargo test` gives them, and are built once.
-pub(crate) const BUILD_PROGRAMS: &str =
-    "build --workspace --locked --lib --bins --test cli --features hal-cli/hip";
+/// Every build for the tests has these packages and features, so that no crate is built twice.
+pub(crate) const WORKSPACE: &str = "--workspace --locked --features hal-cli/hip";
 
 pub(crate) fn root() -> &'static Path {
     let own = Path::new(env!("CARGO_MANIFEST_DIR"));
@@ -26,8 +26,13 @@ pub(crate) fn is_ci() -> bool {
 
 /// Cargo in the repository's root, with arguments that have no space in them.
 pub(crate) fn cargo(arguments: &str) -> Command {
-    let mut command = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    command.args(arguments.split(' ')).current_dir(root());
+    in_root(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()), arguments)
+}
+
+/// Likewise, for a program that runs cargo itself.
+pub(crate) fn in_root(program: impl AsRef<OsStr>, arguments: &str) -> Command {
+    let mut command = Command::new(program);
+    command.args(arguments.split_whitespace()).current_dir(root());
     // Some build scripts watch these, and would rebuild whenever cargo is run from here.
     for (name, _) in
         env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"CARGO_PKG_"))
@@ -35,6 +40,17 @@ pub(crate) fn cargo(arguments: &str) -> Command {
         command.env_remove(name);
     }
     command
+}
+
+/// Builds the programs and the stand-ins. With a test named, dependencies get the features that the
+/// tests give them.
+pub(crate) fn build_programs() -> Result<()> {
+    run(&mut cargo(&format!("build --quiet {WORKSPACE} --lib --bins --test cli")))
+}
+
+/// A choice as the command line spells it.
+pub(crate) fn name_of(choice: &impl clap::ValueEnum) -> String {
+    choice.to_possible_value().map_or(String::new(), |value| value.get_name().to_owned())
 }
 
 pub(crate) fn run(command: &mut Command) -> Result<()> {
@@ -76,7 +92,8 @@ pub(crate) fn side_by_side<T: Send>(
     second: impl FnOnce() -> Result<T>,
 ) -> Result<[T; 2]> {
     std::thread::scope(|scope| {
-        let (first, second) = (scope.spawn(first), second());
+        let first = scope.spawn(first);
+        let second = second();
         Ok([first.join().ok().context("a worker panicked")??, second?])
     })
 }

@@ -1,17 +1,23 @@
-//! `cargo xtask soak`: the tests of faults and load at full length, under valgrind, and on more drivers.
+//! `cargo xtask soak`: the tests at full length, under valgrind, and on more drivers and bindings.
 
 use std::process::Command;
 
 use anyhow::Result;
+use clap::ValueEnum;
 
 use crate::install::Package::Apt;
 use crate::install::or_skip;
-use crate::profile::Profile::{IntelCpu, LavapipeNewer, PoclNewer};
-use crate::shell::{root, run};
-use crate::test::Tiers;
-use crate::{bundle, conformance};
+use crate::profile::Profile;
+use crate::runner::Runner;
+use crate::shell::{name_of, root};
+use crate::timing::Timetable;
+use crate::{bundle, conformance, loading};
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+/// Each is a part of the names of some tests of damaged or random input.
+const FUZZ_FILTERS: [&str; 4] =
+    ["damage", "senseless", "lines_changed", "only_checks_that_cannot_fail"];
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Part {
     /// A million launches, and 10,000 of each object
     Load,
@@ -21,8 +27,10 @@ pub(crate) enum Part {
     Fuzz,
     /// The random programs and the faults, under valgrind's memcheck
     Valgrind,
-    /// Conformance on the profiles that the usual run leaves out
+    /// Conformance on every profile, and on each device of the stand-ins
     Drivers,
+    /// A user's program, built with each of four versions of the CUDA and HIP bindings
+    Bindings,
     /// The real bundle: built, unpacked, and run on the stand-ins
     Bundle,
 }
@@ -35,28 +43,43 @@ fn with_valgrind(tests: &mut Command) -> &mut Command {
     tests.args(["--config", &format!("target.'cfg(all())'.runner = {}", serde_json::json!(runner))])
 }
 
-pub(crate) fn run_parts(parts: &[Part]) -> Result<()> {
-    let (tiers, is_wanted) = (Tiers::install()?, |part| parts.is_empty() || parts.contains(&part));
-    let long = |arguments: &str| run(tiers.tests(arguments).env("HAL_TEST_SOAK", "1"));
-    if is_wanted(Part::Load) {
-        long("--test load -- --nocapture")?;
+impl Part {
+    fn run(self, runner: &Runner) -> Result<()> {
+        let tests = |arguments: &str| runner.tests(&format!("--profile soak {arguments}"));
+        let run_long = |arguments: &str| runner.run(tests(arguments).env("HAL_TEST_SOAK", "1"));
+        match self {
+            Self::Load => run_long("--test load --no-capture"),
+            Self::Faults => run_long("--test faults --test model --test process"),
+            // A filter that matches no test fails its run, so each has its own.
+            Self::Fuzz => FUZZ_FILTERS.into_iter().try_for_each(run_long),
+            Self::Valgrind => {
+                if !or_skip("the runs under valgrind", &[Apt("valgrind")])? {
+                    return Ok(());
+                }
+                runner
+                    .run(with_valgrind(&mut tests("--test model")).env("HAL_TEST_SEEDS", "0..1"))?;
+                runner.run(with_valgrind(&mut tests("--test faults sim_ cuda_")))
+            }
+            Self::Drivers => {
+                let profiles = [&Profile::USUAL[..], &Profile::NEWER].concat();
+                conformance::run(&conformance::Options::on(&profiles))
+            }
+            Self::Bindings if runner.has_vendors => loading::check(loading::ALL_BINDINGS),
+            Self::Bindings => Ok(()),
+            Self::Bundle => bundle::make().and_then(|()| bundle::check_archive()),
+        }
     }
-    if is_wanted(Part::Faults) {
-        long("--test faults --test model --test process")?;
+}
+
+/// Runs the `chosen` parts, or all if there are none, and prints their times.
+pub(crate) fn run_parts(chosen: &[Part]) -> Result<()> {
+    let timetable = Timetable::new();
+    if let Some(runner) = timetable.run("install", Runner::install)
+        && timetable.run("build", || runner.build()).is_some()
+    {
+        for part in if chosen.is_empty() { Part::value_variants() } else { chosen } {
+            timetable.run(&name_of(part), || part.run(&runner));
+        }
     }
-    if is_wanted(Part::Fuzz) {
-        long("--tests -- damage senseless lines_changed only_checks_that_cannot_fail")?;
-    }
-    if is_wanted(Part::Valgrind) && or_skip("the runs under valgrind", &[Apt("valgrind")])? {
-        run(with_valgrind(&mut tiers.tests("--test model")).env("HAL_TEST_SEEDS", "0..1"))?;
-        run(with_valgrind(&mut tiers.tests("--test faults")).args(["--", "sim_", "cuda_"]))?;
-    }
-    if is_wanted(Part::Drivers) {
-        conformance::run(&conformance::Options::on(&[LavapipeNewer, PoclNewer, IntelCpu]))?;
-    }
-    if is_wanted(Part::Bundle) {
-        bundle::make()?;
-        bundle::check_archive()?;
-    }
-    Ok(())
+    timetable.finish()
 }

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::install::{Package, prefix};
 use crate::ptx::{header_folders, nvrtc_folder};
-use crate::shell::{BUILD_PROGRAMS, cargo, run, target_dir};
+use crate::shell::{build_programs, target_dir};
 
 const ROCM: &str = "hip-runtime-amd=6.3.3";
 
@@ -29,7 +29,7 @@ pub(crate) fn library(name: &str) -> PathBuf {
     target_dir().join(format!("debug/libhal_{name}_sim.so"))
 }
 
-/// Laid out as a toolkit is.
+/// The folder of their links, which is laid out as a toolkit is.
 fn folder() -> PathBuf {
     target_dir().join("profiles/stand-ins")
 }
@@ -51,7 +51,7 @@ fn link(_: &Path, _: &Path) -> Result<()> {
 
 /// Builds both, and gives them, NVRTC and its headers their usual names.
 pub(crate) fn prepare() -> Result<()> {
-    run(cargo(BUILD_PROGRAMS).arg("--quiet"))?;
+    build_programs()?;
     let [libraries, headers] = ["lib", "include"].map(|name| folder().join(name));
     [&libraries, &headers].into_iter().try_for_each(fs::create_dir_all)?;
     for name in ["libcuda.so", "libcuda.so.1", "libcublas.so.13"] {

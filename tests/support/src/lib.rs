@@ -7,6 +7,7 @@ mod tally;
 pub mod verdicts;
 
 use std::fmt::Display;
+use std::fs::File;
 use std::io::{Write, stderr};
 use std::ops::Range;
 use std::process::Command;
@@ -18,20 +19,27 @@ pub use self::tally::Tally;
 
 /// What was found, or else a notice that the test is skipped.
 ///
+/// The notice goes to standard error, or to the end of the file that `HAL_TEST_SKIP_LOG` names. That is
+/// for runners such as nextest, which show nothing of a test that passes.
+///
 /// # Panics
 ///
 /// With `HAL_TEST_SKIP_NOTHING` set, as it is in CI, a lack fails the test.
 pub fn found<T>(what: &str, result: Result<T, impl Display>) -> Option<T> {
-    let report = |why| {
-        assert!(env::var_os("HAL_TEST_SKIP_NOTHING").is_none(), "{what} is required: {why}");
-        // `eprintln!` would be captured, and a passing test's output is never shown.
-        let _ = writeln!(
-            stderr(),
-            "SKIPPED {}: it needs {what}: {why}",
-            thread::current().name().unwrap_or("a test")
-        );
+    let why = match result {
+        Ok(found) => return Some(found),
+        Err(why) => why.to_string().replace('\n', " "),
     };
-    result.map_err(report).ok()
+    assert!(env::var_os("HAL_TEST_SKIP_NOTHING").is_none(), "{what} is required: {why}");
+    let thread = thread::current();
+    let notice = format!("SKIPPED {}: it needs {what}: {why}\n", thread.name().unwrap_or("a test"));
+    let log = env::var_os("HAL_TEST_SKIP_LOG").map(|path| File::options().append(true).open(path));
+    // One write keeps the line whole among those of other tests. `eprintln!` would be captured.
+    let _ = match log {
+        Some(Ok(mut log)) => log.write_all(notice.as_bytes()),
+        _ => stderr().write_all(notice.as_bytes()),
+    };
+    None
 }
 
 /// The seeds of a property test: those of `HAL_TEST_SEEDS=FIRST..END`, or else the `usual` ones, which
@@ -50,7 +58,7 @@ pub fn seeds(usual: Range<u64>) -> Range<u64> {
     range.unwrap_or(usual)
 }
 
-/// The second where `cargo xtask soak` has set `HAL_TEST_SOAK`.
+/// Gives `long` where `cargo xtask soak` has set `HAL_TEST_SOAK`, and otherwise `quick`.
 pub fn quick_or_long<T>(quick: T, long: T) -> T {
     if env::var_os("HAL_TEST_SOAK").is_some() { long } else { quick }
 }

@@ -1,5 +1,6 @@
 //! `cargo xtask conformance`: `hal conform` on each driver, in a process of its own.
 
+mod controls;
 mod junit;
 mod matrix;
 
@@ -9,16 +10,17 @@ use std::iter;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::json;
 use wait_timeout::ChildExt;
 
+pub(crate) use self::controls::check_controls;
 use crate::install::or_skip;
 use crate::profile::Profile;
-use crate::shell::{self, BUILD_PROGRAMS, cargo, side_by_side, target_dir};
+use crate::shell::{build_programs, side_by_side, target_dir};
 
 #[derive(clap::Args, Default)]
 pub(crate) struct Options {
@@ -30,16 +32,40 @@ pub(crate) struct Options {
     profiles: Vec<Profile>,
     /// Run only the cases with this in their name
     filter: Option<String>,
+    /// Run what `cargo xtask test` does: fewer profiles, and less on the stand-ins
+    #[arg(long)]
+    quick: bool,
 }
 
 impl Options {
+    pub(crate) fn quick() -> Self {
+        Self { quick: true, ..Self::default() }
+    }
+
     /// Every case, on these profiles.
     pub(crate) fn on(profiles: &[Profile]) -> Self {
         Self { profiles: profiles.to_vec(), ..Self::default() }
     }
+
+    fn profiles(&self) -> &[Profile] {
+        match &self.profiles[..] {
+            [] if self.quick => &Profile::QUICK,
+            [] => &Profile::USUAL,
+            chosen => chosen,
+        }
+    }
 }
 
+/// What a quick run checks of a stand-in's second device: that it does what it advertises.
+const SECOND_DEVICE_FILTER: &str = "info.";
 const TIME_LIMIT: Duration = Duration::from_secs(900);
+
+/// One process of `hal conform`.
+struct Job {
+    name: String,
+    command: Command,
+    complaints: &'static [&'static str],
+}
 
 /// A part of what `hal conform --report` saves.
 #[derive(Default, Deserialize)]
@@ -107,10 +133,12 @@ fn real_devices() -> Result<Vec<String>> {
         .collect())
 }
 
-fn run_one(name: String, mut command: Command, complaints: &[&str], folder: &Path) -> Result<Run> {
+fn run_one(job: Job, folder: &Path) -> Result<Run> {
+    let Job { name, mut command, complaints } = job;
     let [report, log]: [PathBuf; 2] = ["json", "log"]
         .map(|extension| folder.join(format!("{}.{extension}", name.replace(':', "-"))));
     eprintln!("conformance on {name}");
+    let start = Instant::now();
     fs::write(&report, "")?;
     let output = File::create(&log)?;
     let mut child =
@@ -119,6 +147,7 @@ fn run_one(name: String, mut command: Command, complaints: &[&str], folder: &Pat
     if status.is_none() {
         child.kill().and_then(|()| child.wait())?;
     }
+    eprintln!("conformance on {name} took {} s", start.elapsed().as_secs());
     let mut run =
         Run { profile: name, ..serde_json::from_slice(&fs::read(&report)?).unwrap_or_default() };
     let text = String::from_utf8_lossy(&fs::read(&log)?).into_owned();
@@ -142,74 +171,95 @@ fn run_one(name: String, mut command: Command, complaints: &[&str], folder: &Pat
     Ok(run)
 }
 
-/// Two at a time, since most of a run is one thread that compiles.
-fn run_all(jobs: Vec<(String, Command, &[&str])>, folder: &Path) -> Result<Vec<Run>> {
+/// Runs two jobs at a time, since most of a run is one thread that compiles.
+fn run_all(jobs: Vec<Job>, folder: &Path) -> Result<Vec<Run>> {
     let mut jobs: Vec<_> = jobs.into_iter().enumerate().collect();
     // The longest go first, so that none is left running alone.
-    jobs.sort_by_key(|(_, (name, ..))| !name.starts_with("pocl") && !name.starts_with("hip"));
+    jobs.sort_by_key(|(_, Job { name, .. })| !name.starts_with("pocl") && !name.starts_with("hip"));
     let waiting = Mutex::new(jobs.into_iter());
     let work = || -> Result<Vec<_>> {
         let jobs = iter::from_fn(|| waiting.lock().ok()?.next());
-        let runs = jobs.map(|(index, (name, command, complaints))| {
-            (index, run_one(name, command, complaints, folder))
-        });
+        let runs = jobs.map(|(index, job)| (index, run_one(job, folder)));
         Ok(runs.collect())
     };
     let runs: BTreeMap<_, _> = side_by_side(work, work)?.into_iter().flatten().collect();
     runs.into_values().collect()
 }
 
-pub(crate) fn run(options: &Options) -> Result<()> {
-    shell::run(&mut cargo(BUILD_PROGRAMS))?;
-    let folder = target_dir().join("conformance");
-    fs::create_dir_all(&folder)?;
-    let conform = || {
+fn install(profile: Profile) -> Result<bool> {
+    or_skip(&format!("conformance on {}", profile.name()), profile.needs())
+}
+
+pub(crate) fn install_quick_profiles() -> Result<()> {
+    Profile::QUICK.into_iter().try_for_each(|profile| install(profile).map(drop))
+}
+
+fn jobs(options: &Options) -> Result<Vec<Job>> {
+    // The HIP stand-in also compiles each kernel for processors with wavefronts of 64.
+    let wide_processors = if options.quick { "gfx90a" } else { "gfx90a,gfx942" };
+    let filter = options.filter.as_deref();
+    let conform = |filter: Option<&str>| {
         let mut command = hal();
-        command.args(["conform", "--verbose"]).args(&options.filter);
-        // Each kernel meets the compiler, and on the HIP stand-in, for wavefronts of 64 too.
-        command.env("HAL_CACHE_BYTES", "0").env("HAL_STAND_IN_ALSO_FOR", "gfx90a,gfx942");
+        command.args(["conform", "--verbose"]).args(filter);
+        // With no cache, each kernel meets the compiler.
+        command.env("HAL_CACHE_BYTES", "0").env("HAL_STAND_IN_ALSO_FOR", wide_processors);
         command
     };
     let mut jobs = Vec::new();
-    for &profile in
-        if options.profiles.is_empty() { &Profile::USUAL[..] } else { &options.profiles }
-    {
-        if or_skip(&format!("conformance on {}", profile.name()), profile.needs())? {
-            profile.prepare()?;
-            let mut command = conform();
-            command.envs(profile.environment()?);
-            jobs.push((profile.name(), command, profile.complaints()));
-            // The stand-in's other device has no pools and no managed memory.
-            if profile == Profile::CudaSim {
-                let mut command = conform();
-                command.envs(profile.environment()?).args(["--device", "cuda:1"]);
-                jobs.push(("cuda-sim:1".into(), command, profile.complaints()));
-            }
+    for &profile in options.profiles() {
+        if !install(profile)? {
+            continue;
+        }
+        profile.prepare()?;
+        let complaints = profile.complaints();
+        let mut command = conform(filter);
+        command.envs(profile.environment()?);
+        jobs.push(Job { name: profile.name(), command, complaints });
+        if let Some(device) = profile.second_device() {
+            let mut command = conform(filter.or(options.quick.then_some(SECOND_DEVICE_FILTER)));
+            command.envs(profile.environment()?).args(["--device", device]);
+            // The first device's run has compiled the same kernels for those.
+            command.env_remove("HAL_STAND_IN_ALSO_FOR");
+            jobs.push(Job { name: format!("{}:1", profile.name()), command, complaints });
         }
     }
-    for id in if options.profiles.is_empty() { real_devices()? } else { Vec::new() } {
-        let mut command = conform();
-        command.args(["--device", &id]);
-        jobs.push((id, command, &[]));
+    if options.profiles.is_empty() {
+        for id in real_devices()? {
+            let mut command = conform(filter);
+            command.args(["--device", &id]);
+            jobs.push(Job { name: id, command, complaints: &[] });
+        }
     }
-    let runs = run_all(jobs, &folder)?;
+    Ok(jobs)
+}
+
+fn counts_as_json(run: &Run) -> serde_json::Value {
+    json!({
+        "backend": run.backend,
+        "profile": run.profile,
+        "device": run.name,
+        "passed": run.count(Outcome::Passed),
+        "failed": run.count(Outcome::Failed),
+        "skipped": run.count(Outcome::Skipped),
+        "expected_failures": run.count(Outcome::ExpectedFailure),
+    })
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    build_programs()?;
+    let folder = target_dir().join("conformance");
+    fs::create_dir_all(&folder)?;
+    let runs = run_all(jobs(options)?, &folder)?;
 
     fs::write(folder.join("junit.xml"), junit::render(&runs)?)?;
     eprintln!("JUnit, reports and logs are in {}", folder.display());
     for run in &runs {
-        run.cases.iter().filter(|case| case.outcome == Outcome::Failed).for_each(|case| {
-            eprintln!("FAILED on {}: {}: {}", run.profile, case.name, case.message)
-        });
+        for case in run.cases.iter().filter(|case| case.outcome == Outcome::Failed) {
+            eprintln!("FAILED on {}: {}: {}", run.profile, case.name, case.message);
+        }
     }
     if options.json {
-        let counts = runs.iter().map(|run| {
-            let [passed, failed, skipped, expected] = [Outcome::Passed, Outcome::Failed, Outcome::Skipped, Outcome::ExpectedFailure].map(|outcome| run.count(outcome));
-            json!({
-                "backend": run.backend, "profile": run.profile, "device": run.name,
-                "passed": passed, "failed": failed, "skipped": skipped, "expected_failures": expected,
-            })
-        });
-        println!("{:#}", json!({"runs": counts.collect::<Vec<_>>()}));
+        println!("{:#}", json!({"runs": runs.iter().map(counts_as_json).collect::<Vec<_>>()}));
     } else {
         print!("{}", matrix::render(&runs));
     }

@@ -26,7 +26,9 @@ fn analyse(path: &Path, options: &PtxOptions) -> Result<PtxValidationResult> {
 
 fn show<'a>(file: &str, why: &str, bugs: impl IntoIterator<Item = &'a PtxBug>) {
     println!("{file}: {why}");
-    bugs.into_iter().for_each(|bug| println!("  {bug}"));
+    for bug in bugs {
+        println!("  {bug}");
+    }
 }
 
 pub(crate) fn run(folder: &Path) -> Result<()> {
@@ -66,11 +68,16 @@ pub(crate) fn run(folder: &Path) -> Result<()> {
     labels.conclude()
 }
 
-/// Against what `ptxas` said. That it accepted a file does not make it correct, so errors in the
+/// Compares our verdicts with what `ptxas` said. That it accepted a file does not make it correct, so errors in the
 /// `bug` category are listed to be read, and fail nothing.
 fn verdicts(folder: &Path, rows: &[Row]) -> Result<()> {
-    let (mut accepted, mut refused, mut rejected, mut missed, mut buggy, mut kernels, mut analysed) =
-        (0, 0, 0, 0, 0, 0, 0);
+    let mut accepted = 0;
+    let mut refused = 0;
+    let mut rejected = 0;
+    let mut missed = 0;
+    let mut buggy = 0;
+    let mut kernels = 0;
+    let mut analysed = 0;
     for row in rows {
         let file = field(row, "path")?;
         let result = analyse(&folder.join(file), &PtxOptions::new())?;
@@ -149,8 +156,11 @@ impl Labels {
             .collect();
         self.clean += 1;
         if !alarms.is_empty() {
-            *(if result.is_valid() { &mut self.false_warnings } else { &mut self.false_errors }) +=
-                1;
+            if result.is_valid() {
+                self.false_warnings += 1;
+            } else {
+                self.false_errors += 1;
+            }
             show(file, "labelled clean, but", alarms);
         }
         Ok(())

@@ -67,6 +67,18 @@ pub(crate) fn fixtures() -> PathBuf {
     root().join("crates/hal-ptx/tests/data")
 }
 
+/// Judges `hal-ptx` on the project's own files, and by the assembler if that is installed.
+pub(crate) fn check(has_assembler: bool) -> Result<()> {
+    for folder in ["labelled", "reported"] {
+        corpus::run(&fixtures().join(folder))?;
+    }
+    if has_assembler {
+        mutants::confirm_expectations()?;
+        mutants::run(&Default::default())?;
+    }
+    Ok(())
+}
+
 fn is_refused(result: &PtxValidationResult) -> bool {
     result.bugs.iter().any(|bug| bug.class.category() == Category::Invalid)
 }
@@ -83,7 +95,9 @@ fn assembler_error(ptx: &str, scratch: &Path) -> Result<Option<String>> {
     std::fs::write(&input, ptx)?;
     let mut command = Command::new(ptxas());
     let needs_linking = [".extern", ".unified"].iter().any(|word| ptx.contains(word));
-    command.args(needs_linking.then_some("--compile-only"));
+    if needs_linking {
+        command.arg("--compile-only");
+    }
     command.args(["-O0", "-arch", machine, "-o"]).arg(scratch.join("module.o")).arg(&input);
     let output = command.output().context("cannot run ptxas")?;
     let log = String::from_utf8_lossy(&output.stderr);

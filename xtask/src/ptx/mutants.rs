@@ -11,8 +11,11 @@ use walkdir::WalkDir;
 use super::{assembler_error, fixtures, is_refused};
 
 /// Larger files only make the assembler slow.
-const LARGEST_BYTES: usize = 48 << 10;
-const LEAST_AGREEMENT: f64 = 0.98;
+const MAX_BYTES: usize = 48 << 10;
+const MIN_AGREEMENT: f64 = 0.98;
+
+/// Agreement means something only if this share of the mutants is valid, and this share is not.
+const MIN_SHARE_OF_EACH_VERDICT: f64 = 0.1;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -43,7 +46,7 @@ fn originals(folder: &Path, scratch: &Path) -> Result<Vec<(PathBuf, String)>> {
         let path = entry?.into_path();
         if path.extension().is_some_and(|extension| extension == "ptx") {
             let text = String::from_utf8_lossy(&std::fs::read(&path)?).into_owned();
-            if text.len() <= LARGEST_BYTES && assembler_error(&text, scratch)?.is_none() {
+            if text.len() <= MAX_BYTES && assembler_error(&text, scratch)?.is_none() {
                 let error = our_error(&text);
                 ensure!(
                     error.is_none(),
@@ -75,7 +78,8 @@ pub(crate) fn confirm_expectations() -> Result<()> {
             let page = class.explain();
             [(page.faulty, class.category() != Category::Invalid), (page.mended, true)]
         });
-    let (mut count, mut differing) = (0, 0);
+    let mut count = 0;
+    let mut differing = 0;
     for (module, is_valid) in recorded.chain(examples) {
         let error = assembler_error(&module, scratch.path())?;
         if error.is_none() != is_valid {
@@ -93,13 +97,16 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     let scratch = tempfile::tempdir()?;
     let originals = originals(&options.folder.clone().unwrap_or_else(fixtures), scratch.path())?;
     let mut rng = fastrand::Rng::with_seed(options.seed);
-    let (mut total, mut invalid, mut missed, mut refused) = (0, 0, 0, 0);
+    let mut total = 0;
+    let mut invalid = 0;
+    let mut missed = 0;
+    let mut refused = 0;
     for _ in 0..options.count {
         let (path, text) = &originals[rng.usize(..originals.len())];
         let Some(mutant) = mutate(text, &mut rng) else { continue };
         let theirs = assembler_error(&mutant.text, scratch.path())?;
         total += 1;
-        invalid += usize::from(theirs.is_some());
+        invalid += u32::from(theirs.is_some());
         let (count, verdict) = match (our_error(&mutant.text), theirs) {
             (None, Some(error)) => (&mut missed, format!("only ptxas refuses it: {error}")),
             (Some(error), None) => (&mut refused, format!("only we refuse it: {error}")),
@@ -120,6 +127,11 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         originals.len(),
         100.0 * agreement
     );
-    ensure!(agreement >= LEAST_AGREEMENT && refused == 0, "hal-ptx and ptxas disagree too much");
+    ensure!(agreement >= MIN_AGREEMENT && refused == 0, "hal-ptx and ptxas disagree too much");
+    let rarer_verdict = invalid.min(total - invalid);
+    ensure!(
+        f64::from(rarer_verdict) >= (options.count as f64 * MIN_SHARE_OF_EACH_VERDICT).floor(),
+        "too few of the mutants are valid, or too few invalid, for their agreement to mean anything"
+    );
     Ok(())
 }

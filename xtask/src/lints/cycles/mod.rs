@@ -2,7 +2,7 @@
 //!
 //! A module depends on the one that defines what it names, in a `use` or in its code, wherever that
 //! is re-exported. At each level of the tree, a module stands for all that is below it, and siblings
-//! must not depend on each other in a circle. A child may use the items of its ancestors, and they its.
+//! must not depend on each other in a circle. A child may use the items of its ancestors, and they may use its items.
 //! Test code does not count. Nor do method calls, since only the compiler knows their receivers' types.
 
 mod graph;
