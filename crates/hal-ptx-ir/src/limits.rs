@@ -6,7 +6,7 @@ pub const MAX_SOURCE_BYTES: usize = 1 << 30;
 /// How deep blocks, expressions and arrays may each be nested.
 pub const MAX_NESTING: usize = 128;
 
-/// How many errors are reported for one file, before one more says that the rest was not read.
+/// How many errors are reported for one file. One more then says that the rest was not read.
 pub const MAX_ERRORS: usize = 100;
 
 /// How many variables and labels, as opposed to registers, a file may make with `name<N>`.

@@ -1,58 +1,51 @@
-//! A valid module together with its text, for the crates that run it.
+//! A valid module together with its text, for whoever runs it and must point at its lines.
+
+use std::fmt;
 
 use hal_core::{BackendError, ErrorKind, Result};
 
-use crate::finding::{Diagnostic, Finding, Location, about_file};
-use crate::ir::{FunctionId, Module, Site};
+use crate::finding::{Diagnostic, Finding, Location};
+use crate::ir::{FunctionId, Module, Site, Span};
 use crate::parse::{self, Bodies};
+use crate::report::{PtxBug, PtxBugClass, Severity, SourceLine};
 use crate::source::Source;
-use crate::{PtxBug, PtxBugClass, Severity, SourceLine};
 
+/// A valid module and its text.
 pub struct Listing {
+    /// The module, with the bodies of its functions.
     pub module: Module,
     source: Source<'static>,
 }
 
-impl std::fmt::Debug for Listing {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Listing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Listing").finish_non_exhaustive()
     }
 }
 
-/// The module, or `InvalidProgram` with the first finding as its message and the rest in its log.
-pub fn read<'a>(name: &str, ptx: &'a [u8], bodies: Bodies) -> Result<(Module, Source<'a>)> {
-    let refusal = |bugs: Vec<PtxBug>| {
-        let quote = |it: &PtxBug| it.instruction.replace(char::is_control, " ");
-        let all: String =
-            bugs.iter().map(|it| format!("{name}:{it}\n    {}\n", quote(it))).collect();
-        let (first, rest) = all.split_once('\n').unwrap_or_default();
-        BackendError::new(ErrorKind::InvalidProgram, first).with_log(rest)
-    };
-    let source = Source::new(ptx).map_err(|fault| refusal(vec![about_file(fault)]))?;
-    let (module, errors) = parse::parse(&source.text, bodies);
-    if errors.is_empty() {
-        return Ok((module, source));
-    }
-    Err(refusal(errors.into_iter().map(|error| source.publish(&module, error)).collect()))
-}
-
 impl Listing {
+    /// Parses and validates the file that messages will call `name`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`parse_valid`].
     pub fn new(name: &str, ptx: &[u8]) -> Result<Self> {
-        read(name, ptx, Bodies::Keep)
-            .map(|(module, source)| Self { module, source: source.into_owned() })
+        let (module, source) = parse_valid(name, ptx, Bodies::Keep)?;
+        Ok(Self { module, source: source.into_owned() })
     }
 
-    pub fn line(&self, span: crate::ir::Span) -> usize {
+    /// The line that `span` starts on, from 1.
+    pub fn line(&self, span: Span) -> usize {
         self.source.line(span)
     }
 
-    /// The instruction's line, and the line that it was compiled from.
+    /// An instruction's line in the PTX, and the line that it was compiled from.
     pub fn lines(&self, site: Site) -> (usize, Option<SourceLine>) {
-        let place = Location::of(&self.module, site);
-        (self.line(place.span), place.source_line(&self.module))
+        let location = Location::of(&self.module, site);
+        (self.line(location.span), location.source_line(&self.module))
     }
 
-    /// An error that running `kernel` has shown.
+    /// An error that running `kernel` has shown. Each site comes with what is said about it.
     pub fn bug(
         &self,
         kernel: FunctionId,
@@ -67,6 +60,33 @@ impl Listing {
             function: Some(kernel),
             related: related.map(|(site, part)| (Location::of(&self.module, site), part)),
         };
-        self.source.publish(&self.module, finding)
+        self.source.to_bug(&self.module, finding)
     }
+}
+
+/// Parses a file that must be valid.
+///
+/// # Errors
+///
+/// `InvalidProgram`, with the first finding as its message and the rest in its log. Each finding
+/// starts with `name`.
+pub fn parse_valid<'a>(name: &str, ptx: &'a [u8], bodies: Bodies) -> Result<(Module, Source<'a>)> {
+    let source = Source::new(ptx)
+        .map_err(|diagnostic| invalid_program(name, [diagnostic.into_file_error()]))?;
+    let (module, errors) = parse::parse(&source.text, bodies);
+    if !errors.is_empty() {
+        let bugs = errors.into_iter().map(|error| source.to_bug(&module, error));
+        return Err(invalid_program(name, bugs));
+    }
+    Ok((module, source))
+}
+
+fn invalid_program(name: &str, bugs: impl IntoIterator<Item = PtxBug>) -> BackendError {
+    let mut text = String::new();
+    for bug in bugs {
+        let instruction = bug.instruction.replace(char::is_control, " ");
+        text += &format!("{name}:{bug}\n    {instruction}\n");
+    }
+    let (message, log) = text.split_once('\n').unwrap_or_default();
+    BackendError::new(ErrorKind::InvalidProgram, message).with_log(log)
 }

@@ -1,9 +1,9 @@
-//! What a module's kernels take.
+//! What a kernel takes, and how it may be launched.
 
 use hal_core::{KernelLimits, Param, ParamKind, Signature};
 
 use crate::ir::{Class, FunctionId, Module, Parameter, Space, Variable};
-use crate::validate;
+use crate::layout;
 
 /// The most threads in a block, on every target since sm_20.
 pub const MAX_BLOCK_THREADS: u32 = 1024;
@@ -21,46 +21,47 @@ pub struct KernelSignature {
     pub offsets: Vec<u64>,
     /// The size of that space.
     pub parameter_bytes: u64,
-    /// Its `.reqntid`, its most threads, and its static shared memory.
+    /// Its `.reqntid`, the most threads that its block may have, and its static shared memory.
     pub limits: KernelLimits,
 }
 
-/// That of one kernel of a valid module.
+/// The signature of one kernel of a valid module.
 pub fn signature_of(module: &Module, id: FunctionId) -> KernelSignature {
     let kernel = module.function(id);
     let params = kernel.inputs.iter().filter_map(|input| match *input {
-        Parameter::Variable(id) => Some(param(module, module.variable(id))),
+        Parameter::Variable(id) => Some(describe_parameter(module, module.variable(id))),
         Parameter::Registers(..) => None,
     });
-    let (offsets, parameter_bytes) = validate::parameter_offsets(module, kernel);
-    let threads = kernel.required_block.or(kernel.max_block).map_or(u32::MAX, threads_of);
-    let (threads, shared_bytes) =
-        (threads.min(MAX_BLOCK_THREADS), validate::static_shared_bytes(module, id));
+    let parameters = layout::parameters(module, kernel);
+    let declared_threads = kernel.required_block.or(kernel.max_block).map_or(u32::MAX, threads_of);
+    let max_threads = declared_threads.min(MAX_BLOCK_THREADS);
+    let shared_bytes = layout::static_shared_bytes(module, id);
     KernelSignature {
         name: kernel.name.clone(),
         signature: Signature::new(params.collect()),
-        offsets,
-        parameter_bytes,
-        limits: KernelLimits::new(kernel.required_block, threads, shared_bytes),
+        offsets: parameters.offsets,
+        parameter_bytes: parameters.bytes,
+        limits: KernelLimits::new(kernel.required_block, max_threads, shared_bytes),
     }
 }
 
+/// How many threads a block of this size has. The count saturates.
 pub fn threads_of(block: [u32; 3]) -> u32 {
     block.into_iter().fold(1, u32::saturating_mul)
 }
 
-fn param(module: &Module, variable: &Variable) -> Param {
+fn describe_parameter(module: &Module, variable: &Variable) -> Param {
     let is_handle = variable.ty.class() == Class::Opaque;
-    let may_point = variable.ty.is_integer()
+    let may_be_pointer = variable.ty.is_integer()
         && !variable.is_array
         && variable.ty.bits() == module.address_bits.unwrap_or(64);
     let kind = match variable.points_to {
         Some(Space::Shared) => ParamKind::Local,
         Some(_) => ParamKind::Buffer,
-        None if may_point || is_handle => ParamKind::Unknown,
+        None if may_be_pointer || is_handle => ParamKind::Unknown,
         None => ParamKind::Value,
     };
     let mut param = Param::new(&variable.name, kind);
-    param.bytes = variable.bytes.filter(|_| variable.points_to.is_none());
+    param.bytes = if variable.points_to.is_none() { variable.bytes } else { None };
     param
 }

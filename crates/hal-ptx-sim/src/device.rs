@@ -1,47 +1,38 @@
 //! An opened device.
 
-use std::num::NonZero;
-use std::sync::{Arc, Mutex, OnceLock};
-use std::thread;
-use std::time::Instant;
+use std::sync::Arc;
 
 use hal_core::driver::{self, Direction, ViewDesc};
 use hal_core::translate::Artifact;
 use hal_core::{BufferDesc, Code, ImageDesc, QueueDesc, Result};
 
-use crate::SimOptions;
 use crate::image::SimImage;
 use crate::machine::Machine;
-use crate::memory::{Bytes, SimMemory};
-use crate::program::SimProgram;
+use crate::memory::{Bytes, HostMemory, SimMemory};
+use crate::options::SimOptions;
+use crate::program::{SimKernel, SimProgram};
 use crate::queue::SimQueue;
 
-pub(crate) struct SimDevice(pub(crate) Arc<Machine>);
+pub(crate) struct SimDevice {
+    pub(crate) machine: Arc<Machine>,
+}
 
 impl SimDevice {
     pub(crate) fn new(options: SimOptions) -> Self {
-        Self(Arc::new(Machine {
-            options,
-            heap: Arc::default(),
-            textures: Arc::default(),
-            cores: thread::available_parallelism().map_or(1, NonZero::get),
-            opened: Instant::now(),
-            lost: OnceLock::new(),
-            findings: Mutex::default(),
-        }))
+        Self { machine: Arc::new(Machine::new(options)) }
     }
 }
 
 impl Drop for SimDevice {
     fn drop(&mut self) {
-        self.0.heap.free_all();
+        self.machine.heap.free_all();
     }
 }
 
 // SAFETY: each object's own `unsafe impl` says how it keeps its contract.
 unsafe impl driver::Device for SimDevice {
     fn allocate(&self, desc: BufferDesc) -> Result<Arc<dyn driver::Memory>> {
-        Ok(Arc::new(SimMemory::new(&self.0.heap, desc, self.0.options.sanitize)?))
+        Ok(Arc::new(SimMemory::new(&self.machine.heap, desc, self.machine.options.sanitize)?))
     }
 
     fn allocate_staging(&self, bytes: usize, _: Direction) -> Result<Arc<dyn driver::Staging>> {
@@ -57,22 +48,22 @@ unsafe impl driver::Device for SimDevice {
         image: &Arc<dyn driver::Image>,
         desc: &ViewDesc,
     ) -> Result<Arc<dyn driver::Texture>> {
-        Ok(self.0.textures.create(image, desc)?)
+        Ok(self.machine.textures.create(image, desc)?)
     }
 
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {
-        Ok(Box::new(SimProgram::new(&self.0, code)?))
+        Ok(Box::new(SimProgram::new(&self.machine, code)?))
     }
 
     unsafe fn load_artifact(&self, artifact: &Artifact) -> Result<Arc<dyn driver::Kernel>> {
-        Ok(Arc::new(crate::program::load_artifact(&self.0, artifact)?))
+        Ok(Arc::new(SimKernel::from_artifact(&self.machine, artifact)?))
     }
 
     fn free_bytes(&self) -> Result<Option<u64>> {
-        Ok(Some(crate::adapter::host_memory().1))
+        Ok(Some(HostMemory::query().free_bytes))
     }
 
     fn create_queue(&self, _: QueueDesc) -> Result<Box<dyn driver::Queue>> {
-        Ok(Box::new(SimQueue::new(self.0.clone())?))
+        Ok(Box::new(SimQueue::new(self.machine.clone())?))
     }
 }

@@ -16,6 +16,20 @@
 //!
 //! A bad address, a trap or a deadlock at a barrier ends the device with `DeviceLost`, and the
 //! message names the kernel, the thread and the line. [`SimOptions::sanitize`] looks for more.
+//!
+//! # For contributors
+//!
+//! `hal-ptx-ir` parses the PTX and says what each instruction computes. Its opening page says how to
+//! add an instruction.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `adapter`, `device`, `memory`, `image`, `texture`, `program`, `queue` | They implement the traits of `hal_core::driver`, as in every backend. |
+//! | `options`, `limits`, `machine` | They have the settings, and the state that a device's objects share. |
+//! | `row` | It has a warp's registers, and the vectorised loops over its lanes. |
+//! | `decode` | It turns a kernel into a list of operations on rows, once for all its launches. |
+//! | `run` | It runs those operations, one warp at a time on each core. |
+//! | `sanitize` | It watches a run for races and undefined values. |
 
 mod adapter;
 mod decode;
@@ -24,6 +38,7 @@ mod image;
 mod limits;
 mod machine;
 mod memory;
+mod options;
 mod program;
 mod queue;
 mod row;
@@ -33,10 +48,9 @@ mod texture;
 
 pub use hal_core;
 pub use hal_ptx_ir::{PtxBug, PtxBugClass};
+pub use options::SimOptions;
 #[doc(hidden)]
 pub use texture::NATIVE_SAMPLING;
-
-use std::time::Duration;
 
 use hal_core::driver::{Adapter, Backend, device_of, lock};
 use hal_core::{BackendNumericPolicy, Device, Result};
@@ -58,52 +72,6 @@ impl Backend for Sim {
     }
 }
 
-/// The embedded backend with options. Give it to `Backends::with` in place of [`Sim`].
-///
-/// ```
-/// use hal_ptx_sim::hal_core::{Backends, Grid};
-/// use hal_ptx_sim::{PtxBugClass, SimOptions, findings};
-///
-/// let device = Backends::new().with(SimOptions::new().sanitize()).open("sim")?;
-/// let count = hal_wgsl::compile(&device, "
-///     @group(0) @binding(0) var<storage, read_write> total: u32;
-///     @compute @workgroup_size(64)
-///     fn count() { total += 1; }")?.kernel("count")?;
-/// device.queue().launch(&count, Grid::groups(1), &device.zeros::<u32>(1)?)?;
-/// assert!(device.wait().is_err());
-/// let race = &findings(&device)?[0];
-/// assert_eq!(race.class.rule(), "shared-race");
-/// assert_eq!(race.source.as_ref().map(|source| source.line), Some(4));
-/// # Ok::<(), hal_ptx_sim::hal_core::BackendError>(())
-/// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SimOptions {
-    /// Whether races, undefined values, wrong masks and divergent barriers are errors too.
-    pub sanitize: bool,
-    /// How long one launch may run before it ends the device.
-    pub time_limit: Option<Duration>,
-}
-
-impl SimOptions {
-    /// No sanitizer, and no time limit.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Turns the sanitizer on. A launch then runs on one core, and the same way each time.
-    #[must_use]
-    pub fn sanitize(self) -> Self {
-        Self { sanitize: true, ..self }
-    }
-
-    /// Sets how long one launch may run.
-    #[must_use]
-    pub fn time_limit(self, limit: Duration) -> Self {
-        Self { time_limit: Some(limit), ..self }
-    }
-}
-
 impl Backend for SimOptions {
     fn name(&self) -> &'static str {
         NUMERIC.backend()
@@ -121,5 +89,6 @@ impl Backend for SimOptions {
 ///
 /// `InvalidArgument` if the device belongs to another backend.
 pub fn findings(device: &Device) -> Result<Vec<PtxBug>> {
-    Ok(lock(&device_of::<device::SimDevice>(device)?.0.findings).clone())
+    let device = device_of::<device::SimDevice>(device)?;
+    Ok(lock(&device.machine.findings).clone())
 }

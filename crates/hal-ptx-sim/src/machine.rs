@@ -1,14 +1,16 @@
 //! The state of an opened device.
 
+use std::num::NonZero;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::thread;
 use std::time::Instant;
 
 use hal_core::driver::lock;
 use hal_core::{BackendError, ErrorKind};
 use hal_ptx_ir::PtxBug;
 
-use crate::SimOptions;
 use crate::memory::Heap;
+use crate::options::SimOptions;
 use crate::texture::Textures;
 
 /// What a device's queues and programs share.
@@ -16,15 +18,30 @@ pub(crate) struct Machine {
     pub(crate) options: SimOptions,
     pub(crate) heap: Arc<Heap>,
     pub(crate) textures: Arc<Textures>,
+    /// How many of the host's threads one launch may use.
     pub(crate) cores: usize,
-    /// What the device's clocks count from.
+    /// The time that `%clock` and `%globaltimer` count from.
     pub(crate) opened: Instant,
+    /// Why the device was lost, once it is.
     pub(crate) lost: OnceLock<BackendError>,
+    /// What was found in the launch that lost it.
     pub(crate) findings: Mutex<Vec<PtxBug>>,
 }
 
 impl Machine {
-    /// Only the first cause counts.
+    pub(crate) fn new(options: SimOptions) -> Self {
+        Self {
+            options,
+            heap: Arc::default(),
+            textures: Arc::default(),
+            cores: thread::available_parallelism().map_or(1, NonZero::get),
+            opened: Instant::now(),
+            lost: OnceLock::new(),
+            findings: Mutex::default(),
+        }
+    }
+
+    /// Marks the device as lost. Only the first cause is kept.
     pub(crate) fn lose(&self, message: String, findings: Vec<PtxBug>) {
         self.lost.get_or_init(|| {
             *lock(&self.findings) = findings;

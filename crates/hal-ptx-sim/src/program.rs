@@ -9,11 +9,12 @@ use hal_core::{
 use hal_ptx_ir::KernelSignature;
 use hal_ptx_ir::ir::FunctionId;
 use hal_ptx_ir::listing::Listing;
+use hal_ptx_ir::signature::signature_of;
 
-use crate::decode::{Executable, Statics};
+use crate::decode::{Executable, Statics, decode};
 use crate::machine::Machine;
 
-/// A module with its variables.
+/// A module with its variables. Its program and its kernels share it.
 pub(crate) struct LoadedModule {
     pub(crate) listing: Listing,
     pub(crate) statics: Statics,
@@ -21,25 +22,22 @@ pub(crate) struct LoadedModule {
 
 pub(crate) struct SimProgram {
     loaded: Arc<LoadedModule>,
+    /// What messages call the module's file.
     name: String,
 }
 
 impl SimProgram {
+    /// Loads a module, unless it has kernels and none of them can run.
+    ///
+    /// One kernel that cannot run does not spoil the others. It is refused when it is asked for.
     pub(crate) fn new(machine: &Machine, code: &Code) -> Result<Self> {
-        let program = Self::read(machine, code)?;
-        // One kernel that cannot run does not spoil a module: it is refused when it is asked for.
-        let mut attempts =
-            program.loaded.listing.module.kernels().map(|(id, _)| program.decode(id));
-        if let Some(Err(refusal)) = attempts.next()
-            && attempts.all(|attempt| attempt.is_err())
-        {
-            return Err(refusal);
-        }
-        drop(attempts);
+        let program = Self::load(machine, code)?;
+        program.check_some_kernel_runs()?;
         Ok(program)
     }
 
-    fn read(machine: &Machine, code: &Code) -> Result<Self> {
+    /// Parses a module and allocates its variables.
+    fn load(machine: &Machine, code: &Code) -> Result<Self> {
         driver::refuse_options(code)?;
         let listing = Listing::new(&code.name, &code.bytes)?;
         let statics = Statics::new(&listing.module, &machine.heap)
@@ -47,28 +45,38 @@ impl SimProgram {
         Ok(Self { loaded: Arc::new(LoadedModule { listing, statics }), name: code.name.clone() })
     }
 
-    fn decode(&self, id: FunctionId) -> Result<SimKernel> {
-        let loaded = self.loaded.clone();
-        let signature = hal_ptx_ir::signature::signature_of(&loaded.listing.module, id);
-        let executable = Executable::new(&loaded, id, &signature).map_err(|refusal| {
-            let (line, why) = (loaded.listing.line(refusal.span), refusal.why);
-            BackendError::new(ErrorKind::Unsupported, format!("{}:{line}: {why}", self.name))
+    /// Fails with the first kernel's error if every kernel has one.
+    fn check_some_kernel_runs(&self) -> Result<()> {
+        let mut first_error = None;
+        for (id, _) in self.loaded.listing.module.kernels() {
+            let Err(error) = self.decode_kernel(id) else { return Ok(()) };
+            first_error.get_or_insert(error);
+        }
+        first_error.map_or(Ok(()), Err)
+    }
+
+    fn decode_kernel(&self, id: FunctionId) -> Result<SimKernel> {
+        let LoadedModule { listing, statics } = &*self.loaded;
+        let signature = signature_of(&listing.module, id);
+        let executable = decode(&listing.module, statics, id, &signature).map_err(|error| {
+            let message = format!("{}:{}: {error}", self.name, listing.line(error.span));
+            BackendError::new(ErrorKind::Unsupported, message)
         })?;
+        let loaded = self.loaded.clone();
         Ok(SimKernel { loaded, id, executable, signature, pooled_bytes: 0, is_translated: false })
     }
 
-    fn named(&self, name: &str) -> Result<SimKernel> {
-        match self.loaded.listing.module.kernels().find(|(_, kernel)| kernel.name == name) {
-            Some((id, _)) => self.decode(id),
-            None => {
-                let message = format!("{} has no kernel `{name}`", self.name);
-                Err(BackendError::new(ErrorKind::InvalidArgument, message))
-            }
-        }
+    fn find_kernel(&self, name: &str) -> Result<SimKernel> {
+        let mut kernels = self.loaded.listing.module.kernels();
+        let Some((id, _)) = kernels.find(|(_, kernel)| kernel.name == name) else {
+            let message = format!("{} has no kernel `{name}`", self.name);
+            return Err(BackendError::new(ErrorKind::InvalidArgument, message));
+        };
+        self.decode_kernel(id)
     }
 }
 
-// SAFETY: as for the kernels.
+// SAFETY: its kernels keep the module alive, and reach only the device's own allocations.
 unsafe impl driver::Program for SimProgram {
     fn kernel_names(&self) -> Vec<String> {
         self.loaded.listing.module.kernels().map(|(_, kernel)| kernel.name.clone()).collect()
@@ -76,7 +84,7 @@ unsafe impl driver::Program for SimProgram {
 
     fn kernel(&self, name: &str, options: &KernelOptions) -> Result<Arc<dyn driver::Kernel>> {
         driver::refuse_overrides("PTX", options)?;
-        Ok(Arc::new(self.named(name)?))
+        Ok(Arc::new(self.find_kernel(name)?))
     }
 }
 
@@ -85,23 +93,28 @@ pub(crate) struct SimKernel {
     pub(crate) id: FunctionId,
     pub(crate) executable: Executable,
     pub(crate) signature: KernelSignature,
-    /// The dynamic shared memory that each launch has without asking.
+    /// The dynamic shared memory that each launch has without asking, because a compiler put the
+    /// source's workgroup variables there.
     pub(crate) pooled_bytes: u64,
     /// Whether its PTX was generated, so that its user knows only the lines of the source.
     pub(crate) is_translated: bool,
 }
 
-pub(crate) fn load_artifact(machine: &Machine, artifact: &Artifact) -> Result<SimKernel> {
-    let mut kernel = SimProgram::read(machine, &artifact.code)?.named(&artifact.entry)?;
-    let signature = &mut kernel.signature;
-    for (param, slot) in signature.signature.params.iter_mut().zip(&artifact.slots) {
-        if let SlotValue::Argument(index) = slot.value {
-            (param.name, param.kind) = (artifact.signature.params[index].name.clone(), slot.kind);
+impl SimKernel {
+    /// Loads the PTX that a compiler wrote, and gives its parameters their names in the source.
+    pub(crate) fn from_artifact(machine: &Machine, artifact: &Artifact) -> Result<Self> {
+        let mut kernel = SimProgram::load(machine, &artifact.code)?.find_kernel(&artifact.entry)?;
+        let KernelSignature { signature, limits, .. } = &mut kernel.signature;
+        for (param, slot) in signature.params.iter_mut().zip(&artifact.slots) {
+            if let SlotValue::Argument(index) = slot.value {
+                param.name = artifact.signature.params[index].name.clone();
+                param.kind = slot.kind;
+            }
         }
+        kernel.pooled_bytes = artifact.shared_bytes.saturating_sub(limits.shared_bytes);
+        kernel.is_translated = true;
+        Ok(kernel)
     }
-    kernel.pooled_bytes = artifact.shared_bytes.saturating_sub(signature.limits.shared_bytes);
-    kernel.is_translated = true;
-    Ok(kernel)
 }
 
 // SAFETY: whatever its arguments are, it reaches only the device's own allocations.

@@ -5,155 +5,203 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-use std::{mem, ptr};
+use std::{mem, ptr, slice};
 
-use hal_core::driver::{self, Command, Region, StagingRange, Tape, downcast, lock};
+use hal_core::driver::{self, Command, StagingRange, Tape, downcast, lock};
 use hal_core::{BackendError, ErrorKind, EventState, Result};
 
 use crate::machine::Machine;
 use crate::memory::SimMemory;
-use crate::run;
+use crate::{image, run};
 
-/// What a queue shares with its fences. Those are numbered from 1.
-struct Line {
+/// What a queue shares with its thread and its fences.
+struct Shared {
     machine: Arc<Machine>,
-    /// The last fence whose launches are cancelled.
-    cancelled: AtomicU64,
-    /// Held to end a fence or to cancel it, so that only one of those happens.
-    deciding: Mutex<()>,
+    /// The launches before every fence up to this number are cancelled. Fences count from 1.
+    cancelled_through: AtomicU64,
+    /// This is held to signal a fence or to cancel it, so that only one of the two happens.
+    signal_or_cancel: Mutex<()>,
 }
 
 struct SimFence {
-    line: Arc<Line>,
+    shared: Arc<Shared>,
     number: u64,
-    ending: OnceLock<(EventState, Instant)>,
+    outcome: OnceLock<Outcome>,
 }
 
+/// How and when the work before a fence ended.
+struct Outcome {
+    state: EventState,
+    time: Instant,
+}
+
+/// What a queue sends to its thread.
 enum Work {
-    /// Commands before the fence with this number.
-    Run(Tape, u64),
+    Run {
+        commands: Tape,
+        /// The number of the next fence, whose cancelling stops these commands.
+        fence: u64,
+    },
     Signal(Arc<SimFence>),
     Wait(Arc<dyn driver::Fence>),
 }
 
+struct Worker {
+    sender: mpsc::Sender<Work>,
+    thread: JoinHandle<()>,
+}
+
 pub(crate) struct SimQueue {
-    line: Arc<Line>,
-    open: Tape,
+    shared: Arc<Shared>,
+    /// The commands that have not been sent yet.
+    pending: Tape,
     next_fence: u64,
-    worker: Option<(mpsc::Sender<Work>, JoinHandle<()>)>,
+    /// This is `None` only while the queue is dropped.
+    worker: Option<Worker>,
 }
 
 impl SimQueue {
     pub(crate) fn new(machine: Arc<Machine>) -> Result<Self> {
-        let line =
-            Arc::new(Line { machine, cancelled: AtomicU64::new(0), deciding: Mutex::new(()) });
+        let shared = Arc::new(Shared {
+            machine,
+            cancelled_through: AtomicU64::new(0),
+            signal_or_cancel: Mutex::new(()),
+        });
         let (sender, receiver) = mpsc::channel();
-        let shared = line.clone();
-        let serve = move || receiver.into_iter().for_each(|work| shared.perform(work));
+        let of_worker = shared.clone();
+        let serve = move || {
+            for work in receiver {
+                of_worker.perform(work);
+            }
+        };
         let thread =
             thread::Builder::new().name("hal-sim".into()).spawn(serve).map_err(|error| {
                 BackendError::new(ErrorKind::OutOfMemory, format!("cannot start a thread: {error}"))
             })?;
-        Ok(Self { line, open: Tape::default(), next_fence: 1, worker: Some((sender, thread)) })
+        let worker = Some(Worker { sender, thread });
+        Ok(Self { shared, pending: Tape::default(), next_fence: 1, worker })
     }
 
-    /// Starts the commands so far, and then `next`.
-    fn send(&mut self, next: Work) -> Result<()> {
-        let commands = Work::Run(mem::take(&mut self.open), self.next_fence);
-        let sent = self.worker.as_ref().and_then(|(sender, _)| {
-            [commands, next].into_iter().try_for_each(|work| sender.send(work)).ok()
-        });
-        sent.ok_or_else(|| BackendError::new(ErrorKind::DeviceLost, "the queue's thread has ended"))
+    /// Sends the pending commands to the thread, and then `next`.
+    fn flush_then(&mut self, next: Work) -> Result<()> {
+        let run = Work::Run { commands: mem::take(&mut self.pending), fence: self.next_fence };
+        if let Some(worker) = &self.worker
+            && worker.sender.send(run).is_ok()
+            && worker.sender.send(next).is_ok()
+        {
+            return Ok(());
+        }
+        Err(BackendError::new(ErrorKind::DeviceLost, "the queue's thread has ended"))
     }
 }
 
-impl Line {
+impl Shared {
+    fn is_cancelled(&self, fence: u64) -> bool {
+        self.cancelled_through.load(Relaxed) >= fence
+    }
+
     fn perform(&self, work: Work) {
         match work {
-            Work::Run(commands, fence) => {
+            Work::Run { commands, fence } => {
                 let play = || commands.play(|command, _| self.execute(command, fence));
-                match catch_unwind(AssertUnwindSafe(play)) {
-                    Ok(Ok(())) => {}
-                    Ok(Err(error)) => self.machine.lose(error.to_string(), Vec::new()),
-                    Err(_) => {
-                        let message = "the simulator crashed; report this kernel as a bug";
-                        self.machine.lose(message.into(), Vec::new())
-                    }
-                }
+                // The thread must survive a panic, or whoever waits for a fence would hang.
+                let message = match catch_unwind(AssertUnwindSafe(play)) {
+                    Ok(Ok(())) => return,
+                    Ok(Err(error)) => error.to_string(),
+                    Err(_) => "the simulator crashed; report this kernel as a bug".into(),
+                };
+                self.machine.lose(message, Vec::new());
             }
             Work::Signal(fence) => {
-                let _deciding = lock(&self.deciding);
-                let is_cancelled = self.cancelled.load(Relaxed) >= fence.number;
+                let _guard = lock(&self.signal_or_cancel);
+                let is_cancelled = self.is_cancelled(fence.number);
                 let state = if is_cancelled { EventState::Cancelled } else { EventState::Complete };
-                fence.ending.get_or_init(|| (state, Instant::now()));
+                fence.outcome.get_or_init(|| Outcome { state, time: Instant::now() });
             }
-            // If it failed, the device is lost, and that is known here too.
+            // A wait fails only if the device is lost, and this queue sees that for itself.
             Work::Wait(fence) => _ = fence.wait(),
         }
     }
 
-    /// Cancelling stops only launches: core counts on a transfer once it has issued it.
+    /// Cancelling stops only launches, because core counts on a transfer once it has issued it.
     fn execute(&self, command: &Command<'_>, fence: u64) -> Result<()> {
-        let host =
-            |range: &StagingRange<'_>| range.staging.pointer().as_ptr().wrapping_add(range.offset);
-        // SAFETY: core has checked each range, and keeps all other use of it apart. The objects
-        // come from this device.
-        unsafe {
-            let memory = |region: &Region<'_>| ptr::from_ref(region.memory_as::<SimMemory>());
-            match command {
-                Command::Launch(launch) => {
-                    let must_stop = || {
-                        self.cancelled.load(Relaxed) >= fence || self.machine.lost.get().is_some()
-                    };
-                    run::launch(&self.machine, downcast(&**launch.kernel), launch, &must_stop)?
-                }
-                Command::Copy(from, to) => {
-                    (*memory(to)).copy_in(to.offset, (*memory(from)).at(from.offset), to.bytes)
-                }
-                Command::Upload(from, to) => (*memory(to)).copy_in(to.offset, host(from), to.bytes),
-                Command::Download(from, to) => {
-                    let source = (*memory(from)).at(from.offset);
-                    ptr::copy_nonoverlapping(source, host(to), from.bytes as usize)
-                }
-                Command::Fill(to, word) => {
-                    let memory = &*memory(to);
-                    let (start, count) = (memory.at(to.offset).cast(), to.bytes as usize / 4);
-                    std::slice::from_raw_parts_mut::<u32>(start, count).fill(*word);
-                    memory.allocation.mark_written(to.offset..to.offset + to.bytes)
-                }
-                _ => crate::image::execute(command)?,
-            }
-        }
-        Ok(())
+        let Command::Launch(launch) = command else {
+            // SAFETY: core has checked the command, and keeps all other use of its ranges apart.
+            return unsafe { transfer(command) };
+        };
+        let must_stop = || self.is_cancelled(fence) || self.machine.lost.get().is_some();
+        // SAFETY: core gives a device only its own kernels.
+        let kernel = unsafe { downcast(&**launch.kernel) };
+        run::launch(&self.machine, kernel, launch, &must_stop)
     }
+}
+
+/// Runs a command that is not a launch.
+///
+/// # Safety
+///
+/// The command is as `driver::Encoder::encode` requires, and nothing else is using what it writes.
+unsafe fn transfer(command: &Command<'_>) -> Result<()> {
+    let staged =
+        |range: &StagingRange<'_>| range.staging.pointer().as_ptr().wrapping_add(range.offset);
+    match command {
+        // SAFETY: both regions are in this device's memory, and they do not overlap.
+        Command::Copy(from, to) => unsafe {
+            let source = from.memory_as::<SimMemory>().at(from.offset);
+            to.memory_as::<SimMemory>().copy_in(to.offset, source, to.bytes);
+        },
+        // SAFETY: the region is in this device's memory, and the staging range is as long.
+        Command::Upload(from, to) => unsafe {
+            to.memory_as::<SimMemory>().copy_in(to.offset, staged(from), to.bytes);
+        },
+        // SAFETY: as for an upload.
+        Command::Download(from, to) => unsafe {
+            let source = from.memory_as::<SimMemory>().at(from.offset);
+            ptr::copy_nonoverlapping(source, staged(to), from.bytes as usize);
+        },
+        // SAFETY: the region is in this device's memory, and is made of whole, aligned words.
+        Command::Fill(to, word) => unsafe {
+            let memory = to.memory_as::<SimMemory>();
+            let start = memory.at(to.offset).cast::<u32>();
+            slice::from_raw_parts_mut(start, to.bytes as usize / 4).fill(*word);
+            memory.allocation.mark_written(to.offset..to.offset + to.bytes);
+        },
+        // SAFETY: the caller's guarantee is the one that this needs.
+        _ => unsafe { image::execute(command)? },
+    }
+    Ok(())
 }
 
 // SAFETY: commands run one after another, from a tape that owns what they borrowed.
 unsafe impl driver::Encoder for SimQueue {
     unsafe fn encode(&mut self, command: &Command<'_>, barrier: bool) -> Result<()> {
         // SAFETY: the caller vouches for the command.
-        unsafe { self.open.encode(command, barrier) }
+        unsafe { self.pending.encode(command, barrier) }
     }
 }
 
 // SAFETY: the thread takes fences and waits in order with the commands, and `drop` joins it.
 unsafe impl driver::Queue for SimQueue {
     fn signal(&mut self, _timed: bool) -> Result<Arc<dyn driver::Fence>> {
-        let (line, number) = (self.line.clone(), self.next_fence);
-        let fence = Arc::new(SimFence { line, number, ending: OnceLock::new() });
-        self.send(Work::Signal(fence.clone()))?;
+        let fence = Arc::new(SimFence {
+            shared: self.shared.clone(),
+            number: self.next_fence,
+            outcome: OnceLock::new(),
+        });
+        self.flush_then(Work::Signal(fence.clone()))?;
         self.next_fence += 1;
         Ok(fence)
     }
 
     unsafe fn wait_for(&mut self, fence: &Arc<dyn driver::Fence>) -> Result<()> {
-        self.send(Work::Wait(fence.clone()))
+        self.flush_then(Work::Wait(fence.clone()))
     }
 }
 
 impl Drop for SimQueue {
     fn drop(&mut self) {
-        if let Some((sender, thread)) = self.worker.take() {
+        if let Some(Worker { sender, thread }) = self.worker.take() {
+            // The thread ends when it has emptied the closed channel.
             drop(sender);
             _ = thread.join();
         }
@@ -162,32 +210,38 @@ impl Drop for SimQueue {
 
 impl SimFence {
     fn unless_lost(&self, state: EventState) -> Result<EventState> {
-        self.line.machine.lost.get().map_or(Ok(state), |cause| Err(cause.clone()))
+        match self.shared.machine.lost.get() {
+            Some(cause) => Err(cause.clone()),
+            None => Ok(state),
+        }
     }
 }
 
-// SAFETY: the queue's thread ends it, after all that came before.
+// SAFETY: the queue's thread signals it only after all that came before.
 unsafe impl driver::Fence for SimFence {
     fn poll(&self) -> Result<EventState> {
-        self.ending.get().map_or(Ok(EventState::Pending), |&(state, _)| self.unless_lost(state))
+        match self.outcome.get() {
+            Some(outcome) => self.unless_lost(outcome.state),
+            None => Ok(EventState::Pending),
+        }
     }
 
     fn wait(&self) -> Result<()> {
-        self.unless_lost(self.ending.wait().0).map(drop)
+        self.unless_lost(self.outcome.wait().state).map(drop)
     }
 
     unsafe fn duration_since(&self, earlier: &dyn driver::Fence) -> Result<Duration> {
         // SAFETY: both fences come from one of our queues.
         let earlier = unsafe { downcast::<Self>(earlier) };
-        Ok(self.ending.wait().1.saturating_duration_since(earlier.ending.wait().1))
+        Ok(self.outcome.wait().time.saturating_duration_since(earlier.outcome.wait().time))
     }
 
     fn cancel(&self) -> Result<()> {
-        let _deciding = lock(&self.line.deciding);
-        if self.ending.get().is_some() {
+        let _guard = lock(&self.shared.signal_or_cancel);
+        if self.outcome.get().is_some() {
             return Err(BackendError::new(ErrorKind::Busy, "the work has already ended"));
         }
-        self.line.cancelled.fetch_max(self.number, Relaxed);
+        self.shared.cancelled_through.fetch_max(self.number, Relaxed);
         Ok(())
     }
 }

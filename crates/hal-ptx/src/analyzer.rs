@@ -1,16 +1,17 @@
-//! The entry point.
+//! The entry point: validates a module, and then analyses its kernels.
 
 use std::path::Path;
 use std::{env, fs};
 
 use hal_core::{BackendError, ErrorKind};
-use hal_ptx_ir::finding::{Diagnostic, about_file};
-use hal_ptx_ir::parse::Bodies;
+use hal_ptx_ir::finding::Diagnostic;
+use hal_ptx_ir::parse::{Bodies, parse};
 use hal_ptx_ir::source::Source;
-use hal_ptx_ir::{Category, PtxBugClass, Severity, parse};
+use hal_ptx_ir::{Category, PtxBugClass, Severity};
 
-use crate::analysis::Reports;
-use crate::{PtxValidationResult, analysis};
+use crate::analysis::{self, Reports};
+use crate::options::PtxOptions;
+use crate::result::PtxValidationResult;
 
 /// Checks PTX modules.
 ///
@@ -26,52 +27,6 @@ use crate::{PtxValidationResult, analysis};
 pub struct PtxAnalyzer {
     /// Whether warnings and notes are reported as well as errors.
     pub strict: bool,
-}
-
-/// What [`PtxAnalyzer::analyze_with`] may be told besides.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct PtxOptions {
-    /// The block size of the kernels whose directives allow it.
-    pub block: Option<[u32; 3]>,
-    /// The one category to look for. What makes a module invalid is reported in any case.
-    pub only: Option<Category>,
-    /// Rules that are not reported.
-    pub allowed: Vec<PtxBugClass>,
-    /// Whether a module with no kernel is an error.
-    pub require_kernel: bool,
-}
-
-impl PtxOptions {
-    /// Every rule, and block sizes that are declared or guessed.
-    pub fn new() -> Self {
-        Self::default()
-    }
-
-    /// Sets the block size. Kernels are not analysed with one of no threads, or above 1,024.
-    #[must_use]
-    pub fn block(self, block: [u32; 3]) -> Self {
-        Self { block: Some(block), ..self }
-    }
-
-    /// Looks for one category. [`Category::Invalid`] skips the deeper analyses.
-    #[must_use]
-    pub fn only(self, category: Category) -> Self {
-        Self { only: Some(category), ..self }
-    }
-
-    /// Leaves a rule out.
-    #[must_use]
-    pub fn allow(mut self, class: PtxBugClass) -> Self {
-        self.allowed.push(class);
-        self
-    }
-
-    /// Makes a module with no kernel an error.
-    #[must_use]
-    pub fn require_kernel(self) -> Self {
-        Self { require_kernel: true, ..self }
-    }
 }
 
 impl PtxAnalyzer {
@@ -90,7 +45,11 @@ impl PtxAnalyzer {
         self.analyze_with(ptx, &PtxOptions::new())
     }
 
-    /// Fails with every finding that it reports, each after `name` and its line: for a test or a build script.
+    /// Analyses a module for a test or a build script, and fails if there is anything to report.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidProgram`. Its log has each finding, after `name` and the finding's line.
     ///
     /// ```
     /// let ptx = ".version 8.0\n.target sm_80\n.entry k() { .reg .u32 a; add.f32 a, a, a; }";
@@ -101,9 +60,15 @@ impl PtxAnalyzer {
         self.analyze_with(ptx, &PtxOptions::new()).into_result(name)
     }
 
-    /// The same for a file. In a build script, Cargo is told to run that again when the file changes.
+    /// Does what [`check`](Self::check) does, for a file. In a build script, it also tells Cargo to
+    /// run the script again when the file changes.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidArgument` if the file cannot be read, and otherwise as for [`check`](Self::check).
     pub fn check_file(&self, path: impl AsRef<Path>) -> hal_core::Result<()> {
         let name = path.as_ref().to_string_lossy();
+        // Cargo sets this variable only for build scripts.
         if env::var_os("CARGO_CFG_TARGET_OS").is_some() {
             println!("cargo::rerun-if-changed={name}");
         }
@@ -112,7 +77,7 @@ impl PtxAnalyzer {
         self.check(&name, fs::read(&path).map_err(unreadable)?)
     }
 
-    /// Like [`analyze`](Self::analyze) with options, on text or on a file's bytes.
+    /// Does what [`analyze`](Self::analyze) does, with options, on text or on a file's bytes.
     ///
     /// ```
     /// use hal_ptx::{PtxAnalyzer, PtxBugClass, PtxOptions};
@@ -133,43 +98,39 @@ impl PtxAnalyzer {
     /// assert!(with(65).has_bug(&PtxBugClass::OutOfBounds));
     /// ```
     pub fn analyze_with(&self, ptx: impl AsRef<[u8]>, options: &PtxOptions) -> PtxValidationResult {
-        let mut result = Source::new(ptx.as_ref()).map_or_else(
-            |fault| PtxValidationResult { bugs: vec![about_file(fault)], ..Default::default() },
-            |source| examine(&source, options),
-        );
+        let mut result = match Source::new(ptx.as_ref()) {
+            Ok(source) => analyze_source(&source, options),
+            Err(diagnostic) => PtxValidationResult {
+                bugs: vec![diagnostic.into_file_error()],
+                ..PtxValidationResult::default()
+            },
+        };
         result.bugs.retain(|bug| {
-            let category = bug.class.category();
-            (self.strict || bug.severity == Severity::Error)
-                && !options.allowed.contains(&bug.class)
-                && (category == Category::Invalid
-                    || options.only.is_none_or(|only| only == category))
+            (self.strict || bug.severity == Severity::Error) && options.includes(bug.class)
         });
         result
     }
 }
 
-fn examine(source: &Source, options: &PtxOptions) -> PtxValidationResult {
-    let bodies =
-        if options.only == Some(Category::Invalid) { Bodies::Discard } else { Bodies::Keep };
-    let (module, mut findings) = parse::parse(&source.text, bodies);
+/// Gives every finding, whatever its severity and its rule.
+fn analyze_source(source: &Source, options: &PtxOptions) -> PtxValidationResult {
+    let only_validates = options.only == Some(Category::Invalid);
+    let bodies = if only_validates { Bodies::Discard } else { Bodies::Keep };
+    let (module, mut findings) = parse(&source.text, bodies);
     let is_valid = findings.is_empty();
-    let obstacle = match options.only {
-        _ if !is_valid => Some("the module is invalid"),
-        Some(Category::Invalid) => Some("only validity was checked"),
-        _ => None,
-    };
-    let Reports { kernels, functions } = match obstacle {
-        None => analysis::analyse(&module, source, options.block, &mut findings),
-        Some(why) => Reports::skipped(&module, why),
+    let Reports { kernels, functions } = if !is_valid {
+        Reports::skipped(&module, "the module is invalid")
+    } else if only_validates {
+        Reports::skipped(&module, "only validity was checked")
+    } else {
+        analysis::analyse(&module, source, options.block, &mut findings)
     };
     findings.sort_by_key(|finding| finding.location.span.start);
     let mut bugs: Vec<_> =
-        findings.into_iter().map(|finding| source.publish(&module, finding)).collect();
+        findings.into_iter().map(|finding| source.to_bug(&module, finding)).collect();
     if options.require_kernel && is_valid && kernels.is_empty() {
-        bugs.push(about_file(Diagnostic::new(
-            PtxBugClass::MissingEntryPoint,
-            "the module defines no `.entry`",
-        )));
+        let message = "the module defines no `.entry`";
+        bugs.push(Diagnostic::new(PtxBugClass::MissingEntryPoint, message).into_file_error());
     }
     PtxValidationResult {
         bugs,

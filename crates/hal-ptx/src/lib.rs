@@ -22,19 +22,35 @@
 //! Each kernel is run for one block, with real thread ids and a few choices of arguments and data.
 //! What goes wrong whatever those choices are is an error, and the rest is a warning. So no finding
 //! is no proof: see also [`KernelReport::not_analysed`].
+//!
+//! | To | Use |
+//! |---|---|
+//! | Get every finding | [`PtxAnalyzer::analyze`], or [`PtxAnalyzer::analyze_with`] and [`PtxOptions`] |
+//! | Fail a test or a build on a finding | [`PtxAnalyzer::check`], [`PtxAnalyzer::check_file`] |
+//! | Learn why a rule matters | [`PtxBugClass::explain`] |
+//! | Learn what a module's kernels take | [`signatures`] |
+//! | Learn how large a file may be | [`limits`] |
+//!
+//! # For contributors
+//!
+//! The parser, the validation, the semantics of instructions and the types of findings are in
+//! `hal-ptx-ir`, whose opening page says how to add an instruction or a rule. Here, `analyzer` calls
+//! that parser and then `analysis`, which has the trial runs behind the `bug` and `speed` rules.
 
 #![forbid(unsafe_code)]
 
 mod analysis;
 mod analyzer;
+mod options;
 mod result;
 mod signature;
 
-pub use analyzer::{PtxAnalyzer, PtxOptions};
+pub use analyzer::PtxAnalyzer;
 pub use hal_core;
 pub use hal_ptx_ir::{
     Category, Explanation, KernelSignature, PtxBug, PtxBugClass, Related, Severity, SourceLine,
     limits,
 };
+pub use options::PtxOptions;
 pub use result::{KernelReport, PtxValidationResult};
 pub use signature::signatures;

@@ -1,8 +1,11 @@
 //! What an analysis gives.
 
+use hal_core::BackendError;
 use hal_ptx_ir::{PtxBug, PtxBugClass, Severity};
 
-/// How far one kernel or function was analysed. With no findings, it is clean only if it was so fully.
+/// How far one kernel or function was analysed.
+///
+/// A kernel with no findings is clean only if it was fully analysed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelReport {
@@ -16,37 +19,47 @@ pub struct KernelReport {
     pub is_block_guessed: bool,
 }
 
+impl KernelReport {
+    /// The report on a kernel or function that was not run at all.
+    pub(crate) fn skipped(name: &str, why: impl Into<String>) -> Self {
+        Self {
+            name: name.to_owned(),
+            not_analysed: Some(why.into()),
+            block: None,
+            is_block_guessed: false,
+        }
+    }
+}
+
 /// All that was found in one module.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PtxValidationResult {
-    /// By line, with those about the whole file last.
+    /// The findings by line, with those about the whole file last.
     pub bugs: Vec<PtxBug>,
-    /// The kernels that it defines, in order.
+    /// The names of the kernels that the module defines, in order.
     pub kernel_names: Vec<String>,
     /// The same kernels, and how far each was analysed.
     pub kernels: Vec<KernelReport>,
     /// The device functions that were analysed by themselves, since nothing in the module calls them.
     pub functions: Vec<KernelReport>,
-    /// How many lines it has.
+    /// How many lines the module has.
     pub lines_analyzed: usize,
 }
 
 impl PtxValidationResult {
-    /// An `InvalidProgram` error if there is any finding. Its log has each, after `name` and its line.
+    /// Succeeds only if there is no finding of any severity.
+    ///
+    /// # Errors
+    ///
+    /// `InvalidProgram`. Its log has each finding, after `name` and the finding's line.
     pub fn into_result(self, name: &str) -> hal_core::Result<()> {
         let Some(first) = self.bugs.first() else { return Ok(()) };
-        let log: String = self
-            .bugs
-            .iter()
-            .map(|bug| format!("{name}:{bug}\n    {}\n", bug.instruction))
-            .collect();
+        let entry = |bug: &PtxBug| format!("{name}:{bug}\n    {}\n", bug.instruction);
+        let log: String = self.bugs.iter().map(entry).collect();
+        let message = format!("{name} did not pass the PTX checks");
         let remedy = format!("see `hal check --explain {}`", first.class.rule());
-        Err(hal_core::BackendError::invalid_program(
-            format!("{name} did not pass the PTX checks"),
-            remedy,
-        )
-        .with_log(log))
+        Err(BackendError::invalid_program(message, remedy).with_log(log))
     }
 
     /// Whether no finding is an error.
@@ -62,16 +75,5 @@ impl PtxValidationResult {
     /// Whether any finding breaks this rule.
     pub fn has_bug(&self, class: &PtxBugClass) -> bool {
         self.bugs.iter().any(|bug| bug.class == *class)
-    }
-}
-
-impl KernelReport {
-    pub(crate) fn skipped(name: &str, why: impl Into<String>) -> Self {
-        Self {
-            name: name.to_owned(),
-            not_analysed: Some(why.into()),
-            block: None,
-            is_block_guessed: false,
-        }
     }
 }

@@ -19,6 +19,6 @@ use hal_ptx_ir::{KernelSignature, listing};
 /// # Ok::<(), hal_core::BackendError>(())
 /// ```
 pub fn signatures(name: &str, ptx: impl AsRef<[u8]>) -> Result<Vec<KernelSignature>> {
-    let (module, _) = listing::read(name, ptx.as_ref(), Bodies::Discard)?;
+    let (module, _) = listing::parse_valid(name, ptx.as_ref(), Bodies::Discard)?;
     Ok(module.kernels().map(|(id, _)| signature_of(&module, id)).collect())
 }

@@ -1,10 +1,10 @@
 //! The predefined, read-only registers.
 
-use super::Type;
-use super::words::words;
+use super::keyword::keywords;
+use super::types::Type;
 
-words! {
-    /// A special register. Numbered ones, such as `%pm3`, go by their stem.
+keywords! {
+    /// A special register. A numbered family, such as `%pm0` to `%pm7`, is one variant.
     Special {
         Tid = "%tid", Ntid = "%ntid", Ctaid = "%ctaid", Nctaid = "%nctaid", Laneid = "%laneid",
         Warpid = "%warpid", Nwarpid = "%nwarpid", Smid = "%smid", Nsmid = "%nsmid",
@@ -25,20 +25,24 @@ words! {
 }
 
 impl Special {
+    /// The special register with this name, such as `%tid` or `%envreg12`.
     pub fn from_name(name: &str) -> Option<Self> {
-        let numbered = |stem: &str, suffix: &str, count: u8| {
+        let is_numbered = |stem: &str, suffix: &str, count: u8| {
             let digits = name.strip_prefix(stem).and_then(|rest| rest.strip_suffix(suffix));
             digits.and_then(|digits| digits.parse::<u8>().ok()).is_some_and(|number| number < count)
         };
-        let reserved = name.strip_prefix("%reserved_smem_offset_");
-        Self::from_word(name)
-            .or_else(|| numbered("%pm", "", 8).then_some(Self::Pm))
-            .or_else(|| numbered("%pm", "_64", 8).then_some(Self::Pm64))
-            .or_else(|| numbered("%envreg", "", 32).then_some(Self::Envreg))
-            .or_else(|| {
-                matches!(reserved?, "1" | "begin" | "end" | "cap")
-                    .then_some(Self::ReservedSmemOffset)
-            })
+        if let Some(special) = Self::from_keyword(name) {
+            Some(special)
+        } else if is_numbered("%pm", "", 8) {
+            Some(Self::Pm)
+        } else if is_numbered("%pm", "_64", 8) {
+            Some(Self::Pm64)
+        } else if is_numbered("%envreg", "", 32) {
+            Some(Self::Envreg)
+        } else {
+            let suffix = name.strip_prefix("%reserved_smem_offset_")?;
+            matches!(suffix, "1" | "begin" | "end" | "cap").then_some(Self::ReservedSmemOffset)
+        }
     }
 
     /// Whether it has the components `.x`, `.y` and `.z`.
@@ -50,6 +54,7 @@ impl Special {
         )
     }
 
+    /// Its type, or that of each component.
     pub fn ty(self) -> Type {
         use Special::*;
         match self {
@@ -61,12 +66,12 @@ impl Special {
         }
     }
 
-    /// Whether a narrower `mov` may read it, as it was narrower in early versions.
+    /// Whether a narrower `mov` may still read it, because early versions of PTX made it narrower.
     pub fn was_narrower(self) -> bool {
         matches!(self, Self::Tid | Self::Ntid | Self::Ctaid | Self::Nctaid | Self::Gridid)
     }
 
-    /// The version and target that it needs, as the table of forms writes them.
+    /// The version and target that it needs, in the notation of the table of forms.
     pub(crate) fn requirement(self) -> &'static str {
         use Special::*;
         match self {

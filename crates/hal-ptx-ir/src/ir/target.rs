@@ -2,14 +2,15 @@
 
 use std::fmt;
 
-/// A `.version`: major and minor.
+/// A `.version`, as its major and its minor number.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u8, pub u8);
 
 impl Version {
-    /// The newest whose instructions are all in the table of forms.
+    /// The newest version whose instructions are all in the table of forms.
     pub const NEWEST: Self = Self(9, 5);
 
+    /// Reads a version such as `8.0`.
     pub fn parse(text: &str) -> Option<Self> {
         let (major, minor) = text.split_once('.')?;
         Some(Self(major.parse().ok()?, minor.parse().ok()?))
@@ -17,8 +18,11 @@ impl Version {
 
     /// Whether NVIDIA has released this version, or may do so yet.
     pub fn may_exist(self) -> bool {
+        /// The last minor number of each finished major version, from 1.
         const LAST_MINORS: [u8; 8] = [5, 3, 2, 3, 1, 5, 8, 8];
-        self.0 >= 1 && LAST_MINORS.get(usize::from(self.0) - 1).is_none_or(|&last| self.1 <= last)
+
+        let Self(major, minor) = self;
+        major >= 1 && LAST_MINORS.get(usize::from(major) - 1).is_none_or(|&last| minor <= last)
     }
 }
 
@@ -28,27 +32,29 @@ impl fmt::Display for Version {
     }
 }
 
-/// Which of an architecture's own features a target may use.
+/// Which of an architecture's features a target may use. Each set includes those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FeatureSet {
-    /// Only those that all later architectures have.
+    /// With no suffix, it has the features that all later architectures have too.
     #[default]
     Baseline,
-    /// `f`: also those of its family.
+    /// With the suffix `f`, it also has the features that are specific to its family.
     Family,
-    /// `a`: all of them.
+    /// With the suffix `a`, it also has the features that are specific to its architecture.
     Architecture,
 }
 
 /// A target such as `sm_90a`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Architecture {
+    /// The number, such as 90.
     pub number: u16,
+    /// What the suffix allows.
     pub features: FeatureSet,
 }
 
 impl Architecture {
-    /// Reads `90a`.
+    /// Reads what follows `sm_`, such as `90a`.
     pub fn parse(text: &str) -> Option<Self> {
         let (digits, features) = match (text.strip_suffix('a'), text.strip_suffix('f')) {
             (Some(digits), _) => (digits, FeatureSet::Architecture),
@@ -58,9 +64,9 @@ impl Architecture {
         Some(Self { number: digits.parse().ok()?, features })
     }
 
-    /// The first version that has this target, if any has.
+    /// The first version that has this target, or `None` if the target does not exist.
     pub fn introduced(self) -> Option<Version> {
-        let plain = match self.number {
+        let baseline = match self.number {
             10 | 11 => Version(1, 0),
             12 | 13 => Version(1, 2),
             20 | 21 => Version(2, 0),
@@ -86,9 +92,9 @@ impl Architecture {
             _ => return None,
         };
         match self.features {
-            FeatureSet::Baseline => Some(plain),
-            FeatureSet::Architecture => (self.number >= 90).then_some(plain.max(Version(8, 0))),
-            FeatureSet::Family => (self.number >= 100).then_some(plain.max(Version(8, 8))),
+            FeatureSet::Baseline => Some(baseline),
+            FeatureSet::Architecture => (self.number >= 90).then_some(baseline.max(Version(8, 0))),
+            FeatureSet::Family => (self.number >= 100).then_some(baseline.max(Version(8, 8))),
         }
     }
 
@@ -96,15 +102,15 @@ impl Architecture {
     pub fn includes(self, other: Self) -> bool {
         // sm_101 was renamed to sm_110.
         let number = if self.number == 101 { 110 } else { self.number };
-        self.features >= other.features
-            && match other.features {
-                FeatureSet::Baseline => number >= other.number,
-                FeatureSet::Family => number >= other.number && number / 10 == other.number / 10,
-                FeatureSet::Architecture => number == other.number,
-            }
+        let is_covered = match other.features {
+            FeatureSet::Baseline => number >= other.number,
+            FeatureSet::Family => number >= other.number && number / 10 == other.number / 10,
+            FeatureSet::Architecture => number == other.number,
+        };
+        is_covered && self.features >= other.features
     }
 
-    /// Whether the threads of a warp run in step, as they do before Volta.
+    /// Whether the threads of a warp run in lockstep, as they do before Volta.
     pub fn is_lockstep(self) -> bool {
         self.number < 70
     }
@@ -112,6 +118,11 @@ impl Architecture {
 
 impl fmt::Display for Architecture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sm_{}{}", self.number, ["", "f", "a"][self.features as usize])
+        let suffix = match self.features {
+            FeatureSet::Baseline => "",
+            FeatureSet::Family => "f",
+            FeatureSet::Architecture => "a",
+        };
+        write!(f, "sm_{}{suffix}", self.number)
     }
 }

@@ -2,36 +2,44 @@
 
 use std::fmt;
 
-use super::words::words;
+use super::keyword::keywords;
 
 /// How a type's bits are read, which decides the registers that it goes with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
+    /// `.pred`.
     Predicate,
+    /// Untyped bits, such as `.b32`.
     Bits,
+    /// An unsigned integer.
     Unsigned,
+    /// A signed integer.
     Signed,
+    /// A floating-point type that a register may have.
     Float,
-    /// Only instructions have such a type. Its values live in `.bN` registers.
+    /// A type that only instructions have, such as `.bf16`. Its values live in `.bN` registers.
     Encoded,
-    /// A texture, sampler or surface.
+    /// A texture, a sampler or a surface.
     Opaque,
 }
 
+/// Defines [`Type`] from each type's class, keyword and size in bits.
 macro_rules! types {
-    ($($class:ident: $($variant:ident = $word:literal $bits:literal),*;)*) => {
-        words! {
+    ($($class:ident: $($variant:ident = $keyword:literal $bits:literal),*;)*) => {
+        keywords! {
             /// The type of an instruction, a register or a variable.
-            Type { $($($variant = $word,)*)* }
+            Type { $($($variant = $keyword,)*)* }
         }
 
         impl Type {
+            /// Its size in bits.
             #[inline]
             pub const fn bits(self) -> u32 {
                 const BITS: &[u8] = &[$($($bits,)*)*];
                 BITS[self as usize] as u32
             }
 
+            /// How its bits are read.
             #[inline]
             pub const fn class(self) -> Class {
                 match self { $($(Self::$variant)|* => Class::$class,)* }
@@ -58,17 +66,19 @@ types! {
 }
 
 impl Type {
+    /// Its size in bytes, rounded up.
     #[inline]
     pub const fn bytes(self) -> u32 {
         self.bits().div_ceil(8)
     }
 
-    /// Ones in the type's bits, as far as they fit.
+    /// A mask of the bits that a value of this type takes, or all 64 for a wider type.
     #[inline]
     pub const fn mask(self) -> u64 {
         if self.bits() >= 64 { u64::MAX } else { (1 << self.bits()) - 1 }
     }
 
+    /// Whether this is an `.s` type.
     #[inline]
     pub const fn is_signed(self) -> bool {
         matches!(self.class(), Class::Signed)
@@ -80,18 +90,18 @@ impl Type {
         matches!(self.class(), Class::Bits | Class::Unsigned | Class::Signed)
     }
 
-    /// A value of this type in 64 bits, extended as its sign says.
+    /// Sign-extends or zero-extends a value of this type to 64 bits.
     #[inline]
     pub const fn extend(self, value: u64) -> u64 {
-        let spare = 64u32.saturating_sub(self.bits());
+        let unused_bits = 64u32.saturating_sub(self.bits());
         if self.is_signed() {
-            ((value << spare) as i64 >> spare) as u64
+            ((value << unused_bits) as i64 >> unused_bits) as u64
         } else {
             value & self.mask()
         }
     }
 
-    /// The type of this class with `bits` bits.
+    /// The type of the same class with `bits` bits, if there is one.
     pub fn resized(self, bits: u32) -> Option<Self> {
         Self::ALL
             .iter()
@@ -102,20 +112,24 @@ impl Type {
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, ".{}", self.word())
+        write!(f, ".{}", self.keyword())
     }
 }
 
 /// The value of a constant expression.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Constant {
+    /// An integer of either sign.
     Int(i64),
-    /// The bits of an `f32`.
+    /// The bits of an `f32`, which keeps the payload of a NaN.
     Single(u32),
+    /// An `f64`, which is what a decimal fraction is.
     Double(f64),
 }
 
 impl Constant {
+    /// Its bits, as a register would hold them.
+    #[inline]
     pub fn bits(self) -> u64 {
         match self {
             Self::Int(value) => value as u64,
@@ -124,7 +138,8 @@ impl Constant {
         }
     }
 
-    /// A float in the precision of `ty`. Integers stay as they are.
+    /// Converts a float to the precision of `ty`. An integer stays as it is.
+    #[inline]
     pub fn rounded_to(self, ty: Type) -> Self {
         match (self, ty.bits()) {
             (Self::Double(value), 32) => Self::Single((value as f32).to_bits()),

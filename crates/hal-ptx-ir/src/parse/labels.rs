@@ -1,106 +1,108 @@
 //! Labels, which may be used before they are defined.
+//!
+//! A use that cannot be resolved yet gets a label id of its own. That id is pointed at the right
+//! instruction when the definition comes, so no operand is ever patched.
+
+use std::borrow::Cow;
 
 use foldhash::HashMap;
 
-use super::scope::Entity;
+use super::scope::{Entity, Resolution};
 use super::{Parsed, Parser};
-use crate::PtxBugClass::{Limit, Undeclared};
 use crate::finding::quoted;
 use crate::ir::Span;
-use crate::limits::MAX_NUMBERED_VARIABLES;
+use crate::report::PtxBugClass::Undeclared;
 
-/// The uses of labels in the current function that wait for their definition.
+struct PendingUse {
+    /// The label id that the use was given.
+    label: u32,
+    span: Span,
+    /// Whether an outer block has defined the name. That holds unless an inner block defines it too.
+    has_outer_definition: bool,
+}
+
+/// The uses of labels in the current function that wait for their definitions.
 #[derive(Default)]
-pub(super) struct Labels<'a> {
-    /// The label ids that were handed out for each name, in the order of their uses.
-    waiting: HashMap<std::borrow::Cow<'a, str>, Vec<(u32, Span)>>,
-    /// Those that an outer block has defined already, unless an inner one yet does.
-    provisional: foldhash::HashSet<u32>,
-    /// Where each open block starts in the source.
+pub(super) struct PendingLabels<'a> {
+    /// The uses of each name, in the order of the source.
+    uses: HashMap<Cow<'a, str>, Vec<PendingUse>>,
+    /// The offset in the source of each open block within the body.
     pub(super) block_starts: Vec<u32>,
 }
 
 impl<'a> Parser<'a> {
+    /// Defines `name` as a label of the next instruction.
     pub(super) fn define_label(&mut self, name: &'a str, span: Span) {
-        let (id, here) =
-            (self.function.labels.len() as u32, self.function.instructions.len() as u32);
-        self.function.labels.push(here);
-        self.declare(name, None, span, Entity::Label(id));
+        let target = self.function.instructions.len() as u32;
+        let label = self.add_label(target);
+        self.declare(name, None, span, Entity::Label(label));
         let block_start = self.labels.block_starts.last().copied().unwrap_or(0);
-        let Some(uses) = self.labels.waiting.get_mut(name) else { return };
+        let Some(uses) = self.labels.uses.get_mut(name) else { return };
         // Only the uses inside this block can see it.
-        let inside = uses.partition_point(|(_, used)| used.start < block_start);
-        for (waiting, _) in uses.drain(inside..) {
-            self.function.labels[waiting as usize] = here;
+        let first_inside = uses.partition_point(|pending| pending.span.start < block_start);
+        for pending in uses.drain(first_inside..) {
+            self.function.labels[pending.label as usize] = target;
         }
     }
 
-    /// The id of a label that `name` is, or that it is to become.
-    pub(super) fn use_label(&mut self, name: std::borrow::Cow<'a, str>, span: Span) -> u32 {
-        let id = self.function.labels.len() as u32;
-        match self.scopes.find(&name) {
-            Some((Entity::Label(defined), depth)) if depth == self.scopes.depth() => {
-                return defined;
+    /// Gives the id of the label that `name` is, or that it is to become.
+    pub(super) fn use_label(&mut self, name: Cow<'a, str>, span: Span) -> u32 {
+        let outer_target = match self.scopes.resolve(&name) {
+            Some(Resolution { entity: Entity::Label(label), depth }) => {
+                if depth == self.scopes.depth() {
+                    return label;
+                }
+                Some(self.function.label_target(label))
             }
-            Some((Entity::Label(outer), _)) => {
-                self.function.labels.push(self.function.labels[outer as usize]);
-                self.labels.provisional.insert(id);
+            _ => None,
+        };
+        let label = self.add_label(outer_target.unwrap_or(0));
+        let pending = PendingUse { label, span, has_outer_definition: outer_target.is_some() };
+        self.labels.uses.entry(name).or_default().push(pending);
+        label
+    }
+
+    fn add_label(&mut self, target: u32) -> u32 {
+        self.function.labels.push(target);
+        self.function.labels.len() as u32 - 1
+    }
+
+    /// At the end of a function, reports the first use of each label that it never defined.
+    pub(super) fn report_undefined_labels(&mut self) {
+        let mut undefined = Vec::new();
+        for (name, uses) in std::mem::take(&mut self.labels).uses {
+            if let Some(first) = uses.iter().find(|pending| !pending.has_outer_definition) {
+                undefined.push((first.span, name));
             }
-            _ => self.function.labels.push(0),
         }
-        self.labels.waiting.entry(name).or_default().push((id, span));
-        id
-    }
-
-    /// At the end of a function, reports the labels that it never defined.
-    pub(super) fn close_labels(&mut self) {
-        let Labels { waiting, provisional, .. } = std::mem::take(&mut self.labels);
-        let first_uses = waiting.into_iter().filter_map(|(name, uses)| {
-            uses.into_iter().find(|(id, _)| !provisional.contains(id)).map(|(_, span)| (span, name))
-        });
-        let mut missing: Vec<_> = first_uses.collect();
-        missing.sort();
-        for (span, name) in missing {
-            self.error(
-                Undeclared,
-                span,
-                format!("there is no label {} in this block or one around it", quoted(&name)),
-            );
+        undefined.sort();
+        for (span, name) in undefined {
+            let name = quoted(&name);
+            let message = format!("there is no label {name} in this block or one around it");
+            self.error(Undeclared, span, message);
         }
     }
 
-    /// `.branchtargets`, after its label.
-    pub(super) fn jump_table(&mut self) -> Parsed<u32> {
+    /// Reads `.branchtargets`, and gives the index of its jump table.
+    pub(super) fn branch_targets(&mut self) -> Parsed<u32> {
         self.require("6.0/30");
         self.advance();
-        let mut targets = Vec::new();
-        self.separated(|parser| {
-            let (name, span) = parser.name()?;
+        let mut labels = Vec::new();
+        self.comma_separated(|parser| {
+            let (name, span) = parser.identifier()?;
             if !parser.eat(b'<') {
-                targets.push(parser.use_label(name.into(), span));
+                labels.push(parser.use_label(name.into(), span));
                 return Ok(());
             }
-            let count = u32::try_from(parser.natural()?).unwrap_or(u32::MAX);
-            parser.count_numbered(count, span)?;
-            targets.extend(
-                (0..count).map(|index| parser.use_label(format!("{name:.64}{index}").into(), span)),
-            );
+            let count = parser.saturated_integer_literal()?;
+            parser.count_numbered_names(count, span)?;
+            for index in 0..count {
+                labels.push(parser.use_label(format!("{name:.64}{index}").into(), span));
+            }
             parser.expect(b'>')
         })?;
         self.expect(b';')?;
-        self.function.jump_tables.push(targets);
+        self.function.jump_tables.push(labels);
         Ok(self.function.jump_tables.len() as u32 - 1)
-    }
-
-    /// Keeps `name<N>` from costing more memory than its text does.
-    pub(super) fn count_numbered(&mut self, count: u32, span: Span) -> Parsed {
-        self.numbered_variables = self.numbered_variables.saturating_add(count);
-        if count > 0 && self.numbered_variables > MAX_NUMBERED_VARIABLES {
-            let message = format!(
-                "`<N>` may make at most {MAX_NUMBERED_VARIABLES} names that are not registers"
-            );
-            return Err(self.error(Limit, span, message));
-        }
-        Ok(())
     }
 }

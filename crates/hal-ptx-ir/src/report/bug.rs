@@ -33,7 +33,7 @@ impl fmt::Display for Severity {
 pub struct SourceLine {
     /// The name that `.file` gives.
     pub file: String,
-    /// From 1.
+    /// The line in that file, from 1.
     pub line: usize,
 }
 
@@ -55,13 +55,13 @@ pub struct PtxBug {
     pub message: String,
     /// The kernel that shows it, or else the function that it is in.
     pub kernel: Option<String>,
-    /// From 1, or 0 for the whole file.
+    /// Its line, from 1. It is 0 for a finding about the whole file.
     pub line: usize,
-    /// In characters from 1, or 0 for the whole file.
+    /// Its column in characters, from 1. It is 0 for a finding about the whole file.
     pub column: usize,
-    /// The line, trimmed, and cut short around the finding if it is very long.
+    /// The text of the line, trimmed, and cut short around the finding if it is very long.
     pub instruction: String,
-    /// The bytes of `instruction` that are meant.
+    /// The bytes of `instruction` that the finding is about.
     pub highlight: Range<usize>,
     /// Where the instruction was compiled from.
     pub source: Option<SourceLine>,
@@ -76,15 +76,20 @@ impl fmt::Display for PtxBug {
     }
 }
 
-/// An instruction that has a part in a [`PtxBug`]. Its fields mean what they do there.
+/// Another instruction that has a part in a [`PtxBug`].
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-#[allow(missing_docs)]
 pub struct Related {
+    /// What its part is.
     pub message: String,
+    /// Its line, from 1.
     pub line: usize,
+    /// Its column in characters, from 1.
     pub column: usize,
+    /// The text of the line, trimmed, and cut short around the instruction if it is very long.
     pub instruction: String,
+    /// The bytes of `instruction` that are the instruction itself.
     pub highlight: Range<usize>,
+    /// Where the instruction was compiled from.
     pub source: Option<SourceLine>,
 }

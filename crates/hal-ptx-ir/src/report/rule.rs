@@ -18,10 +18,10 @@ pub enum Category {
 }
 
 impl Category {
-    /// All of them.
+    /// All the categories.
     pub const ALL: &[Self] = &[Self::Invalid, Self::Bug, Self::Speed];
 
-    /// `invalid`, `bug` or `speed`.
+    /// Its name, which is `invalid`, `bug` or `speed`.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Invalid => "invalid",
@@ -37,6 +37,8 @@ impl fmt::Display for Category {
     }
 }
 
+/// Defines [`PtxBugClass`] from each rule's category, name and summary. The rule's explanation is
+/// the file in `rules/` that has its name.
 macro_rules! rules {
     ($($category:ident { $($variant:ident $name:literal $summary:literal,)* })*) => {
         /// The rule that a finding breaks.
@@ -49,7 +51,7 @@ macro_rules! rules {
         }
 
         impl PtxBugClass {
-            /// All of them, by category.
+            /// All the rules, by category.
             pub const ALL: &[Self] = &[$($(Self::$variant,)*)*];
 
             /// Its name in `hal check`, such as `shared-race`.
@@ -67,7 +69,7 @@ macro_rules! rules {
                 match self { $($(Self::$variant => $summary,)*)* }
             }
 
-            /// Prose, then `---`, then an example whose lines may start with `-` or `+`.
+            /// The page has prose, then `---`, and then an example as a diff from faulty to fixed.
             const fn page(self) -> &'static str {
                 match self { $($(Self::$variant => include_str!(concat!("rules/", $name, ".txt")),)*)* }
             }
@@ -113,29 +115,35 @@ rules! {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Explanation {
-    /// Paragraphs of Markdown.
+    /// The explanation, as paragraphs of Markdown.
     pub text: &'static str,
     /// A module that breaks the rule.
     pub faulty: String,
-    /// The same module, mended.
+    /// The same module with the mistake fixed.
     pub mended: String,
 }
 
 impl PtxBugClass {
     /// What `hal check --explain` shows.
     pub fn explain(self) -> Explanation {
-        let (text, example) = self.page().split_once("---").unwrap_or_default();
-        let version = |own: char, other: char| {
-            let lines = example.lines().skip(1).filter(|line| !line.starts_with(other));
-            let lines =
-                lines.map(|line| line.strip_prefix([own, ' ']).unwrap_or(line).to_owned() + "\n");
-            lines.fold(
-                ".version 8.0\n.target sm_80\n.address_size 64\n\n".to_owned(),
-                |all, line| all + &line,
-            )
-        };
-        Explanation { text: text.trim_end(), faulty: version('-', '+'), mended: version('+', '-') }
+        let (text, diff) = self.page().split_once("---").unwrap_or_default();
+        Explanation {
+            text: text.trim_end(),
+            faulty: side_of_diff(diff, '-', '+'),
+            mended: side_of_diff(diff, '+', '-'),
+        }
     }
+}
+
+/// A whole module from the lines of `diff` that are unmarked or start with `kept`.
+fn side_of_diff(diff: &str, kept: char, dropped: char) -> String {
+    let mut module = ".version 8.0\n.target sm_80\n.address_size 64\n\n".to_owned();
+    // The first line is the rest of the one that has the `---`.
+    for line in diff.lines().skip(1).filter(|line| !line.starts_with(dropped)) {
+        module += line.strip_prefix([kept, ' ']).unwrap_or(line);
+        module.push('\n');
+    }
+    module
 }
 
 impl fmt::Display for PtxBugClass {

@@ -1,28 +1,21 @@
-//! Addresses, and the spaces of the variables in them.
+//! Addresses, and the state spaces of the variables in them.
 
-use super::{Checked, Mismatch, Site};
-use crate::PtxBugClass::{Operand as BadOperand, StateSpace, Target, TypeMismatch};
-use crate::ir::{Base, Class, Opcode, Operand, Role, Space, Type, VariableId};
+use super::mismatch::{Checked, Mismatch};
+use super::statement::Statement;
+use crate::ir::{Base, Class, Opcode, Operand, Register, Role, Space, Type, VariableId};
+use crate::report::PtxBugClass::{Operand as BadOperand, StateSpace, Target, TypeMismatch};
 
-const NARROW: Mismatch = Mismatch::Other(TypeMismatch, "a global or generic address has 64 bits");
+const NARROW_ADDRESS: Mismatch =
+    Mismatch::Other(TypeMismatch, "a global or generic address has 64 bits");
 
-impl Site<'_> {
-    /// Only assemblers for older targets take 32-bit addresses, in modules that do not say 64.
+impl Statement<'_> {
+    /// Whether global and generic addresses must have 64 bits. They may have 32 only before sm_90,
+    /// in a module that does not say `.address_size 64`.
     pub(super) fn needs_wide_addresses(&self) -> bool {
         self.module.address_bits == Some(64) || self.module.architecture.number >= 90
     }
 
-    /// The assembler widens a 32-bit address for the other instructions, which are mostly newer.
-    fn refuses_narrow_addresses(&self) -> bool {
-        let mut words = self.form.mnemonic.split('.');
-        let family = words.next().unwrap_or_default();
-        let is_plain = !words.any(|word| matches!(word, "async" | "bulk" | "tensormap"));
-        let is_access = matches!(family, "ld" | "ldu" | "st" | "atom" | "red" | "multimem");
-        let is_hint = matches!(family, "prefetch" | "prefetchu" | "discard" | "applypriority");
-        is_plain && (is_access || is_hint || family == "mbarrier") && self.needs_wide_addresses()
-    }
-
-    /// `space` is `None` for tensor memory.
+    /// Checks `[base+offset]` or `array[index]`. `space` is `None` for tensor memory.
     pub(super) fn check_address(
         &self,
         space: Option<Space>,
@@ -30,52 +23,86 @@ impl Site<'_> {
     ) -> Checked<'static> {
         let base = match *operand {
             Operand::Address(base, _) => base,
-            Operand::Element { array: id, .. } => Base::Variable(id),
-            _ => return Err(Mismatch::Wanted("an address in brackets")),
+            Operand::Element { array, .. } => Base::Variable(array),
+            _ => return Err(Mismatch::Expected("an address in brackets")),
         };
         if space == Some(Space::Generic) && self.module.architecture.number < 20 {
-            return Err(Mismatch::Other(
-                Target,
-                "generic addressing needs sm_20 or later: name a state space",
-            ));
+            let reason = "generic addressing needs sm_20 or later: name a state space";
+            return Err(Mismatch::Other(Target, reason));
         }
         match (base, space) {
-            (Base::Register(register), _)
-                if !register.ty.is_integer() || register.ty.bits() > 64 =>
-            {
-                Err(Mismatch::Type(register.ty, Type::U64))
-            }
-            (Base::Register(register), Some(Space::Generic | Space::Global))
-                if register.ty.bits() == 32 && self.refuses_narrow_addresses() =>
-            {
-                Err(NARROW)
-            }
-            (Base::Register(_), _) | (Base::Zero, Some(Space::Local)) => Ok(()),
+            (Base::Register(register), _) => self.check_base_register(register, space),
+            (Base::Zero, Some(Space::Local)) => Ok(()),
             (Base::Zero, _) => {
                 Err(Mismatch::Other(BadOperand, "only `.local` memory has absolute addresses"))
             }
-            (Base::Variable(_), None) => {
-                Err(Mismatch::Wanted("a register with an address in tensor memory"))
-            }
             (Base::Variable(id), Some(space)) => self.check_variable_access(id, space),
+            (Base::Variable(_), None) => {
+                Err(Mismatch::Expected("a register with an address in tensor memory"))
+            }
         }
+    }
+
+    /// Checks that a variable's address may be read as a value of type `ty`.
+    ///
+    /// `mov` takes any variable. An instruction such as `cvta` takes only one that `is_in_own_space`.
+    pub(super) fn check_address_of(
+        &self,
+        id: VariableId,
+        is_in_own_space: bool,
+        ty: Type,
+    ) -> Checked<'static> {
+        let variable = self.module.variable(id);
+        if is_in_own_space && variable.space != self.form.space().storage() {
+            return Err(Mismatch::Space { actual: variable.space, wanted: self.form.space() });
+        }
+        if variable.is_call_parameter() {
+            return Err(Mismatch::Other(BadOperand, "a call's argument or result has no address"));
+        }
+        let is_wide = variable.ty.class() == Class::Opaque
+            || (variable.space == Space::Global && self.needs_wide_addresses());
+        if is_wide && ty.bits() == 32 { Err(NARROW_ADDRESS) } else { Ok(()) }
+    }
+
+    fn check_base_register(&self, register: Register, space: Option<Space>) -> Checked<'static> {
+        if !register.ty.is_integer() || register.ty.bits() > 64 {
+            return Err(Mismatch::Type { actual: register.ty, wanted: Type::U64 });
+        }
+        let is_narrow = register.ty.bits() == 32
+            && matches!(space, Some(Space::Generic | Space::Global))
+            && self.needs_wide_addresses();
+        if is_narrow && !self.widens_addresses() { Err(NARROW_ADDRESS) } else { Ok(()) }
+    }
+
+    /// Whether the assembler widens a 32-bit address for this instruction. It does so for all but the
+    /// ordinary accesses and cache hints.
+    fn widens_addresses(&self) -> bool {
+        let form = self.form;
+        let is_access =
+            matches!(form.stem(), "ld" | "ldu" | "st" | "atom" | "red" | "multimem" | "mbarrier");
+        let is_hint = matches!(form.stem(), "prefetch" | "prefetchu" | "discard" | "applypriority");
+        let is_asynchronous =
+            ["async", "bulk", "tensormap"].iter().any(|it| form.has_component(it));
+        is_asynchronous || !(is_access || is_hint)
     }
 
     fn check_variable_access(&self, id: VariableId, space: Space) -> Checked<'static> {
         let variable = self.module.variable(id);
-        let is_in_window = matches!(variable.space, Space::Global | Space::Shared | Space::Local);
-        if variable.space != space.storage() && !(space == Space::Generic && is_in_window) {
-            return Err(Mismatch::Space(variable.space, space));
+        let is_reached_generically = space == Space::Generic
+            && matches!(variable.space, Space::Global | Space::Shared | Space::Local);
+        if variable.space != space.storage() && !is_reached_generically {
+            return Err(Mismatch::Space { actual: variable.space, wanted: space });
         }
         if variable.ty.class() == Class::Opaque && variable.space == Space::Global {
             return Err(Mismatch::Other(BadOperand, "a texture, sampler or surface is not memory"));
         }
-        if space != Space::Param {
-            return Ok(());
-        }
+        if space == Space::Param { self.check_parameter_access(variable.role) } else { Ok(()) }
+    }
+
+    fn check_parameter_access(&self, role: Role) -> Checked<'static> {
         let is_store = self.form.opcode == Opcode::St;
         let mnemonic = &self.form.mnemonic;
-        Err(match variable.role {
+        Err(match role {
             Role::KernelInput | Role::Input if is_store => {
                 Mismatch::Other(BadOperand, "a function's inputs are read-only")
             }
@@ -93,24 +120,5 @@ impl Site<'_> {
             }
             _ => return Ok(()),
         })
-    }
-
-    /// The source of a `mov`, or of an instruction that converts an address of its own space.
-    pub(super) fn check_address_of(
-        &self,
-        id: VariableId,
-        is_converted: bool,
-        ty: Type,
-    ) -> Checked<'static> {
-        let variable = self.module.variable(id);
-        if is_converted && variable.space != self.form.space().storage() {
-            return Err(Mismatch::Space(variable.space, self.form.space()));
-        }
-        if variable.space == Space::Param && variable.role == Role::Plain {
-            return Err(Mismatch::Other(BadOperand, "a call's argument or result has no address"));
-        }
-        let is_wide = variable.ty.class() == Class::Opaque
-            || (variable.space == Space::Global && self.needs_wide_addresses());
-        if is_wide && ty.bits() == 32 { Err(NARROW) } else { Ok(()) }
     }
 }

@@ -2,16 +2,26 @@
 
 use std::hash::BuildHasher;
 
-use super::operand::constant_fits;
-use super::{Checked, Mismatch, Site};
-use crate::PtxBugClass::{self, StateSpace, TypeMismatch};
-use crate::finding::{Diagnostic, quoted};
-use crate::forms::{Allows, is_compatible};
-use crate::ir::{
-    Class, Constant, Function, Module, Operand, Parameter, Role, Space, Span, Symbol, Type,
-};
+use foldhash::HashSet;
 
-/// Equal for two functions that can be called alike.
+use super::mismatch::{Checked, Mismatch, check_type};
+use super::operand::constant_fits;
+use super::statement::{InstructionError, Statement};
+use crate::finding::{Diagnostic, Finding, quoted};
+use crate::forms::SlotFlags;
+use crate::ir::{
+    Base, Class, Constant, Function, FunctionId, Module, Opcode, Operand, Parameter, Symbol, Type,
+    Variable,
+};
+use crate::report::PtxBugClass::{self, StateSpace, TypeMismatch};
+
+// These are the indices of the operands in `call (results), target, (arguments), prototype`.
+const RESULTS: usize = 0;
+const TARGET: usize = 1;
+const ARGUMENTS: usize = 2;
+const PROTOTYPE: usize = 3;
+
+/// Computes [`Function::parameter_key`].
 pub(crate) fn parameter_key(module: &Module, function: &Function) -> u64 {
     let describe = |parameter: &Parameter| match *parameter {
         Parameter::Variable(id) => {
@@ -20,136 +30,194 @@ pub(crate) fn parameter_key(module: &Module, function: &Function) -> u64 {
         }
         Parameter::Registers(first, count) => (first.ty, Some(count.into()), None),
     };
-    let lists = [&function.inputs, &function.results]
-        .map(|list| list.iter().map(describe).collect::<Vec<_>>());
-    foldhash::quality::FixedState::default().hash_one(lists)
+    let inputs: Vec<_> = function.inputs.iter().map(describe).collect();
+    let results: Vec<_> = function.results.iter().map(describe).collect();
+    foldhash::quality::FixedState::default().hash_one((inputs, results))
 }
 
-pub(super) fn check(
-    site: &Site,
-    operands: &[Operand],
-    lists: &mut [Operand],
-) -> Result<(), (Diagnostic, Span)> {
-    let wanted = |index: usize, what| Err(site.explain(index, Mismatch::Wanted(what)));
-    let (&[Operand::Arguments(results), target, Operand::Arguments(inputs)], extra @ ([] | [_])) =
-        operands.split_at(operands.len().min(3))
-    else {
-        let message = "a call is written `call (results), function, (arguments)`";
-        return Err((Diagnostic::new(PtxBugClass::Operand, message), site.mnemonic));
-    };
-    let callee = match (target, extra.first()) {
-        (Operand::Function(id), None) if !site.module.function(id).is_kernel => id,
-        (Operand::Register(register), Some(_)) if !register.ty.is_integer() => {
-            return wanted(1, "a function's address");
-        }
-        (Operand::Register(_), Some(&Operand::Prototype(id))) => id,
-        (Operand::Register(_), Some(&Operand::Variable(table))) => {
-            match site
-                .module
-                .variable(table)
-                .initializer
-                .addresses
-                .first()
-                .map(|address| address.symbol)
-            {
-                Some(Symbol::Function(id)) => id,
-                _ => return wanted(3, "an array of functions"),
+/// Finds the first load from a call's `.param` that no call has as its result.
+///
+/// `kernel` is the function that has just been read, so its variables are the module's last.
+pub(crate) fn check_result_loads(
+    module: &Module,
+    kernel: &Function,
+    id: FunctionId,
+) -> Option<Finding> {
+    let mut own = module.variables.iter().rev().take_while(|variable| variable.owner >= Some(id));
+    // An instruction that was skipped as unknown may be what writes the parameter.
+    if kernel.unknown.is_some() || !own.any(Variable::is_call_parameter) {
+        return None;
+    }
+    let mut results = HashSet::default();
+    for call in kernel.instructions.iter().filter(|it| module.form(it).opcode == Opcode::Call) {
+        let Some(&Operand::Arguments(list)) = kernel.operands_of(call).get(RESULTS) else {
+            continue;
+        };
+        for result in kernel.list(list) {
+            if let Operand::Variable(variable) = *result {
+                results.insert(variable);
             }
         }
-        (Operand::Register(_), Some(_)) => {
-            return wanted(3, "a `.callprototype`, `.calltargets` or an array of functions");
+    }
+    let load = kernel.instructions.iter().find(|it| match *kernel.operands_of(it) {
+        [_, Operand::Address(Base::Variable(variable), _)] => {
+            module.variable(variable).is_call_parameter() && !results.contains(&variable)
         }
-        (Operand::Register(_), None) => {
-            return wanted(1, "a `.func`, unless a prototype follows the arguments,");
+        _ => false,
+    })?;
+    let message = "this loads a `.param` that is the result of no call";
+    Some(Finding::error(Diagnostic::new(PtxBugClass::Operand, message), load.span, Some(id)))
+}
+
+/// What a formal parameter takes.
+struct Formal<'a> {
+    ty: Type,
+    /// How many registers it is, if it is a `.reg`. Otherwise it is 1.
+    vector: u32,
+    /// Its declaration, if it is a `.param`.
+    variable: Option<&'a Variable>,
+}
+
+impl<'a> Formal<'a> {
+    fn of(module: &'a Module, parameter: Parameter) -> Self {
+        match parameter {
+            Parameter::Variable(id) => {
+                let variable = module.variable(id);
+                Self { ty: variable.ty, vector: 1, variable: Some(variable) }
+            }
+            Parameter::Registers(first, vector) => Self { ty: first.ty, vector, variable: None },
         }
-        (_, None) => return wanted(1, "a `.func`"),
-        (_, Some(_)) => return wanted(1, "a register, as a prototype follows,"),
-    };
-    let callee = site.module.function(callee);
-    for (index, list, formals, noun) in
-        [(0, results, &callee.results, "result"), (2, inputs, &callee.inputs, "argument")]
-    {
-        if list.len as usize != formals.len() {
+    }
+
+    fn is_array(&self) -> bool {
+        self.variable.is_some_and(|variable| variable.is_array)
+    }
+}
+
+impl Statement<'_> {
+    /// Checks a call, and rounds its constant arguments to the types of the parameters.
+    pub(super) fn check_call(
+        &self,
+        operands: &[Operand],
+        members: &mut [Operand],
+    ) -> Result<(), InstructionError> {
+        let (&[Operand::Arguments(results), target, Operand::Arguments(arguments)]
+        | &[Operand::Arguments(results), target, Operand::Arguments(arguments), _]) = operands
+        else {
+            let message = "a call is written `call (results), function, (arguments)`";
+            return Err(self.error_at_mnemonic(PtxBugClass::Operand, message));
+        };
+        let callee = self.module.function(self.callee(target, operands.get(PROTOTYPE))?);
+        self.check_list(RESULTS, &mut members[results.range()], callee)?;
+        self.check_list(ARGUMENTS, &mut members[arguments.range()], callee)
+    }
+
+    /// The function that is called, or for an indirect call, one with the same parameters.
+    fn callee(
+        &self,
+        target: Operand,
+        prototype: Option<&Operand>,
+    ) -> Result<FunctionId, InstructionError> {
+        let expected = |index, what| Err(self.explain(index, Mismatch::Expected(what)));
+        let Some(&prototype) = prototype else {
+            return match target {
+                Operand::Function(id) if !self.module.function(id).is_kernel => Ok(id),
+                Operand::Register(_) => {
+                    expected(TARGET, "a `.func`, unless a prototype follows the arguments,")
+                }
+                _ => expected(TARGET, "a `.func`"),
+            };
+        };
+        let Operand::Register(pointer) = target else {
+            return expected(TARGET, "a register, as a prototype follows,");
+        };
+        if !pointer.ty.is_integer() {
+            return expected(TARGET, "a function's address");
+        }
+        match prototype {
+            Operand::Prototype(id) => Ok(id),
+            Operand::Variable(table) => {
+                let first = self.module.variable(table).initializer.addresses.first();
+                match first.map(|address| address.symbol) {
+                    Some(Symbol::Function(id)) => Ok(id),
+                    _ => expected(PROTOTYPE, "an array of functions"),
+                }
+            }
+            _ => expected(PROTOTYPE, "a `.callprototype`, `.calltargets` or an array of functions"),
+        }
+    }
+
+    /// Checks the list of results or of arguments, as `index` says.
+    fn check_list(
+        &self,
+        index: usize,
+        actuals: &mut [Operand],
+        callee: &Function,
+    ) -> Result<(), InstructionError> {
+        let is_result = index == RESULTS;
+        let formals = if is_result { &callee.results } else { &callee.inputs };
+        if actuals.len() != formals.len() {
+            let noun = if is_result { "result" } else { "argument" };
             let message = format!(
                 "{} has {} {noun}s, and this call has {}",
                 quoted(&callee.name),
                 formals.len(),
-                list.len
+                actuals.len()
             );
-            return Err((Diagnostic::new(PtxBugClass::Operand, message), site.spans[index]));
+            return Err(self.error_at_operand(index, PtxBugClass::Operand, message));
         }
-        for (actual, formal) in lists[list.start as usize..].iter_mut().zip(formals) {
-            site.check_argument(actual, *formal, index == 0)
-                .map_err(|mismatch| site.explain(index, mismatch))?;
+        for (actual, &formal) in actuals.iter_mut().zip(formals) {
+            self.check_argument(actual, &Formal::of(self.module, formal), is_result)
+                .map_err(|mismatch| self.explain(index, mismatch))?;
         }
+        Ok(())
     }
-    Ok(())
-}
 
-impl Site<'_> {
     fn check_argument(
         &self,
         actual: &mut Operand,
-        formal: Parameter,
+        formal: &Formal,
         is_result: bool,
     ) -> Checked<'static> {
-        let (wanted, vector, declared) = match formal {
-            Parameter::Variable(id) => {
-                (self.module.variable(id).ty, 1, Some(self.module.variable(id)))
-            }
-            Parameter::Registers(first, count) => (first.ty, count, None),
-        };
-        let is_array = declared.is_some_and(|formal| formal.is_array);
-        let typed = |has: Type| {
-            if is_compatible(has, wanted, Allows::empty()) {
-                Ok(())
-            } else {
-                Err(Mismatch::Type(has, wanted))
-            }
-        };
         match *actual {
-            Operand::Variable(id) => {
-                let variable = self.module.variable(id);
-                if variable.space != Space::Param || variable.role != Role::Plain {
-                    return Err(Mismatch::Other(
-                        StateSpace,
-                        "a call takes registers, constants, and `.param` variables declared for it",
-                    ));
-                }
-                let same_size = declared.is_none_or(|formal| {
-                    formal.bytes.is_none_or(|bytes| variable.bytes == Some(bytes))
-                });
-                if variable.is_array != is_array || !same_size {
-                    return Err(Mismatch::Other(
-                        TypeMismatch,
-                        "a size differs from that of the function's parameter",
-                    ));
-                }
-                if declared.is_some_and(|formal| formal.align != variable.align) {
-                    return Err(Mismatch::Other(
-                        TypeMismatch,
-                        "an alignment differs from that of the function's parameter",
-                    ));
-                }
-                if is_array { Ok(()) } else { typed(variable.ty) }
-            }
+            Operand::Variable(id) => check_variable_argument(self.module.variable(id), formal),
             Operand::Sink if is_result => Ok(()),
-            _ if is_array => {
+            _ if formal.is_array() => {
                 Err(Mismatch::Other(StateSpace, "an array is passed in a `.param` variable"))
             }
-            Operand::Register(register) if vector == 1 => typed(register.ty),
-            Operand::Vector(list) if list.len == vector => Ok(()),
+            Operand::Register(register) if formal.vector == 1 => {
+                check_type(register.ty, formal.ty, SlotFlags::empty())
+            }
+            Operand::Vector(list) if list.len == formal.vector => Ok(()),
             Operand::Constant(constant) if !is_result => {
                 let is_float_as_bits =
-                    !matches!(constant, Constant::Int(_)) && wanted.class() == Class::Bits;
-                *actual = Operand::Constant(constant.rounded_to(wanted));
-                if constant_fits(constant, wanted) || is_float_as_bits {
-                    Ok(())
-                } else {
-                    Err(Mismatch::Constant(wanted))
+                    !matches!(constant, Constant::Int(_)) && formal.ty.class() == Class::Bits;
+                if !constant_fits(constant, formal.ty) && !is_float_as_bits {
+                    return Err(Mismatch::Constant(formal.ty));
                 }
+                *actual = Operand::Constant(constant.rounded_to(formal.ty));
+                Ok(())
             }
-            _ => Err(Mismatch::Wanted("registers, constants or `.param` variables")),
+            _ => Err(Mismatch::Expected("registers, constants or `.param` variables")),
         }
     }
+}
+
+fn check_variable_argument(actual: &Variable, formal: &Formal) -> Checked<'static> {
+    if !actual.is_call_parameter() {
+        let reason = "a call takes registers, constants, and `.param` variables declared for it";
+        return Err(Mismatch::Other(StateSpace, reason));
+    }
+    // A formal array with no length takes an array of any size.
+    let wanted_bytes = formal.variable.and_then(|variable| variable.bytes);
+    let is_same_size = wanted_bytes.is_none() || actual.bytes == wanted_bytes;
+    if actual.is_array != formal.is_array() || !is_same_size {
+        let reason = "a size differs from that of the function's parameter";
+        return Err(Mismatch::Other(TypeMismatch, reason));
+    }
+    if formal.variable.is_some_and(|variable| variable.align != actual.align) {
+        let reason = "an alignment differs from that of the function's parameter";
+        return Err(Mismatch::Other(TypeMismatch, reason));
+    }
+    if formal.is_array() { Ok(()) } else { check_type(actual.ty, formal.ty, SlotFlags::empty()) }
 }

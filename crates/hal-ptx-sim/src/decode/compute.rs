@@ -1,77 +1,25 @@
 //! Instructions that only compute.
 
 use hal_ptx_ir::ir::{Form, Modifier, Opcode, Operand, Selector, Type};
-use hal_ptx_ir::semantics::{self, LaneLoop};
+use hal_ptx_ir::semantics::{self, Computation, LaneLoop};
 
 use super::op::{Kind, Propagation};
-use super::{Body, Decoded};
+use super::{Decoded, FunctionDecoder};
 use crate::row::{Compute, Operands, Slot};
 
-fn spread(form: &Form) -> Propagation {
+fn propagation_of(form: &Form) -> Propagation {
+    use Opcode::{And, Bfi, Cvt, CvtPack, Lop3, Or, Prmt, Selp, Shf};
+
     match form.opcode {
-        Opcode::Selp => Propagation::Select,
-        Opcode::And | Opcode::Or if form.ty() == Type::Pred => {
-            Propagation::ShortCircuit(form.opcode == Opcode::Or)
-        }
-        Opcode::And
-        | Opcode::Or
-        | Opcode::Prmt
-        | Opcode::Bfi
-        | Opcode::Lop3
-        | Opcode::Shf
-        | Opcode::Cvt
-        | Opcode::CvtPack => Propagation::All,
+        Selp => Propagation::Select,
+        And if form.ty() == Type::Pred => Propagation::ShortCircuit(false),
+        Or if form.ty() == Type::Pred => Propagation::ShortCircuit(true),
+        And | Or | Prmt | Bfi | Lop3 | Shf | Cvt | CvtPack => Propagation::All,
         _ => Propagation::Any,
     }
 }
 
-impl Body<'_, '_> {
-    fn apply(&mut self, compute: Compute, to: Slot, from: &[Slot], spread: Propagation) {
-        let from = std::array::from_fn(|index| *from.get(index).or(from.first()).unwrap_or(&to));
-        self.push(Kind::Compute { compute, operands: Operands { to, from }, propagation: spread });
-    }
-
-    pub(super) fn assign<const N: usize>(
-        &mut self,
-        to: Slot,
-        from: [Slot; N],
-        operation: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static,
-    ) {
-        self.apply(Compute::from_operation(operation), to, &from, Propagation::Any);
-    }
-
-    /// The same into a row of the instruction's own.
-    pub(super) fn derive<const N: usize>(
-        &mut self,
-        from: [Slot; N],
-        operation: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static,
-    ) -> Slot {
-        let to = self.frame.scratch();
-        self.assign(to, from, operation);
-        to
-    }
-
-    fn copy(&mut self, to: Slot, from: Slot) {
-        self.assign(to, [from], |[value, ..]| value);
-    }
-
-    /// An instruction of several operations may write its own guard before the last of them.
-    fn keep_guard(&mut self) {
-        if let Some((predicate, is_negated)) = self.guard.take() {
-            self.guard = Some((self.derive([predicate], |[value, ..]| value), is_negated));
-        }
-    }
-
-    fn meaning(&mut self, form: &Form) -> Decoded<(Compute, Option<Compute>)> {
-        if let Some(known) = self.decoder.meanings.get(&form.mnemonic) {
-            return Ok(known.clone());
-        }
-        let meaning = semantics::computation::<Compute>(form).ok_or_else(|| self.left_out())?;
-        let pair = (meaning.result, meaning.second);
-        self.decoder.meanings.insert(form.mnemonic.clone(), pair.clone());
-        Ok(pair)
-    }
-
+impl FunctionDecoder<'_, '_> {
     pub(super) fn compute(
         &mut self,
         form: &Form,
@@ -80,77 +28,15 @@ impl Body<'_, '_> {
     ) -> Decoded {
         match (form.opcode, outputs, inputs) {
             (Opcode::Mov, [to @ Operand::Register(_)], &[Operand::Special(special, component)]) => {
-                let to = self.target(to)?;
-                return self.special(to, special, component);
+                let to = self.destination(to)?;
+                self.read_special(to, special, component)
             }
-            (Opcode::Mov, ..) => return self.mov(form, outputs, inputs),
+            (Opcode::Mov, ..) => self.mov(form, outputs, inputs),
             (Opcode::Lop3, ..) if inputs.len() > 4 => {
-                return self.tested_logic(form, outputs, inputs);
+                self.lop3_with_predicate(form, outputs, inputs)
             }
-            _ => {}
+            _ => self.scalar_instruction(form, outputs, inputs),
         }
-        let (result, second) = self.meaning(form)?;
-        let (mut from, mut to) = (self.rows(inputs)?, self.rows(outputs)?);
-        from.extend(semantics::reads_carry(form).then_some(Slot::CARRY));
-        to.extend(form.has(Modifier::Cc).then_some(Slot::CARRY));
-        match (&to[..], second) {
-            (&[to], _) => self.apply(result, to, &from, spread(form)),
-            // Either result may replace a source of the other.
-            (&[to, other], Some(second)) => {
-                self.keep_guard();
-                let kept = self.frame.scratch();
-                self.apply(second, kept, &from, Propagation::Any);
-                self.apply(result, to, &from, Propagation::Any);
-                self.copy(other, kept);
-            }
-            _ => return Err(self.left_out()),
-        }
-        Ok(())
-    }
-
-    /// Copies, packs or unpacks.
-    fn mov(&mut self, form: &Form, outputs: &[Operand], inputs: &[Operand]) -> Decoded {
-        let (mut from, to) = (self.rows(inputs)?, self.rows(outputs)?);
-        if from.len() == to.len() && to.len() > 1 {
-            from = from.iter().map(|&row| self.derive([row], |[value, ..]| value)).collect();
-        }
-        let parts = (from.len() / to.len()).max(to.len() / from.len());
-        let bits = form.ty().bits().min(64) / parts as u32;
-        if parts == 1 {
-            to.iter().zip(from).for_each(|(&to, from)| self.copy(to, from));
-        } else if from.len() > to.len() {
-            for (&to, from) in to.iter().zip(from.chunks(parts)) {
-                let pack = move |sources: [u64; 4]| {
-                    let each = sources[..parts].iter().rev();
-                    each.fold(0, |all, part| all << bits | part & ((1 << bits) - 1))
-                };
-                self.apply(Compute::from_operation(pack), to, from, Propagation::All);
-            }
-        } else {
-            for (to, from) in to.chunks(parts).zip(from) {
-                for (&to, shift) in to.iter().zip((0..).step_by(bits as usize)) {
-                    self.assign(to, [from], move |[whole, ..]| whole >> shift);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// The `lop3` that also combines whether its result is zero with a predicate.
-    fn tested_logic(&mut self, form: &Form, outputs: &[Operand], inputs: &[Operand]) -> Decoded {
-        let (from, to) = (self.rows(inputs)?, self.rows(outputs)?);
-        let (&[word, predicate], Some(&other)) = (&to[..], from.get(4)) else {
-            return Err(self.left_out());
-        };
-        let (logic, kept) = (self.meaning(&Form::new("lop3.b32"))?.0, self.frame.scratch());
-        self.apply(logic, kept, &from, Propagation::All);
-        self.copy(word, kept);
-        let is_and = form.has(Modifier::And);
-        self.assign(predicate, [kept, other], move |[word, other, ..]| {
-            let is_set = u64::from(word as u32 != 0);
-            if is_and { is_set & other } else { is_set | other }
-        });
-        Ok(())
     }
 
     pub(super) fn video(
@@ -161,16 +47,166 @@ impl Body<'_, '_> {
     ) -> Decoded {
         let mut selectors = [Selector::default(); 4];
         for (selector, operand) in selectors.iter_mut().zip(outputs.iter().chain(inputs)) {
-            if let Operand::Selection(_, parts) = *operand {
-                *selector = parts;
+            if let Operand::Selection(_, written) = *operand {
+                *selector = written;
             }
         }
-        let (Some(compute), [to]) = (semantics::video::computation(form, selectors), outputs)
-        else {
-            return Err(self.left_out());
-        };
-        let (from, to) = (self.rows(inputs)?, self.target(to)?);
-        self.apply(compute, to, &from, Propagation::All);
+        let [output] = outputs else { return Err(self.unsupported()) };
+        let compute =
+            semantics::video::computation(form, selectors).ok_or_else(|| self.unsupported())?;
+        let from = self.slots(inputs)?;
+        let to = self.destination(output)?;
+        self.emit_compute(compute, to, &from, Propagation::All);
+        Ok(())
+    }
+
+    /// Emits `to = operation(from)`.
+    pub(super) fn assign<const N: usize>(
+        &mut self,
+        to: Slot,
+        from: [Slot; N],
+        operation: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static,
+    ) {
+        self.emit_compute(Compute::from_operation(operation), to, &from, Propagation::Any);
+    }
+
+    /// Emits `operation(from)` into a scratch row, and gives that.
+    pub(super) fn temporary<const N: usize>(
+        &mut self,
+        from: [Slot; N],
+        operation: impl Fn([u64; 4]) -> u64 + Send + Sync + 'static,
+    ) -> Slot {
+        let to = self.frame.scratch();
+        self.assign(to, from, operation);
+        to
+    }
+
+    fn emit_compute(
+        &mut self,
+        compute: Compute,
+        to: Slot,
+        from: &[Slot],
+        propagation: Propagation,
+    ) {
+        let filler = from.first().copied().unwrap_or(to);
+        let from = std::array::from_fn(|index| from.get(index).copied().unwrap_or(filler));
+        self.emit(Kind::Compute { compute, operands: Operands { to, from }, propagation });
+    }
+
+    fn copy(&mut self, to: Slot, from: Slot) {
+        self.assign(to, [from], |[value, ..]| value);
+    }
+
+    fn copy_to_scratch(&mut self, from: Slot) -> Slot {
+        let to = self.frame.scratch();
+        self.copy(to, from);
+        to
+    }
+
+    /// Saves the guard, for an instruction that may overwrite it before its last operation.
+    fn save_guard(&mut self) {
+        if let Some((predicate, is_negated)) = self.guard.take() {
+            self.guard = Some((self.copy_to_scratch(predicate), is_negated));
+        }
+    }
+
+    /// The loops of a form. Instructions with the same mnemonic share them.
+    fn computation(&mut self, form: &Form) -> Decoded<Computation<Compute>> {
+        if let Some(known) = self.kernel.computations.get(&form.mnemonic) {
+            return Ok(known.clone());
+        }
+        let computation = semantics::computation(form).ok_or_else(|| self.unsupported())?;
+        self.kernel.computations.insert(form.mnemonic.clone(), computation.clone());
+        Ok(computation)
+    }
+
+    /// Decodes an instruction that [`semantics::computation`] describes in full.
+    fn scalar_instruction(
+        &mut self,
+        form: &Form,
+        outputs: &[Operand],
+        inputs: &[Operand],
+    ) -> Decoded {
+        let Computation { result, second } = self.computation(form)?;
+        let mut from = self.slots(inputs)?;
+        let mut to = self.slots(outputs)?;
+        if semantics::reads_carry(form) {
+            from.push(Slot::CARRY);
+        }
+        if form.has(Modifier::Cc) {
+            to.push(Slot::CARRY);
+        }
+        match (&to[..], second) {
+            (&[to], _) => self.emit_compute(result, to, &from, propagation_of(form)),
+            (&[first_to, second_to], Some(second)) => {
+                // Either destination may be a source too, so the second result waits in a scratch row.
+                self.save_guard();
+                let scratch = self.frame.scratch();
+                self.emit_compute(second, scratch, &from, Propagation::Any);
+                self.emit_compute(result, first_to, &from, Propagation::Any);
+                self.copy(second_to, scratch);
+            }
+            _ => return Err(self.unsupported()),
+        }
+        Ok(())
+    }
+
+    /// Decodes a `mov`, which copies, packs a vector into a scalar, or unpacks one.
+    fn mov(&mut self, form: &Form, outputs: &[Operand], inputs: &[Operand]) -> Decoded {
+        let mut from = self.slots(inputs)?;
+        let to = self.slots(outputs)?;
+        // A vector may be moved onto a permutation of itself, as in `mov.v2.b32 {a, b}, {b, a}`.
+        if from.len() == to.len() && to.len() > 1 {
+            from = from.iter().map(|&slot| self.copy_to_scratch(slot)).collect();
+        }
+        let parts_per_row = from.len().max(to.len()) / from.len().min(to.len());
+        let part_bits = form.ty().bits().min(64) / parts_per_row as u32;
+        if parts_per_row == 1 {
+            for (&to, &from) in to.iter().zip(&from) {
+                self.copy(to, from);
+            }
+        } else if from.len() > to.len() {
+            let pack = move |parts: [u64; 4]| {
+                let mask = (1 << part_bits) - 1;
+                let highest_first = parts[..parts_per_row].iter().rev();
+                highest_first.fold(0, |packed, part| (packed << part_bits) | (part & mask))
+            };
+            for (&to, parts) in to.iter().zip(from.chunks(parts_per_row)) {
+                self.emit_compute(Compute::from_operation(pack), to, parts, Propagation::All);
+            }
+        } else {
+            for (parts, &from) in to.chunks(parts_per_row).zip(&from) {
+                for (index, &to) in (0..).zip(parts) {
+                    let shift: u32 = index * part_bits;
+                    self.assign(to, [from], move |[packed, ..]| packed >> shift);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Decodes `lop3.and d|p, a, b, c, table, q`, or the same with `.or`. It sets `p` to `d != 0`
+    /// combined with `q`.
+    fn lop3_with_predicate(
+        &mut self,
+        form: &Form,
+        outputs: &[Operand],
+        inputs: &[Operand],
+    ) -> Decoded {
+        let from = self.slots(inputs)?;
+        let to = self.slots(outputs)?;
+        let [d, p] = to[..] else { return Err(self.unsupported()) };
+        let Some(&q) = from.get(4) else { return Err(self.unsupported()) };
+        let lop3 = self.computation(&Form::new("lop3.b32"))?.result;
+        // `d` may be the sink, which keeps nothing.
+        let word = self.frame.scratch();
+        self.emit_compute(lop3, word, &from, Propagation::All);
+        self.copy(d, word);
+        let is_and = form.has(Modifier::And);
+        self.assign(p, [word, q], move |[word, q, ..]| {
+            let is_nonzero = u64::from(word as u32 != 0);
+            if is_and { is_nonzero & q } else { is_nonzero | q }
+        });
         Ok(())
     }
 }

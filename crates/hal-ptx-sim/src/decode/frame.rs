@@ -1,141 +1,186 @@
-//! A function's frame: a row for each register, and a place for each local variable.
+//! A function's frame: a row for each register, and an offset for each local variable.
 //!
-//! Compilers write PTX with a new register for each value. Those that live within one basic block
+//! Compilers write PTX with a new register for each value. Registers that live within one basic block
 //! share rows here, which keeps a block of threads in the processor's cache.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use foldhash::HashMap;
-use hal_ptx_ir::ir::{Base, Function, Module, Operand, Parameter, Register, Space, VariableId};
+use hal_ptx_ir::ir::{
+    Base, Function, FunctionId, Module, Operand, Parameter, Register, Role, Space, Variable,
+    VariableId,
+};
 
 use crate::row::Slot;
 
-/// A register, and for one of 128 bits, whether this is its upper half.
-type Key = (u32, bool);
+/// A row holds 64 bits of each lane, so a `.b128` register takes two.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Half {
+    /// All of any narrower register.
+    Low,
+    High,
+}
 
 pub(super) struct Frame {
     /// For each register that may share its row, the last instruction that names it.
     last_uses: HashMap<u32, u32>,
-    slots: HashMap<Key, Slot>,
-    free: Vec<Slot>,
-    /// Rows that are free again after the instruction that is being decoded.
-    ending: Vec<Slot>,
+    slots: HashMap<(u32, Half), Slot>,
+    free_slots: Vec<Slot>,
+    /// The slots that are free again once the current instruction has been decoded.
+    expiring_slots: Vec<Slot>,
+    /// How many rows there are so far.
     pub(super) rows: u32,
-    /// The registers that have a row to themselves.
+    /// The id of the register in each row that is not shared.
     pub(super) register_of_row: HashMap<usize, u32>,
-    pub(super) locals: HashMap<VariableId, u64>,
+    /// The offset of each `.local` variable, and of each `.param` but a kernel's.
+    pub(super) local_offsets: HashMap<VariableId, u64>,
     pub(super) local_bytes: u64,
     pub(super) local_align: u64,
 }
 
-fn for_each_register(function: &Function, operand: &Operand, visit: &mut impl FnMut(u32)) {
-    match *operand {
-        Operand::Register(register)
-        | Operand::Not(register)
-        | Operand::Selection(register, _)
-        | Operand::Element { index: Some(register), .. }
-        | Operand::Sum(Base::Register(register), _)
-        | Operand::Address(Base::Register(register), _) => visit(register.id),
-        Operand::Vector(list)
-        | Operand::Pair(list)
-        | Operand::Tuple(list)
-        | Operand::Arguments(list) => {
-            function.list(list).iter().for_each(|member| for_each_register(function, member, visit))
-        }
-        _ => {}
-    }
-}
-
-/// The registers that one block surely writes before it reads them, and that no other names.
-fn short_lived(function: &Function, blocks: &[Range<u32>]) -> HashMap<u32, u32> {
-    let mut lives = HashMap::<u32, Option<(u32, u32)>>::default();
-    for parameter in function.inputs.iter().chain(&function.results) {
-        if let Parameter::Registers(first, count) = *parameter {
-            lives.extend((first.id..first.id + count).map(|id| (id, None)));
-        }
-    }
-    for (start, index) in blocks.iter().flat_map(|block| block.clone().map(|at| (block.start, at)))
-    {
-        let instruction = &function.instructions[index as usize];
-        let mut note = |id: u32, defines: bool| {
-            let life = lives.entry(id).or_insert(defines.then_some((start, index)));
-            *life = life.filter(|&(block, _)| block == start).map(|_| (start, index));
-        };
-        let (written, read) =
-            function.operands_of(instruction).split_at(instruction.destination_count.into());
-        instruction.guard.inspect(|guard| note(guard.register, false));
-        for (operands, defines) in [(read, false), (written, instruction.guard.is_none())] {
-            for operand in operands {
-                for_each_register(function, operand, &mut |id| note(id, defines));
-            }
-        }
-    }
-    lives.into_iter().filter_map(|(id, life)| Some((id, life?.1))).collect()
-}
-
 impl Frame {
-    /// `variables` are the function's own, apart from a kernel's parameters.
-    pub(super) fn new(
-        module: &Module,
-        function: &Function,
-        blocks: &[Range<u32>],
-        variables: &[VariableId],
-    ) -> Self {
+    /// `blocks` has the instructions of each of the function's reachable basic blocks.
+    pub(super) fn new(module: &Module, id: FunctionId, blocks: &[Range<u32>]) -> Self {
         let mut frame = Self {
-            last_uses: short_lived(function, blocks),
+            last_uses: block_local_registers(module.function(id), blocks),
             slots: HashMap::default(),
-            free: Vec::new(),
-            ending: Vec::new(),
+            free_slots: Vec::new(),
+            expiring_slots: Vec::new(),
             rows: Slot::RESERVED,
             register_of_row: HashMap::default(),
-            locals: HashMap::default(),
+            local_offsets: HashMap::default(),
             local_bytes: 0,
             local_align: 1,
         };
-        // With the arrays last, running off the end of the last one leaves the stack.
+        // The `.local` arrays come last, so that overrunning the last one leaves the stack and faults.
         for space in [Space::Param, Space::Local] {
-            for &id in variables.iter().filter(|&&id| module.variable(id).space == space) {
-                let variable = module.variable(id);
-                // Compilers pass an aggregate in pieces that may be wider than it.
-                let grain = if space == Space::Param { 16 } else { 1 };
-                let (align, bytes) = (variable.align.max(grain), variable.bytes.unwrap_or(0));
-                let offset = frame.local_bytes.next_multiple_of(align.min(1 << 32));
-                frame.locals.insert(id, offset);
-                frame.local_bytes = offset + bytes.min(1 << 32).next_multiple_of(grain);
-                frame.local_align = frame.local_align.max(align);
+            for (id, variable) in module.variables_of(id) {
+                if variable.space == space && variable.role != Role::KernelInput {
+                    frame.place_local(id, variable);
+                }
             }
         }
         frame
+    }
+
+    fn place_local(&mut self, id: VariableId, variable: &Variable) {
+        // A size above this is refused anyway. Capping it keeps the sums from overflowing.
+        const CAP: u64 = 1 << 32;
+
+        // Compilers pass an aggregate in pieces that may reach past its end, so it is padded.
+        let granule = if variable.space == Space::Param { 16 } else { 1 };
+        let align = variable.align.max(granule);
+        let bytes = variable.bytes.unwrap_or(0).min(CAP).next_multiple_of(granule);
+        let offset = self.local_bytes.next_multiple_of(align.min(CAP));
+        self.local_offsets.insert(id, offset);
+        self.local_bytes = offset + bytes;
+        self.local_align = self.local_align.max(align);
+    }
+
+    /// A row that only the current instruction uses.
+    pub(super) fn scratch(&mut self) -> Slot {
+        let slot = self.shared_row();
+        self.expiring_slots.push(slot);
+        slot
+    }
+
+    /// The row of a register that the instruction with the index `instruction` names.
+    pub(super) fn slot(&mut self, register: Register, half: Half, instruction: u32) -> Slot {
+        let last_use = self.last_uses.get(&register.id).copied();
+        let slot = match self.slots.get(&(register.id, half)) {
+            Some(&slot) => slot,
+            None if last_use.is_some() => self.shared_row(),
+            None => {
+                let slot = self.new_row();
+                self.register_of_row.insert(slot.index(), register.id);
+                slot
+            }
+        };
+        self.slots.insert((register.id, half), slot);
+        if last_use == Some(instruction) && !self.expiring_slots.contains(&slot) {
+            self.expiring_slots.push(slot);
+        }
+        slot
+    }
+
+    pub(super) fn end_instruction(&mut self) {
+        self.free_slots.append(&mut self.expiring_slots);
+    }
+
+    fn shared_row(&mut self) -> Slot {
+        self.free_slots.pop().unwrap_or_else(|| self.new_row())
     }
 
     fn new_row(&mut self) -> Slot {
         self.rows += 1;
         Slot::register(self.rows - 1)
     }
+}
 
-    /// A row for one instruction's own use.
-    pub(super) fn scratch(&mut self) -> Slot {
-        let slot = self.free.pop().unwrap_or_else(|| self.new_row());
-        self.ending.push(slot);
-        slot
-    }
+#[derive(Clone, Copy)]
+enum LiveRange {
+    /// One block surely writes the register before it reads it, and no other block names it.
+    Block { block_start: u32, last_use: u32 },
+    /// Its value may come from anywhere in the function, or from nowhere.
+    Function,
+}
 
-    /// The row of a register, or of its upper half, as the instruction at `index` names it.
-    pub(super) fn slot(&mut self, register: Register, is_upper: bool, index: u32) -> Slot {
-        let last_use = self.last_uses.get(&register.id).copied();
-        let slot = self.slots.get(&(register.id, is_upper)).copied().unwrap_or_else(|| {
-            let slot = last_use.and_then(|_| self.free.pop()).unwrap_or_else(|| self.new_row());
-            self.slots.insert((register.id, is_upper), slot);
-            self.register_of_row.extend(last_use.is_none().then_some((slot.index(), register.id)));
-            slot
-        });
-        if last_use == Some(index) && !self.ending.contains(&slot) {
-            self.ending.push(slot);
+/// The registers that live within one block, each with the last instruction that names it.
+fn block_local_registers(function: &Function, blocks: &[Range<u32>]) -> HashMap<u32, u32> {
+    let mut ranges = HashMap::default();
+    for parameter in function.inputs.iter().chain(&function.results) {
+        if let Parameter::Registers(first, count) = *parameter {
+            ranges.extend((first.id..first.id + count).map(|id| (id, LiveRange::Function)));
         }
-        slot
     }
+    for block in blocks {
+        for index in block.clone() {
+            let here = LiveRange::Block { block_start: block.start, last_use: index };
+            let mut record = |register: u32, is_definition: bool| match ranges.entry(register) {
+                Entry::Vacant(entry) => {
+                    entry.insert(if is_definition { here } else { LiveRange::Function });
+                }
+                Entry::Occupied(mut entry) => {
+                    entry.insert(match *entry.get() {
+                        LiveRange::Block { block_start, .. } if block_start == block.start => here,
+                        _ => LiveRange::Function,
+                    });
+                }
+            };
+            let instruction = &function.instructions[index as usize];
+            let operands = function.operands_of(instruction);
+            let (outputs, inputs) = operands.split_at(instruction.destination_count.into());
+            if let Some(guard) = instruction.guard {
+                record(guard.register, false);
+            }
+            for_each_register(function, inputs, &mut |id| record(id, false));
+            // A guarded instruction leaves the old value in some lanes, so it defines nothing.
+            for_each_register(function, outputs, &mut |id| record(id, instruction.guard.is_none()));
+        }
+    }
+    let last_uses = ranges.into_iter().filter_map(|(id, range)| match range {
+        LiveRange::Block { last_use, .. } => Some((id, last_use)),
+        LiveRange::Function => None,
+    });
+    last_uses.collect()
+}
 
-    pub(super) fn end_instruction(&mut self) {
-        self.free.append(&mut self.ending);
+/// Visits the id of each register in some operands, and in their members.
+fn for_each_register(function: &Function, operands: &[Operand], visit: &mut impl FnMut(u32)) {
+    for operand in operands {
+        match *operand {
+            Operand::Register(register)
+            | Operand::Not(register)
+            | Operand::Selection(register, _)
+            | Operand::Element { index: Some(register), .. }
+            | Operand::Sum(Base::Register(register), _)
+            | Operand::Address(Base::Register(register), _) => visit(register.id),
+            Operand::Vector(list)
+            | Operand::Pair(list)
+            | Operand::Tuple(list)
+            | Operand::Arguments(list) => for_each_register(function, function.list(list), visit),
+            _ => {}
+        }
     }
 }

@@ -1,76 +1,51 @@
 //! Instructions that use memory or addresses.
 
-use hal_ptx_ir::ir::{Form, Modifier, Opcode, Operand, Register, Space, Type};
+use std::slice;
+
+use hal_ptx_ir::ir::{Form, Modifier, Opcode, Operand, Space, Type};
 use hal_ptx_ir::semantics;
+use smallvec::SmallVec;
 
 use super::op::{Access, AsyncCopy, Atomic, Kind, Mbarrier, Strength};
-use super::operand::Slots;
-use super::statics::{FUNCTIONS, PARAMETERS, SHARED_ADDRESSES, window};
-use super::{Body, Decoded};
-use crate::row::Slot;
+use super::statics::{PARAMETERS, is_in_window, window};
+use super::{Decoded, FunctionDecoder};
+use crate::row::{Slot, Slots};
 
-fn has_word(form: &Form, words: &[&str]) -> bool {
-    form.mnemonic.split('.').any(|word| words.contains(&word))
-}
+/// `alloca` aligns to at least the size of the widest access.
+const MIN_ALLOCA_ALIGN: u64 = 16;
 
 fn strength(form: &Form) -> Strength {
-    use Modifier::*;
-    match form.opcode {
-        _ if form.has(Cas) => Strength::Swap,
-        Opcode::Atom | Opcode::Red => Strength::Atomic,
-        _ if form.which(&[Relaxed, Acquire, Release]).is_some() => Strength::Atomic,
-        // Older code passes the first cache by to talk to other blocks.
-        _ if has_word(form, &["volatile", "cg", "cv", "wt"]) => Strength::Volatile,
-        _ => Strength::Plain,
+    use Modifier::{Acquire, Cas, Relaxed, Release};
+
+    let is_atomic = matches!(form.opcode, Opcode::Atom | Opcode::Red)
+        || form.which(&[Relaxed, Acquire, Release]).is_some();
+    // Older code talks to other blocks with the cache operators that bypass the L1 cache.
+    let is_volatile = ["volatile", "cg", "cv", "wt"].iter().any(|it| form.has_component(it));
+    if form.has(Cas) {
+        Strength::Swap
+    } else if is_atomic {
+        Strength::Atomic
+    } else if is_volatile {
+        Strength::Volatile
+    } else {
+        Strength::Plain
     }
 }
 
+/// A fence of the instruction's scope.
 fn fence(form: &Form) -> Kind {
-    Kind::Fence { is_device_wide: !has_word(form, &["cta"]) }
+    Kind::Fence { is_device_wide: !form.has_component("cta") }
 }
 
-fn is_in(space: Space, address: u64) -> bool {
-    let own = address.wrapping_sub(window(space));
-    match space {
-        Space::Local => own < PARAMETERS,
-        Space::Param => (PARAMETERS..1 << 32).contains(&own),
-        Space::Generic | Space::Global => !(window(Space::Local)..FUNCTIONS).contains(&address),
-        Space::Shared | Space::SharedCluster => own < SHARED_ADDRESSES,
-        Space::Const => own < 1 << 32,
+/// The value of an operand that validation has found to be a constant.
+fn immediate(operand: &Operand) -> u64 {
+    match operand {
+        Operand::Constant(constant) => constant.bits(),
+        _ => 0,
     }
 }
 
-impl Body<'_, '_> {
-    fn access(&mut self, form: &Form, address: &Operand, values: Slots) -> Decoded<Access> {
-        let ty = if form.ty() == Type::B128 { Type::B64 } else { form.ty() };
-        let address = self.address(form.space(), address)?;
-        if !values.len().is_power_of_two() {
-            return Err(self.left_out());
-        }
-        let (strength, is_word) = (strength(form), ty.bits() == 32 && !ty.is_signed());
-        let is_shared_word =
-            is_word && (address.space, strength) == (Space::Shared, Strength::Plain);
-        Ok(Access {
-            address,
-            ty,
-            values,
-            strength,
-            is_shared_word,
-            is_non_coherent: has_word(form, &["nc"]),
-        })
-    }
-
-    fn parameter(&self, access: &Access) -> Option<Kind> {
-        let (address, bytes) = (access.address, access.bytes());
-        let offset = address.offset.checked_sub(PARAMETERS).filter(|offset| {
-            (address.space, address.base) == (Space::Param, Slot::ZERO)
-                && offset.is_multiple_of(bytes)
-                && offset + bytes <= self.decoder.parameter_bytes
-        })?;
-        let [to] = access.values[..] else { return None };
-        Some(Kind::Parameter { to, ty: access.ty, offset: offset as u32 })
-    }
-
+impl FunctionDecoder<'_, '_> {
     pub(super) fn memory(
         &mut self,
         form: &Form,
@@ -78,71 +53,77 @@ impl Body<'_, '_> {
         inputs: &[Operand],
     ) -> Decoded {
         use Opcode::*;
-        let (space, base) = (form.space(), window(form.space()));
-        if form.spaces.contains(&Space::SharedCluster) || has_word(form, &["expect_tx"]) {
-            return Err(self.left_out());
+
+        if form.spaces.contains(&Space::SharedCluster) || form.has_component("expect_tx") {
+            return Err(self.unsupported());
         }
-        if matches!(form.opcode, St | Atom | Red)
-            && form.which(&[Modifier::Release, Modifier::AcqRel]).is_some()
-        {
-            self.push(fence(form));
+        // A releasing write is a fence and then a relaxed write.
+        let releases = form.has(Modifier::Release) || form.has(Modifier::AcqRel);
+        if releases && matches!(form.opcode, St | Atom | Red) {
+            self.emit(fence(form));
         }
         let kind = match (form.opcode, inputs) {
             (Ld | Ldu, [address, ..]) => {
-                let values = self.rows(outputs)?;
+                let values = self.slots(outputs)?;
                 let access = self.access(form, address, values)?;
-                self.parameter(&access).unwrap_or_else(|| Kind::Load(access.into()))
+                self.as_parameter_load(&access).unwrap_or_else(|| Kind::Load(access.into()))
             }
             (St, [address, values, ..]) => {
-                let values = self.rows(std::slice::from_ref(values))?;
+                let values = self.slots(slice::from_ref(values))?;
                 Kind::Store(self.access(form, address, values)?.into())
             }
             (Atom | Red, [address, operands @ ..]) => {
-                self.atomic(form, outputs, address, operands)?
+                Kind::Atomic(self.atomic(form, outputs, address, operands)?.into())
             }
             (Cvta | CvtaTo | Isspacep, [from]) => {
-                let (from, to) = (self.source(from)?, self.target(&outputs[0])?);
-                match form.opcode {
-                    Cvta => self.assign(to, [from], move |[own, ..]| own.wrapping_add(base)),
-                    CvtaTo => self.assign(to, [from], move |[any, ..]| any.wrapping_sub(base)),
-                    _ => self.assign(to, [from], move |[any, ..]| is_in(space, any).into()),
-                }
-                return Ok(());
+                return self.convert_address(form, &outputs[0], from);
             }
-            (Alloca, [size, rest @ ..]) => {
-                let (ty, size) = (form.ty(), self.source(size)?);
-                let size = self.derive([size], move |[size, ..]| size & ty.mask());
-                Kind::Alloca {
-                    to: self.target(&outputs[0])?,
-                    size,
-                    align: number(rest.first()).max(16),
-                }
-            }
+            (Alloca, [size, align @ ..]) => self.alloca(form, &outputs[0], size, align.first())?,
             (Fence | Membar, _) => fence(form),
-            (CpAsync, [to, from, bytes, rest @ ..]) => {
-                let rest =
-                    &rest[..rest.len().saturating_sub(has_word(form, &["L2::cache_hint"]).into())];
-                self.async_copy([to, from], number(Some(bytes)), rest.first())?
+            (CpAsync, [to, from, sizes @ ..]) => {
+                Kind::Copy(self.async_copy(form, to, from, sizes)?.into())
             }
             (CpAsyncCommit, _) => Kind::CommitCopies,
-            (CpAsyncWait, [count]) => Kind::WaitCopies(number(Some(count)) as u32),
+            (CpAsyncWait, [pending]) => Kind::WaitCopies(immediate(pending) as u32),
             (CpAsyncWaitAll, _) => {
-                self.push(Kind::CommitCopies);
+                self.emit(Kind::CommitCopies);
                 Kind::WaitCopies(0)
             }
+            // All that is left takes an mbarrier, of which only the first layout is modelled.
             (_, [address, rest @ ..]) if !form.mnemonic.contains("::v1") && outputs.len() < 2 => {
-                let address = self.address(space, address)?;
-                let operand = match rest.first() {
-                    Some(operand) => self.source(operand)?,
-                    None => self.constant(1),
-                };
-                let result = self.rows(outputs)?.first().copied().unwrap_or(Slot::SINK);
-                Kind::Mbarrier(Mbarrier { form: form.clone(), address, result, operand }.into())
+                Kind::Mbarrier(self.mbarrier(form, outputs, address, rest.first())?.into())
             }
-            _ => return Err(self.left_out()),
+            _ => return Err(self.unsupported()),
         };
-        self.push(kind);
+        self.emit(kind);
         Ok(())
+    }
+
+    fn access(&mut self, form: &Form, address: &Operand, values: Slots) -> Decoded<Access> {
+        // A `.b128` has two slots, and is accessed as a vector of two.
+        let ty = if form.ty() == Type::B128 { Type::B64 } else { form.ty() };
+        let address = self.address(form.space(), address)?;
+        if !values.len().is_power_of_two() {
+            return Err(self.unsupported());
+        }
+        let strength = strength(form);
+        let is_shared_word = address.space == Space::Shared
+            && strength == Strength::Plain
+            && ty.bits() == 32
+            && !ty.is_signed();
+        let is_non_coherent = form.has_component("nc");
+        Ok(Access { address, ty, values, strength, is_shared_word, is_non_coherent })
+    }
+
+    /// Recognises a scalar load from the kernel's parameters that is known to be aligned and in bounds.
+    fn as_parameter_load(&self, access: &Access) -> Option<Kind> {
+        let [to] = access.values[..] else { return None };
+        let offset = access.address.offset.checked_sub(PARAMETERS)?;
+        let is_valid = access.address.space == Space::Param
+            && access.address.base == Slot::ZERO
+            && offset.is_multiple_of(access.bytes())
+            && offset + access.bytes() <= self.kernel.parameter_bytes;
+        is_valid.then_some(Kind::Parameter { to, ty: access.ty, offset: offset as u32 })
     }
 
     fn atomic(
@@ -151,50 +132,99 @@ impl Body<'_, '_> {
         outputs: &[Operand],
         address: &Operand,
         operands: &[Operand],
-    ) -> Decoded<Kind> {
+    ) -> Decoded<Atomic> {
+        // Outside shared memory, an atomic on `.f32` always flushes subnormals.
         let mut form = form.clone();
         if form.ty() == Type::F32 && form.space() != Space::Shared {
             form.modifiers.insert(Modifier::Ftz);
         }
         let update = semantics::atomic_operation(&form).filter(|_| form.ty() != Type::B128);
-        let update = update.ok_or_else(|| self.left_out())?;
-        let count = if form.has(Modifier::Cas) { 2 } else { 1 };
-        let rows = self.rows(operands.get(..count).unwrap_or_default())?;
-        let operands: smallvec::SmallVec<_> =
-            rows.chunks(count).map(|rows| [rows[0], rows[rows.len() - 1]]).collect();
-        let mut values = self.rows(outputs)?;
-        values.resize(operands.len(), Slot::SINK);
-        let access = self.access(&form, address, values)?;
-        Ok(Kind::Atomic(
-            Atomic { access, operands, update, is_exchange: form.has(Modifier::Exch) }.into(),
-        ))
+        let update = update.ok_or_else(|| self.unsupported())?;
+        // A cache policy may follow the operands.
+        let per_element = if form.has(Modifier::Cas) { 2 } else { 1 };
+        let slots = self.slots(operands.get(..per_element).unwrap_or_default())?;
+        let operands: SmallVec<_> =
+            slots.chunks(per_element).map(|slots| [slots[0], slots[slots.len() - 1]]).collect();
+        // `red` has no destination.
+        let mut old_values = self.slots(outputs)?;
+        old_values.resize(operands.len(), Slot::SINK);
+        let access = self.access(&form, address, old_values)?;
+        Ok(Atomic { access, operands, update, is_exchange: form.has(Modifier::Exch) })
     }
 
-    /// `limit` is how many bytes to read, or whether to read none.
+    /// Decodes `cvta`, `cvta.to` or `isspacep`, which only compute with the windows' addresses.
+    fn convert_address(&mut self, form: &Form, to: &Operand, from: &Operand) -> Decoded {
+        let from = self.source(from)?;
+        let to = self.destination(to)?;
+        let space = form.space();
+        let base = window(space);
+        match form.opcode {
+            Opcode::Cvta => {
+                self.assign(to, [from], move |[address, ..]| address.wrapping_add(base))
+            }
+            Opcode::CvtaTo => {
+                self.assign(to, [from], move |[generic, ..]| generic.wrapping_sub(base))
+            }
+            _ => self.assign(to, [from], move |[generic, ..]| is_in_window(space, generic).into()),
+        }
+        Ok(())
+    }
+
+    fn alloca(
+        &mut self,
+        form: &Form,
+        to: &Operand,
+        size: &Operand,
+        align: Option<&Operand>,
+    ) -> Decoded<Kind> {
+        let mask = form.ty().mask();
+        let size = self.source(size)?;
+        let size = self.temporary([size], move |[size, ..]| size & mask);
+        let align = align.map_or(0, immediate).max(MIN_ALLOCA_ALIGN);
+        Ok(Kind::Alloca { to: self.destination(to)?, size, align })
+    }
+
+    /// Decodes `cp.async`. `sizes` has its size, then perhaps `src-size` or `ignore-src`, and then
+    /// perhaps a cache policy.
     fn async_copy(
         &mut self,
-        [to, from]: [&Operand; 2],
-        bytes: u64,
-        limit: Option<&Operand>,
-    ) -> Decoded<Kind> {
-        let (to, from) = (self.address(Space::Shared, to)?, self.address(Space::Global, from)?);
+        form: &Form,
+        to: &Operand,
+        from: &Operand,
+        sizes: &[Operand],
+    ) -> Decoded<AsyncCopy> {
+        let [bytes, rest @ ..] = sizes else { return Err(self.unsupported()) };
+        let bytes = immediate(bytes);
+        let has_policy = form.has_component("L2::cache_hint");
+        let limit = if rest.len() > usize::from(has_policy) { rest.first() } else { None };
+        let to = self.address(Space::Shared, to)?;
+        let from = self.address(Space::Global, from)?;
         let read = match limit {
-            Some(
-                ignores @ (Operand::Not(_) | Operand::Register(Register { ty: Type::Pred, .. })),
-            ) => {
-                let ignores = self.source(ignores)?;
-                self.derive([ignores], move |[ignores, ..]| (!ignores & 1) * bytes)
+            None => self.kernel.constant(bytes),
+            Some(operand @ (Operand::Register(register) | Operand::Not(register)))
+                if register.ty == Type::Pred =>
+            {
+                let ignores_source = self.source(operand)?;
+                self.temporary([ignores_source], move |[ignores, ..]| (!ignores & 1) * bytes)
             }
-            Some(count) => self.source(count)?,
-            None => self.constant(bytes),
+            Some(source_bytes) => self.source(source_bytes)?,
         };
-        Ok(Kind::Copy(AsyncCopy { to, from, bytes, read }.into()))
+        Ok(AsyncCopy { to, from, bytes, read })
     }
-}
 
-fn number(operand: Option<&Operand>) -> u64 {
-    match operand {
-        Some(Operand::Constant(constant)) => constant.bits(),
-        _ => 0,
+    fn mbarrier(
+        &mut self,
+        form: &Form,
+        outputs: &[Operand],
+        address: &Operand,
+        operand: Option<&Operand>,
+    ) -> Decoded<Mbarrier> {
+        let address = self.address(form.space(), address)?;
+        let operand = match operand {
+            Some(operand) => self.source(operand)?,
+            None => self.kernel.constant(1),
+        };
+        let result = self.slots(outputs)?.first().copied().unwrap_or(Slot::SINK);
+        Ok(Mbarrier { form: form.clone(), address, result, operand })
     }
 }

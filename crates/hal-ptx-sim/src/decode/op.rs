@@ -5,26 +5,30 @@ use hal_ptx_ir::semantics::Lanewise;
 use smallvec::SmallVec;
 
 use super::texture::TextureAccess;
-use crate::row::{Compute, Operands, Slot};
+use crate::row::{Compute, Operands, Slot, Slots};
 
+/// One step of a warp.
 pub(crate) struct Op {
-    /// The predicate, and whether it is negated.
+    /// The predicate that picks the lanes which take the step, and whether it is negated.
     pub(crate) guard: Option<(Slot, bool)>,
     pub(crate) kind: Kind,
 }
 
+/// What an operation does. The rarer ones are boxed, so that an [`Op`] stays small.
 pub(crate) enum Kind {
+    /// Computes one row from others.
     Compute {
         compute: Compute,
         operands: Operands,
         propagation: Propagation,
     },
+    /// Reads a special register, or one component of it.
     Special {
         to: Slot,
         special: Special,
         component: u8,
     },
-    /// A load from this offset of the kernel's parameters, which is known to be good.
+    /// Loads from an offset in the kernel's parameters that is known to be aligned and in bounds.
     Parameter {
         to: Slot,
         ty: Type,
@@ -33,25 +37,29 @@ pub(crate) enum Kind {
     Load(Box<Access>),
     Store(Box<Access>),
     Atomic(Box<Atomic>),
+    /// Goes to the operation with this index.
     Branch(u32),
+    /// Goes to the one of these operations that the slot's value picks.
     Switch(Slot, Box<[u32]>),
     Call(Box<Call>),
-    /// From the routine with this index.
+    /// Returns from the routine with this index.
     Return(u32),
     Exit,
     Trap,
-    /// Whether it orders for other blocks too.
     Fence {
+        /// Whether it orders accesses for other blocks too.
         is_device_wide: bool,
     },
     Barrier(Box<Barrier>),
     Collective(Box<Collective>),
+    /// Starts a `cp.async`.
     Copy(Box<AsyncCopy>),
+    /// Makes a group of the copies since the last one.
     CommitCopies,
-    /// Until only so many committed groups are pending.
+    /// Waits until at most this many groups of copies are pending.
     WaitCopies(u32),
     Mbarrier(Box<Mbarrier>),
-    /// The address, the size, and the alignment.
+    /// Allocates `size` bytes on each lane's stack, and gives their local address.
     Alloca {
         to: Slot,
         size: Slot,
@@ -62,25 +70,28 @@ pub(crate) enum Kind {
     Texture(Box<TextureAccess>),
 }
 
-/// When the sanitizer takes a result to be undefined.
+/// When the sanitizer takes a result to be undefined, given which of its sources are.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Propagation {
-    /// If any source is.
+    /// It is undefined if any source is.
     Any,
-    /// If all its registers are. Compilers put words together with parts that nothing uses.
+    /// It is undefined only if all its register sources are. This is for instructions with which
+    /// compilers put a word together from parts, some of which nothing uses.
     All,
-    /// If the third source is, or the one that this chooses.
+    /// It is undefined if the third source is, or the one that the third selects.
     Select,
-    /// Of two predicates: unless one is defined, and has the value that decides.
+    /// Like `Any` for two predicates, unless one of them is defined and has this value, which decides
+    /// the result: `false` for `and`, and `true` for `or`.
     ShortCircuit(bool),
 }
 
-/// `(base + offset) & mask`, in a state space.
+/// The address `(base + offset) & mask` in a state space.
 #[derive(Clone, Copy)]
 pub(crate) struct Address {
     pub(crate) space: Space,
     pub(crate) base: Slot,
     pub(crate) offset: u64,
+    /// The bits of the base's register, so that a 32-bit address wraps.
     pub(crate) mask: u64,
 }
 
@@ -104,45 +115,50 @@ impl Strength {
     }
 }
 
+/// A load or a store of a scalar or a vector.
 pub(crate) struct Access {
     pub(crate) address: Address,
-    /// Of each element; at most 64 bits.
+    /// The type of each element, which has at most 64 bits.
     pub(crate) ty: Type,
-    pub(crate) values: SmallVec<[Slot; 4]>,
+    /// The slot of each element. Their number is a power of two.
+    pub(crate) values: Slots,
     pub(crate) strength: Strength,
-    /// Whether it is plain, and of shared words that need no extending.
+    /// Whether it is a weak access to 32-bit elements of shared memory that need no sign extension.
+    /// Such a load has a fast path.
     pub(crate) is_shared_word: bool,
-    /// Whether the kernel promises that nothing writes the memory during the launch.
+    /// Whether it has `.nc`, by which the kernel promises that nothing writes that memory meanwhile.
     pub(crate) is_non_coherent: bool,
 }
 
 impl Access {
+    /// How many bytes each lane accesses.
     pub(crate) fn bytes(&self) -> u64 {
         u64::from(self.ty.bytes()) * self.values.len() as u64
     }
 }
 
+/// An `atom` or a `red`.
 pub(crate) struct Atomic {
-    /// Its values take what was there.
+    /// Its values receive what was in memory.
     pub(crate) access: Access,
-    /// For each element.
+    /// The operands for each element. Only `.cas` has two, and the others repeat their one.
     pub(crate) operands: SmallVec<[[Slot; 2]; 1]>,
+    /// Computes the new value from the old one and the operands.
     pub(crate) update: Lanewise,
-    /// Whether what it writes does not depend on what was there.
+    /// Whether the new value does not depend on the old one.
     pub(crate) is_exchange: bool,
 }
 
-/// Where an argument or a result is.
+/// Where an argument or a result is, in the frame of the caller or of the callee.
 #[derive(Clone, Copy)]
 pub(crate) enum Storage {
+    /// It is a register or a constant.
     Row(Slot),
-    /// In the lane's frame.
-    Local {
-        offset: u64,
-        bytes: u64,
-    },
+    /// It is a `.param` variable, in each lane's local memory.
+    Local { offset: u64, bytes: u64 },
 }
 
+/// A function that the driver provides.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum SystemCall {
     Printf,
@@ -153,48 +169,59 @@ pub(crate) enum SystemCall {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Callee {
+    /// The routine with this index.
     Routine(u32),
+    /// The function whose address each lane has in this slot.
     Pointer(Slot),
     System(SystemCall),
 }
 
 pub(crate) struct Call {
-    /// The routine that it is in.
+    /// The index of the routine that the call is in.
     pub(crate) caller: u32,
     pub(crate) callee: Callee,
     pub(crate) arguments: Vec<Storage>,
     pub(crate) results: Vec<Storage>,
 }
 
+/// A `bar` or a `barrier`.
 pub(crate) struct Barrier {
     pub(crate) form: Form,
     pub(crate) id: Slot,
+    /// How many threads take part. Without a count, the whole block does.
     pub(crate) count: Option<Slot>,
-    /// For `.red`: the result, and the predicate.
+    /// The result and the predicate of a `.red`.
     pub(crate) reduction: Option<(Slot, Slot)>,
 }
 
-/// What the lanes of a warp do together.
+/// An instruction that the lanes of a warp run together, such as `shfl` or `vote`.
 pub(crate) struct Collective {
     pub(crate) form: Form,
     pub(crate) outputs: SmallVec<[Slot; 2]>,
-    pub(crate) inputs: SmallVec<[Slot; 4]>,
-    /// Without a mask, it is for the lanes that happen to be there.
+    /// Its sources, apart from the member mask.
+    pub(crate) inputs: Slots,
+    /// Its member mask. Without one, it is for the lanes that happen to be there.
     pub(crate) members: Option<Slot>,
+    /// How a `redux` combines two values.
     pub(crate) update: Option<Lanewise>,
 }
 
+/// A `cp.async` from global to shared memory.
 pub(crate) struct AsyncCopy {
     pub(crate) to: Address,
     pub(crate) from: Address,
+    /// How many bytes are written.
     pub(crate) bytes: u64,
-    /// How many of them are read. The rest are zero.
+    /// How many of them are read. The rest are written as zeros.
     pub(crate) read: Slot,
 }
 
+/// An instruction on an mbarrier object.
 pub(crate) struct Mbarrier {
     pub(crate) form: Form,
     pub(crate) address: Address,
+    /// Where the state or the predicate goes. It is the sink if the instruction gives neither.
     pub(crate) result: Slot,
+    /// The count, state or parity after the address. It is 1 if the instruction has none.
     pub(crate) operand: Slot,
 }

@@ -232,7 +232,7 @@ impl Run<'_> {
             Space::Param => Some("the parameters".into()),
             _ => None,
         };
-        name.unwrap_or_else(|| format!("{} memory", of.space.word()))
+        name.unwrap_or_else(|| format!("{} memory", of.space.keyword()))
     }
 
     #[cold]

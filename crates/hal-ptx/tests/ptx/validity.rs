@@ -71,6 +71,7 @@ fn what_a_newer_version_may_have_is_not_analysed() {
     for line in [
         "warp.teleport.u32 a, [a], {a, a};",
         "add.quantum.u32 a, a, a;",
+        "cvt.pack.sat.s32.s32 a, a, a;",
         "mov.u32 a, %galaxy;",
         ".hint 3;",
     ] {

@@ -1,35 +1,44 @@
-//! The words that instructions and declarations are spelled with.
+//! The opcodes, modifiers and state spaces that instructions are written with.
 
-/// An enum whose variants have a mnemonic each.
-macro_rules! words {
-    ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal,)* }) => {
+use std::fmt;
+
+/// Defines an enum with one variant for each keyword, and the conversions between the two.
+macro_rules! keywords {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $keyword:literal,)* }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        pub enum $name { $($variant,)* }
+        pub enum $name {
+            $(#[doc = concat!("Its keyword is `\"", $keyword, "\"`.")] $variant,)*
+        }
 
         impl $name {
+            /// All the variants, in order.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
-            pub fn from_word(word: &str) -> Option<Self> {
-                match word {
-                    $($word => Some(Self::$variant),)*
+            /// The variant with this keyword, which is given without a leading point.
+            pub fn from_keyword(keyword: &str) -> Option<Self> {
+                match keyword {
+                    $($keyword => Some(Self::$variant),)*
                     _ => None,
                 }
             }
 
-            pub const fn word(self) -> &'static str {
+            /// Its keyword, without a leading point.
+            pub const fn keyword(self) -> &'static str {
                 match self {
-                    $(Self::$variant => $word,)*
+                    $(Self::$variant => $keyword,)*
                 }
             }
         }
     };
 }
-pub(super) use words;
+pub(super) use keywords;
 
-words! {
-    /// What an instruction does. A mnemonic has the opcode that is its longest prefix, and
-    /// `Other` if no analysis tells it from the rest.
+keywords! {
+    /// What an instruction does.
+    ///
+    /// A mnemonic has the opcode that is its longest prefix. An instruction that nothing needs to
+    /// tell from the rest has the opcode `Other`.
     Opcode {
         Other = "", Abs = "abs", Activemask = "activemask", Add = "add", Addc = "addc",
         Alloca = "alloca", And = "and", Atom = "atom", Bar = "bar", BarWarp = "bar.warp",
@@ -62,9 +71,9 @@ words! {
     }
 }
 
-words! {
-    /// The modifiers that change what an instruction computes or orders. Cache hints and the
-    /// like stay in the mnemonic.
+keywords! {
+    /// A modifier that changes what an instruction computes or orders. Cache hints and the like
+    /// have no variant, and are found with [`Form::has_component`](super::Form::has_component).
     Modifier {
         A = "a", Abs = "abs", AcqRel = "acq_rel", Acquire = "acquire", Add = "add",
         Aligned = "aligned", All = "all", And = "and", Any = "any", Approx = "approx",
@@ -89,19 +98,22 @@ words! {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Modifiers(u128);
 
-const _: () = assert!(Modifier::ALL.len() <= 128);
+const _: () = assert!(Modifier::ALL.len() <= u128::BITS as usize);
 
 impl Modifiers {
+    /// Adds a modifier to the set.
     pub fn insert(&mut self, modifier: Modifier) {
         self.0 |= 1 << modifier as u8;
     }
 
+    /// Whether the set has this modifier.
+    #[inline]
     pub fn contains(self, modifier: Modifier) -> bool {
-        self.0 & 1 << modifier as u8 != 0
+        self.0 & (1 << modifier as u8) != 0
     }
 }
 
-words! {
+keywords! {
     /// A state space. `Generic` is what an instruction that names none addresses.
     Space {
         Generic = "", Const = "const", Global = "global", Local = "local", Param = "param",
@@ -110,27 +122,29 @@ words! {
 }
 
 impl Space {
-    /// Also reads the mnemonics with a qualifier that changes nothing.
-    pub fn from_modifier(word: &str) -> Option<Self> {
-        match word {
+    /// The state space that a component of a mnemonic names. Sub-qualifiers that change nothing,
+    /// as in `shared::cta`, are dropped.
+    pub fn from_modifier(component: &str) -> Option<Self> {
+        match component {
             "" => None,
             "shared::cta" => Some(Self::Shared),
             "param::entry" | "param::func" => Some(Self::Param),
-            _ => Self::from_word(word),
+            _ => Self::from_keyword(component),
         }
     }
 
-    /// The space that holds the variables which this one addresses.
+    /// The state space in which the variables that this one addresses are declared.
+    #[inline]
     pub fn storage(self) -> Self {
         if self == Self::SharedCluster { Self::Shared } else { self }
     }
 }
 
-impl std::fmt::Display for Space {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Space {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Generic => f.write_str("generic"),
-            _ => write!(f, ".{}", self.word()),
+            _ => write!(f, ".{}", self.keyword()),
         }
     }
 }

@@ -1,0 +1,49 @@
+//! The options of the embedded device.
+
+use std::time::Duration;
+
+/// The embedded backend with options. Give it to `Backends::with` in place of [`Sim`](crate::Sim).
+///
+/// ```
+/// use hal_ptx_sim::hal_core::{Backends, Grid};
+/// use hal_ptx_sim::{PtxBugClass, SimOptions, findings};
+///
+/// let device = Backends::new().with(SimOptions::new().sanitize()).open("sim")?;
+/// let count = hal_wgsl::compile(&device, "
+///     @group(0) @binding(0) var<storage, read_write> total: u32;
+///     @compute @workgroup_size(64)
+///     fn count() { total += 1; }")?.kernel("count")?;
+/// device.queue().launch(&count, Grid::groups(1), &device.zeros::<u32>(1)?)?;
+/// assert!(device.wait().is_err());
+/// let race = &findings(&device)?[0];
+/// assert_eq!(race.class.rule(), "shared-race");
+/// assert_eq!(race.source.as_ref().map(|source| source.line), Some(4));
+/// # Ok::<(), hal_ptx_sim::hal_core::BackendError>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SimOptions {
+    /// Whether races, undefined values, wrong masks and divergent barriers are errors too.
+    pub sanitize: bool,
+    /// How long one launch may run before it ends the device.
+    pub time_limit: Option<Duration>,
+}
+
+impl SimOptions {
+    /// Options with no sanitizer and no time limit.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Turns the sanitizer on. A launch then runs on one core, and the same way each time.
+    #[must_use]
+    pub fn sanitize(self) -> Self {
+        Self { sanitize: true, ..self }
+    }
+
+    /// Sets how long one launch may run.
+    #[must_use]
+    pub fn time_limit(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+}
