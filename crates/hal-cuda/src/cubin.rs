@@ -144,7 +144,7 @@ mod tests {
                 tally.record(kernels.is_ok_and(|kernels| kernels.len() == expected.len()));
             }
             assert!(refusals > 0);
-            tally.assert_at_least_percent(15.0);
+            tally.assert_at_least_percent(20.0);
         }
         Ok(())
     }

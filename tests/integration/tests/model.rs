@@ -254,7 +254,7 @@ fn check(device: &Device, kernel: &Kernel, seed: u64) -> Result<()> {
             "seed {seed}"
         );
     }
-    world.nonempty_commands.lock().unwrap().assert_at_least_percent(1.0);
+    world.nonempty_commands.lock().unwrap().assert_at_least_percent(50.0);
     drop(world);
     device.wait()?;
     assert_eq!(device.resource_usage().buffers, 0, "seed {seed} on {}", device.id());

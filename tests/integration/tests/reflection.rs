@@ -123,7 +123,7 @@ fn damage_is_an_error_and_never_a_panic() {
         let refusal = kernel(&device, &damaged, &options).unwrap_err();
         reflected.record(refusal.to_string().contains("`no such constant`"));
     }
-    reflected.assert_at_least_percent(1.0);
+    reflected.assert_at_least_percent(15.0);
 }
 
 /// lavapipe would mis-run these without help. The optimizer gives them `OpPhi`, which our own code lacks.

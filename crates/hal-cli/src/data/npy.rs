@@ -211,6 +211,6 @@ mod tests {
                 assert_eq!(array.bytes(), bytes.len(), "seed {seed}");
             }
         }
-        tally.assert_at_least_percent(1.0);
+        tally.assert_at_least_percent(3.0);
     }
 }

@@ -106,6 +106,6 @@ mod tests {
                 assert_eq!(member.data, b"abcdef", "seed {seed}");
             }
         }
-        tally.assert_at_least_percent(1.0);
+        tally.assert_at_least_percent(3.0);
     }
 }

@@ -215,7 +215,7 @@ mod tests {
                 assert!(failure.to_string().len() > 20, "seed {seed}: {failure}");
             }
         }
-        tally.assert_at_least_percent(1.0);
+        tally.assert_at_least_percent(5.0);
         Ok(())
     }
 }

@@ -130,5 +130,5 @@ fn a_damaged_table_gives_an_error_or_a_whole_array() {
             assert_eq!(table.array.bytes(), table.data.len(), "seed {seed}");
         }
     }
-    tally.assert_at_least_percent(1.0);
+    tally.assert_at_least_percent(10.0);
 }
