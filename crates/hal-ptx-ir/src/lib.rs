@@ -25,6 +25,7 @@
 //! | [`mod@cfg`] | Basic blocks, loops, and the order in which lanes reconverge. |
 //! | `layout`, [`signature`] | The sizes of parameters and of shared memory, and what a kernel takes. |
 //! | [`semantics`] | What each instruction computes. |
+//! | [`ordering`] | Barriers, what happens before what, and races. Its page says where a new rule of those goes. |
 //! | [`finding`] | A diagnostic before it has a line. |
 //! | `report`, [`limits`] | What `hal-ptx` re-exports: the findings, their rules, and the limits. |
 //!
@@ -59,6 +60,7 @@ pub mod ir;
 mod layout;
 pub mod limits;
 pub mod listing;
+pub mod ordering;
 pub mod parse;
 mod report;
 pub mod semantics;

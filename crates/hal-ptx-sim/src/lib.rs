@@ -34,6 +34,7 @@
 mod adapter;
 mod decode;
 mod device;
+mod finding;
 mod image;
 mod limits;
 mod machine;

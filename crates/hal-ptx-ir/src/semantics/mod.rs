@@ -29,7 +29,6 @@ mod format;
 mod integer;
 mod lanewise;
 mod narrow;
-pub mod order;
 pub mod video;
 mod warp;
 

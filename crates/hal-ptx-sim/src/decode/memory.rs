@@ -3,39 +3,17 @@
 use std::slice;
 
 use hal_ptx_ir::ir::{Form, Modifier, Opcode, Operand, Space, Type};
+use hal_ptx_ir::ordering::{Operation, Scope, Strength};
 use hal_ptx_ir::semantics;
 use smallvec::SmallVec;
 
-use super::op::{Access, AsyncCopy, Atomic, Kind, Mbarrier, Strength};
+use super::op::{Access, AsyncCopy, Atomic, Kind, Mbarrier};
 use super::statics::{PARAMETERS, is_in_window, window};
 use super::{Decoded, FunctionDecoder};
 use crate::row::{Slot, Slots};
 
 /// `alloca` aligns to at least the size of the widest access.
 const MIN_ALLOCA_ALIGN: u64 = 16;
-
-fn strength(form: &Form) -> Strength {
-    use Modifier::{Acquire, Cas, Relaxed, Release};
-
-    let is_atomic = matches!(form.opcode, Opcode::Atom | Opcode::Red)
-        || form.which(&[Relaxed, Acquire, Release]).is_some();
-    // Older code talks to other blocks with the cache operators that bypass the L1 cache.
-    let is_volatile = ["volatile", "cg", "cv", "wt"].iter().any(|it| form.has_component(it));
-    if form.has(Cas) {
-        Strength::Swap
-    } else if is_atomic {
-        Strength::Atomic
-    } else if is_volatile {
-        Strength::Volatile
-    } else {
-        Strength::Plain
-    }
-}
-
-/// A fence of the instruction's scope.
-fn fence(form: &Form) -> Kind {
-    Kind::Fence { is_device_wide: !form.has_component("cta") }
-}
 
 /// The value of an operand that validation has found to be a constant.
 fn immediate(operand: &Operand) -> u64 {
@@ -58,9 +36,8 @@ impl FunctionDecoder<'_, '_> {
             return Err(self.unsupported());
         }
         // A releasing write is a fence and then a relaxed write.
-        let releases = form.has(Modifier::Release) || form.has(Modifier::AcqRel);
-        if releases && matches!(form.opcode, St | Atom | Red) {
-            self.emit(fence(form));
+        if let Some(scope) = Scope::of_release(form) {
+            self.emit(Kind::Fence(scope));
         }
         let kind = match (form.opcode, inputs) {
             (Ld | Ldu, [address, ..]) => {
@@ -79,7 +56,7 @@ impl FunctionDecoder<'_, '_> {
                 return self.convert_address(form, &outputs[0], from);
             }
             (Alloca, [size, align @ ..]) => self.alloca(form, &outputs[0], size, align.first())?,
-            (Fence | Membar, _) => fence(form),
+            (Fence | Membar, _) => Kind::Fence(Scope::of(form)),
             (CpAsync, [to, from, sizes @ ..]) => {
                 Kind::Copy(self.async_copy(form, to, from, sizes)?.into())
             }
@@ -106,13 +83,14 @@ impl FunctionDecoder<'_, '_> {
         if !values.len().is_power_of_two() {
             return Err(self.unsupported());
         }
-        let strength = strength(form);
+        let strength = Strength::of(form);
         let is_shared_word = address.space == Space::Shared
-            && strength == Strength::Plain
+            && strength == Strength::Weak
             && ty.bits() == 32
             && !ty.is_signed();
         let is_non_coherent = form.has_component("nc");
-        Ok(Access { address, ty, values, strength, is_shared_word, is_non_coherent })
+        let operation = Operation::of(form);
+        Ok(Access { address, ty, values, operation, strength, is_shared_word, is_non_coherent })
     }
 
     /// Recognises a scalar load from the kernel's parameters that is known to be aligned and in bounds.

@@ -1,6 +1,7 @@
 //! What a kernel is decoded into. An instruction becomes one operation, or a few.
 
 use hal_ptx_ir::ir::{Form, Space, Special, Type};
+use hal_ptx_ir::ordering::{Operation, Scope, Strength};
 use hal_ptx_ir::semantics::Lanewise;
 use smallvec::SmallVec;
 
@@ -46,10 +47,7 @@ pub(crate) enum Kind {
     Return(u32),
     Exit,
     Trap,
-    Fence {
-        /// Whether it orders accesses for other blocks too.
-        is_device_wide: bool,
-    },
+    Fence(Scope),
     Barrier(Box<Barrier>),
     Collective(Box<Collective>),
     /// Starts a `cp.async`.
@@ -95,26 +93,6 @@ pub(crate) struct Address {
     pub(crate) mask: u64,
 }
 
-/// What an access promises other threads.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Strength {
-    #[default]
-    Plain,
-    /// A `cp.async` that has been waited for, and one that has not.
-    Copied,
-    InFlight,
-    Volatile,
-    Atomic,
-    /// A compare-and-swap.
-    Swap,
-}
-
-impl Strength {
-    pub(crate) fn is_strong(self) -> bool {
-        self >= Self::Volatile
-    }
-}
-
 /// A load or a store of a scalar or a vector.
 pub(crate) struct Access {
     pub(crate) address: Address,
@@ -122,6 +100,7 @@ pub(crate) struct Access {
     pub(crate) ty: Type,
     /// The slot of each element. Their number is a power of two.
     pub(crate) values: Slots,
+    pub(crate) operation: Operation,
     pub(crate) strength: Strength,
     /// Whether it is a weak access to 32-bit elements of shared memory that need no sign extension.
     /// Such a load has a fast path.

@@ -10,34 +10,37 @@ use hal_core::driver::lock;
 use hal_ptx_ir::ir::Space;
 use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane, lanes};
 
-use super::report::Ran;
-use super::window::Use;
-use super::{Piece, Run};
+use super::executor::Executor;
+use super::window::{Cursor, Intent};
 use crate::decode::op::{Access, Atomic};
+use crate::finding::RunResult;
 use crate::row::{Row, Slot, widest};
 
-/// Evaluates `$body` with `$at` giving the atomic of `$bytes` at a lane's place in a piece.
-macro_rules! elements {
-    ($piece:expr, $skip:expr, $bytes:expr, $at:ident => $body:expr) => {
+/// Evaluates `$body` with `$element` as a function from a lane to the host's atomic of `$bytes` bytes
+/// that lies `$skip` bytes into that lane's access.
+macro_rules! with_elements {
+    ($cursor:expr, $skip:expr, $bytes:expr, $element:ident => $body:expr) => {
         match $bytes {
-            1 => elements!(AtomicU8; $piece, $skip, $at => $body),
-            2 => elements!(AtomicU16; $piece, $skip, $at => $body),
-            4 => elements!(AtomicU32; $piece, $skip, $at => $body),
-            _ => elements!(AtomicU64; $piece, $skip, $at => $body),
+            1 => with_elements!(AtomicU8; $cursor, $skip, $element => $body),
+            2 => with_elements!(AtomicU16; $cursor, $skip, $element => $body),
+            4 => with_elements!(AtomicU32; $cursor, $skip, $element => $body),
+            _ => with_elements!(AtomicU64; $cursor, $skip, $element => $body),
         }
     };
-    ($atomic:ty; $piece:expr, $skip:expr, $at:ident => $body:expr) => {{
-        let host = $piece.window.host.wrapping_add($skip as usize);
-        // SAFETY: for a lane of the piece, the access lies in live memory and is aligned, as every
+    ($atomic:ty; $cursor:expr, $skip:expr, $element:ident => $body:expr) => {{
+        let host = $cursor.window.host.wrapping_add($skip as usize);
+        // SAFETY: for a lane of the cursor, the access lies in live memory and is aligned, as every
         // window is on the host. Kernels reach memory only through atomics.
-        let $at = |lane: usize| unsafe { <$atomic>::from_ptr(host.add($piece.offsets[lane] as usize).cast()) };
+        let $element = |lane: usize| unsafe {
+            <$atomic>::from_ptr(host.add($cursor.offsets[lane] as usize).cast())
+        };
         $body
     }};
 }
 
-/// A plain loop is faster than finding each bit.
+/// For a full mask, a plain loop is faster than finding each bit.
 #[inline(always)]
-fn for_lanes(mask: Mask, mut visit: impl FnMut(usize)) {
+fn for_each_lane(mask: Mask, mut visit: impl FnMut(usize)) {
     if mask == Mask::MAX {
         for lane in 0..WARP_SIZE {
             visit(lane);
@@ -49,87 +52,93 @@ fn for_lanes(mask: Mask, mut visit: impl FnMut(usize)) {
     }
 }
 
+// Each body is compiled for all four widths, and for 64 bits its conversions do nothing.
 #[allow(clippy::useless_conversion, clippy::unnecessary_cast)]
-impl Piece {
-    /// Reads `bytes` from `skip` bytes into the access, which holds them aligned.
+impl Cursor {
+    /// Reads the aligned element of `bytes` that lies `skip` bytes into each lane's access.
     #[inline(never)]
     pub(super) fn gather(&self, skip: u64, bytes: u32, into: &mut Row) {
-        elements!(self, skip, bytes, at => for_lanes(self.lanes, |lane| into[lane] = at(lane).load(Relaxed).into()))
+        with_elements!(self, skip, bytes, element => {
+            for_each_lane(self.lanes, |lane| into[lane] = element(lane).load(Relaxed).into())
+        })
     }
 
+    /// Writes such an element.
     #[inline(never)]
     pub(super) fn scatter(&self, skip: u64, bytes: u32, from: &Row) {
-        elements!(self, skip, bytes, at => for_lanes(self.lanes, |lane| at(lane).store(from[lane] as _, Relaxed)))
+        with_elements!(self, skip, bytes, element => {
+            for_each_lane(self.lanes, |lane| element(lane).store(from[lane] as _, Relaxed))
+        })
     }
 
-    /// Changes each lane's element in turn. Gives the old values, and whether any changed.
-    pub(super) fn update(
-        &self,
-        skip: u64,
-        bytes: u32,
-        change: impl Fn(usize, u64) -> u64,
-    ) -> (Row, bool) {
-        let (mut olds, mut has_changed) = (Row::default(), false);
-        elements!(self, skip, bytes, at => lanes(self.lanes).for_each(|lane| {
-            let changed = |old| Some(change(lane, u64::from(old)) as _).filter(|&new| new != old);
-            let result = at(lane).fetch_update(SeqCst, SeqCst, changed);
-            has_changed |= result.is_ok();
-            olds[lane] = result.unwrap_or_else(|old| old).into();
-        }));
-        (olds, has_changed)
+    /// Updates such an element atomically, lane by lane. Returns the old values, and whether any changed.
+    fn update(&self, skip: u64, bytes: u32, new_value: impl Fn(usize, u64) -> u64) -> (Row, bool) {
+        let mut old_values = Row::default();
+        let mut has_changed = false;
+        with_elements!(self, skip, bytes, element => {
+            for lane in lanes(self.lanes) {
+                let if_different = |old| Some(new_value(lane, u64::from(old)) as _).filter(|&new| new != old);
+                let result = element(lane).fetch_update(SeqCst, SeqCst, if_different);
+                has_changed |= result.is_ok();
+                old_values[lane] = result.unwrap_or_else(|old| old).into();
+            }
+        });
+        (old_values, has_changed)
     }
 }
 
-impl<'a> Run<'a> {
+impl<'a> Executor<'a> {
+    /// Keeps a strong access of several elements from being torn by another core.
     #[cold]
-    fn keep_whole(&self, access: &Access) -> Option<MutexGuard<'a, ()>> {
+    fn lock_if_wide(&self, access: &Access) -> Option<MutexGuard<'a, ()>> {
         (access.values.len() > 1).then(|| lock(&self.context.wide_access))
     }
 
-    pub(super) fn note_change(&mut self, piece: &Piece) {
-        if piece.window.space != Space::Local {
-            self.warp.pace.note_change();
+    /// Notes a write to the cursor's window, which may be what some loop is waiting for.
+    pub(super) fn note_change(&mut self, cursor: &Cursor) {
+        if cursor.window.space != Space::Local {
+            self.warp.spin.note_change();
         }
-        self.sanitizer.iter_mut().for_each(|sanitizer| sanitizer.changes += 1);
+        self.count_change();
     }
 
     #[inline(never)]
-    pub(super) fn load(&mut self, access: &Access, active: Mask) -> Ran {
+    pub(super) fn load(&mut self, access: &Access, active: Mask) -> RunResult {
         widest(
             #[inline(always)]
-            || self.load_pieces(access, active),
+            || self.load_windows(access, active),
         )
     }
 
     #[inline(never)]
-    pub(super) fn store(&mut self, access: &Access, active: Mask) -> Ran {
+    pub(super) fn store(&mut self, access: &Access, active: Mask) -> RunResult {
         widest(
             #[inline(always)]
-            || self.store_pieces(access, active),
+            || self.store_windows(access, active),
         )
     }
 
     #[inline(always)]
-    fn load_pieces(&mut self, access: &Access, active: Mask) -> Ran {
-        let mut piece = self.begin(&access.address, active);
-        let (usage, size) =
-            (Use::aligned(access.address.space, access.bytes(), false), access.ty.bytes());
+    fn load_windows(&mut self, access: &Access, active: Mask) -> RunResult {
+        let mut cursor = self.open_access(&access.address, active);
+        let intent = Intent::read(access.address.space, access.bytes());
+        let size = access.ty.bytes();
         let is_strong = access.strength.is_strong();
-        let _whole = if is_strong { self.keep_whole(access) } else { None };
+        let _guard = if is_strong { self.lock_if_wide(access) } else { None };
         if is_strong {
-            self.warp.pace.note_poll(piece.address(first_lane(active)));
+            self.warp.spin.note_poll(cursor.address(first_lane(active)));
         }
-        while self.advance(&mut piece, usage)? {
+        while self.next_window(&mut cursor, intent)? {
             for (index, &slot) in access.values.iter().enumerate() {
                 let values = self.row_mut(slot);
-                piece.gather(index as u64 * u64::from(size), size, values);
+                cursor.gather(index as u64 * u64::from(size), size, values);
                 if access.ty.is_signed() {
-                    values
-                        .assign(piece.lanes, &Row::from_fn(|lane| access.ty.extend(values[lane])));
+                    let extended = Row::from_fn(|lane| access.ty.extend(values[lane]));
+                    values.assign(cursor.lanes, &extended);
                 }
             }
             if self.sanitizer.is_some() {
-                self.check_load(&piece, access);
+                self.check_load(&cursor, access);
             }
         }
         if is_strong {
@@ -139,64 +148,65 @@ impl<'a> Run<'a> {
     }
 
     #[inline(always)]
-    fn store_pieces(&mut self, access: &Access, active: Mask) -> Ran {
-        let mut piece = self.begin(&access.address, active);
-        let (usage, size) =
-            (Use::aligned(access.address.space, access.bytes(), true), access.ty.bytes());
+    fn store_windows(&mut self, access: &Access, active: Mask) -> RunResult {
+        let mut cursor = self.open_access(&access.address, active);
+        let intent = Intent::write(access.address.space, access.bytes());
+        let size = access.ty.bytes();
         let is_strong = access.strength.is_strong();
-        let _whole = if is_strong { self.keep_whole(access) } else { None };
+        let _guard = if is_strong { self.lock_if_wide(access) } else { None };
         if is_strong {
             fence(Release);
         }
-        while self.advance(&mut piece, usage)? {
+        while self.next_window(&mut cursor, intent)? {
             if self.sanitizer.is_some() {
-                self.check_store(&piece, access);
+                self.check_store(&cursor, access);
             }
             for (index, &slot) in access.values.iter().enumerate() {
                 if slot != Slot::SINK {
-                    piece.scatter(index as u64 * u64::from(size), size, self.row(slot));
+                    cursor.scatter(index as u64 * u64::from(size), size, self.row(slot));
                 }
             }
-            self.note_change(&piece);
+            self.note_change(&cursor);
         }
         Ok(())
     }
 
-    pub(super) fn atomic(&mut self, atomic: &Atomic, active: Mask) -> Ran {
+    pub(super) fn atomic(&mut self, atomic: &Atomic, active: Mask) -> RunResult {
         let Atomic { access, operands, update, .. } = atomic;
-        let mut piece = self.begin(&access.address, active);
-        let (usage, size) =
-            (Use::aligned(access.address.space, access.bytes(), true), access.ty.bytes());
-        self.warp.pace.note_poll(piece.address(first_lane(active)));
-        operands.iter().flatten().for_each(|&slot| self.consume(slot, active, "an atomic"));
-        while self.advance(&mut piece, usage)? {
-            for (index, (&slot, &[b, c])) in access.values.iter().zip(operands).enumerate() {
-                let (b, c) = (self.row(b), self.row(c));
-                let (olds, has_changed) =
-                    piece.update(index as u64 * u64::from(size), size, |lane, old| {
+        let mut cursor = self.open_access(&access.address, active);
+        let intent = Intent::write(access.address.space, access.bytes());
+        let size = access.ty.bytes();
+        self.warp.spin.note_poll(cursor.address(first_lane(active)));
+        for &slot in operands.iter().flatten() {
+            self.require_defined(slot, active, "an atomic");
+        }
+        while self.next_window(&mut cursor, intent)? {
+            for (index, (&slot, operands)) in access.values.iter().zip(operands).enumerate() {
+                let [first, second] = operands.map(|slot| self.row(slot));
+                let (old_values, has_changed) =
+                    cursor.update(index as u64 * u64::from(size), size, |lane, old| {
                         let mut new = [0];
-                        update(&mut new, [&[old], &[b[lane]], &[c[lane]], &[old]]);
+                        update(&mut new, [&[old], &[first[lane]], &[second[lane]], &[old]]);
                         new[0]
                     });
-                self.set(slot, piece.lanes, &olds);
+                self.set(slot, cursor.lanes, &old_values);
                 if has_changed {
-                    self.note_change(&piece);
+                    self.note_change(&cursor);
                 }
             }
             if self.sanitizer.is_some() {
-                self.check_atomic(&piece, atomic);
+                self.check_atomic(&cursor, atomic);
             }
         }
         Ok(())
     }
 
-    /// One lane's value at a generic address.
-    pub(super) fn read(&mut self, lane: usize, address: u64, bytes: u32) -> Ran<u64> {
-        let (usage, mut values) =
-            (Use::aligned(Space::Generic, bytes.into(), false), Row::default());
-        let mut piece = Piece::new(Row::splat(address), 1 << lane);
-        self.advance(&mut piece, usage)?;
-        piece.gather(0, bytes, &mut values);
+    /// Reads one lane's value at a generic address, for a function of the driver.
+    pub(super) fn read_generic(&mut self, lane: usize, address: u64, bytes: u32) -> RunResult<u64> {
+        let mut cursor = Cursor::new(Row::splat(address), 1 << lane);
+        self.next_window(&mut cursor, Intent::read(Space::Generic, bytes.into()))?;
+        let mut values = Row::default();
+        cursor.gather(0, bytes, &mut values);
         Ok(values[lane])
     }
 }

@@ -1,109 +1,99 @@
-//! `cp.async` and `mbarrier`. A copy is done at once; the sanitizer sees to it that none counts on that.
+//! `cp.async` and `mbarrier`. A copy is made at once, and the sanitizer sees to it that no thread
+//! counts on that.
 
-use hal_ptx_ir::ir::{Modifier, Opcode, Space};
+use hal_ptx_ir::ir::{Opcode, Space};
+use hal_ptx_ir::ordering::{MbarrierOp, partition};
 use hal_ptx_ir::semantics::{Mask, first_lane, lanes};
 
-use super::Run;
-use super::report::Ran;
-use super::window::Use;
+use super::executor::Executor;
+use super::window::Intent;
 use crate::decode::op::{AsyncCopy, Mbarrier};
+use crate::finding::RunResult;
 use crate::row::Row;
 
-/// An `mbarrier` object, as its 64 bits hold it.
-#[derive(Clone, Copy)]
-struct Counter {
-    phase: u64,
-    expected: u64,
-    pending: u64,
-}
+/// The words of each lane's `cp.async`, which has at most 16 bytes.
+type CopiedWords = [Row; 4];
 
-impl Counter {
-    const COUNT: u64 = (1 << 24) - 1;
-
-    fn from_bits(bits: u64) -> Self {
-        Self { phase: bits >> 48, expected: bits >> 24 & Self::COUNT, pending: bits & Self::COUNT }
-    }
-
-    fn bits(self) -> u64 {
-        self.phase << 48 | (self.expected & Self::COUNT) << 24 | self.pending & Self::COUNT
-    }
-
-    fn after(self, arrivals: u64) -> Self {
-        match self.pending.saturating_sub(arrivals) {
-            0 => Self { phase: self.phase + 1, pending: self.expected, ..self },
-            pending => Self { pending, ..self },
+impl Executor<'_> {
+    pub(super) fn copy(&mut self, copy: &AsyncCopy, active: Mask) -> RunResult {
+        self.require_defined(copy.read, active, "a copy's size");
+        let sizes = *self.row(copy.read);
+        let mut words = CopiedWords::default();
+        for (bytes, mask) in partition(active, |lane| u64::from(sizes[lane] as u32).min(copy.bytes))
+        {
+            self.read_copy_source(copy, mask, bytes, &mut words)?;
         }
-    }
-}
-
-impl Run<'_> {
-    pub(super) fn copy(&mut self, copy: &AsyncCopy, active: Mask) -> Ran {
-        self.consume(copy.read, active, "a copy's size");
-        let counts = self.row(copy.read);
-        let counts = Row::from_fn(|lane| u64::from(counts[lane] as u32).min(copy.bytes));
-        let mut words = [Row::default(); 4];
-        self.for_each_value(counts, active, |run, bytes, mask| {
-            let usage = Use { space: Space::Global, bytes, align: copy.bytes, writes: false };
-            let (mut piece, mut part) = (run.begin(&copy.from, mask), Row::default());
-            while bytes > 0 && run.advance(&mut piece, usage)? {
-                let size = if bytes % 4 == 0 { 4 } else { 1 };
-                for skip in (0..bytes).step_by(size as usize) {
-                    piece.gather(skip, size, &mut part);
-                    let word = &mut words[skip as usize / 4];
-                    lanes(piece.lanes).for_each(|lane| word[lane] |= part[lane] << (skip % 4 * 8));
-                }
-                run.check_copy_source(&piece, bytes);
+        let words = &words[..copy.bytes as usize / 4];
+        let mut cursor = self.open_access(&copy.to, active);
+        while self.next_window(&mut cursor, Intent::write(Space::Shared, copy.bytes))? {
+            if self.sanitizer.is_some() {
+                self.check_copy_destination(&cursor, words);
             }
-            Ok(())
-        })?;
-        let mut piece = self.begin(&copy.to, active);
-        while self.advance(&mut piece, Use::aligned(Space::Shared, copy.bytes, true))? {
-            for (skip, word) in (0..copy.bytes).step_by(4).zip(&words) {
-                self.check_copy_target(&piece, skip, word);
-                piece.scatter(skip, 4, word);
+            for (skip, word) in (0..).step_by(4).zip(words) {
+                cursor.scatter(skip, 4, word);
             }
-            self.note_change(&piece);
+            self.note_change(&cursor);
         }
         Ok(())
     }
 
-    pub(super) fn mbarrier(&mut self, mbarrier: &Mbarrier, active: Mask) -> Ran {
-        use Opcode::*;
-        let (mut piece, operands) =
-            (self.begin(&mbarrier.address, active), *self.row(mbarrier.operand));
-        let (form, opcode) = (&mbarrier.form, mbarrier.form.opcode);
-        let waits = matches!(opcode, MbarrierTestWait | MbarrierTryWait);
-        if opcode == CpAsyncMbarrier {
-            self.await_copies(None, active);
+    /// Reads the first `bytes` of some lanes' copies. The rest of their words stay zero.
+    fn read_copy_source(
+        &mut self,
+        copy: &AsyncCopy,
+        mask: Mask,
+        bytes: u64,
+        words: &mut CopiedWords,
+    ) -> RunResult {
+        let mut cursor = self.open_access(&copy.from, mask);
+        if bytes == 0 {
+            return Ok(());
         }
-        if waits {
-            self.warp.pace.note_poll(piece.address(first_lane(active)));
-        }
-        while self.advance(&mut piece, Use::aligned(mbarrier.address.space, 8, true))? {
-            let (olds, has_changed) = piece.update(0, 8, |lane, bits| {
-                let (counter, count) = (Counter::from_bits(bits), operands[lane] & Counter::COUNT);
-                let expected = counter.expected.saturating_sub(count);
-                match opcode {
-                    MbarrierInit => Counter { phase: 0, expected: count, pending: count },
-                    MbarrierArrive => counter.after(count),
-                    MbarrierArriveDrop => Counter { expected, ..counter }.after(count),
-                    // Without `.noinc`, it adds an arrival that it then makes.
-                    CpAsyncMbarrier if form.has(Modifier::Noinc) => counter.after(1),
-                    _ => counter,
+        let intent = Intent { space: Space::Global, bytes, align: copy.bytes, writes: false };
+        let element_bytes = if bytes.is_multiple_of(4) { 4 } else { 1 };
+        let mut element = Row::default();
+        while self.next_window(&mut cursor, intent)? {
+            for skip in (0..bytes).step_by(element_bytes as usize) {
+                cursor.gather(skip, element_bytes, &mut element);
+                for lane in lanes(cursor.lanes) {
+                    words[skip as usize / 4][lane] |= element[lane] << (skip % 4 * 8);
                 }
-                .bits()
-            });
-            let phase = |bits: u64| Counter::from_bits(bits).phase;
-            let results = Row::from_fn(|lane| match (waits, form.has(Modifier::Parity)) {
-                (true, true) => phase(olds[lane]) ^ operands[lane],
-                (true, false) => (phase(olds[lane]) != phase(operands[lane])).into(),
-                (false, _) => olds[lane],
-            });
-            self.set(mbarrier.result, piece.lanes, &results);
-            if has_changed {
-                self.note_change(&piece);
+                if self.sanitizer.is_some() {
+                    self.check_copy_source(&cursor, skip, element_bytes);
+                }
             }
-            self.note_mbarrier(&piece, waits.then(|| results.truths()));
+        }
+        Ok(())
+    }
+
+    pub(super) fn mbarrier(&mut self, mbarrier: &Mbarrier, active: Mask) -> RunResult {
+        let form = &mbarrier.form;
+        let is_wait = matches!(form.opcode, Opcode::MbarrierTestWait | Opcode::MbarrierTryWait);
+        let update = MbarrierOp::of(form);
+        let warp = self.warp.index;
+        let operands = *self.row(mbarrier.operand);
+        let mut cursor = self.open_access(&mbarrier.address, active);
+        if is_wait {
+            self.warp.spin.note_poll(cursor.address(first_lane(active)));
+        }
+        while self.next_window(&mut cursor, Intent::write(mbarrier.address.space, 8))? {
+            let ordering = &mut self.block.ordering;
+            let mut results = Row::default();
+            for (address, mask) in partition(cursor.lanes, |lane| cursor.shadow_address(lane)) {
+                if let Some(update) = update {
+                    ordering.update_mbarrier(warp, mask, address, update, &operands, &mut results);
+                } else if is_wait {
+                    for lane in
+                        lanes(ordering.test_mbarrier(warp, mask, address, form, &operands).passed)
+                    {
+                        results[lane] = 1;
+                    }
+                }
+            }
+            self.set(mbarrier.result, cursor.lanes, &results);
+            if update.is_some() {
+                self.note_change(&cursor);
+            }
         }
         Ok(())
     }

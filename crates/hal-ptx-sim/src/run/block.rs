@@ -1,106 +1,98 @@
 //! A block of threads, whose warps take turns.
 
 use std::hash::{Hash, Hasher};
-use std::sync::Arc;
 use std::time::Duration;
 
-use foldhash::HashMap;
 use hal_ptx_ir::PtxBugClass::DivergentBarrier;
-use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane};
+use hal_ptx_ir::semantics::{WARP_SIZE, first_lane};
 
-use super::Context;
-use super::barrier::{BARRIERS, Barrier};
-use super::report::{Finding, Ran, Stop};
-use super::warp::{Group, Run, Warp};
-use crate::memory::{Allocation, Bytes};
-use crate::sanitize::{BlockShadow, Sanitizer};
-
-/// What shared memory starts as. A GPU leaves the last block's data there, and never zeros.
-const POISON: u8 = 0xcd;
-
-/// What the warps of a block have in common.
-pub(crate) struct Commons {
-    /// Its place in the grid, with x running fastest.
-    pub(crate) number: u64,
-    pub(crate) shared: Bytes,
-    /// The allocations that it has reached, by their stretch of addresses.
-    pub(crate) reached: HashMap<usize, Arc<Allocation>>,
-    pub(crate) shadow: Option<Box<BlockShadow>>,
-}
+use super::context::Context;
+use super::executor::{BlockState, Executor};
+use super::warp::{Group, Warp};
+use crate::finding::{Abort, Finding, RunResult};
+use crate::sanitize::Sanitizer;
 
 pub(super) struct Block<'a> {
     pub(super) context: &'a Context<'a>,
     pub(super) warps: Vec<Warp>,
-    pub(super) commons: Commons,
-    pub(super) barriers: [Barrier; BARRIERS],
+    pub(super) state: BlockState,
 }
 
-/// How a block stands when each warp has had a turn.
+/// How a block stands once each of its warps has had a turn.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Round {
     Busy,
     /// Some thread is polling memory.
-    Waiting,
-    Last,
+    Polling,
+    Finished,
 }
 
 impl<'a> Block<'a> {
-    pub(super) fn new(context: &'a Context<'a>) -> Ran<Self> {
-        let (sanitizes, count) =
-            (context.machine.options.sanitize, context.threads.div_ceil(WARP_SIZE));
-        let warp = |index: usize| {
-            let present = Mask::MAX >> ((index + 1) * WARP_SIZE).saturating_sub(context.threads);
-            Warp::new(index, present, sanitizes)
-        };
-        let commons = Commons {
-            number: 0,
-            shared: Bytes::zeroed(context.shared_bytes, 16)?,
-            reached: HashMap::default(),
-            shadow: sanitizes.then(|| Box::new(BlockShadow::new(count))),
-        };
-        let warps = (0..count).map(warp).collect::<Result<_, _>>()?;
-        Ok(Self { context, warps, commons, barriers: Default::default() })
+    /// Allocates a block, which [`Block::restart`] then makes ready to run.
+    pub(super) fn new(context: &'a Context<'a>) -> RunResult<Self> {
+        let sanitizes = context.machine.options.sanitize;
+        let warps =
+            (0..context.threads.div_ceil(WARP_SIZE)).map(|index| Warp::new(index, sanitizes));
+        Ok(Self {
+            context,
+            warps: warps.collect::<RunResult<_>>()?,
+            state: BlockState::new(context)?,
+        })
     }
 
-    pub(super) fn restart(&mut self, number: u64) -> Ran {
-        self.commons.number = number;
-        self.commons.shared.as_mut_slice().fill(POISON);
-        self.commons.reached.retain(|_, allocation| allocation.name.is_none());
-        self.commons.shadow.iter_mut().for_each(|shadow| shadow.restart());
-        self.barriers.iter_mut().for_each(Barrier::clear);
-        self.warps.iter_mut().try_for_each(|warp| warp.restart(&self.context.code.routines[0]))
+    /// Makes this the block with a number, at the start of the kernel.
+    pub(super) fn restart(&mut self, number: u64) -> RunResult {
+        self.state.restart(number);
+        for warp in &mut self.warps {
+            let lanes = self.state.ordering.launched_lanes(warp.index);
+            warp.restart(&self.context.code.routines[0], lanes)?;
+        }
+        Ok(())
     }
 
-    /// One warp, about to run or to be looked at.
-    pub(super) fn run<'r>(
+    /// An executor for one warp, to run it or to look at it.
+    pub(super) fn executor<'r>(
         &'r mut self,
         warp: usize,
         sanitizer: Option<&'r mut Sanitizer>,
-    ) -> Run<'r> {
-        let (context, warp, commons) = (self.context, &mut self.warps[warp], &mut self.commons);
-        Run { context, warp, commons, sanitizer, pc: 0, frame: 0 }
+    ) -> Executor<'r> {
+        Executor {
+            context: self.context,
+            block: &mut self.state,
+            warp: &mut self.warps[warp],
+            sanitizer,
+            pc: 0,
+            frame: 0,
+        }
     }
 
-    pub(super) fn round(&mut self, mut sanitizer: Option<&mut Sanitizer>) -> Ran<Round> {
-        let (mut has_run, mut is_waiting) = (false, false);
+    /// Gives a turn to each warp that can run.
+    pub(super) fn run_round(&mut self, mut sanitizer: Option<&mut Sanitizer>) -> RunResult<Round> {
+        let mut has_run = false;
+        let mut is_polling = false;
         for warp in 0..self.warps.len() {
             if self.warps[warp].can_run() {
                 has_run = true;
-                is_waiting |= self.run(warp, sanitizer.as_deref_mut()).turn()?;
-                self.settle(warp, sanitizer.as_deref_mut())?;
+                self.executor(warp, sanitizer.as_deref_mut()).run_turn()?;
+                is_polling |= self.warps[warp].is_polling;
+                self.resolve_waits(warp, sanitizer.as_deref_mut())?;
             }
         }
-        if self.warps.iter().all(|warp| warp.living == 0) {
-            return Ok(Round::Last);
+        if self.state.ordering.has_finished() {
+            return Ok(Round::Finished);
         }
         if !has_run {
             self.break_deadlock(sanitizer)?;
         }
-        Ok(if is_waiting { Round::Waiting } else { Round::Busy })
+        Ok(if is_polling { Round::Polling } else { Round::Busy })
     }
 
-    /// The threads that stand first in each group, with their group.
-    pub(super) fn groups(&self) -> impl Iterator<Item = (usize, Group)> + Clone {
+    pub(super) fn thread_name(&self, thread: usize) -> String {
+        self.context.thread_name(self.state.number, thread)
+    }
+
+    /// Each group of the block, with the first of its threads.
+    fn groups(&self) -> impl Iterator<Item = (usize, Group)> {
         self.warps.iter().flat_map(|warp| {
             warp.groups
                 .iter()
@@ -108,45 +100,41 @@ impl<'a> Block<'a> {
         })
     }
 
-    pub(super) fn thread_name(&self, thread: usize) -> String {
-        self.context.thread_name(self.commons.number, thread)
-    }
-
-    /// A thread that is running, if any is.
-    fn foremost(&self) -> (String, u32) {
-        let is_parked = |&(_, group): &(_, Group)| !group.status.can_run();
-        let (thread, group) = self.groups().min_by_key(is_parked).unwrap_or_default();
+    /// The name and the operation of a thread that is running, or else of one that waits.
+    fn sample_thread(&self) -> (String, u32) {
+        let running_first = self.groups().min_by_key(|(_, group)| !group.status.can_run());
+        let (thread, group) = running_first.unwrap_or_default();
         (self.thread_name(thread), group.pc)
     }
 
-    pub(super) fn overdue(&self, limit: Duration) -> Box<Stop> {
-        let (thread, pc) = self.foremost();
-        let place = self.context.place(pc);
-        Box::new(Stop::Other(format!(
-            "it passed the time limit of {limit:?}, with {thread} at {place}"
-        )))
+    pub(super) fn describe_timeout(&self, limit: Duration) -> Box<Abort> {
+        let (thread, pc) = self.sample_thread();
+        let location = self.context.location(pc);
+        let message = format!("it passed the time limit of {limit:?}, with {thread} at {location}");
+        Box::new(Abort::Other(message))
     }
 
-    pub(super) fn endless(&self) -> Box<Stop> {
-        let (thread, pc) = self.foremost();
-        let place = self.context.place(pc);
+    pub(super) fn describe_livelock(&self) -> Box<Abort> {
+        let (thread, pc) = self.sample_thread();
+        let location = self.context.location(pc);
         let message = format!(
-            "deadlock: {thread} loops at {place}, and no thread will ever change what it reads"
+            "deadlock: {thread} loops at {location}, and no thread will ever change what it reads"
         );
+        let Some((waiter, group)) = self.groups().find(|(_, group)| !group.status.can_run()) else {
+            return Finding::new(DivergentBarrier, pc, message).into();
+        };
+        let waiter = self.thread_name(waiter);
+        let message =
+            format!("{message}, while {waiter} waits at {}", self.context.location(group.pc));
         let finding = Finding::new(DivergentBarrier, pc, message);
-        match self.groups().find(|(_, group)| !group.status.can_run()) {
-            Some((other, group)) => {
-                let (other, place) = (self.thread_name(other), self.context.place(group.pc));
-                let message = format!("{}, while {other} waits at {place}", finding.message);
-                Finding { message, ..finding }.with(group.pc, format!("{other} waits here")).into()
-            }
-            None => finding.into(),
-        }
+        finding.with_related(group.pc, format!("{waiter} waits here")).into()
     }
 
-    /// All that decides what it does next, apart from memory.
+    /// Hashes all that decides what the block does next, apart from memory.
     pub(super) fn hash_state(&self, hasher: &mut impl Hasher) {
-        self.commons.number.hash(hasher);
-        self.warps.iter().for_each(|warp| (&warp.groups, &warp.rows, warp.pace).hash(hasher));
+        self.state.number.hash(hasher);
+        for warp in &self.warps {
+            (&warp.groups, &warp.rows, warp.spin).hash(hasher);
+        }
     }
 }

@@ -4,7 +4,6 @@ use std::sync::{Arc, Mutex};
 
 use hal_core::driver::{Argument, Launch};
 use hal_core::{ParamKind, Result};
-use hal_ptx_ir::finding::quoted;
 use hal_ptx_ir::semantics::WARP_SIZE;
 
 use crate::decode::Executable;
@@ -14,99 +13,135 @@ use crate::program::SimKernel;
 use crate::row::Row;
 
 /// The part of an allocation that is an argument.
-pub(crate) struct View {
-    pub(crate) address: u64,
-    pub(crate) len: u64,
-    pub(crate) allocation: Arc<Allocation>,
-    parameter: usize,
+pub(super) struct View {
+    pub(super) address: u64,
+    pub(super) len: u64,
+    pub(super) allocation: Arc<Allocation>,
+    /// The index of the parameter that it is bound to.
+    pub(super) parameter: usize,
 }
 
-pub(crate) struct Context<'a> {
-    pub(crate) machine: &'a Machine,
-    pub(crate) kernel: &'a SimKernel,
-    pub(crate) code: &'a Executable,
-    pub(crate) groups: [u32; 3],
-    pub(crate) block: [u32; 3],
-    pub(crate) threads: usize,
-    pub(crate) dynamic_bytes: u64,
-    pub(crate) shared_bytes: u64,
-    /// As [`Bank::window`](crate::decode::statics::Bank::window) gives them.
-    pub(crate) shared_windows: Vec<(u64, u64)>,
-    pub(crate) parameters: Bytes,
-    pub(crate) views: Vec<View>,
+pub(super) struct Context<'a> {
+    pub(super) machine: &'a Machine,
+    pub(super) kernel: &'a SimKernel,
+    pub(super) code: &'a Executable,
+    /// The size of the grid in blocks, and of a block in threads.
+    pub(super) groups: [u32; 3],
+    pub(super) block: [u32; 3],
+    /// The threads in a block.
+    pub(super) threads: usize,
+    /// The shared memory of a block that the launch sizes, and all of it.
+    pub(super) dynamic_bytes: u64,
+    pub(super) shared_bytes: u64,
+    /// The offset and the size of each shared variable, as `Bank::window` gives them.
+    pub(super) shared_windows: Vec<(u64, u64)>,
+    pub(super) parameters: Bytes,
+    pub(super) views: Vec<View>,
     /// For each warp, its `%tid` along each axis.
-    pub(crate) thread_ids: Vec<[Row; 3]>,
-    /// Held for a strong access that is wider than the host's atomics, since GPUs do not tear one.
-    pub(crate) wide_access: Mutex<()>,
+    pub(super) thread_ids: Vec<[Row; 3]>,
+    /// This is held for a strong access that is wider than the host's atomics, since a GPU does not tear one.
+    pub(super) wide_access: Mutex<()>,
 }
 
-/// The position of the `number`th cell of a grid.
-pub(crate) fn position(number: u64, [x, y, _]: [u32; 3]) -> [u64; 3] {
-    let (x, y) = (u64::from(x), u64::from(y));
-    [number % x, number / x % y, number / x / y]
+/// The coordinates of the cell with this number in a grid, where x runs fastest.
+pub(super) fn position(number: u64, size: [u32; 3]) -> [u64; 3] {
+    let [width, height, _] = size.map(u64::from);
+    [number % width, number / width % height, number / width / height]
 }
 
-impl<'a> Context<'a> {
-    pub(crate) fn new(
-        machine: &'a Machine,
-        kernel: &'a SimKernel,
-        launch: &Launch<'_>,
-    ) -> Result<Self> {
-        let (signature, mut views) = (&kernel.signature, Vec::new());
-        let mut parameters = Bytes::zeroed(signature.parameter_bytes, 16)?;
-        let mut dynamic_bytes = launch.shared_bytes + kernel.pooled_bytes;
+/// A launch's arguments, as the kernel sees them.
+struct Arguments {
+    parameters: Bytes,
+    views: Vec<View>,
+    dynamic_bytes: u64,
+}
+
+impl Arguments {
+    fn bind(machine: &Machine, kernel: &SimKernel, launch: &Launch<'_>) -> Result<Self> {
+        let signature = &kernel.signature;
+        let mut bound = Self {
+            parameters: Bytes::zeroed(signature.parameter_bytes, 16)?,
+            views: Vec::new(),
+            dynamic_bytes: launch.shared_bytes + kernel.pooled_bytes,
+        };
         let params = signature.signature.params.iter().zip(&signature.offsets);
-        for (parameter, (argument, (param, &offset))) in
-            launch.arguments.iter().zip(params).enumerate()
+        for (index, (argument, (param, &offset))) in launch.arguments.iter().zip(params).enumerate()
         {
-            let mut view = |allocation: Arc<Allocation>, offset: u64, len: u64| {
-                let address = allocation.address + offset;
-                views.push(View { address, len, allocation, parameter });
-                address
-            };
             let word = match *argument {
                 Argument::Buffer(region) => {
                     // SAFETY: core gives a device only its own memory.
                     let memory = unsafe { region.memory_as::<SimMemory>() };
-                    view(memory.allocation.clone(), region.offset, region.bytes)
+                    bound.add_view(index, memory.allocation.clone(), region.offset, region.bytes)
                 }
+                // The kernel takes a uniform by its address, so a plain value needs memory of its own.
                 Argument::Value(value) if param.kind == ParamKind::Uniform => {
-                    let (mut bytes, len) =
-                        (Bytes::zeroed(value.len() as u64, 16)?, value.len() as u64);
+                    let len = value.len() as u64;
+                    let mut bytes = Bytes::zeroed(len, 16)?;
                     bytes.as_mut_slice().copy_from_slice(value);
-                    view(machine.heap.allocate(bytes, len, None, false)?, 0, len)
+                    bound.add_view(index, machine.heap.allocate(bytes, len, None, false)?, 0, len)
                 }
                 Argument::Value(value) => {
-                    let room = parameters.as_mut_slice().iter_mut().skip(offset as usize);
-                    room.zip(value).for_each(|(to, from)| *to = *from);
+                    bound.write_parameter(offset, value);
                     continue;
                 }
                 Argument::Number(number) => number,
                 Argument::Texture(texture) | Argument::Sampler(texture) => {
                     texture.handle().unwrap_or(0)
                 }
-                // It is found at the addresses that reach all shared memory.
+                // The kernel gets an address in the window that spans all shared memory.
                 Argument::Local(bytes) => {
-                    let start = dynamic_bytes.next_multiple_of(16);
-                    dynamic_bytes = start + bytes;
+                    let start = bound.dynamic_bytes.next_multiple_of(16);
+                    bound.dynamic_bytes = start + bytes;
                     kernel.executable.shared.dynamic_offset() + start
                 }
                 _ => 0,
             };
-            let room = parameters.as_mut_slice().iter_mut().skip(offset as usize);
-            let width = signature.offsets.get(parameter + 1).map_or(8, |next| next - offset);
-            room.zip(word.to_le_bytes()).take(width as usize).for_each(|(to, from)| *to = from);
+            let width = signature.offsets.get(index + 1).map_or(8, |next| (next - offset).min(8));
+            bound.write_parameter(offset, &word.to_le_bytes()[..width as usize]);
         }
+        Ok(bound)
+    }
+
+    /// Returns the view's address.
+    fn add_view(
+        &mut self,
+        parameter: usize,
+        allocation: Arc<Allocation>,
+        offset: u64,
+        len: u64,
+    ) -> u64 {
+        let address = allocation.address + offset;
+        self.views.push(View { address, len, allocation, parameter });
+        address
+    }
+
+    /// Writes as much of a value as there is room for.
+    fn write_parameter(&mut self, offset: u64, value: &[u8]) {
+        let room = self.parameters.as_mut_slice().iter_mut().skip(offset as usize);
+        for (to, from) in room.zip(value) {
+            *to = *from;
+        }
+    }
+}
+
+impl<'a> Context<'a> {
+    pub(super) fn new(
+        machine: &'a Machine,
+        kernel: &'a SimKernel,
+        launch: &Launch<'_>,
+    ) -> Result<Self> {
+        let Arguments { parameters, views, dynamic_bytes } =
+            Arguments::bind(machine, kernel, launch)?;
         let threads = launch.block.iter().product::<u32>() as usize;
-        let ids = |first: usize| {
-            [0, 1, 2].map(|axis| {
-                Row::from_fn(|lane| position((first + lane) as u64, launch.block)[axis])
-            })
+        let ids_of_warp = |first_thread: usize| {
+            let id = |lane: usize| position((first_thread + lane) as u64, launch.block);
+            [0, 1, 2].map(|axis| Row::from_fn(|lane| id(lane)[axis]))
         };
         let bank = &kernel.executable.shared;
-        let shared_bytes = match dynamic_bytes {
-            0 => bank.fixed_bytes,
-            _ => bank.dynamic_offset() + dynamic_bytes,
+        let shared_bytes = if dynamic_bytes == 0 {
+            bank.fixed_bytes
+        } else {
+            bank.dynamic_offset() + dynamic_bytes
         };
         Ok(Self {
             machine,
@@ -120,17 +155,8 @@ impl<'a> Context<'a> {
             shared_windows: (0..).map_while(|index| bank.window(index, shared_bytes)).collect(),
             parameters,
             views,
-            thread_ids: (0..threads).step_by(WARP_SIZE).map(ids).collect(),
+            thread_ids: (0..threads).step_by(WARP_SIZE).map(ids_of_warp).collect(),
             wide_access: Mutex::new(()),
         })
-    }
-
-    pub(crate) fn view_name(&self, view: &View) -> String {
-        let name = quoted(&self.kernel.signature.signature.params[view.parameter].name);
-        if self.kernel.is_translated {
-            name
-        } else {
-            format!("argument {} ({name})", view.parameter)
-        }
     }
 }

@@ -1,6 +1,7 @@
 //! What the sanitizer finds, and what it lets be.
 
 use hal_core::{Grid, MemoryDomain};
+use hal_ptx::{PtxAnalyzer, PtxOptions};
 use hal_ptx_ir::{Category, PtxBugClass};
 
 use crate::{fixture, launch, load, module, open, rules, run};
@@ -110,6 +111,57 @@ fn races_in_global_memory() {
         let device = open(true);
         let result = run(&device, &module("", body), [3, 64], 256).map(drop);
         assert_eq!(rules(&device), ["shared-race"][..races.into()], "{body}: {result:?}");
+    }
+}
+
+#[test]
+fn the_sanitizer_and_the_analyzer_agree_on_what_orders_shared_memory() {
+    // Thread 0 hands `value` to thread 32. The first block of code is the writer's.
+    let spin = |flag: &str| {
+        format!("spin: ld.volatile.shared.u32 r, [{flag}]; setp.eq.u32 q, r, 0; @q bra spin;")
+    };
+    let wait = "wait: mbarrier.try_wait.parity.shared.b64 q, [gate], 0; @!q bra wait;";
+    let store = "st.shared.u32 [value], 7;";
+    let raise = "st.volatile.shared.u32 [flag], 1;";
+    let arrive = "mbarrier.arrive.shared.b64 e, [gate];";
+    let copy = "cp.async.ca.shared.global [value], [out+4], 4;";
+    let tracked = format!("{copy} cp.async.mbarrier.arrive.noinc.shared.b64 [gate];");
+    let race = Some("shared-race");
+    let cases = [
+        (format!("{store} membar.cta; {raise}"), spin("flag"), None),
+        (format!("membar.cta; {store} {raise}"), spin("flag"), race),
+        (format!("{store} {raise}"), spin("flag"), race),
+        (format!("{store} membar.cta; {raise}"), spin("flag") + "st.shared.u32 [flag], 0;", None),
+        (
+            format!("st.release.cta.shared.u32 [other], 1; {store} membar.cta; {raise}"),
+            spin("other"),
+            race,
+        ),
+        (format!("{store} membar.cta; {raise}"), "red.shared.add.u32 [flag], 1;".into(), race),
+        (format!("{store} {arrive}"), wait.into(), None),
+        (format!("{arrive} {store}"), wait.into(), race),
+        (tracked.clone(), wait.into(), None),
+        (format!("{tracked} ld.shared.u32 r, [value];"), wait.into(), Some("async-copy")),
+        (format!("{tracked} cp.async.wait_all; ld.shared.u32 r, [value];"), "ret;".into(), None),
+        (format!("{store} bar.arrive 1, 64;"), "bar.sync 1, 64;".into(), None),
+        (store.into(), "bar.sync 1, 64;".into(), race),
+    ];
+    for (writer, reader, rule) in cases {
+        let body = format!(
+            "setp.ne.u32 p, t, 0; @p bra ready;
+             st.shared.u32 [flag], 0; st.shared.u32 [other], 0; mbarrier.init.shared.b64 [gate], 1;
+             ready: bar.sync 0; setp.eq.u32 q, t, 32; @q bra read; @p ret;
+             {writer} ret;
+             read: {reader} ld.shared.u32 r, [value]; st.u32 [out], r;"
+        );
+        let ptx = module(".shared .u32 value, flag, other; .shared .b64 gate;", &body);
+        let device = open(true);
+        let result = run(&device, &ptx, [1, 64], 2);
+        assert_eq!(rules(&device), rule.as_slice(), "{body}: {result:?}");
+
+        let analysis = PtxAnalyzer::new().analyze_with(&ptx, &PtxOptions::new().block([64, 1, 1]));
+        let errors: Vec<_> = analysis.bugs.iter().map(|bug| bug.class.rule()).collect();
+        assert_eq!(errors, rule.as_slice(), "{body}: {:?}", analysis.bugs);
     }
 }
 

@@ -1,104 +1,111 @@
-//! Which blocks the runs of a kernel have reached, and how to steer a run into the rest.
+//! Which basic blocks the runs of a kernel have reached, and how to steer a run into the rest.
 
 use foldhash::HashMap;
-use hal_ptx_ir::ir::FunctionId;
-use hal_ptx_ir::ir::Site;
+use hal_ptx_ir::ir::{FunctionId, Site};
 
-use super::library::Library;
+use super::program::Program;
 use super::routine::Routine;
 
-/// What is known of a block, from less to more.
+/// What the runs have shown of a basic block. A later variant replaces an earlier one.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Seen {
+pub(super) enum Visit {
     #[default]
-    Never,
-    /// It ran. If it branches, no input has a say.
-    Fixed,
-    /// Inputs decide its branch, for all threads alike.
-    Steerable,
-    /// Inputs decide its branch, for each thread apart.
-    Selective,
+    Unreached,
+    /// It has run. If it ends in a branch, no input decides that.
+    Reached,
+    /// Inputs decide its branch alike for all threads, so a run may be steered either way.
+    UniformBranch,
+    /// Inputs decide its branch for each thread apart.
+    DivergentBranch,
 }
 
 #[derive(Default)]
 pub(super) struct Coverage {
-    /// By function and block.
-    seen: HashMap<FunctionId, Vec<Seen>>,
-    /// The successor that a steered run takes from a block.
-    pub(super) steering: HashMap<(FunctionId, u32), u32>,
+    /// By function and basic block.
+    visits: HashMap<FunctionId, Vec<Visit>>,
+    /// The successor that a steered run takes from a basic block.
+    steering: HashMap<(FunctionId, u32), u32>,
 }
 
-/// A branch that might have led to cooperating code which has not run.
+/// A branch that inputs decide, and that might have led to cooperating code which has not run.
 struct Frontier {
-    block: u32,
+    branch: u32,
+    /// The successor that no run has taken.
     untaken: u32,
+    /// The cooperating block that lies beyond it.
     unreached: u32,
 }
 
-impl Coverage {
-    pub(super) fn of(&mut self, routine: &Routine) -> &mut [Seen] {
-        self.seen.entry(routine.id).or_insert_with(|| vec![Seen::Never; routine.flow.blocks.len()])
-    }
-
-    /// `least` is what a branch must be to count.
-    fn frontiers(routine: &Routine, seen: &[Seen], least: Seen) -> Vec<Frontier> {
-        let is_new = |block: u32| seen[block as usize] == Seen::Never;
-        let blocks = 0..seen.len() as u32;
-        let mut pending: Vec<_> = blocks
-            .rev()
-            .filter(|&block| is_new(block) && routine.cooperates[block as usize])
-            .map(|block| (block, block))
-            .collect();
-        let (mut frontiers, mut is_done) = (Vec::new(), vec![false; seen.len()]);
-        while let Some((untaken, unreached)) = pending.pop() {
-            if std::mem::replace(&mut is_done[untaken as usize], true) {
-                continue;
-            }
-            for &block in &routine.flow.block(untaken).predecessors {
-                if is_new(block) {
-                    pending.push((block, unreached));
-                } else if seen[block as usize] >= least {
-                    frontiers.push(Frontier { block, untaken, unreached });
-                }
+/// Searches backwards from each cooperating block that has not run, through others that have not.
+fn frontiers(routine: &Routine, visits: &[Visit]) -> Vec<Frontier> {
+    let is_unreached = |block: u32| visits[block as usize] == Visit::Unreached;
+    let mut worklist: Vec<_> = (0..visits.len() as u32)
+        .rev()
+        .filter(|&block| is_unreached(block) && routine.cooperates[block as usize])
+        .map(|block| (block, block))
+        .collect();
+    let mut is_searched = vec![false; visits.len()];
+    let mut frontiers = Vec::new();
+    while let Some((block, unreached)) = worklist.pop() {
+        if is_searched[block as usize] {
+            continue;
+        }
+        is_searched[block as usize] = true;
+        for &predecessor in &routine.cfg.block(block).predecessors {
+            if is_unreached(predecessor) {
+                worklist.push((predecessor, unreached));
+            } else if visits[predecessor as usize] >= Visit::UniformBranch {
+                frontiers.push(Frontier { branch: predecessor, untaken: block, unreached });
             }
         }
-        frontiers
+    }
+    frontiers
+}
+
+impl Coverage {
+    /// Records a visit to a basic block, and returns all that is now known of it.
+    pub(super) fn record(&mut self, routine: &Routine, block: u32, visit: Visit) -> Visit {
+        let unreached = || vec![Visit::Unreached; routine.cfg.blocks.len()];
+        let known = &mut self.visits.entry(routine.id).or_insert_with(unreached)[block as usize];
+        *known = visit.max(*known);
+        *known
     }
 
-    /// Plans a run towards what has not run. Gives whether the plan is new.
-    pub(super) fn steer(&mut self, library: &Library) -> bool {
+    /// The successor that the current run is to take from a basic block, if it is steered there.
+    pub(super) fn steered_successor(&self, routine: &Routine, block: u32) -> Option<u32> {
+        self.steering.get(&(routine.id, block)).copied()
+    }
+
+    /// Steers the next run towards what has not run. Returns whether that changed any branch.
+    pub(super) fn steer(&mut self, program: &Program) -> bool {
         let mut has_changed = false;
-        for (&id, seen) in &self.seen {
-            let frontiers = library
-                .routine(id)
+        for (&id, visits) in &self.visits {
+            let Some(routine) = program.routine(id) else { continue };
+            // A branch may be on the frontier with both its successors, and the last one counts.
+            let choices: HashMap<_, _> = frontiers(routine, visits)
                 .into_iter()
-                .flat_map(|routine| Self::frontiers(routine, seen, Seen::Steerable));
-            let plan: HashMap<_, _> = frontiers
-                .filter(|frontier| seen[frontier.block as usize] == Seen::Steerable)
-                .map(|frontier| ((id, frontier.block), frontier.untaken))
+                .filter(|frontier| visits[frontier.branch as usize] == Visit::UniformBranch)
+                .map(|frontier| (frontier.branch, frontier.untaken))
                 .collect();
-            for (branch, untaken) in plan {
-                has_changed |= self.steering.insert(branch, untaken) != Some(untaken);
+            for (branch, successor) in choices {
+                has_changed |= self.steering.insert((id, branch), successor) != Some(successor);
             }
         }
         has_changed
     }
 
     /// The first cooperating code that other inputs might reach, and no run has.
-    pub(super) fn unreached(&self, library: &Library) -> Option<Site> {
-        let sites = self.seen.iter().filter_map(|(&id, seen)| {
-            let routine = library.routine(id)?;
-            let first = Self::frontiers(routine, seen, Seen::Steerable)
-                .iter()
-                .map(|frontier| frontier.unreached)
-                .min()?;
-            Some(Site { function: id.0, index: routine.flow.block(first).start })
+    pub(super) fn first_unreached(&self, program: &Program) -> Option<Site> {
+        let sites = self.visits.iter().filter_map(|(&id, visits)| {
+            let routine = program.routine(id)?;
+            let block = frontiers(routine, visits).iter().map(|it| it.unreached).min()?;
+            Some(Site { function: id.0, index: routine.cfg.block(block).start })
         });
         sites.min()
     }
 
-    /// The blocks of the functions that have run, which is what planning costs.
-    pub(super) fn size(&self) -> u64 {
-        self.seen.values().map(|seen| seen.len() as u64).sum()
+    /// The work of [`Coverage::steer`], which is the number of blocks in the functions that have run.
+    pub(super) fn steering_cost(&self) -> u64 {
+        self.visits.values().map(|visits| visits.len() as u64).sum()
     }
 }

@@ -1,16 +1,20 @@
 //! Findings while they are gathered from several runs.
 
-use hal_ptx_ir::ir::Site;
+use hal_ptx_ir::ir::{Site, VariableId};
 use hal_ptx_ir::{Category, PtxBugClass};
 
-/// One mistake often shows at many instructions, so a kernel reports only so many of a rule.
-const MOST_OF_A_RULE: usize = 4;
+/// One mistake often shows at many instructions, so a kernel reports only this many for each rule.
+const MAX_FINDINGS_PER_RULE: usize = 4;
 
-/// What makes two findings the same one.
+/// What a finding is about. Two findings of one rule with the same subject are the same finding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Subject {
     Instruction(Site),
-    Variable(u32),
+    Variable(VariableId),
+    /// Shared memory that is reached through no variable.
+    UnnamedMemory,
+    /// The memory behind the pointer argument with this number.
+    Pointer(u32),
     Kernel,
 }
 
@@ -20,11 +24,22 @@ pub(super) struct Entry {
     pub(super) subject: Subject,
     pub(super) site: Site,
     pub(super) message: String,
+    /// The other instruction that is involved, and what it does.
     pub(super) related: Option<(Site, String)>,
     /// Whether it happens whatever the arguments and data are.
     pub(super) is_certain: bool,
-    /// Whether it rests on the values that the trial chose.
-    pub(super) rests_on_inputs: bool,
+    /// Whether it depends on the values that the trial chose.
+    pub(super) depends_on_inputs: bool,
+}
+
+impl Entry {
+    fn is_about(&self, class: PtxBugClass, subject: Subject) -> bool {
+        self.class == class && self.subject == subject
+    }
+
+    pub(super) fn is_bug(&self) -> bool {
+        self.class.category() == Category::Bug
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -33,40 +48,36 @@ pub(super) struct Log {
 }
 
 impl Log {
-    /// Whether such an entry would tell anything new.
-    pub(super) fn wants(&self, class: PtxBugClass, subject: Subject, is_certain: bool) -> bool {
-        let rivals = self
+    /// Whether such an entry would tell anything new. A certain one outranks all that are not.
+    pub(super) fn accepts(&self, class: PtxBugClass, subject: Subject, is_certain: bool) -> bool {
+        let mut peers = self
             .entries
             .iter()
             .filter(|entry| entry.class == class && entry.is_certain >= is_certain);
-        rivals.clone().count() < MOST_OF_A_RULE
-            && rivals.into_iter().all(|entry| entry.subject != subject)
+        peers.clone().count() < MAX_FINDINGS_PER_RULE && peers.all(|entry| entry.subject != subject)
     }
 
     pub(super) fn add(&mut self, entry: Entry) {
-        if self.wants(entry.class, entry.subject, entry.is_certain) {
-            self.entries.retain(|old| (old.class, old.subject) != (entry.class, entry.subject));
+        if self.accepts(entry.class, entry.subject, entry.is_certain) {
+            self.entries.retain(|old| !old.is_about(entry.class, entry.subject));
             self.entries.push(entry);
         }
     }
 
-    pub(super) fn bugs(&self) -> usize {
-        self.entries.iter().filter(|entry| entry.class.category() == Category::Bug).count()
+    pub(super) fn has_bugs(&self) -> bool {
+        self.entries.iter().any(Entry::is_bug)
     }
 
-    /// The findings that the wrong block would cause too.
-    pub(super) fn misfits(&self) -> usize {
-        self.entries
-            .iter()
-            .filter(|entry| {
-                matches!(entry.class, PtxBugClass::OutOfBounds | PtxBugClass::UninitShared)
-            })
-            .count()
+    /// How many findings are of the kinds that a block of the wrong shape causes too.
+    pub(super) fn shape_symptoms(&self) -> usize {
+        let is_symptom = |entry: &&Entry| {
+            matches!(entry.class, PtxBugClass::OutOfBounds | PtxBugClass::UninitShared)
+        };
+        self.entries.iter().filter(is_symptom).count()
     }
 
+    /// Whether it has such a finding, and is certain of it.
     pub(super) fn proves(&self, class: PtxBugClass, subject: Subject) -> bool {
-        self.entries
-            .iter()
-            .any(|entry| (entry.class, entry.subject, entry.is_certain) == (class, subject, true))
+        self.entries.iter().any(|entry| entry.is_certain && entry.is_about(class, subject))
     }
 }

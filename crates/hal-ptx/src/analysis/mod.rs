@@ -2,16 +2,20 @@
 //!
 //! One block of each kernel is run, warp by warp, with its real thread ids. Arguments and global
 //! memory get the values of a [`Trial`](trial::Trial), and whatever is computed from them is
-//! tainted. What goes wrong with no tainted value having a say is an error; the rest is a warning.
+//! tainted. A fault that no tainted value has influenced is an error, and any other is a warning.
 //!
 //! A device function that nothing calls is run like a kernel, as if the whole block had called it.
+//!
+//! From the bottom up: `routine` and `program` prepare the code, `run` executes it once, and `kernel`
+//! chooses the runs and combines what they find. Barriers and races are those of
+//! [`hal_ptx_ir::ordering`].
 
 mod budget;
 mod coverage;
 mod kernel;
-mod library;
 mod lint;
 mod log;
+mod program;
 mod roots;
 mod routine;
 mod run;
@@ -20,13 +24,15 @@ mod trial;
 
 use foldhash::HashSet;
 use hal_ptx_ir::PtxBugClass;
-use hal_ptx_ir::finding::{Finding, quoted};
-use hal_ptx_ir::ir::{Function, FunctionId, Module, Version};
+use hal_ptx_ir::finding::Finding;
+use hal_ptx_ir::ir::{FunctionId, Module};
 use hal_ptx_ir::source::Source;
 
+use self::budget::Budget;
+use self::program::Program;
+use self::routine::FormSemantics;
+use self::shape::ShapeGuesser;
 use crate::KernelReport;
-use budget::Budget;
-use library::Library;
 
 /// How far each kernel, and each function that nothing calls, was analysed.
 pub(crate) struct Reports {
@@ -35,6 +41,7 @@ pub(crate) struct Reports {
 }
 
 impl Reports {
+    /// The reports of a module that was not analysed at all.
     pub(crate) fn skipped(module: &Module, why: &str) -> Self {
         let skipped = |id| KernelReport::skipped(&module.function(id).name, why);
         Self {
@@ -44,7 +51,7 @@ impl Reports {
     }
 }
 
-/// Analyses a valid module.
+/// Analyses a valid module. `block` is the shape that the user gave, if any.
 pub(crate) fn analyse(
     module: &Module,
     source: &Source,
@@ -52,76 +59,61 @@ pub(crate) fn analyse(
     findings: &mut Vec<Finding>,
 ) -> Reports {
     findings.extend(lint::non_ascii(&source.text));
-    let semantics = library::semantics(module);
-    let mut library = Library::new(module, source, &semantics);
-    let axes = shape::axes_read(module);
+    let semantics: Vec<_> = module.forms.iter().map(FormSemantics::of).collect();
+    let mut program = Program::new(module, source, &semantics);
+    let shapes = ShapeGuesser::new(module, block);
+    let lints = program.device_functions().filter_map(|it| lint::never_written(&program, it));
+    findings.extend(lints);
+
     let mut budget = Budget::new(module, module.kernels().count());
-    let routines = (0..module.functions.len() as u32)
-        .map(FunctionId)
-        .filter(|&id| module.definition(id) == id);
-    findings.extend(routines.filter_map(|id| lint::never_written(&library, library.routine(id)?)));
-    let analyse_kernel = |(id, function): (_, &Function)| {
-        library.with_kernel(id, |library| {
-            let Some(routine) = library.routine(id) else {
-                return KernelReport::skipped(&function.name, why_unfit(library, id));
-            };
-            let (shapes, first) = (shape::candidates(module, &axes, id, block), findings.len());
-            let report = budget.spend(function, |budget| {
-                kernel::analyse(library, routine, &shapes, budget, findings)
-            });
-            if findings[first..]
-                .iter()
-                .all(|finding| finding.diagnostic.class != PtxBugClass::UninitRegister)
+    let mut kernels = Vec::new();
+    for (id, _) in module.kernels() {
+        kernels.push(program.with_kernel(id, |program| {
+            let first = findings.len();
+            let report = analyse_root(program, id, &shapes, &mut budget, findings);
+            // The lint has no witness, so it gives way to what a run has found.
+            if !findings[first..].iter().any(is_uninit_register)
+                && let Some(routine) = program.routine(id)
             {
-                findings.extend(lint::never_written(library, routine));
+                findings.extend(lint::never_written(program, routine));
             }
             report
-        })
-    };
-    let kernels = module.kernels().map(analyse_kernel).collect();
+        }));
+    }
 
-    // They have a budget of their own, so that they take nothing from the kernels.
+    // Functions have a budget of their own, so that they take nothing from the kernels.
     let roots = roots::uncalled_functions(module);
     let mut budget = Budget::new(module, roots.len());
-    let first = findings.len();
-    let analyse_function = |id| {
-        let function = module.function(id);
-        let Some(routine) = library.routine(id) else {
-            return KernelReport::skipped(&function.name, why_unfit(&library, id));
-        };
-        let shapes = shape::candidates(module, &axes, id, block);
-        budget
-            .spend(function, |budget| kernel::analyse(&library, routine, &shapes, budget, findings))
-    };
-    let functions = roots.into_iter().map(analyse_function).collect();
-    remove_repeated_lints(findings, first);
+    let mut from_runs = Vec::new();
+    let functions = roots
+        .into_iter()
+        .map(|id| analyse_root(&program, id, &shapes, &mut budget, &mut from_runs))
+        .collect();
+    let with_witness: HashSet<_> =
+        from_runs.iter().filter(|it| is_uninit_register(it)).map(|it| it.function).collect();
+    findings.retain(|it| !(is_uninit_register(it) && with_witness.contains(&it.function)));
+    findings.extend(from_runs);
     Reports { kernels, functions }
 }
 
-/// Drops the lint of a function's unwritten register, if a run from `first` on has reported one.
-fn remove_repeated_lints(findings: &mut Vec<Finding>, first: usize) {
-    let is_uninit = |finding: &Finding| finding.diagnostic.class == PtxBugClass::UninitRegister;
-    let of_runs = findings.split_off(first);
-    let shown: HashSet<_> =
-        of_runs.iter().filter(|it| is_uninit(it)).map(|it| it.function).collect();
-    findings.retain(|finding| !(is_uninit(finding) && shown.contains(&finding.function)));
-    findings.extend(of_runs);
+/// Analyses a kernel, or a function that is run as one.
+fn analyse_root(
+    program: &Program,
+    id: FunctionId,
+    shapes: &ShapeGuesser,
+    budget: &mut Budget,
+    findings: &mut Vec<Finding>,
+) -> KernelReport {
+    let function = program.module.function(id);
+    let Some(routine) = program.routine(id) else {
+        return KernelReport::skipped(&function.name, program.why_not_runnable(id));
+    };
+    let shapes = shapes.candidates(id);
+    budget.spend(function, |allowance| {
+        kernel::analyse(program, routine, &shapes, allowance, findings)
+    })
 }
 
-/// Why a function has no routine.
-fn why_unfit(library: &Library, id: FunctionId) -> String {
-    let function = library.module.function(library.module.definition(id));
-    match function.unknown {
-        Some(span) => {
-            let (text, line) = (quoted(library.source.slice(span)), library.source.line(span));
-            format!(
-                "{text} at line {line} is unknown to PTX {}, the newest that the analyzer has",
-                Version::NEWEST
-            )
-        }
-        None if function.is_defined => {
-            format!("the control flow of {} is too tangled", quoted(&function.name))
-        }
-        None => format!("it calls {}, which is not in this module", quoted(&function.name)),
-    }
+fn is_uninit_register(finding: &Finding) -> bool {
+    finding.diagnostic.class == PtxBugClass::UninitRegister
 }

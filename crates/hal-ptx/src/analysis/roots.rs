@@ -12,18 +12,21 @@ fn callees(module: &Module, id: FunctionId) -> impl Iterator<Item = FunctionId> 
 }
 
 fn mark_reachable(module: &Module, root: FunctionId, is_reached: &mut [bool]) {
-    let mut pending = vec![root];
-    while let Some(id) = pending.pop() {
-        if !std::mem::replace(&mut is_reached[id.0 as usize], true) {
-            pending.extend(callees(module, id));
+    let mut worklist = vec![root];
+    while let Some(id) = worklist.pop() {
+        if !is_reached[id.0 as usize] {
+            is_reached[id.0 as usize] = true;
+            worklist.extend(callees(module, id));
         }
     }
 }
 
-/// Functions from which all the code that is there for other modules can be reached, in order.
+/// A small set of functions that reach all the code which is there for other modules to call, in the
+/// order of the module.
 ///
-/// Beside kernels, that is what is `.visible`: the rest is dead code that a compiler left behind.
-pub(crate) fn uncalled_functions(module: &Module) -> Vec<FunctionId> {
+/// In a module with kernels only `.visible` functions count. The rest is dead code that a compiler
+/// left behind.
+pub(super) fn uncalled_functions(module: &Module) -> Vec<FunctionId> {
     let mut is_reached = vec![false; module.functions.len()];
     for (id, _) in module.kernels() {
         mark_reachable(module, id, &mut is_reached);

@@ -100,6 +100,25 @@ fn a_finding_that_depends_on_the_guess_is_a_warning() {
 }
 
 #[test]
+fn a_lock_in_global_memory_makes_a_race_only_a_warning() {
+    let ptx = format!(
+        "{HEADER}.global .u32 lock;
+        .entry k() .reqntid 32 {{
+            .shared .u32 owner; .reg .u32 t, old; .reg .pred is_held;
+            mov.u32 t, %tid.x;
+        spin:
+            atom.global.cas.b32 old, [lock], 0, 1; setp.ne.u32 is_held, old, 0; @is_held bra spin;
+            membar.gl;
+            st.shared.u32 [owner], t;
+            membar.gl;
+            atom.global.exch.b32 old, [lock], 0;
+        }}"
+    );
+    let found: Vec<_> = strict(&ptx).bugs.iter().map(|bug| (bug.class, bug.severity)).collect();
+    assert_eq!(found, [(PtxBugClass::MissingBarrierSync, Severity::Warning)]);
+}
+
+#[test]
 fn a_race_comes_with_its_witness() {
     let ptx = format!(
         "{HEADER}.file 1 \"rotate.cu\"

@@ -1,374 +1,362 @@
-//! Barriers, and the threads that fail to reach them.
+//! Brings warps to barriers, and words what the model of ordering finds wrong there.
 
 use hal_ptx_ir::PtxBugClass::DivergentBarrier;
 use hal_ptx_ir::ir::{Modifier, Opcode, Site};
-use hal_ptx_ir::semantics::order::Clock;
+use hal_ptx_ir::ordering::{
+    Arrival, CLUSTER_BARRIER, Completion, Deadlock, Starvation, Waiter, named_barrier,
+};
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane};
 use smallvec::SmallVec;
 
-use super::report::{Claim, Sureness};
-use super::state::{Control, Group, Op, Status};
-use super::value::{Marks, Mask, Taint, Value, WARP_SIZE, first_lane, lanes};
-use super::{Ending, Progress, Run};
+use super::report::{Candidate, Confidence, Message};
+use super::state::{ControlDependence, Flow, Group, Op, Status, StoreSite};
+use super::tool::{Analyzer, WaiterData};
+use super::value::{Provenance, Taint, Value};
+use super::{Run, StepResult, Termination};
 use crate::analysis::log::Subject;
 
-/// The block's sixteen, and the cluster's.
-pub(super) const BARRIERS: usize = 17;
-const CLUSTER: u8 = 16;
-
-/// A barrier between two completions.
-#[derive(Default)]
-pub(super) struct Barrier {
-    /// One group of each warp that has arrived.
-    arrivals: Vec<(Group, Site)>,
-    /// The threads that it waits for, unless that is all of them.
-    count: Option<u64>,
-    released: Clock,
-    /// For `.red`: how many predicates were true, of how many.
-    ayes: u64,
-    voters: u64,
-    taint: Taint,
-    /// The first two warps that met at different instructions, in an earlier completion.
-    mismatch: Option<[(Group, Site); 2]>,
-}
-
 impl<'a> Run<'a> {
-    fn is_aligned(&self, op: &Op) -> bool {
-        op.step.form.opcode == Opcode::Bar
-            || op.step.form.has(Modifier::Aligned)
-            || self.library.module.architecture.is_lockstep()
-    }
-
-    /// Gives whether the lanes go straight on.
-    pub(super) fn reach_barrier(&mut self, op: &Op<'a>) -> bool {
+    pub(super) fn reach_barrier(&mut self, op: &Op<'a>) -> Flow {
         let mut group = op.group;
-        let id = match op.step.form.opcode {
-            // As far as one block can tell, the wait alone is a barrier for all its threads.
-            Opcode::BarrierCluster if op.step.form.has(Modifier::Arrive) => return true,
-            Opcode::BarrierCluster => CLUSTER,
-            _ => {
-                let id = self.consume(op, &op.inputs[0], "a barrier's number");
-                group.control.selects |= id.marks.taint.is_guessed();
-                id.lanes[first_lane(op.mask())] as u8 % CLUSTER
-            }
+        let barrier = if op.step.form.opcode != Opcode::BarrierCluster {
+            let number = self.read_defined(op, &op.inputs[0], "a barrier's number");
+            group.control.selects_threads |= number.taint().is_guessed();
+            named_barrier(number.lanes[op.first_lane()])
+        } else if op.step.form.has(Modifier::Arrive) {
+            // As far as one block can tell, the wait alone is the barrier.
+            return Flow::Continue;
+        } else {
+            CLUSTER_BARRIER
         };
-        self.park(group, Status::Arriving(id));
-        false
+        self.suspend(group, Status::Arriving(barrier));
+        Flow::Suspend
     }
 
-    /// Called when no lane of a warp is ready.
-    pub(super) fn settle(&mut self, warp: usize) -> Progress {
+    /// Decides what becomes of a warp that has run as far as it can.
+    pub(super) fn resolve_waits(&mut self, warp: usize) -> StepResult {
         let groups = &self.warps[warp].groups;
-        if groups.iter().any(|group| {
+        let can_move_without_help = |group: &Group| {
             matches!(group.status, Status::Ready | Status::Yielded | Status::Arrived(_))
-        }) {
+        };
+        if groups.iter().any(can_move_without_help) {
             return Ok(());
         }
-        if groups.iter().any(|group| group.status == Status::Collective) {
-            self.break_collective(warp);
+        if groups.iter().any(|group| group.status == Status::AtCollective) {
+            self.break_stalled_collective(warp);
             return Ok(());
         }
-        match groups.first().map(|group| group.status) {
-            Some(Status::Arriving(id)) => self.arrive(warp, id),
-            _ => (0..=CLUSTER).for_each(|id| self.try_completing(id)),
+        if let Some(Status::Arriving(barrier)) = groups.first().map(|group| group.status) {
+            self.arrive(warp, barrier);
+        } else {
+            // The warp has exited, so no barrier waits for it any longer.
+            for barrier in self.ordering.barriers_in_use() {
+                self.try_complete_barrier(barrier);
+            }
         }
         self.charge(2)
     }
 
-    /// Every living lane of the warp is at a barrier.
-    fn arrive(&mut self, warp: usize, id: u8) {
-        let ops: SmallVec<[Op; 2]> = std::mem::take(&mut self.warps[warp].groups)
-            .into_iter()
-            .map(|group| self.op(group))
-            .collect();
-        let leader = ops[0];
-        let disagrees = |op: &&Op| {
-            op.group.status != leader.group.status
-                || (op.site != leader.site && (self.is_aligned(op) || self.is_aligned(&leader)))
-        };
-        if let Some(other) = ops.iter().find(disagrees) {
-            self.report_split(
-                [(leader.group, leader.site), (other.group, other.site)],
-                Sureness::Certain,
-                "of the same warp",
-            );
-            self.doubts.is_derailed = true;
+    /// Lets a warp arrive whose live lanes are all at a barrier. Its first group is at `barrier`.
+    fn arrive(&mut self, warp: usize, barrier: u8) {
+        let groups = std::mem::take(&mut self.warps[warp].groups);
+        let mut parts: SmallVec<[_; 2]> = groups.iter().map(|&group| self.arrival(group)).collect();
+        parts[0].data.vote_taint = parts.iter().map(|part| part.data.vote_taint).collect();
+        let leader = self.op(groups[0]);
+        // The inputs are the barrier's number, the count if there is one, and the predicate of `.red`.
+        let has_count = leader.inputs.len() > 1 + usize::from(leader.step.form.has(Modifier::Red));
+        if has_count {
+            let count = self.read_defined(&leader, &leader.inputs[1], "a barrier's count");
+            parts[0].thread_count = Some(count.lanes[leader.first_lane()]);
+            parts[0].data.group.control.selects_threads |= count.taint().is_guessed();
         }
-        let reduces = leader.step.form.has(Modifier::Red);
-        let count = leader.inputs.get(1).filter(|_| leader.inputs.len() > 1 + usize::from(reduces));
-        let count = count.map(|count| self.consume(&leader, count, "a barrier's count"));
-        let mut group = leader.group;
-        group.control.selects |= count.is_some_and(|count| count.marks.taint.is_guessed());
-        for op in &ops {
-            if let Some(predicate) = op.inputs.last().filter(|_| op.step.form.has(Modifier::Red)) {
-                let (votes, barrier) =
-                    (self.read(op, predicate), &mut self.barriers[usize::from(id)]);
-                barrier.ayes += u64::from((votes.truths() & op.mask()).count_ones());
-                (barrier.voters, barrier.taint) = (
-                    barrier.voters + u64::from(op.mask().count_ones()),
-                    barrier.taint | votes.marks.taint,
-                );
-            }
-            match op.step.form.has(Modifier::Arrive) {
-                true => self.resume(op.group),
-                false => self.park(op.group, Status::Arrived(id)),
+        if parts[0].thread_count.is_some_and(|count| count != 0) {
+            self.work += self.clock_work();
+        }
+
+        if let Some(divergence) = self.ordering.arrive(warp, &parts) {
+            self.report_mismatch(divergence.waiters, Confidence::Certain, "of the same warp");
+            self.caveats.has_broken_synchronisation = true;
+        }
+        for (group, part) in groups.into_iter().zip(&parts) {
+            if part.form.has(Modifier::Arrive) {
+                self.resume(group);
+            } else {
+                self.suspend(group, Status::Arrived(barrier));
             }
         }
-        let barrier = &mut self.barriers[usize::from(id)];
-        barrier.count =
-            count.map(|count| count.lanes[first_lane(leader.mask())]).filter(|&count| count != 0);
-        barrier.arrivals.push((group, leader.site));
-        if barrier.count.is_some() {
-            self.order.release(warp, Mask::MAX, &mut barrier.released);
-            self.work += self.warps.len() as u64 / 2;
-        }
-        let state = &mut self.warps[warp];
-        state.synchronisations += 1;
-        lanes(state.living).for_each(|lane| state.last_effect[lane] = None);
+        self.warps[warp].synchronisations += 1;
+        self.warps[warp].last_stores.clear(self.ordering.live_lanes(warp));
         self.changes += 1;
-        self.try_completing(id);
+        self.try_complete_barrier(barrier);
     }
 
-    fn try_completing(&mut self, id: u8) {
-        let barrier = &self.barriers[usize::from(id)];
-        let living = || self.warps.iter().filter(|warp| warp.living != 0).count();
-        let needed =
-            barrier.count.map_or_else(living, |count| count.div_ceil(WARP_SIZE as u64) as usize);
-        if !barrier.arrivals.is_empty() && barrier.arrivals.len() >= needed {
-            self.complete_barrier(id, barrier.count.is_none());
+    /// Describes a group that is at a barrier, but for its thread count.
+    fn arrival(&mut self, group: Group) -> Arrival<'a, Analyzer> {
+        let op = self.op(group);
+        let mut arrival = Arrival::<Analyzer> {
+            lanes: group.mask,
+            barrier: if let Status::Arriving(barrier) = group.status { barrier } else { 0 },
+            form: op.step.form,
+            site: op.site,
+            thread_count: None,
+            votes: 0,
+            data: WaiterData { group, vote_taint: Taint::empty() },
+        };
+        if op.step.form.has(Modifier::Red)
+            && let Some(predicate) = op.inputs.last()
+        {
+            let votes = self.read(&op, predicate);
+            arrival.votes = votes.true_lanes();
+            arrival.data.vote_taint = votes.taint();
+        }
+        arrival
+    }
+
+    fn try_complete_barrier(&mut self, barrier: u8) {
+        if let Some(completion) = self.ordering.try_complete(barrier) {
+            self.release_waiters(&completion);
         }
     }
 
-    /// `is_for_all` if every warp of the block was meant to take part.
-    fn complete_barrier(&mut self, id: u8, is_for_all: bool) {
-        let mut barrier = std::mem::take(&mut self.barriers[usize::from(id)]);
-        self.check_attendance(&mut barrier, is_for_all);
-        self.barriers[usize::from(id)].mismatch = barrier.mismatch;
-        if is_for_all {
-            self.order.synchronise_block();
+    fn release_waiters(&mut self, completion: &Completion<Analyzer>) {
+        self.check_attendance(completion);
+        let mut taint: Taint = completion.arrivals.iter().map(|it| it.data.vote_taint).collect();
+        if completion.is_block_wide {
+            // All threads get the same result.
+            taint -= Taint::THREAD;
         }
-        for &(Group { warp, .. }, _) in &barrier.arrivals {
-            let waiting: SmallVec<[Group; 2]> = self.warps[warp]
-                .groups
-                .extract_if(.., |group| group.status == Status::Arrived(id))
-                .collect();
-            if !waiting.is_empty() && !is_for_all {
-                self.order.acquire(warp, &barrier.released);
-            }
-            for op in waiting.into_iter().map(|group| self.op(group)).collect::<SmallVec<[Op; 2]>>()
-            {
-                let result = match op.step.form.which(&[Modifier::And, Modifier::Or]) {
-                    Some(Modifier::And) => (barrier.ayes == barrier.voters).into(),
-                    Some(_) => (barrier.ayes > 0).into(),
-                    None => barrier.ayes,
-                };
-                let taint = if is_for_all { barrier.taint - Taint::THREAD } else { barrier.taint };
-                op.outputs.first().inspect(|&&slot| {
-                    self.write(&op, slot, &Value::uniform(result, Marks::tainted(taint)))
-                });
-                self.resume(op.group);
+        let status = Status::Arrived(completion.barrier);
+        for arrival in &completion.arrivals {
+            let groups = &mut self.warps[arrival.warp()].groups;
+            let waiting: SmallVec<[Group; 2]> =
+                groups.extract_if(.., |group| group.status == status).collect();
+            for group in waiting {
+                let op = self.op(group);
+                if let Some(&slot) = op.outputs.first() {
+                    let result = completion.reduction(op.step.form);
+                    self.write(&op, slot, &Value::uniform(result, Provenance::tainted(taint)));
+                }
+                self.resume(group);
             }
         }
         self.changes += 1;
     }
 
     /// Reports warps that met at different instructions, and threads that never came.
-    fn check_attendance(&mut self, barrier: &mut Barrier, is_for_all: bool) {
-        let (group, site) = barrier.arrivals[0];
-        let waits_aligned = |&(group, _): &(Group, Site)| {
-            self.warps[group.warp].groups.first().is_some_and(|&group| {
-                matches!(group.status, Status::Arrived(_)) && self.is_aligned(&self.op(group))
-            })
-        };
-        let is_aligned = waits_aligned(&(group, site));
-        let other = barrier.arrivals.iter().find(|(_, other)| *other != site);
-        if let Some(&other) = other.filter(|other| is_for_all && waits_aligned(other) && is_aligned)
-        {
-            // The hardware only counts warps, and code that gives warps different jobs relies on that.
-            self.report_split(
-                *barrier.mismatch.get_or_insert([(group, site), other]),
-                Sureness::Possible,
-                "of another warp",
-            );
+    fn check_attendance(&mut self, completion: &Completion<Analyzer>) {
+        if let Some(waiters) = completion.mismatch() {
+            let first = *self.barrier_mismatches.entry(completion.barrier).or_insert(waiters);
+            // Code that gives warps different jobs relies on this, so it is only a warning so far.
+            self.report_mismatch(first, Confidence::Possible, "of another warp");
         }
-        let takes_part = |warp: &usize| {
-            is_for_all || barrier.arrivals.iter().any(|(group, _)| group.warp == *warp)
-        };
-        let gone = |warp: usize| self.warps[warp].present & !self.warps[warp].living;
-        let deserted: SmallVec<[usize; 4]> =
-            (0..self.warps.len()).filter(takes_part).filter(|&warp| gone(warp) != 0).collect();
-        let Some(&warp) = deserted.first().filter(|_| !self.doubts.is_derailed) else { return };
-        let exited = warp * WARP_SIZE + first_lane(gone(warp));
-        if let Some(pair) = barrier.mismatch {
-            self.report_split(pair, Sureness::Certain, "of another warp");
-            self.doubts.is_derailed = true;
+        let absentees = self.ordering.absentees(completion);
+        if absentees.is_empty() || self.caveats.has_broken_synchronisation {
             return;
         }
-        let control = deserted
-            .iter()
-            .fold(group.control, |control, &warp| control.and(self.warps[warp].exits));
+        // Warps that met at different instructions, and then ran out of partners, had lost count.
+        if let Some(&waiters) = self.barrier_mismatches.get(&completion.barrier) {
+            self.report_mismatch(waiters, Confidence::Certain, "of another warp");
+            self.caveats.has_broken_synchronisation = true;
+            return;
+        }
+        let first = completion.arrivals[0];
+        if !self.log.accepts(DivergentBarrier, Subject::Instruction(first.site), false) {
+            return;
+        }
+        let of_absentees = absentees.iter().map(|&(warp, _)| self.warps[warp].skips);
+        let of_arrivals = completion.arrivals.iter().map(|arrival| arrival.data.group.control);
         let control =
-            barrier.arrivals.iter().fold(control, |control, (group, _)| control.and(group.control));
-        let claim = |sureness| Claim {
-            class: DivergentBarrier,
-            subject: Subject::Instruction(site),
-            site,
-            sureness,
-        };
-        let waiter = group.warp * WARP_SIZE + first_lane(group.mask);
-        if !self.log.wants(DivergentBarrier, Subject::Instruction(site), false) {
-            return;
+            of_absentees.chain(of_arrivals).fold(Default::default(), ControlDependence::join);
+
+        if let Some(waiter) = completion.aligned_waiter() {
+            for &(warp, exited) in &absentees {
+                if let Some((lane, store)) =
+                    self.find_skipping_lane(waiter.data.group, warp, exited)
+                {
+                    return self.report_skip(waiter, warp * WARP_SIZE + lane, store, control);
+                }
+            }
         }
-        let skipper = deserted.iter().filter(|_| is_aligned).find_map(|&warp| {
-            let gone = self.warps[warp].present & !self.warps[warp].living;
-            self.went_on(group, warp, gone).map(|(lane, site)| (warp * WARP_SIZE + lane, site))
-        });
-        if let Some((thread, later)) = skipper {
-            return self.report(claim(sureness(control, Sureness::Certain)), |run| {
-                let (waiter, skipper, line) = (run.thread_name(waiter), run.thread_name(thread), run.library.line(later));
-                (format!("{waiter} waits at this barrier, which {skipper} skips to go on at line {line}"), Some((later, format!("{skipper} goes on here"))))
-            });
-        }
-        // A kernel that tests its arguments to exit means to be launched so that some threads do.
-        let target = self.library.module.architecture;
-        let is_certain = target.is_lockstep()
-            && !self.plan.is_shape_guessed
-            && !control.taint.contains(Taint::DATA)
-            && !self.doubts.has_steered;
-        self.record(claim(sureness(control, Sureness::Possible)), is_certain, |run| {
-            let why = if target.is_lockstep() {
-                format!(", which {target} does not allow")
-            } else {
-                String::new()
-            };
-            (
-                format!(
-                    "{} waits at this barrier after {} has exited{why}",
-                    run.thread_name(waiter),
-                    run.thread_name(exited)
-                ),
-                None,
-            )
+        let (warp, exited) = absentees[0];
+        self.report_early_exit(first, warp * WARP_SIZE + first_lane(exited), control);
+    }
+
+    fn report_skip(
+        &mut self,
+        waiter: Waiter<Analyzer>,
+        skipper: usize,
+        store: Site,
+        control: ControlDependence,
+    ) {
+        let confidence = Confidence::Certain.under(control);
+        self.report(Candidate::at(DivergentBarrier, waiter.site, confidence), |run| {
+            let waiter = run.thread_name(waiter.thread);
+            let skipper = run.thread_name(skipper);
+            let line = run.program.line(store);
+            let text = format!(
+                "{waiter} waits at this barrier, which {skipper} skips to go on at line {line}"
+            );
+            Message::new(text).with_related(store, format!("{skipper} goes on here"))
         });
     }
 
-    fn report_split(
+    fn report_early_exit(
         &mut self,
-        [(group, site), (other_group, other)]: [(Group, Site); 2],
-        most: Sureness,
+        waiter: Waiter<Analyzer>,
+        exited: usize,
+        control: ControlDependence,
+    ) {
+        let target = self.program.module.architecture;
+        // A kernel that tests its arguments to exit is meant to be launched so that some threads do.
+        let is_certain = target.is_lockstep()
+            && !self.config.is_shape_guessed
+            && !control.taint.contains(Taint::DATA)
+            && !self.caveats.has_steered;
+        let candidate =
+            Candidate::at(DivergentBarrier, waiter.site, Confidence::Possible.under(control));
+        self.report_as(candidate, is_certain, |run| {
+            let waiter = run.thread_name(waiter.thread);
+            let exited = run.thread_name(exited);
+            let mut text = format!("{waiter} waits at this barrier after {exited} has exited");
+            if target.is_lockstep() {
+                text += &format!(", which {target} does not allow");
+            }
+            Message::new(text)
+        });
+    }
+
+    /// Reports two threads that wait at different instructions. `relation` says what their warps are.
+    fn report_mismatch(
+        &mut self,
+        waiters: [Waiter<Analyzer>; 2],
+        confidence: Confidence,
         relation: &str,
     ) {
-        if self.doubts.is_derailed {
+        if self.caveats.has_broken_synchronisation {
             return;
         }
-        let exits = self.warps[group.warp].exits.and(self.warps[other_group.warp].exits);
-        let sureness = sureness(group.control.and(other_group.control).and(exits), most);
-        // The earlier barrier is most likely the one that is skipped.
-        let [(group, site), (other_group, other)] = if site < other {
-            [(group, site), (other_group, other)]
-        } else {
-            [(other_group, other), (group, site)]
+        let control_of = |waiter: Waiter<Analyzer>| {
+            waiter.data.group.control.join(self.warps[waiter.warp()].skips)
         };
-        self.report(Claim { class: DivergentBarrier, subject: Subject::Kernel, site, sureness }, |run| {
-            let [this, that] = [group, other_group].map(|group| run.thread_name(group.warp * WARP_SIZE + first_lane(group.mask)));
-            let message = format!("{this} waits at the barrier at line {}, while {that}, {relation}, waits at line {}", run.library.line(site), run.library.line(other));
-            (message, Some((other, format!("{that} waits here"))))
+        let [a, b] = waiters;
+        let confidence = confidence.under(control_of(a).join(control_of(b)));
+        // The earlier barrier is most likely the one that is skipped.
+        let [earlier, later] = if a.site < b.site { [a, b] } else { [b, a] };
+        let candidate = Candidate {
+            class: DivergentBarrier,
+            subject: Subject::Kernel,
+            site: earlier.site,
+            confidence,
+        };
+        self.report(candidate, |run| {
+            let this = run.thread_name(earlier.thread);
+            let that = run.thread_name(later.thread);
+            let here = run.program.line(earlier.site);
+            let there = run.program.line(later.site);
+            let text = format!(
+                "{this} waits at the barrier at line {here}, while {that}, {relation}, waits at line {there}"
+            );
+            Message::new(text).with_related(later.site, format!("{that} waits here"))
         });
     }
 
-    /// The kernel's own instruction that a group is at, or is called from.
-    pub(super) fn kernel_instruction(&self, mut group: Group) -> u32 {
+    /// The kernel's own instruction that a group is at, or was called from.
+    fn kernel_index(&self, mut group: Group) -> u32 {
         while let Some(caller) = self.frames[group.frame].caller {
             group = caller;
         }
         group.index
     }
 
-    /// One of the `exited` lanes that did not just exit, but stored something further on in the
-    /// code that `waiting` is yet to run.
-    pub(super) fn went_on(
+    /// Remembers a store, to tell lanes that skip a barrier and go on from those that just exit.
+    pub(super) fn note_store(&mut self, op: &Op) {
+        let store = StoreSite { site: op.site, kernel_index: self.kernel_index(op.group) };
+        self.warps[op.group.warp].last_stores.record(op.mask(), store);
+    }
+
+    /// Finds one of a warp's `exited` lanes that stored something in code which `waiting` is yet to
+    /// run. Returns the lane and its store.
+    pub(super) fn find_skipping_lane(
         &mut self,
         waiting: Group,
         warp: usize,
         exited: Mask,
     ) -> Option<(usize, Site)> {
-        let lane = lanes(exited).find(|&lane| self.warps[warp].last_effect[lane].is_some())?;
-        let (site, mut later) = self.warps[warp].last_effect[lane]?;
-        let (mut routine, mut here) = (self.frames[waiting.frame].routine, waiting.index);
-        if site.function == routine.id.0 && self.kernel_instruction(waiting) == later {
-            later = site.index;
+        let (lane, store) = self.warps[warp].last_stores.of(exited).next()?;
+        // Two places in one call are compared in that function, and any others in the kernel.
+        let routine = self.routine(waiting);
+        let kernel_index = self.kernel_index(waiting);
+        let is_same_call =
+            store.site.function == routine.id.0 && store.kernel_index == kernel_index;
+        let cfg = if is_same_call { &routine.cfg } else { &self.kernel.cfg };
+        let wait_index = if is_same_call { waiting.index } else { kernel_index };
+        let store_index = if is_same_call { store.site.index } else { store.kernel_index };
+
+        self.work += cfg.blocks.len() as u64;
+        let wait_block = cfg.block_of(wait_index);
+        let store_block = cfg.block_of(store_index);
+        let comes_after = if wait_block == store_block {
+            wait_index < store_index && cfg.block(wait_block).innermost_loop.is_none()
         } else {
-            (routine, here) = (self.kernel, self.kernel_instruction(waiting));
-        }
-        self.work += routine.flow.blocks.len() as u64;
-        let [from, to] = [here, later].map(|index| routine.flow.block_of(index));
-        let follows = match from == to {
-            true => here < later && routine.flow.block(from).innermost_loop.is_none(),
-            false => routine.flow.reaches(from, to) && !routine.flow.reaches(to, from),
+            cfg.reaches(wait_block, store_block) && !cfg.reaches(store_block, wait_block)
         };
-        follows.then_some((lane, site))
+        comes_after.then_some((lane, store.site))
     }
 
-    /// Nothing can move. Lets a barrier go that lacks only exited warps, or ends the run.
-    pub(super) fn break_deadlock(&mut self) -> Progress {
-        let waiting: Vec<_> =
-            self.warps.iter().filter_map(|warp| warp.groups.first().copied()).collect();
-        let Some(group @ Group { status: Status::Arrived(id), .. }) = waiting.first().copied()
-        else {
-            return Err(Ending::Stuck);
-        };
-        let (barrier, site) = (&self.barriers[usize::from(id)], self.op(group).site);
-        let exited = self.warps.iter().filter(|warp| warp.living == 0).count();
-        let (arrived, count) =
-            (barrier.arrivals.len() * WARP_SIZE, barrier.count.unwrap_or(self.threads as u64));
-        let elsewhere = waiting
-            .iter()
-            .find(|other| other.status != group.status)
-            .map(|&other| (other, self.op(other).site));
-        if elsewhere.is_none() && count == (self.warps.len() * WARP_SIZE) as u64 && exited > 0 {
-            self.complete_barrier(id, true);
-            return Ok(());
+    /// Called when no thread can run. It ends the run, unless a barrier lacks only exited warps.
+    pub(super) fn break_deadlock(&mut self) -> StepResult {
+        match self.ordering.break_deadlock() {
+            Some(Deadlock::Resolved(completion)) => {
+                self.release_waiters(&completion);
+                return Ok(());
+            }
+            Some(Deadlock::Starved(starvation)) => {
+                // A deadlock speaks against this shape of block more than all its accesses can.
+                self.fit.bad_accesses += self.fit.accesses + 1;
+                // A loop that was cut short might have sent the missing arrivals.
+                if !self.caveats.has_broken_synchronisation && !self.caveats.has_cut_loop {
+                    self.report_starvation(&starvation);
+                }
+            }
+            None => {}
         }
-        let arrivals = barrier.arrivals.iter().map(|(group, _)| group.control);
-        let control = arrivals
-            .chain(waiting.iter().map(|group| group.control))
-            .chain(self.warps.iter().map(|warp| warp.exits))
-            .fold(Control::default(), Control::and);
-        // Warps that have exited may or may not count, and a loop that was cut may have had more to send.
-        let most = if elsewhere.is_some() || count > (self.warps.len() * WARP_SIZE) as u64 {
-            Sureness::Certain
+        Err(Termination::Stuck)
+    }
+
+    fn report_starvation(&mut self, starvation: &Starvation<Analyzer>) {
+        let &Starvation { barrier, waiter, expected_threads, elsewhere, .. } = starvation;
+        let mut control = ControlDependence::default();
+        for arrival in &starvation.arrivals {
+            control = control.join(arrival.data.group.control);
+        }
+        for warp in &self.warps {
+            let waiting = warp.groups.first().map(|group| group.control).unwrap_or_default();
+            control = control.join(waiting).join(warp.skips);
+        }
+        // Where the missing warps have exited, the hardware may or may not count them.
+        let exceeds_block = expected_threads > (self.warps.len() * WARP_SIZE) as u64;
+        let confidence = if elsewhere.is_some() || exceeds_block {
+            Confidence::Certain
         } else {
-            Sureness::Possible
+            Confidence::Possible
         };
-        self.fit.strays += self.fit.accesses + 1;
-        if !self.doubts.is_derailed && !self.doubts.has_cut_loop {
-            self.report(
-                Claim {
-                    class: DivergentBarrier,
-                    subject: Subject::Kernel,
-                    site,
-                    sureness: sureness(control, most),
-                },
-                |run| {
-                    let waits = format!(
-                        "{} waits at barrier {id} for {count} threads, and only {arrived} come",
-                        run.thread_name(group.warp * WARP_SIZE + first_lane(group.mask))
-                    );
-                    let Some((other, other_site)) = elsewhere else { return (waits, None) };
-                    let that = run.thread_name(other.warp * WARP_SIZE + first_lane(other.mask));
-                    (
-                        format!(
-                            "{waits}: {that} waits for another at line {}",
-                            run.library.line(other_site)
-                        ),
-                        Some((other_site, format!("{that} waits here"))),
-                    )
-                },
+        let candidate = Candidate {
+            class: DivergentBarrier,
+            subject: Subject::Kernel,
+            site: waiter.site,
+            confidence: confidence.under(control),
+        };
+        self.report(candidate, |run| {
+            let this = run.thread_name(waiter.thread);
+            let arrived = starvation.arrived_threads();
+            let text = format!(
+                "{this} waits at barrier {barrier} for {expected_threads} threads, and only {arrived} come"
             );
-        }
-        Err(Ending::Stuck)
+            let Some(other) = elsewhere else { return Message::new(text) };
+            let that = run.thread_name(other.thread);
+            let line = run.program.line(other.site);
+            Message::new(format!("{text}: {that} waits for another at line {line}"))
+                .with_related(other.site, format!("{that} waits here"))
+        });
     }
-}
-
-fn sureness(control: Control, most: Sureness) -> Sureness {
-    if control.selects { Sureness::OnInputs } else { most }
 }

@@ -1,41 +1,62 @@
-//! Guards, branches and loops, and the say that inputs have in them.
+//! Guards, branches and loops, and how inputs influence them.
 
 use hal_ptx_ir::ir::Opcode;
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE, lanes, lanes_where};
 
-use super::state::{Control, Group, Op, Region, Status, Written};
-use super::value::{Marks, Mask, Taint, Value, WARP_SIZE, lanes, lanes_where};
-use super::{Progress, Run};
-use crate::analysis::coverage::Seen;
+use super::state::{ControlDependence, Flow, Group, Op, Region, Status, Written};
+use super::value::{Provenance, Taint, Value};
+use super::{Run, StepResult};
+use crate::analysis::coverage::Visit;
 use crate::analysis::routine::Term;
 
-/// The say of a condition with this taint, which is true for `ayes` of `mask`.
-fn say(taint: Taint, ayes: Mask, mask: Mask) -> Control {
+/// When every loop is cut short, it is after this many iterations.
+const MIN_ITERATIONS: u16 = 2;
+
+/// A condition that has been evaluated.
+#[derive(Clone, Copy)]
+struct Decision {
+    /// The lanes for which it is true.
+    taken: Mask,
+    control: ControlDependence,
+}
+
+/// The dependence on a condition with this taint. `is_unanimous` if all lanes answered it alike.
+fn dependence_on(taint: Taint, is_unanimous: bool) -> ControlDependence {
     if !taint.intersects(Taint::INPUT) {
-        return Control::default();
+        return ControlDependence::default();
     }
-    let selects = taint.is_guessed() && taint.contains(Taint::THREAD);
-    let guards_the_grid =
-        (ayes == 0 || ayes == mask) && taint.contains(Taint::BLOCK) && !taint.contains(Taint::DATA);
-    Control {
+    let selects_threads = taint.is_guessed() && taint.contains(Taint::THREAD);
+    let is_grid_bounds_check =
+        is_unanimous && taint.contains(Taint::BLOCK) && !taint.contains(Taint::DATA);
+    ControlDependence {
         taint: taint & (Taint::INPUT | Taint::THREAD),
-        selects,
-        singles_out: selects && !guards_the_grid,
-        repeats: false,
+        selects_threads,
+        singles_out_threads: selects_threads && !is_grid_bounds_check,
+        extends_loop: false,
     }
 }
 
 impl<'a> Run<'a> {
-    /// The lanes whose guard is true, and its say.
-    fn test_guard(&mut self, op: &Op) -> (Mask, Control) {
-        let Some(guard) = &op.step.guard else { return (op.mask(), Control::default()) };
-        let (ayes, taint) = self.truths(op, guard);
-        (ayes, self.heed(say(taint, ayes, op.mask())))
+    fn evaluate_guard(&mut self, op: &Op) -> Decision {
+        let Some(guard) = &op.step.guard else {
+            return Decision { taken: op.mask(), control: ControlDependence::default() };
+        };
+        let (taken, taint) = self.read_predicate(op, guard);
+        let control = dependence_on(taint, taken == 0 || taken == op.mask());
+        self.note_condition(control);
+        Decision { taken, control }
     }
 
-    fn heed(&mut self, control: Control) -> Control {
-        self.doubts.heeded |= control.taint;
-        self.doubts.has_decided |= control.taint.is_guessed();
-        control
+    fn note_condition(&mut self, control: ControlDependence) {
+        self.caveats.influences |= control.taint;
+        self.caveats.has_guessed_branch |= control.taint.is_guessed();
+    }
+
+    /// Notes that the trial's values have led lanes past some synchronisation.
+    fn note_skipped_synchronisation(&mut self, warp: usize, control: ControlDependence) {
+        self.caveats.skipped_synchronisation = Some(self.ordering.now());
+        let skips = &mut self.warps[warp].skips;
+        *skips = skips.join(control);
     }
 
     /// Narrows an instruction to the lanes that execute it.
@@ -44,245 +65,257 @@ impl<'a> Run<'a> {
         if op.step.guard.is_none() {
             return;
         }
-        let (ayes, control) = self.test_guard(op);
+        let Decision { taken, control } = self.evaluate_guard(op);
         if control.taint.is_guessed()
-            && ayes != op.mask()
+            && taken != op.mask()
             && matches!(op.step.form.opcode, Opcode::Bar | Opcode::Barrier | Opcode::BarWarp)
         {
-            self.doubts.skipped_synchronisation = Some(self.order.now());
-            self.warps[op.group.warp].exits = self.warps[op.group.warp].exits.and(control);
+            self.note_skipped_synchronisation(op.group.warp, control);
         }
-        (op.group.mask, op.group.control, op.guard) =
-            (ayes, op.group.control.and(control), control.taint);
+        op.group.mask = taken;
+        op.group.control = op.group.control.join(control);
+        op.guard_taint = control.taint;
+        // Whether a register keeps its old value depends on the guard too.
         for &slot in op.outputs {
-            self.frames[op.group.frame].registers[slot as usize].marks.taint |= control.taint;
+            self.frames[op.group.frame].registers[slot as usize].provenance.taint |= control.taint;
         }
     }
 
-    pub(super) fn control_of(&mut self, group: Group) -> Control {
+    /// The dependence of a group on the call and the regions that it is in.
+    pub(super) fn control_dependence(&mut self, group: Group) -> ControlDependence {
         let frame = &self.frames[group.frame];
         self.work += frame.regions.len() as u64 / 8;
+        let of_caller = frame.caller.map(|caller| caller.control).unwrap_or_default();
         let regions = frame.regions.iter().filter(|region| region.lanes & group.mask != 0);
-        regions
-            .fold(frame.caller.map(|caller| caller.control).unwrap_or_default(), |all, region| {
-                all.and(region.control)
-            })
+        regions.fold(of_caller, |all, region| all.join(region.control))
     }
 
-    /// Moves lanes to the start of a block.
-    pub(super) fn enter(&mut self, group: Group, from: Option<u32>, to: u32) {
+    /// Moves lanes to the start of a basic block.
+    pub(super) fn enter_block(&mut self, group: Group, from: Option<u32>, to: u32) {
         if group.mask == 0 {
             return;
         }
-        let frame = &mut self.frames[group.frame];
-        let (routine, flow) = (frame.routine, &frame.routine.flow);
-        let block = flow.block(to);
-        let mut turn = 2 * block.rank;
-        if let Some(id) = block.innermost_loop.filter(|&id| flow.loops[id as usize].header == to) {
-            let goes_round = from.is_some_and(|from| flow.is_in_loop(from, id));
-            let trips = &mut frame.trips[id as usize];
-            lanes(group.mask).for_each(|lane| {
-                trips[lane] = if goes_round { trips[lane].saturating_add(1) } else { 0 }
-            });
-            if goes_round {
-                // The lanes that are still in the body go first.
-                turn = 2 * flow.loops[id as usize].last_rank + 1;
+        let routine = self.routine(group);
+        let cfg = &routine.cfg;
+        let block = cfg.block(to);
+        let mut priority = 2 * block.rank;
+        if let Some(id) = block.innermost_loop.filter(|&id| cfg.loops[id as usize].header == to) {
+            let is_back_edge = from.is_some_and(|from| cfg.is_in_loop(from, id));
+            let iterations = &mut self.frames[group.frame].iterations[id as usize];
+            for lane in lanes(group.mask) {
+                iterations[lane] =
+                    if is_back_edge { iterations[lane].saturating_add(1) } else { 0 };
+            }
+            if is_back_edge {
+                // The lanes that are still in the body go first, so that all start the next iteration together.
+                priority = 2 * cfg.loops[id as usize].last_rank + 1;
             }
         }
-        let seen = &mut self.coverage.of(routine)[to as usize];
-        *seen = Seen::Fixed.max(*seen);
-        self.park(Group { block: to, index: block.start, turn, ..group }, Status::Ready);
+        self.coverage.record(routine, to, Visit::Reached);
+        self.suspend(Group { block: to, index: block.start, priority, ..group }, Status::Ready);
     }
 
-    pub(super) fn branch(&mut self, op: Op<'a>) -> Progress {
+    /// Runs the `bra`, `brx`, `ret` or `exit` that ends a basic block.
+    pub(super) fn branch(&mut self, op: &Op<'a>) -> StepResult {
         let group = op.group;
-        let flow = &self.frames[group.frame].routine.flow;
-        let successors = &flow.block(group.block).successors;
-        let (mut ayes, mut control) = self.test_guard(&op);
-        let next = successors.last().copied().unwrap_or(flow.exit());
+        let cfg = &self.routine(group).cfg;
+        let successors = &cfg.block(group.block).successors;
+        let fallthrough = successors.last().copied().unwrap_or(cfg.exit());
+        let mut decision = self.evaluate_guard(op);
         if op.step.form.opcode == Opcode::Brx {
             let targets = &successors[..successors.len() - usize::from(op.step.guard.is_some())];
-            let index = self.consume(
-                &Op { group: Group { mask: ayes, ..group }, ..op },
-                &op.inputs[0],
-                "a condition",
-            );
-            control = control.and(self.heed(say(index.marks.taint, 1, 3)));
-            let steered = self.steered(group, control);
-            self.open_region(group, control);
-            for lane in lanes(ayes) {
-                let target = steered
-                    .or(targets.get(index.lanes[lane] as usize % targets.len().max(1)).copied());
-                self.enter(
-                    Group { mask: 1 << lane, ..group },
-                    Some(group.block),
-                    target.unwrap_or(next),
-                );
-            }
-            self.charge(ayes.count_ones().into())?;
+            self.branch_by_table(op, decision, targets, fallthrough)?;
         } else {
             let target = successors[0];
             if op.step.guard.is_some() {
-                (ayes, control) = self.overrule(&op, [target, next], ayes, control);
-                self.open_region(group, control);
+                self.steer_branch(op, target, &mut decision);
+                self.limit_iterations(group, target, fallthrough, &mut decision);
+                self.open_region(group, decision.control);
             }
-            let taken = Group { mask: ayes, control: group.control.and(control), ..group };
-            match op.step.form.opcode {
-                Opcode::Exit => self.exit(taken),
-                _ => self.enter(taken, Some(group.block), target),
+            let control = group.control.join(decision.control);
+            let taken = Group { mask: decision.taken, control, ..group };
+            if op.step.form.opcode == Opcode::Exit {
+                self.exit(taken);
+            } else {
+                self.enter_block(taken, Some(group.block), target);
             }
         }
-        self.enter(Group { mask: group.mask & !ayes, ..group }, Some(group.block), next);
+        let not_taken = Group { mask: group.mask & !decision.taken, ..group };
+        self.enter_block(not_taken, Some(group.block), fallthrough);
         Ok(())
     }
 
-    /// Notes who decides a branch. Gives where this run is steered from it, if anywhere.
-    fn steered(&mut self, group: Group, control: Control) -> Option<u32> {
+    fn branch_by_table(
+        &mut self,
+        op: &Op,
+        guard: Decision,
+        targets: &[u32],
+        fallthrough: u32,
+    ) -> StepResult {
+        let group = op.group;
+        let index = self.read_defined(&op.with_mask(guard.taken), &op.inputs[0], "a condition");
+        let on_index = dependence_on(index.taint(), false);
+        self.note_condition(on_index);
+        let control = guard.control.join(on_index);
+        let steered = self.steered_successor(group, control);
+        self.open_region(group, control);
+        for lane in lanes(guard.taken) {
+            // A made-up index may be outside the table.
+            let entry = index.lanes[lane] as usize % targets.len().max(1);
+            let target = steered.or(targets.get(entry).copied()).unwrap_or(fallthrough);
+            self.enter_block(Group { mask: 1 << lane, ..group }, Some(group.block), target);
+        }
+        self.charge(guard.taken.count_ones().into())
+    }
+
+    /// Records how inputs decide a branch. Returns where this run is steered from it, if anywhere.
+    fn steered_successor(&mut self, group: Group, control: ControlDependence) -> Option<u32> {
         if control.taint.is_empty() {
             return None;
         }
-        let routine = self.frames[group.frame].routine;
-        let seen = &mut self.coverage.of(routine)[group.block as usize];
-        *seen = (*seen).max(if control.taint.contains(Taint::THREAD) {
-            Seen::Selective
+        let routine = self.routine(group);
+        let visit = if control.taint.contains(Taint::THREAD) {
+            Visit::DivergentBranch
         } else {
-            Seen::Steerable
-        });
-        let target = (*seen == Seen::Steerable)
-            .then(|| self.coverage.steering.get(&(routine.id, group.block)).copied())?;
-        self.doubts.has_steered |= target.is_some();
-        target
-    }
-
-    /// Steers a branch if the run is to, and leaves a loop that has gone round often enough.
-    fn overrule(
-        &mut self,
-        op: &Op,
-        [target, next]: [u32; 2],
-        mut ayes: Mask,
-        mut control: Control,
-    ) -> (Mask, Control) {
-        let group = op.group;
-        if let Some(steered) = self.steered(group, control) {
-            ayes = if steered == target { group.mask } else { 0 };
-            // Later branches on the same predicate must agree with this one.
-            if let Some(Term::Register(slot) | Term::Not(slot)) =
-                op.step.guard.map(|guard| guard.term)
-            {
-                let is_negated =
-                    matches!(op.step.guard.map(|guard| guard.term), Some(Term::Not(_)));
-                self.write(
-                    op,
-                    slot,
-                    &Value::uniform(
-                        u64::from((ayes != 0) != is_negated),
-                        Marks::tainted(control.taint),
-                    ),
-                );
-            }
-        }
-        let frame = &self.frames[group.frame];
-        let flow = &frame.routine.flow;
-        let Some(id) = flow.block(group.block).innermost_loop else { return (ayes, control) };
-        let target_stays = flow.is_in_loop(target, id);
-        if target_stays == flow.is_in_loop(next, id)
-            || !(control.taint.intersects(Taint::INPUT) || self.plan.cuts_all_loops)
-        {
-            return (ayes, control);
-        }
-        let trips = &frame.trips[id as usize];
-        let staying = if target_stays { ayes } else { group.mask & !ayes };
-        let limit = if self.plan.cuts_all_loops { 2 } else { self.plan.trial.trips() };
-        let weary = lanes_where(staying, |lane| trips[lane] >= limit);
-        control.repeats = control.taint.is_guessed()
-            && staying != 0
-            && (target_stays || lanes(staying).any(|lane| trips[lane] > 0));
-        if weary != 0 {
-            self.doubts.has_cut_loop = true;
-            self.doubts.has_steered |= !control.taint.intersects(Taint::INPUT);
-            control.taint |= Taint::ARGUMENT;
-        }
-        (ayes ^ weary, control)
-    }
-
-    /// Lets the other threads run if these lanes are in a loop, where they may be waiting for them.
-    /// That loop goes on for as long as it takes.
-    pub(super) fn give_way(&mut self, op: &Op) -> bool {
-        let mut calls =
-            std::iter::successors(Some(op.group), |group| self.frames[group.frame].caller);
-        let around = |group: Group| {
-            Some((
-                group.frame,
-                self.frames[group.frame].routine.flow.block(group.block).innermost_loop?,
-            ))
+            Visit::UniformBranch
         };
-        let Some((frame, id)) = calls.find_map(around) else { return false };
-        if self.plan.cuts_all_loops {
-            self.frames[frame].trips[id as usize] = [0; WARP_SIZE];
+        if self.coverage.record(routine, group.block, visit) != Visit::UniformBranch {
+            return None;
         }
-        self.park(Group { index: op.group.index + 1, ..op.group }, Status::Yielded);
-        true
+        let successor = self.coverage.steered_successor(routine, group.block)?;
+        self.caveats.has_steered = true;
+        Some(successor)
     }
 
-    fn open_region(&mut self, group: Group, control: Control) {
+    /// Overrides the guard of a branch to `target`, if this run is steered from it.
+    fn steer_branch(&mut self, op: &Op, target: u32, decision: &mut Decision) {
+        let Some(successor) = self.steered_successor(op.group, decision.control) else { return };
+        let is_taken = successor == target;
+        decision.taken = if is_taken { op.mask() } else { 0 };
+        // Later branches on the same predicate must agree with this one.
+        let (slot, predicate) = match op.step.guard.map(|guard| guard.term) {
+            Some(Term::Register(slot)) => (slot, is_taken),
+            Some(Term::Not(slot)) => (slot, !is_taken),
+            _ => return,
+        };
+        let provenance = Provenance::tainted(decision.control.taint);
+        self.write(op, slot, &Value::uniform(predicate.into(), provenance));
+    }
+
+    /// If a branch can leave a loop, makes the lanes do so that have had enough iterations.
+    fn limit_iterations(
+        &mut self,
+        group: Group,
+        target: u32,
+        fallthrough: u32,
+        Decision { taken, control }: &mut Decision,
+    ) {
+        let cfg = &self.routine(group).cfg;
+        let Some(id) = cfg.block(group.block).innermost_loop else { return };
+        let target_stays = cfg.is_in_loop(target, id);
+        let is_loop_exit = target_stays != cfg.is_in_loop(fallthrough, id);
+        let depends_on_inputs = control.taint.intersects(Taint::INPUT);
+        if !is_loop_exit || !(depends_on_inputs || self.config.cuts_all_loops) {
+            return;
+        }
+        let iterations = &self.frames[group.frame].iterations[id as usize];
+        let staying = if target_stays { *taken } else { group.mask & !*taken };
+        let limit = if self.config.cuts_all_loops {
+            MIN_ITERATIONS
+        } else {
+            self.config.trial.max_iterations()
+        };
+        let cut = lanes_where(staying, |lane| iterations[lane] >= limit);
+        // A test at the top of a loop does not extend it when it lets the first iteration run.
+        control.extends_loop = control.taint.is_guessed()
+            && staying != 0
+            && (target_stays || lanes(staying).any(|lane| iterations[lane] > 0));
+        if cut != 0 {
+            self.caveats.has_cut_loop = true;
+            self.caveats.has_steered |= !depends_on_inputs;
+            control.taint |= Taint::ARGUMENT;
+            *taken ^= cut;
+        }
+    }
+
+    /// Lets other threads run first if these lanes are in a loop, where they may be waiting for them.
+    pub(super) fn yield_in_loop(&mut self, op: &Op) -> Flow {
+        let mut call_stack =
+            std::iter::successors(Some(op.group), |group| self.frames[group.frame].caller);
+        let enclosing_loop = call_stack.find_map(|group| {
+            Some((group.frame, self.routine(group).cfg.block(group.block).innermost_loop?))
+        });
+        let Some((frame, id)) = enclosing_loop else { return Flow::Continue };
+        // A loop that waits must go on for as long as it takes.
+        if self.config.cuts_all_loops {
+            self.frames[frame].iterations[id as usize] = [0; WARP_SIZE];
+        }
+        self.suspend(Group { index: op.group.index + 1, ..op.group }, Status::Yielded);
+        Flow::Suspend
+    }
+
+    /// Starts a region at the branch that a group is at, if the trial's values decide it.
+    fn open_region(&mut self, group: Group, control: ControlDependence) {
         if !control.taint.is_guessed() {
             return;
         }
+        let routine = self.routine(group);
+        let block = routine.cfg.block(group.block);
+        let end = block.post_dominator;
+        let synchronisations =
+            routine.may_synchronise_after(block).then_some(self.warps[group.warp].synchronisations);
         let frame = &mut self.frames[group.frame];
-        let (routine, block) = (frame.routine, frame.routine.flow.block(group.block));
-        let ranks = &routine.synchronising_ranks;
-        let next_rank = ranks.get(ranks.partition_point(|&rank| rank <= block.rank));
-        let may_synchronise =
-            next_rank.is_some_and(|&rank| rank < routine.flow.block(block.post_dominator).rank);
-        let synchronisations = may_synchronise.then_some(self.warps[group.warp].synchronisations);
-        match frame.regions.iter_mut().rfind(|region| region.join == block.post_dominator) {
-            Some(region) => {
-                (region.lanes, region.control) =
-                    (region.lanes | group.mask, region.control.and(control));
-                region.synchronisations = synchronisations.or(region.synchronisations);
-            }
-            None => {
-                let journal_start = frame.journal.len();
-                frame.regions.push(Region {
-                    join: block.post_dominator,
-                    lanes: group.mask,
-                    control,
-                    journal_start,
-                    synchronisations,
-                });
-            }
+        if let Some(region) = frame.regions.iter_mut().rfind(|region| region.end == end) {
+            region.lanes |= group.mask;
+            region.control = region.control.join(control);
+            region.synchronisations = synchronisations.or(region.synchronisations);
+        } else {
+            let first_write = frame.writes.len();
+            frame.regions.push(Region {
+                end,
+                lanes: group.mask,
+                control,
+                first_write,
+                synchronisations,
+            });
         }
     }
 
-    /// At a join, what was written on the way takes on the taint of the conditions that led there.
-    pub(super) fn close_regions(&mut self, group: Group) {
-        let (frame, warp) = (&mut self.frames[group.frame], &mut self.warps[group.warp]);
-        let Some(index) = frame.regions.iter().rposition(|region| region.join == group.block)
-        else {
+    /// Ends the region, if there is one, that ends where a group is. What was written in it takes on
+    /// the taint of its conditions: after `if (n > 0) x = 1;`, `x` depends on `n`.
+    pub(super) fn close_region(&mut self, group: Group) {
+        let frame = &mut self.frames[group.frame];
+        let warp = &mut self.warps[group.warp];
+        let Some(index) = frame.regions.iter().rposition(|region| region.end == group.block) else {
             return;
         };
-        let region = &mut frame.regions[index];
+        let region = frame.regions[index];
         if region.lanes & group.mask == 0 {
             return;
         }
-        self.work += (frame.journal.len() - region.journal_start) as u64 / 16;
-        for &written in &frame.journal[region.journal_start..] {
-            let marks = match written {
-                Written::Register(slot) => Some(&mut frame.registers[slot as usize].marks),
-                Written::Private(word) => warp.private.get_mut(&word).map(|word| &mut word.marks),
-            };
-            marks.into_iter().for_each(|marks| marks.taint |= region.control.taint);
+        let writes = &frame.writes[region.first_write..];
+        self.work += writes.len() as u64 / 16;
+        for &written in writes {
+            match written {
+                Written::Register(slot) => {
+                    frame.registers[slot as usize].provenance.taint |= region.control.taint;
+                }
+                Written::Private(word) => {
+                    if let Some(word) = warp.private.get_mut(&word) {
+                        word.provenance.taint |= region.control.taint;
+                    }
+                }
+            }
         }
-        if region.synchronisations == Some(warp.synchronisations) {
-            self.doubts.skipped_synchronisation = Some(self.order.now());
-            warp.exits = warp.exits.and(region.control);
-        }
-        region.lanes &= !group.mask & frame.lanes;
-        if region.lanes == 0 {
+        frame.regions[index].lanes &= !group.mask & frame.lanes;
+        if frame.regions[index].lanes == 0 {
             frame.regions.remove(index);
         }
         if frame.regions.is_empty() {
-            frame.journal.clear();
+            frame.writes.clear();
+        }
+        if region.synchronisations == Some(warp.synchronisations) {
+            self.note_skipped_synchronisation(group.warp, region.control);
         }
     }
 }

@@ -1,50 +1,89 @@
 //! Made-up addresses, chosen so that an address tells which variable it came from.
 //!
-//! Variables of all spaces lie in the low 30 bits, each with a wide margin. Converting to a generic
-//! address adds [`WINDOW`], which shows in the next two bits even after truncation. Pointer
-//! arguments lie far above.
+//! Variables of all spaces lie in the low 30 bits, each with a wide margin on both sides. Converting
+//! to a generic address adds [`WINDOW`], which shows in the next two bits even after truncation to 32.
+//! So those bits count conversions: 0 for an address in its own space, 1 for a generic one, 2 after
+//! `cvta` twice, and 3 after a wrong `cvta.to`. Pointer arguments lie far above.
+
+use std::ops::Range;
 
 use foldhash::HashMap;
 use hal_ptx_ir::ir::{Module, Role, Space, VariableId};
 
 use super::Run;
-use super::shadow::Shadow;
 
-pub(super) const WINDOW: u64 = 0x7f00_0000_0000 + (1 << 30);
+/// All variables lie below this.
+const SPACE_BYTES: u64 = 1 << 30;
+/// What `cvta` adds.
+pub(super) const WINDOW: u64 = 0x7f00_0000_0000 + SPACE_BYTES;
+/// The address of a function is this plus its id.
 pub(super) const FUNCTIONS: u64 = 0xe000_0000;
-const FIRST: u64 = 1 << 20;
-const END: u64 = 1 << 30;
+/// The address of every variable that has found no room.
+const NOWHERE: u64 = 0x6000 << 32;
+/// Addresses below this are left free, for shared memory that is reached by a constant address.
+const FIRST_ADDRESS: u64 = 1 << 20;
 const MARGIN: u64 = 1 << 18;
-/// A call's parameters are many, and have constant offsets.
+/// The parameters of calls are many and have constant offsets, so they get a small margin.
 const PARAMETER_MARGIN: u64 = 1 << 8;
 
-/// More shared memory than any block has.
-pub(super) const MOST_SHARED: u64 = 1 << 19;
+/// This is more shared memory than any block has.
+pub(super) const MAX_SHARED_BYTES: u64 = 1 << 19;
 
+/// The address in its own space of what an address of any space points to.
+#[inline]
+pub(super) fn without_window(address: u64) -> u64 {
+    address % SPACE_BYTES
+}
+
+/// What conversions have added to an address.
+#[inline]
+pub(super) fn window_of(address: u64) -> u64 {
+    address - without_window(address)
+}
+
+/// The memory of one variable.
 pub(super) struct Area {
-    /// `None` for shared memory that is reached with no variable.
+    /// `None` for shared memory that is reached through no variable.
     pub(super) variable: Option<VariableId>,
     pub(super) space: Space,
     pub(super) start: u64,
     /// `None` if only the launch knows.
     pub(super) bytes: Option<u64>,
     pub(super) align: u64,
-    /// From its margin before to its margin after.
-    pub(super) reach: std::ops::Range<u64>,
-    pub(super) shadow: Shadow,
+    /// Its addresses together with both margins.
+    pub(super) vicinity: Range<u64>,
+}
+
+/// What a new area is to be.
+struct Request {
+    variable: Option<VariableId>,
+    space: Space,
+    bytes: Option<u64>,
+    align: u64,
+    margin: u64,
+}
+
+/// The area that an address is in or near.
+#[derive(Clone, Copy)]
+pub(super) struct Hit {
+    pub(super) area: usize,
+    /// How many windows have been added to the address, modulo 4.
+    pub(super) windows: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Key {
-    /// With the depth of the call, if each call has its own.
+    /// A variable, with the depth of the call if each call has its own.
     Variable(VariableId, u32),
+    /// All `.extern .shared` arrays are names for one memory.
     Dynamic,
+    /// Shared memory behind this pointer.
     Unnamed(u64),
 }
 
 #[derive(Default)]
 pub(super) struct Layout {
-    /// By rising address.
+    /// In the order of their addresses.
     pub(super) areas: Vec<Area>,
     indices: HashMap<Key, usize>,
     /// Whether some variable has found no room.
@@ -52,95 +91,108 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// `None` if there is no room left.
-    fn allocate(
-        &mut self,
-        key: Key,
-        margin: u64,
-        describe: impl FnOnce() -> (Option<VariableId>, Space, Option<u64>, u64),
-    ) -> Option<usize> {
+    /// Returns the index of the area for a key, or `None` if it is new and there is no room.
+    fn allocate(&mut self, key: Key, request: Request) -> Option<usize> {
         if let Some(&index) = self.indices.get(&key) {
             return Some(index);
         }
-        let (variable, space, bytes, align) = describe();
-        let from = self.areas.last().map_or(FIRST, |last| last.reach.end);
-        let start = (from + margin).next_multiple_of(margin);
-        let end = bytes
-            .unwrap_or(MOST_SHARED)
-            .checked_add(start + margin)
-            .filter(|&end| end <= END && end - start < END / 16)?;
+        let Request { variable, space, bytes, align, margin } = request;
+        let first_free = self.areas.last().map_or(FIRST_ADDRESS, |last| last.vicinity.end);
+        let start = (first_free + margin).next_multiple_of(margin);
+        let end = bytes.unwrap_or(MAX_SHARED_BYTES).checked_add(start + margin)?;
+        // No single variable may crowd out the others.
+        if end > SPACE_BYTES || end - start >= SPACE_BYTES / 16 {
+            return None;
+        }
+        let index = self.areas.len();
         self.areas.push(Area {
             variable,
             space,
             start,
             bytes,
             align,
-            reach: start - margin..end,
-            shadow: Shadow::default(),
+            vicinity: start - margin..end,
         });
-        self.indices.insert(key, self.areas.len() - 1);
-        Some(self.areas.len() - 1)
-    }
-
-    fn of_variable(&mut self, module: &Module, id: VariableId, depth: u32) -> Option<usize> {
-        let variable = module.variable(id);
-        let (key, margin) = match variable.space {
-            _ if variable.is_dynamic_shared() => (Key::Dynamic, MARGIN),
-            Space::Param if variable.role == Role::Plain => {
-                (Key::Variable(id, depth), PARAMETER_MARGIN)
-            }
-            Space::Local if variable.owner.is_some() => (Key::Variable(id, depth), MARGIN),
-            Space::Param if variable.role != Role::KernelInput => {
-                (Key::Variable(id, depth), PARAMETER_MARGIN)
-            }
-            _ => (Key::Variable(id, 0), MARGIN),
-        };
-        let index = self
-            .allocate(key, margin, || (Some(id), variable.space, variable.bytes, variable.align))?;
-        // All names of the dynamic memory start together, so it has the alignment of the strictest.
-        self.areas[index].align = self.areas[index].align.max(variable.align);
+        self.indices.insert(key, index);
         Some(index)
     }
 
-    /// Shared memory at an absolute address, or behind a pointer argument, as OpenCL passes it.
+    /// The area of a variable, as a call at this depth sees it.
+    fn area_of(&mut self, module: &Module, id: VariableId, depth: u32) -> Option<usize> {
+        let variable = module.variable(id);
+        let is_call_parameter =
+            variable.space == Space::Param && variable.role != Role::KernelInput;
+        let is_on_stack = variable.space == Space::Local && variable.owner.is_some();
+        let key = if variable.is_dynamic_shared() {
+            Key::Dynamic
+        } else if is_call_parameter || is_on_stack {
+            Key::Variable(id, depth)
+        } else {
+            Key::Variable(id, 0)
+        };
+        let request = Request {
+            variable: Some(id),
+            space: variable.space,
+            bytes: variable.bytes,
+            align: variable.align,
+            margin: if is_call_parameter { PARAMETER_MARGIN } else { MARGIN },
+        };
+        let index = self.allocate(key, request)?;
+        // All names of the dynamic memory start together, so it has the alignment of the strictest.
+        let area = &mut self.areas[index];
+        area.align = area.align.max(variable.align);
+        Some(index)
+    }
+
+    /// The area of shared memory at an absolute address, or behind a pointer argument as in OpenCL.
     pub(super) fn unnamed_shared(&mut self, pointer: u64) -> Option<usize> {
-        self.allocate(Key::Unnamed(pointer), MARGIN, || (None, Space::Shared, None, 16))
+        let request = Request {
+            variable: None,
+            space: Space::Shared,
+            bytes: None,
+            align: 16,
+            margin: MARGIN,
+        };
+        self.allocate(Key::Unnamed(pointer), request)
     }
 
     /// Whether an address that is near no area can only have overshot one.
-    pub(super) fn is_far(&self, address: u64) -> bool {
-        !self.is_full && address >= FIRST
+    pub(super) fn has_overshot(&self, address: u64) -> bool {
+        !self.is_full && address >= FIRST_ADDRESS
     }
 
-    /// The area that an address is in or near, and how many windows have been added to it.
     #[inline]
-    pub(super) fn find(&self, address: u64) -> Option<(usize, u64)> {
-        let windows = address >> 30 & 3;
-        let is_whole = address >> 32 == 0
-            || address.wrapping_sub(address % END)
-                == WINDOW.wrapping_mul(if windows == 3 { u64::MAX } else { windows });
-        let index = self.areas.partition_point(|area| area.reach.end <= address % END);
-        (is_whole && self.areas.get(index)?.reach.contains(&(address % END)))
-            .then_some((index, windows))
+    pub(super) fn find(&self, address: u64) -> Option<Hit> {
+        let windows = address / SPACE_BYTES % 4;
+        let expected_window = if windows == 3 { WINDOW.wrapping_neg() } else { WINDOW * windows };
+        let is_truncated = address >> 32 == 0;
+        if !is_truncated && window_of(address) != expected_window {
+            return None;
+        }
+        let address = without_window(address);
+        let area = self.areas.partition_point(|area| area.vicinity.end <= address);
+        self.areas.get(area)?.vicinity.contains(&address).then_some(Hit { area, windows })
     }
 }
 
 impl Run<'_> {
-    /// A variable's address in its own space. One that finds no room gets an address of nothing.
+    /// A variable's address in its own space.
     pub(super) fn address_of(&mut self, frame: usize, id: VariableId) -> u64 {
         let frame = &self.frames[frame];
         if let Some(&address) = frame.aliases.get(&id) {
             return address;
         }
-        let module = self.library.module;
-        let area = self.layout.of_variable(module, id, frame.depth);
-        self.layout.is_full |= area.is_none();
-        if area.is_none() && module.variable(id).space != Space::Global {
-            self.doubts.has_unseen_writes = true;
-            self.gap.get_or_insert_with(|| {
+        let module = self.program.module;
+        if let Some(area) = self.layout.area_of(module, id, frame.depth) {
+            return self.layout.areas[area].start;
+        }
+        self.layout.is_full = true;
+        if module.variable(id).space != Space::Global {
+            self.caveats.has_unseen_writes = true;
+            self.not_modelled.get_or_insert_with(|| {
                 "it has more variables, or larger ones, than are followed".to_owned()
             });
         }
-        area.map_or(0x6000 << 32, |index| self.layout.areas[index].start)
+        NOWHERE
     }
 }

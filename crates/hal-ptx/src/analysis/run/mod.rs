@@ -1,4 +1,7 @@
 //! One run of one block.
+//!
+//! This file has the state of a run and its scheduler. Each of the others adds to [`Run`] the methods
+//! for one family of instructions, or for one rule.
 
 mod access;
 mod alignment;
@@ -9,50 +12,54 @@ mod collective;
 mod compute;
 mod control;
 mod layout;
+mod matrix;
 mod memory;
 mod private;
 mod race;
 mod report;
-mod rows;
-mod shadow;
 mod shared;
 mod speed;
 mod state;
+mod tool;
+mod undefined;
 mod value;
 
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use hal_ptx_ir::ir::Opcode;
-use hal_ptx_ir::ir::Site;
-use hal_ptx_ir::semantics::order;
+use hal_ptx_ir::ir::{Opcode, Site};
+use hal_ptx_ir::ordering::{self, Waiter};
+use hal_ptx_ir::semantics::WARP_SIZE;
 use hal_ptx_ir::signature::threads_of;
 
+use self::state::{ControlDependence, Flow, Frame, Group, Op, Status, Warp};
+use self::tool::Analyzer;
+use self::value::{Provenance, Taint};
 use super::coverage::Coverage;
-use super::library::Library;
 use super::log::Log;
+use super::program::Program;
 use super::routine::Routine;
 use super::shape::{Fit, Shape};
 use super::trial::Trial;
-use state::{Control, Frame, Group, Op, Status, Warp};
-use value::{Marks, Mask, Taint, WARP_SIZE};
 
-/// How often all warps may poll with nothing changing, before they count as stuck.
-const IDLE_ROUNDS: u32 = 200;
+/// After this many rounds in which all warps poll and nothing changes, they count as stuck.
+const MAX_IDLE_ROUNDS: u32 = 200;
+/// The work of setting up a run.
+const STARTUP_WORK: u64 = 16;
 
 #[derive(Clone, Copy)]
-pub(super) struct Plan {
+pub(super) struct Config {
     pub(super) shape: Shape,
     pub(super) is_shape_guessed: bool,
     pub(super) trial: Trial,
-    /// Whether even loops that no input has a say in are cut short.
+    /// Whether even loops that depend on no input are cut short.
     pub(super) cuts_all_loops: bool,
-    /// The most work to do.
-    pub(super) allowance: u64,
+    pub(super) max_work: u64,
 }
 
+/// How a run ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Ending {
+pub(super) enum Termination {
     Finished,
     Trapped(Site),
     Stuck,
@@ -61,111 +68,124 @@ pub(super) enum Ending {
 
 pub(super) struct Outcome {
     pub(super) log: Log,
-    pub(super) ending: Ending,
+    pub(super) termination: Termination,
     pub(super) work: u64,
     pub(super) fit: Fit,
-    /// The first thing met that is not modelled.
-    pub(super) gap: Option<String>,
-    /// Whether other arguments or data, or another block, could take another course.
-    pub(super) heeds_inputs: bool,
-    pub(super) heeds_block_index: bool,
+    /// The first thing that the run met and that is not modelled.
+    pub(super) not_modelled: Option<String>,
+    /// Whether other arguments or data could have taken another course.
+    pub(super) depends_on_inputs: bool,
+    /// Whether another block could have.
+    pub(super) depends_on_block_index: bool,
 }
 
-/// What has happened in a run that makes later findings less sure.
+impl Outcome {
+    pub(super) fn is_out_of_budget(&self) -> bool {
+        self.termination == Termination::OutOfBudget
+    }
+}
+
+/// What has happened in a run that makes its later findings less sure.
 #[derive(Default)]
-struct Doubts {
-    /// The taints of all the conditions and checked addresses.
-    heeded: Taint,
-    /// Whether inputs have decided any condition.
-    has_decided: bool,
-    /// When inputs last led a warp past some synchronisation.
+struct Caveats {
+    /// The taint of all the conditions and checked addresses so far.
+    influences: Taint,
+    /// Whether the trial's values have decided any condition.
+    has_guessed_branch: bool,
+    /// The last time at which the trial's values led a warp past some synchronisation.
     skipped_synchronisation: Option<u32>,
     /// Whether a branch was made to go against its condition.
     has_steered: bool,
     has_cut_loop: bool,
-    /// Whether any shared memory may have been written unseen.
+    /// Whether shared memory may have been written in a way that was not followed.
     has_unseen_writes: bool,
     /// Whether the trial's arguments evidently break what the kernel expects of them.
-    is_implausible: bool,
-    /// Whether synchronisation has gone wrong, so that further races would only be echoes.
-    is_derailed: bool,
+    has_implausible_inputs: bool,
+    /// Whether synchronisation has gone wrong, so that further races would only be its consequences.
+    has_broken_synchronisation: bool,
 }
 
 struct Run<'a> {
-    library: &'a Library<'a>,
+    program: &'a Program<'a>,
+    /// The kernel, or the function that is run as one.
     kernel: &'a Routine<'a>,
-    plan: Plan,
+    config: Config,
     threads: usize,
     coverage: &'a mut Coverage,
+
     warps: Vec<Warp>,
     frames: Vec<Frame<'a>>,
     free_frames: Vec<usize>,
-    /// Room for an instruction's sources.
-    sources: [[u64; WARP_SIZE]; 4],
+    /// Room for the sources of one instruction.
+    scratch: [[u64; WARP_SIZE]; 4],
     layout: layout::Layout,
-    order: order::Order,
-    barriers: [barrier::Barrier; barrier::BARRIERS],
-    mbarriers: HashMap<u64, asynchronous::Mbarrier>,
-    /// What threads have released through each word of shared memory.
-    flags: HashMap<u64, order::Clock>,
-    undefined: Vec<report::Undefined>,
-    pointers: HashMap<u64, alignment::Pointer>,
-    local_offsets: HashMap<Site, u64>,
-    /// Counts whatever a polling thread could be waiting for.
+    /// The barriers, and the shadow of shared memory. Its regions are the areas of `layout`.
+    ordering: ordering::Block<Analyzer>,
+    /// This counts whatever a polling thread could be waiting for.
     changes: u64,
     work: u64,
-    doubts: Doubts,
+
+    /// For each barrier, the first two warps that met there at different instructions.
+    barrier_mismatches: HashMap<u8, [Waiter<Analyzer>; 2]>,
+    undefined_reads: Vec<undefined::UndefinedRead>,
+    /// The widest access so far through each pointer argument.
+    widest_accesses: HashMap<u64, alignment::PointerAccess>,
+    /// The offset that each access to a local array had the first time.
+    local_offsets: HashMap<Site, u64>,
+
+    caveats: Caveats,
     fit: Fit,
     log: Log,
-    gap: Option<String>,
+    not_modelled: Option<String>,
 }
 
-/// A step either lets the run go on, or ends it.
-type Progress<T = ()> = Result<T, Ending>;
+/// The result of a step, whose error ends the run.
+type StepResult<T = ()> = Result<T, Termination>;
 
 pub(super) fn run<'a>(
-    library: &'a Library<'a>,
+    program: &'a Program<'a>,
     kernel: &'a Routine<'a>,
-    plan: Plan,
+    config: Config,
     coverage: &'a mut Coverage,
 ) -> Outcome {
-    let threads = threads_of(plan.shape) as usize;
+    let threads = threads_of(config.shape) as usize;
     let mut run = Run {
-        library,
+        program,
         kernel,
-        plan,
+        config,
         threads,
         coverage,
         warps: Vec::new(),
         frames: Vec::new(),
         free_frames: Vec::new(),
-        sources: [[0; WARP_SIZE]; 4],
+        scratch: [[0; WARP_SIZE]; 4],
         layout: layout::Layout::default(),
-        order: order::Order::new(threads.div_ceil(WARP_SIZE)),
-        barriers: Default::default(),
-        mbarriers: HashMap::default(),
-        flags: HashMap::default(),
-        undefined: Vec::new(),
-        pointers: HashMap::default(),
-        local_offsets: HashMap::default(),
+        ordering: ordering::Block::new(threads, program.module.architecture.is_lockstep()),
         changes: 0,
-        work: 16,
-        doubts: Doubts::default(),
+        work: STARTUP_WORK,
+        barrier_mismatches: HashMap::default(),
+        undefined_reads: Vec::new(),
+        widest_accesses: HashMap::default(),
+        local_offsets: HashMap::default(),
+        caveats: Caveats::default(),
         fit: Fit::default(),
         log: Log::default(),
-        gap: None,
+        not_modelled: None,
     };
-    let ending = run.start().and_then(|()| run.schedule()).err().unwrap_or(Ending::Finished);
+    let termination = match run.start().and_then(|()| run.schedule()) {
+        Ok(()) => Termination::Finished,
+        Err(termination) => termination,
+    };
     run.measure_fit();
-    run.discard_echoes();
+    run.discard_spurious_findings();
     Outcome {
-        ending,
+        log: run.log,
+        termination,
         work: run.work,
         fit: run.fit,
-        heeds_inputs: run.doubts.heeded.is_guessed(),
-        heeds_block_index: run.doubts.heeded.contains(Taint::BLOCK),
-        log: run.log,
-        gap: run.gap,
+        not_modelled: run.not_modelled,
+        depends_on_inputs: run.caveats.influences.is_guessed(),
+        depends_on_block_index: run.caveats.influences.contains(Taint::BLOCK),
     }
 }
 
@@ -175,172 +195,188 @@ impl<'a> Run<'a> {
         !self.kernel.function.is_kernel
     }
 
-    fn start(&mut self) -> Progress {
+    fn start(&mut self) -> StepResult {
         // A caller may have filled shared memory.
-        self.doubts.has_unseen_writes = self.is_lone_function();
+        self.caveats.has_unseen_writes = self.is_lone_function();
+        let argument = self.config.trial.size(self.threads as u32);
         for warp in 0..self.threads.div_ceil(WARP_SIZE) {
-            let mask = Mask::MAX >> (WARP_SIZE - (self.threads - warp * WARP_SIZE).min(WARP_SIZE));
-            self.warps.push(Warp { present: mask, living: mask, ..Warp::default() });
+            let mask = self.ordering.launched_lanes(warp);
+            self.warps.push(Warp::default());
             let frame = self.open_frame(self.kernel, None, mask)?;
-            let argument = self.plan.trial.size(self.threads as u32);
             for slot in self.kernel.parameter_slots() {
                 let register = &mut self.frames[frame].registers[slot as usize];
-                register.set_scalar(argument, Marks::tainted(Taint::FROM_CALLER), mask, mask);
+                register.set_scalar(argument, Provenance::tainted(Taint::FROM_CALLER), mask, mask);
             }
-            self.enter(
-                Group {
-                    warp,
-                    frame,
-                    block: 0,
-                    index: 0,
-                    mask,
-                    turn: 0,
-                    status: Status::Ready,
-                    control: Control::default(),
-                },
-                None,
-                0,
-            );
+            let group = Group {
+                warp,
+                frame,
+                block: 0,
+                index: 0,
+                mask,
+                priority: 0,
+                status: Status::Ready,
+                control: ControlDependence::default(),
+            };
+            self.enter_block(group, None, 0);
         }
         Ok(())
     }
 
+    /// Counts work, and ends the run if that passes its budget.
     #[inline]
-    fn charge(&mut self, work: u64) -> Progress {
+    fn charge(&mut self, work: u64) -> StepResult {
         self.work += work;
-        if self.work > self.plan.allowance { Err(Ending::OutOfBudget) } else { Ok(()) }
+        if self.work > self.config.max_work { Err(Termination::OutOfBudget) } else { Ok(()) }
+    }
+
+    /// The work of one release or acquire, which visits every thread.
+    fn clock_work(&self) -> u64 {
+        self.warps.len() as u64 / 2
     }
 
     /// Runs each warp in turn as far as it can go, until all have exited.
-    fn schedule(&mut self) -> Progress {
+    fn schedule(&mut self) -> StepResult {
         let mut idle_rounds = 0;
-        while self.warps.iter().any(|warp| warp.living != 0) {
-            let changes = self.changes;
+        while !self.ordering.has_finished() {
+            let changes_before = self.changes;
             for warp in 0..self.warps.len() {
                 while let Some(group) = self.take_next_group(warp) {
                     self.charge(1)?;
-                    self.run_block(group)?;
+                    self.run_basic_block(group)?;
                 }
-                self.settle(warp)?;
+                self.resolve_waits(warp)?;
             }
             self.charge(self.warps.len() as u64)?;
-            let groups = self.warps.iter_mut().flat_map(|warp| &mut warp.groups);
-            let mut can_go_on = false;
-            for group in
-                groups.filter(|group| matches!(group.status, Status::Ready | Status::Yielded))
-            {
-                (group.status, can_go_on) = (Status::Ready, true);
+
+            let mut can_run = false;
+            for group in self.warps.iter_mut().flat_map(|warp| &mut warp.groups) {
+                if matches!(group.status, Status::Ready | Status::Yielded) {
+                    group.status = Status::Ready;
+                    can_run = true;
+                }
             }
-            idle_rounds = if changes == self.changes { idle_rounds + 1 } else { 0 };
-            if idle_rounds == IDLE_ROUNDS {
-                return Err(Ending::Stuck);
+            idle_rounds = if self.changes == changes_before { idle_rounds + 1 } else { 0 };
+            if idle_rounds == MAX_IDLE_ROUNDS {
+                return Err(Termination::Stuck);
             }
-            if !can_go_on && idle_rounds > 0 {
+            if !can_run && idle_rounds > 0 {
                 self.break_deadlock()?;
             }
         }
         Ok(())
     }
 
-    /// The warp's next ready group, joined by those that stand at the same place.
+    /// Takes the warp's next ready group, merged with those that are at the same instruction.
     fn take_next_group(&mut self, warp: usize) -> Option<Group> {
         let groups = &mut self.warps[warp].groups;
         let ready = groups.iter().filter(|group| group.status == Status::Ready);
         let mut next = *ready.min_by_key(|group| {
-            (Reverse(self.frames[group.frame].depth), group.turn, group.index)
+            (Reverse(self.frames[group.frame].depth), group.priority, group.index)
         })?;
         groups.retain(|group| {
-            let is_same =
-                (group.status, group.frame, group.index) == (Status::Ready, next.frame, next.index);
-            next.mask |= if is_same { group.mask } else { 0 };
-            !is_same
+            let merges = group.status == Status::Ready
+                && group.frame == next.frame
+                && group.index == next.index;
+            if merges {
+                next.mask |= group.mask;
+            }
+            !merges
         });
         Some(next)
     }
 
-    fn park(&mut self, group: Group, status: Status) {
+    /// Hands lanes back to the scheduler.
+    fn suspend(&mut self, group: Group, status: Status) {
         if group.mask != 0 {
             self.warps[group.warp].groups.push(Group { status, ..group });
         }
     }
 
-    /// Lets lanes go on after the instruction where they stand.
+    /// Makes lanes ready to run the instruction after theirs.
     fn resume(&mut self, group: Group) {
-        self.park(Group { index: group.index + 1, ..group }, Status::Ready);
+        self.suspend(Group { index: group.index + 1, ..group }, Status::Ready);
     }
 
+    fn routine(&self, group: Group) -> &'a Routine<'a> {
+        self.frames[group.frame].routine
+    }
+
+    /// The instruction that a group is at, with its guard not yet applied.
     fn op(&self, group: Group) -> Op<'a> {
-        let routine = self.frames[group.frame].routine;
+        let routine = self.routine(group);
         let step = &routine.steps[group.index as usize];
-        let site = Site { function: routine.id.0, index: group.index };
         Op {
             group,
-            site,
+            site: Site { function: routine.id.0, index: group.index },
             step,
             inputs: routine.inputs(step),
             outputs: routine.outputs(step),
-            guard: Taint::empty(),
+            guard_taint: Taint::empty(),
         }
     }
 
     /// Runs a group to the end of its basic block, or until it has to wait.
-    fn run_block(&mut self, mut group: Group) -> Progress {
-        let flow = &self.frames[group.frame].routine.flow;
-        let block = flow.block(group.block);
+    fn run_basic_block(&mut self, mut group: Group) -> StepResult {
+        use Opcode::{Bra, Brx, Exit, Ret};
+
+        let cfg = &self.routine(group).cfg;
+        let block = cfg.block(group.block);
         if group.index == block.start {
-            self.close_regions(group);
+            self.close_region(group);
         }
-        group.control = self.control_of(group);
-        if group.block == flow.exit() {
+        group.control = self.control_dependence(group);
+        if group.block == cfg.exit() {
             return self.leave_frame(group);
         }
         self.charge((block.end - group.index).into())?;
         while group.index < block.end {
             let mut op = self.op(group);
-            if matches!(op.step.form.opcode, Opcode::Bra | Opcode::Brx | Opcode::Ret | Opcode::Exit)
-            {
-                return self.branch(op);
+            if matches!(op.step.form.opcode, Bra | Brx | Ret | Exit) {
+                return self.branch(&op);
             }
             self.apply_guard(&mut op);
-            if op.mask() != 0 && !self.execute(&op)? {
+            if op.mask() != 0 && self.execute(&op)? == Flow::Suspend {
                 self.resume(Group { mask: group.mask & !op.mask(), ..group });
                 return Ok(());
             }
             group.index += 1;
         }
-        block.successors.last().inspect(|&&next| self.enter(group, Some(group.block), next));
+        if let Some(&next) = block.successors.last() {
+            self.enter_block(group, Some(group.block), next);
+        }
         Ok(())
     }
 
-    /// Gives whether the lanes go straight on. If not, they have been parked.
     #[inline]
-    fn execute(&mut self, op: &Op<'a>) -> Progress<bool> {
+    fn execute(&mut self, op: &Op<'a>) -> StepResult<Flow> {
         use Opcode::*;
+        let computes = op.step.computation.is_some();
         match op.step.form.opcode {
-            Mov if op.step.meaning.is_some() && op.inputs.len() + op.outputs.len() > 2 => {
-                self.move_parts(op)
-            }
-            _ if op.step.meaning.is_some() => self.compute(op),
+            Mov if computes && op.inputs.len() + op.outputs.len() > 2 => self.move_vector(op),
+            _ if computes => self.compute(op),
             Cvta | CvtaTo | Isspacep => self.convert_address(op),
             Ld | Ldu => return self.load(op),
             St => self.store(op)?,
             Atom | Red => return self.atomic(op),
             Ldmatrix | Stmatrix | WmmaLoad | WmmaStore | StBulk => self.move_rows(op)?,
             Call => return self.call(op),
-            Trap => return Err(Ending::Trapped(op.site)),
+            Trap => return Err(Termination::Trapped(op.site)),
             Bar | Barrier | BarrierCluster => return Ok(self.reach_barrier(op)),
             BarWarp | Shfl | Vote | Match | Redux | Elect | Activemask => {
                 return Ok(self.reach_collective(op));
             }
-            Fence | Membar => self.warps[op.group.warp].fenced |= op.mask(),
+            Fence | Membar => self.fence(op),
             CpAsync | CpAsyncBulk => self.start_copy(op)?,
-            CpAsyncCommit | CpAsyncWait | CpAsyncWaitAll => self.advance_copies(op),
-            MbarrierInit | MbarrierArrive | MbarrierArriveDrop | MbarrierExpectTx
-            | MbarrierCompleteTx => self.signal(op),
-            CpAsyncMbarrier | CpAsyncBulkTensor => self.signal(op),
-            MbarrierTestWait | MbarrierTryWait => return Ok(self.test_phase(op)),
-            _ => self.unmodelled(op),
+            CpAsyncBulkTensor => self.start_tensor_copy(op),
+            CpAsyncCommit | CpAsyncWait | CpAsyncWaitAll => self.commit_or_wait(op),
+            MbarrierTestWait | MbarrierTryWait => return Ok(self.test_mbarrier(op)),
+            _ => match ordering::MbarrierOp::of(op.step.form) {
+                Some(operation) => {
+                    self.update_mbarrier(op, operation, &op.inputs[0], op.inputs.get(1))
+                }
+                None => self.skip_unmodelled(op),
+            },
         }
-        Ok(true)
+        Ok(Flow::Continue)
     }
 }

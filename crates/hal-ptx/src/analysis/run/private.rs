@@ -1,77 +1,76 @@
 //! Each thread's own local and parameter memory.
 
 use hal_ptx_ir::ir::Type;
+use hal_ptx_ir::ordering::partition;
+use hal_ptx_ir::semantics::{Mask, lanes};
 
 use super::Run;
-use super::state::{Op, PrivateWord, Written};
-use super::value::{Marks, Taint, Value, WARP_SIZE, first_lane, lanes, lanes_where};
+use super::state::{Op, Written};
+use super::value::{Provenance, Taint, Value};
+
+/// Groups an instruction's lanes by their address. Nearly always they all have the same one.
+fn by_address(op: &Op, address: &Value) -> impl Iterator<Item = (u64, Mask)> {
+    let uniform = address.is_uniform.then_some((address.lanes[0], op.mask()));
+    let differing = if address.is_uniform { 0 } else { op.mask() };
+    uniform.into_iter().chain(partition(differing, |lane| address.lanes[lane]))
+}
+
+/// How many words of a value are followed. The upper half of a 128-bit one is not.
+fn word_count(ty: Type) -> u32 {
+    ty.bytes().min(8).div_ceil(4)
+}
 
 impl Run<'_> {
-    pub(super) fn read_private(&mut self, op: &Op, address: &Value, ty: Type) -> Value {
-        let mut value = Value::uniform(0, Marks::default());
+    pub(super) fn load_private(&mut self, op: &Op, address: &Value, ty: Type) -> Value {
         let private = &self.warps[op.group.warp].private;
-        let mut rest = op.mask();
-        while rest != 0 {
-            let at = address.lanes[first_lane(rest)];
-            let same = if address.is_uniform {
-                rest
-            } else {
-                lanes_where(rest, |lane| address.lanes[lane] == at)
-            };
-            rest &= !same;
-            for half in 0..ty.bytes().min(8).div_ceil(4) {
-                let Some(word) = private.get(&((at / 4) as u32 + half)) else {
-                    value.marks.taint |= Taint::DATA;
+        let mut value = Value::uniform(0, Provenance::default());
+        for (address, mask) in by_address(op, address) {
+            let shift = address % 4 * 8;
+            for half in 0..word_count(ty) {
+                let Some(word) = private.get(&((address / 4) as u32).wrapping_add(half)) else {
+                    value.provenance.taint |= Taint::DATA;
                     continue;
                 };
-                lanes(same).for_each(|lane| {
-                    value.lanes[lane] |= u64::from(word.lanes[lane] >> (at % 4 * 8)) << (32 * half)
-                });
-                value.marks =
-                    value.marks.and(Marks { undefined: word.marks.undefined & same, ..word.marks });
+                for lane in lanes(mask) {
+                    value.lanes[lane] |= u64::from(word.lanes[lane] >> shift) << (32 * half);
+                }
+                value.provenance = value.provenance.join(word.provenance.within(mask));
             }
             self.work += 1;
         }
-        let leader = value.lanes[first_lane(op.mask())];
-        match lanes(op.mask()).all(|lane| value.lanes[lane] == leader) {
-            true => Value::uniform(ty.extend(leader), value.marks),
-            false => Value::each(value.marks, |lane| ty.extend(value.lanes[lane])),
+        let first = value.lanes[op.first_lane()];
+        if lanes(op.mask()).all(|lane| value.lanes[lane] == first) {
+            Value::uniform(ty.extend(first), value.provenance)
+        } else {
+            Value::from_fn(value.provenance, |lane| ty.extend(value.lanes[lane]))
         }
     }
 
-    pub(super) fn write_private(&mut self, op: &Op, address: &Value, ty: Type, value: &Value) {
-        let (frame, warp) = (&mut self.frames[op.group.frame], &mut self.warps[op.group.warp]);
-        let taint = value.marks.taint | op.guard | address.marks.taint & Taint::GUESSED;
-        let mut rest = op.mask();
-        while rest != 0 {
-            let at = address.lanes[first_lane(rest)];
-            let same = if address.is_uniform {
-                rest
-            } else {
-                lanes_where(rest, |lane| address.lanes[lane] == at)
-            };
-            rest &= !same;
-            for half in 0..ty.bytes().min(8).div_ceil(4) {
-                let (index, shift) = ((at / 4) as u32 + half, at % 4 * 8);
-                let word = warp
-                    .private
-                    .entry(index)
-                    .or_insert(PrivateWord { lanes: [0; WARP_SIZE], marks: Marks::default() });
-                let field = (ty.mask() as u32) << shift;
-                lanes(same).for_each(|lane| {
-                    word.lanes[lane] = (word.lanes[lane] & !field)
-                        | ((value.lanes[lane] >> (32 * half)) as u32) << shift & field
-                });
-                let replaces_all = ty.bytes() >= 4 && frame.lanes & !same == 0;
-                word.marks.taint = if replaces_all { taint } else { taint | word.marks.taint };
-                // Part of a word may be padding, so only a whole one stays undefined.
-                let undefined = if ty.bytes() >= 4 { value.marks.undefined & same } else { 0 };
-                word.marks.undefined = (word.marks.undefined & !same) | undefined;
-                word.marks.origin =
-                    if undefined != 0 { value.marks.origin } else { word.marks.origin };
-                if !frame.regions.is_empty() {
-                    frame.journal.push(Written::Private(index));
+    pub(super) fn store_private(&mut self, op: &Op, address: &Value, ty: Type, value: &Value) {
+        let frame = &mut self.frames[op.group.frame];
+        let private = &mut self.warps[op.group.warp].private;
+        let taint = value.taint() | op.guard_taint | (address.taint() & Taint::GUESSED);
+        let is_whole_word = ty.bytes() >= 4;
+        for (address, mask) in by_address(op, address) {
+            let shift = address % 4 * 8;
+            let field = (ty.mask() as u32) << shift;
+            let replaces_all = is_whole_word && frame.lanes & !mask == 0;
+            // A part of a word may be padding, so only a whole one stays undefined.
+            let undefined = if is_whole_word { value.provenance.undefined & mask } else { 0 };
+            for half in 0..word_count(ty) {
+                let index = ((address / 4) as u32).wrapping_add(half);
+                let word = private.entry(index).or_default();
+                for lane in lanes(mask) {
+                    let bits = ((value.lanes[lane] >> (32 * half)) as u32) << shift;
+                    word.lanes[lane] = (word.lanes[lane] & !field) | (bits & field);
                 }
+                let old = word.provenance;
+                word.provenance = Provenance {
+                    taint: if replaces_all { taint } else { taint | old.taint },
+                    undefined: (old.undefined & !mask) | undefined,
+                    origin: if undefined != 0 { value.provenance.origin } else { old.origin },
+                };
+                frame.note_write(Written::Private(index));
             }
             self.work += 1;
         }

@@ -1,149 +1,116 @@
-//! Weighing and wording two accesses that nothing orders.
+//! Decides how sure a race is that the model of ordering has found, and words it.
 
-use hal_ptx_ir::PtxBugClass::{AsyncCopy, MissingBarrierSync};
+use hal_ptx_ir::PtxBugClass::{self, AsyncCopy, MissingBarrierSync};
+use hal_ptx_ir::ordering::{Race, RaceKind, Stamp};
+use hal_ptx_ir::semantics::WARP_SIZE;
 
 use super::Run;
-use super::report::{Claim, Sureness};
-use super::shadow::{Stamp, Strength};
-use super::state::Op;
-use super::value::{Taint, Value, WARP_SIZE};
-use crate::analysis::log::Subject;
+use super::report::{Candidate, Confidence, Message};
+use super::tool::Analyzer;
+use super::value::{Taint, Value};
 
-/// Two accesses that nothing orders.
-#[derive(Clone, Copy)]
-pub(super) struct Conflict {
-    pub(super) earlier: Stamp,
-    pub(super) earlier_writes: bool,
-    pub(super) is_in_flight: bool,
-    pub(super) lane: usize,
+/// Of the races that one access is in, the one that makes the best witness.
+#[derive(Default)]
+pub(super) struct BestRace(pub(super) Option<Race<Analyzer>>);
+
+impl BestRace {
+    #[cold]
+    pub(super) fn offer(&mut self, race: Race<Analyzer>) {
+        let merit = |race: &Race<Analyzer>| {
+            let earlier = &race.earlier;
+            let is_in_flight = race.kind == RaceKind::InFlight;
+            let is_exact = earlier.data.guessed.is_empty();
+            (
+                is_in_flight,
+                is_exact,
+                !earlier.strength.is_strong(),
+                !earlier.is_in_same_warp(&race.later),
+            )
+        };
+        if self.0.is_none_or(|best| merit(&race) > merit(&best)) {
+            self.0 = Some(race);
+        }
+    }
 }
 
-impl Conflict {
-    /// Higher is the better witness.
-    fn weight(&self, stamp: Stamp) -> impl Ord + use<> {
-        let is_other_warp =
-            usize::from(self.earlier.thread) / WARP_SIZE != usize::from(stamp.thread) / WARP_SIZE;
-        (
-            self.is_in_flight,
-            self.earlier.doubt.is_empty(),
-            self.earlier.strength == Strength::Plain,
-            is_other_warp,
-        )
-    }
-
-    #[cold]
-    pub(super) fn offer(self, best: &mut Option<Self>, stamp: Stamp) {
-        if best.is_none_or(|best| self.weight(stamp) > best.weight(stamp)) {
-            *best = Some(self);
-        }
+fn verb(stamp: &Stamp<Analyzer>, writes: bool) -> &'static str {
+    match (stamp.strength.is_atomic(), writes) {
+        (true, true) => "atomically writes",
+        (true, false) => "atomically reads",
+        (false, true) => "writes",
+        (false, false) => "reads",
     }
 }
 
 impl Run<'_> {
-    /// How sure a race is. `None` if it is none, or the trial is to blame for it.
-    fn sureness_of_race(
-        &mut self,
-        earlier: Stamp,
-        later: Stamp,
-        both_write: bool,
-    ) -> Option<Sureness> {
-        let doubt = earlier.doubt | later.doubt;
-        let weakest = earlier.strength.min(later.strength);
-        let is_one_warp =
-            usize::from(earlier.thread) / WARP_SIZE == usize::from(later.thread) / WARP_SIZE;
-        let is_in_step = self.library.module.architecture.is_lockstep()
-            && is_one_warp
-            && earlier.site != later.site;
-        if both_write && doubt.is_guessed() {
-            // Indices that should differ collide in random data, or with the wrong stride.
-            self.doubts.is_implausible |= !doubt.contains(Taint::DATA);
-            return (doubt.contains(Taint::DATA) && !self.plan.trial.is_large())
-                .then_some(Sureness::OnInputs);
+    /// `None` if the trial or an earlier fault is to blame.
+    fn confidence_of_race(&mut self, race: &Race<Analyzer>) -> Option<Confidence> {
+        let Race { earlier, later, .. } = race;
+        let guessed = earlier.data.guessed | later.data.guessed;
+        let both_write = race.earlier_writes && race.later_writes;
+        if both_write && guessed.is_guessed() {
+            // Indices that should differ collide in random data, or with the wrong stride. Only the
+            // small trials have data that is a permutation.
+            let is_from_data = guessed.contains(Taint::DATA);
+            self.caveats.has_implausible_inputs |= !is_from_data;
+            return (is_from_data && !self.config.trial.is_large())
+                .then_some(Confidence::InputDependent);
         }
-        Some(match () {
-            () if self.doubts.is_derailed || (is_in_step && weakest >= Strength::Volatile) => {
-                return None;
+        if self.caveats.has_broken_synchronisation {
+            return None;
+        }
+        if !guessed.is_empty() || self.caveats.skipped_synchronisation >= Some(earlier.time) {
+            return Some(Confidence::InputDependent);
+        }
+        Some(match race.kind {
+            RaceKind::InFlight if race.later_writes => Confidence::Possible,
+            RaceKind::Lockstep
+            | RaceKind::WarpSynchronous
+            | RaceKind::Volatile
+            | RaceKind::RedundantStore => Confidence::Possible,
+            RaceKind::Data | RaceKind::InFlight | RaceKind::CompareAndSwap => {
+                // The shape of the block decides which threads share a warp, and which elements overlap.
+                let is_within_warp = earlier.is_in_same_warp(later) && self.threads > WARP_SIZE;
+                let is_overlap = both_write && (earlier.data.is_indexed || later.data.is_indexed);
+                self.certain_unless_shape(is_within_warp || is_overlap)
             }
-            () if !doubt.is_empty()
-                || self.doubts.skipped_synchronisation >= Some(earlier.time) =>
-            {
-                Sureness::OnInputs
-            }
-            () if is_in_step || weakest >= Strength::Volatile => Sureness::Possible,
-            // Which threads share a warp, and which elements overlap, is up to the block's shape.
-            () => self.unless_block_decides(
-                (is_one_warp && self.threads > WARP_SIZE)
-                    || (both_write && (earlier.is_indexed || later.is_indexed)),
-            ),
         })
     }
 
+    /// Reports a race of an access at these `offsets` in an area.
     #[cold]
-    pub(super) fn report_conflict(
-        &mut self,
-        op: &Op,
-        area: usize,
-        offsets: &Value,
-        first_stamp: Stamp,
-        writes: bool,
-        conflict: Conflict,
-    ) {
-        let Conflict { earlier, earlier_writes, is_in_flight, lane } = conflict;
-        let stamp = Stamp { thread: op.thread(lane) as u16, ..first_stamp };
-        let Some(mut sureness) = self.sureness_of_race(earlier, stamp, writes && earlier_writes)
-        else {
-            return;
-        };
-        if is_in_flight && writes {
-            sureness = sureness.min(Sureness::Possible);
-        }
-        let verb = |writes: bool, stamp: Stamp| match (writes, stamp.strength) {
-            (true, Strength::Atomic) => "atomically writes",
-            (false, Strength::Atomic) => "atomically reads",
-            (true, _) => "writes",
-            (false, _) => "reads",
-        };
-        // A copy that only another thread has waited for is both a race, and still in flight for this one.
-        let classes = [
-            (!is_in_flight).then_some(MissingBarrierSync),
-            (is_in_flight || (earlier.is_copy && !writes)).then_some(AsyncCopy),
-        ];
-        for class in classes.into_iter().flatten() {
-            let claim = Claim {
-                class,
-                subject: Subject::Variable(self.area_key(area)),
-                site: op.site,
-                sureness,
-            };
-            self.report(claim, |run| {
-                let (this, other) =
-                    (run.thread_name(stamp.thread.into()), run.thread_name(earlier.thread.into()));
-                let (line, other_line) =
-                    (run.library.line(op.site), run.library.line(earlier.site));
-                let access = format!(
-                    "{this} {} offset {} of {} at line {line}",
-                    verb(writes, stamp),
-                    offsets.lanes[lane],
-                    run.area_name(area)
+    pub(super) fn report_race(&mut self, race: &Race<Analyzer>, area: usize, offsets: &Value) {
+        let Some(confidence) = self.confidence_of_race(race) else { return };
+        let Race { earlier, later, .. } = race;
+        let subject = self.area_subject(area);
+        let mut report = |class: PtxBugClass, other_does: &str, missing: &str| {
+            self.report(Candidate { class, subject, site: later.site, confidence }, |run| {
+                let this = run.thread_name(later.thread.into());
+                let other = run.thread_name(earlier.thread.into());
+                let does = verb(later, race.later_writes);
+                let offset = offsets.lanes[later.lane()];
+                let name = run.area_name(area);
+                let line = run.program.line(later.site);
+                let other_line = run.program.line(earlier.site);
+                let text = format!(
+                    "{this} {does} offset {offset} of {name} at line {line}, and {other} {other_does} it \
+                     at line {other_line}, {missing}"
                 );
-                let part = if class == AsyncCopy {
-                    "starts a copy to"
-                } else {
-                    verb(earlier_writes, earlier)
-                };
-                let lack = match class {
-                    AsyncCopy if is_in_flight => "which has not been waited for",
-                    AsyncCopy => "and no barrier follows its wait for that",
-                    _ => "with nothing to order them",
-                };
-                let message =
-                    format!("{access}, and {other} {part} it at line {other_line}, {lack}");
-                (
-                    message,
-                    (earlier.site != op.site)
-                        .then(|| (earlier.site, format!("{other} {part} it here"))),
-                )
+                let label = format!("{other} {other_does} it here");
+                Message::new(text).with_related_unless(earlier.site, later.site, label)
             });
+        };
+        if race.kind == RaceKind::InFlight {
+            return report(AsyncCopy, "starts a copy to", "which has not been waited for");
+        }
+        report(
+            MissingBarrierSync,
+            verb(earlier, race.earlier_writes),
+            "with nothing to order them",
+        );
+        // A copy that only another thread has waited for is still in flight for this one.
+        if earlier.is_landed_copy() && !race.later_writes {
+            report(AsyncCopy, "starts a copy to", "and no barrier follows its wait for that");
         }
     }
 }

@@ -1,121 +1,154 @@
-//! Weighing findings, and putting them into words.
+//! Deciding how sure a finding is, and putting it into words.
 
-use hal_ptx_ir::Category;
-use hal_ptx_ir::PtxBugClass::{self, MissingBarrierSync, UninitRegister, UninitShared, WarpMask};
 use hal_ptx_ir::finding::quoted;
-use hal_ptx_ir::ir::FunctionId;
 use hal_ptx_ir::ir::Site;
+use hal_ptx_ir::{Category, PtxBugClass};
 
 use super::Run;
-use super::state::{Control, Op};
-use super::value::{Marks, Mask, Origin, WARP_SIZE, first_lane, lanes};
+use super::state::{ControlDependence, Op};
 use crate::analysis::log::{Entry, Subject};
-use crate::analysis::routine::Uses;
 use crate::analysis::trial::Trial;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Sureness {
+pub(super) enum Confidence {
     /// It happens with this trial's inputs, which a real launch may never have.
-    OnInputs,
+    InputDependent,
     /// It happens whatever the inputs, but may do no harm.
     Possible,
     Certain,
 }
 
+impl Confidence {
+    /// Lowers it if the trial's values chose the threads that are involved.
+    pub(super) fn under(self, control: ControlDependence) -> Self {
+        if control.selects_threads { Self::InputDependent } else { self }
+    }
+}
+
+/// A finding that has not been worded yet, since most are repeats and never need to be.
 #[derive(Clone, Copy)]
-pub(super) struct Claim {
+pub(super) struct Candidate {
     pub(super) class: PtxBugClass,
     pub(super) subject: Subject,
     pub(super) site: Site,
-    pub(super) sureness: Sureness,
+    pub(super) confidence: Confidence,
 }
 
-/// A load or a shuffle that gave some lanes nothing.
-pub(super) struct Undefined {
-    pub(super) site: Site,
-    pub(super) warp: usize,
-    pub(super) lanes: Mask,
-    /// Each lane's offset in the area, or else its source lane.
-    pub(super) details: [u32; WARP_SIZE],
-    pub(super) area: Option<usize>,
-    pub(super) control: Control,
+impl Candidate {
+    /// A finding whose subject is its own instruction.
+    pub(super) fn at(class: PtxBugClass, site: Site, confidence: Confidence) -> Self {
+        Self { class, subject: Subject::Instruction(site), site, confidence }
+    }
 }
 
-/// A message, and the other instruction involved with its part.
-type Words = (String, Option<(Site, String)>);
+/// The words of a finding.
+pub(super) struct Message {
+    text: String,
+    related: Option<(Site, String)>,
+}
+
+impl Message {
+    pub(super) fn new(text: String) -> Self {
+        Self { text, related: None }
+    }
+
+    /// Points to another instruction that is involved, and says what it does.
+    pub(super) fn with_related(self, site: Site, label: String) -> Self {
+        Self { related: Some((site, label)), ..self }
+    }
+
+    /// The same, unless that instruction is the finding's `own`.
+    pub(super) fn with_related_unless(self, site: Site, own: Site, label: String) -> Self {
+        if site == own { self } else { self.with_related(site, label) }
+    }
+}
 
 impl Run<'_> {
-    pub(super) fn report(&mut self, claim: Claim, words: impl FnOnce(&Self) -> Words) {
-        self.record(claim, self.is_plain_run() && claim.sureness == Sureness::Certain, words);
+    /// Adds a finding if it is new. It is an error if it is certain and this run can prove errors.
+    pub(super) fn report(&mut self, candidate: Candidate, word: impl FnOnce(&Self) -> Message) {
+        let is_certain = self.proves_errors() && candidate.confidence == Confidence::Certain;
+        self.report_as(candidate, is_certain, word);
     }
 
-    pub(super) fn is_plain_run(&self) -> bool {
-        self.plan.trial == Trial::Large && !self.doubts.has_steered
+    /// Whether this run takes the course that a real launch is expected to.
+    pub(super) fn proves_errors(&self) -> bool {
+        self.config.trial == Trial::Large && !self.caveats.has_steered
     }
 
-    /// Certain, unless it `takes_threads` that a block of another size may not have.
-    pub(super) fn unless_block_decides(&self, takes_threads: bool) -> Sureness {
-        if takes_threads && self.plan.is_shape_guessed {
-            Sureness::Possible
+    /// Certain, unless the shape of the block is a guess and the fault `depends_on_shape`.
+    pub(super) fn certain_unless_shape(&self, depends_on_shape: bool) -> Confidence {
+        if depends_on_shape && self.config.is_shape_guessed {
+            Confidence::Possible
         } else {
-            Sureness::Certain
+            Confidence::Certain
         }
     }
 
-    pub(super) fn record(
+    /// Adds a finding if it is new, as an error or not.
+    pub(super) fn report_as(
         &mut self,
-        claim: Claim,
+        candidate: Candidate,
         is_certain: bool,
-        words: impl FnOnce(&Self) -> Words,
+        word: impl FnOnce(&Self) -> Message,
     ) {
-        let Claim { class, subject, site, sureness } = claim;
-        if !self.log.wants(class, subject, is_certain) {
+        let Candidate { class, subject, site, confidence } = candidate;
+        if !self.log.accepts(class, subject, is_certain) {
             return;
         }
-        let (mut message, related) = words(self);
-        let rests_on_inputs =
-            !is_certain && (sureness != Sureness::Possible || self.doubts.has_steered);
-        if rests_on_inputs && class.category() == Category::Bug {
-            let (size, block) =
-                (self.plan.trial.size(self.threads as u32), self.plan.trial.block_index());
-            message += &match self.doubts.has_steered {
-                true => " (on a path that the arguments may rule out)".to_owned(),
-                false => format!(
-                    " (in block {block}, with made-up data and each integer argument {size})"
-                ),
-            };
+        let Message { text: mut message, related } = word(self);
+        let depends_on_inputs =
+            !is_certain && (confidence != Confidence::Possible || self.caveats.has_steered);
+        if depends_on_inputs && class.category() == Category::Bug {
+            message += &self.describe_inputs();
         }
-        self.log.add(Entry { class, subject, site, message, related, is_certain, rests_on_inputs });
-    }
-
-    /// Drops what only follows from another finding, or from arguments that the kernel cannot take.
-    pub(super) fn discard_echoes(&mut self) {
-        let raced: Vec<_> = self
-            .log
-            .entries
-            .iter()
-            .filter(|entry| entry.class == MissingBarrierSync)
-            .map(|entry| entry.subject)
-            .collect();
-        self.log.entries.retain(|entry| {
-            let is_echo = entry.class == UninitShared && raced.contains(&entry.subject);
-            let is_far_fetched = entry.rests_on_inputs
-                && self.doubts.is_implausible
-                && entry.class.category() == Category::Bug;
-            !is_echo && !is_far_fetched
+        self.log.add(Entry {
+            class,
+            subject,
+            site,
+            message,
+            related,
+            is_certain,
+            depends_on_inputs,
         });
     }
 
-    pub(super) fn leave_gap(&mut self, op: &Op, why: &str) {
-        let library = self.library;
-        self.gap.get_or_insert_with(|| {
-            format!("{} at line {} {why}", quoted(&op.step.form.mnemonic), library.line(op.site))
+    fn describe_inputs(&self) -> String {
+        if self.caveats.has_steered {
+            return " (on a path that the arguments may rule out)".to_owned();
+        }
+        let block = self.config.trial.block_index();
+        let size = self.config.trial.size(self.threads as u32);
+        format!(" (in block {block}, with made-up data and each integer argument {size})")
+    }
+
+    /// Drops what only follows from another finding, or from arguments that the kernel cannot take.
+    pub(super) fn discard_spurious_findings(&mut self) {
+        let races =
+            self.log.entries.iter().filter(|it| it.class == PtxBugClass::MissingBarrierSync);
+        let raced: Vec<_> = races.map(|entry| entry.subject).collect();
+        self.log.entries.retain(|entry| {
+            let lost_a_race =
+                entry.class == PtxBugClass::UninitShared && raced.contains(&entry.subject);
+            let is_far_fetched =
+                entry.is_bug() && entry.depends_on_inputs && self.caveats.has_implausible_inputs;
+            !lost_a_race && !is_far_fetched
+        });
+    }
+
+    /// Notes that the kernel is not fully analysed because of an instruction. `why` continues a sentence
+    /// that has the instruction as its subject.
+    pub(super) fn note_not_modelled(&mut self, op: &Op, why: &str) {
+        self.not_modelled.get_or_insert_with(|| {
+            let mnemonic = quoted(&op.step.form.mnemonic);
+            format!("{mnemonic} at line {} {why}", self.program.line(op.site))
         });
     }
 
     pub(super) fn thread_name(&self, thread: usize) -> String {
-        let [width, height, depth] = self.plan.shape.map(|size| size as usize);
-        let (x, y, z) = (thread % width, thread / width % height, thread / (width * height));
+        let [width, height, depth] = self.config.shape.map(|size| size as usize);
+        let x = thread % width;
+        let y = thread / width % height;
+        let z = thread / (width * height);
         match (height, depth) {
             (1, 1) => format!("thread {x}"),
             (_, 1) => format!("thread ({x},{y})"),
@@ -124,132 +157,14 @@ impl Run<'_> {
     }
 
     pub(super) fn area_name(&self, area: usize) -> String {
-        let variable = self.layout.areas[area].variable;
-        variable
-            .map_or("shared memory".to_owned(), |id| quoted(&self.library.module.variable(id).name))
-    }
-
-    /// Names an area alike in all runs.
-    pub(super) fn area_key(&self, area: usize) -> u32 {
-        self.layout.areas[area].variable.map_or(u32::MAX / 2, |id| id.0)
-    }
-
-    /// Remembers that lanes did something, to tell those that go on from those that just exit.
-    pub(super) fn note_effect(&mut self, op: &Op) {
-        let effect = Some((op.site, self.kernel_instruction(op.group)));
-        lanes(op.mask()).for_each(|lane| self.warps[op.group.warp].last_effect[lane] = effect);
-    }
-
-    pub(super) fn is_ever_written(&self, origin: Origin) -> bool {
-        let Origin::Register(site, slot) = origin else { return true };
-        self.library
-            .routine(FunctionId(site.function))
-            .is_some_and(|routine| routine.uses[slot as usize].contains(Uses::WRITTEN))
-    }
-
-    /// An undefined value has reached `purpose`.
-    #[cold]
-    pub(super) fn report_undefined(&mut self, op: &Op, marks: Marks, purpose: &str) {
-        let lane = first_lane(marks.undefined);
-        let reaches = |run: &Self| {
-            format!("and the value reaches {purpose} at line {}", run.library.line(op.site))
-        };
-        let related = |site: Site| {
-            (site != op.site).then(|| (op.site, format!("the value reaches {purpose} here")))
-        };
-        // Any decision on an input might have been the one that skipped the write.
-        let sureness = if self.doubts.has_decided { Sureness::OnInputs } else { Sureness::Certain };
-        match marks.origin {
-            Origin::Here => {}
-            Origin::Register(site, slot) => {
-                self.report(
-                    Claim {
-                        class: UninitRegister,
-                        subject: Subject::Instruction(site),
-                        site,
-                        sureness,
-                    },
-                    |run| {
-                        let routine = run.library.routine(FunctionId(site.function));
-                        let name = quoted(
-                            &routine.map(|routine| routine.register_name(slot)).unwrap_or_default(),
-                        );
-                        (
-                            format!(
-                                "{} reads {name} before writing it, {}",
-                                run.thread_name(op.thread(lane)),
-                                reaches(run)
-                            ),
-                            related(site),
-                        )
-                    },
-                );
-            }
-            Origin::Listed(index) => {
-                let Undefined { site, warp, lanes, details, area, control } =
-                    self.undefined[index as usize];
-                let lane = if warp == op.group.warp && lanes >> lane & 1 != 0 {
-                    lane
-                } else {
-                    first_lane(lanes)
-                };
-                let (thread, detail) = (warp * WARP_SIZE + lane, details[lane]);
-                match area {
-                    _ if self.doubts.is_derailed => {}
-                    Some(_) if self.doubts.has_cut_loop || self.doubts.has_steered => {}
-                    Some(area)
-                        if !self.log.wants(
-                            UninitShared,
-                            Subject::Variable(self.area_key(area)),
-                            false,
-                        ) => {}
-                    Some(area) => self.report(
-                        Claim {
-                            class: UninitShared,
-                            subject: Subject::Variable(self.area_key(area)),
-                            site,
-                            sureness: sureness.min(
-                                self.unless_block_decides(
-                                    self.layout.areas[area].shadow.is_written(),
-                                ),
-                            ),
-                        },
-                        |run| {
-                            let read = format!(
-                                "{} reads offset {detail} of {}",
-                                run.thread_name(thread),
-                                run.area_name(area)
-                            );
-                            (
-                                format!("{read}, which no thread has written, {}", reaches(run)),
-                                related(site),
-                            )
-                        },
-                    ),
-                    None => {
-                        let is_chosen = control.selects || op.group.control.selects;
-                        let sureness = if is_chosen { Sureness::OnInputs } else { sureness };
-                        self.report(
-                            Claim {
-                                class: WarpMask,
-                                subject: Subject::Instruction(site),
-                                site,
-                                sureness,
-                            },
-                            |run| {
-                                (
-                                    format!(
-                                        "{} shuffles from lane {detail}, which takes no part, {}",
-                                        run.thread_name(thread),
-                                        reaches(run)
-                                    ),
-                                    related(site),
-                                )
-                            },
-                        );
-                    }
-                }
-            }
+        match self.layout.areas[area].variable {
+            Some(id) => quoted(&self.program.module.variable(id).name),
+            None => "shared memory".to_owned(),
         }
+    }
+
+    /// Identifies an area in a way that is the same in all runs.
+    pub(super) fn area_subject(&self, area: usize) -> Subject {
+        self.layout.areas[area].variable.map_or(Subject::UnnamedMemory, Subject::Variable)
     }
 }

@@ -1,276 +1,259 @@
-//! Reading and writing shared memory, and noticing what nothing orders.
+//! Reading and writing shared memory, whose values and taints are kept in the model's shadow memory.
 
 use hal_ptx_ir::ir::Space;
+use hal_ptx_ir::ordering::{
+    Access, Effect, Memory, Observer, Operation, Race, Scope, Span, Strength, Write,
+};
+use hal_ptx_ir::semantics::{Mask, lanes};
 
 use super::Run;
-use super::access::Part;
-use super::race::Conflict;
-use super::report::Undefined;
-use super::shadow::{Cell, Skim, Stamp, State, Strength};
+use super::race::BestRace;
 use super::state::Op;
-use super::value::{Marks, Origin, Taint, Value, WARP_SIZE, lanes};
-use crate::analysis::trial::scramble;
+use super::tool::{AccessData, Analyzer, CellData};
+use super::undefined::UndefinedSource;
+use super::value::{Provenance, Taint, Value};
+use crate::analysis::trial::hash;
 
-impl Run<'_> {
-    /// The stamp of lane 0, and room in the shadow.
-    fn begin_access(
-        &mut self,
-        op: &Op,
-        area: usize,
-        offsets: &Value,
-        bytes: u64,
-        strength: Strength,
-    ) -> Stamp {
-        let end = lanes(op.mask()).map(|lane| offsets.lanes[lane] + bytes).max().unwrap_or(0);
-        self.work +=
-            2 + self.layout.areas[area].shadow.prepare(1 << bytes.trailing_zeros().min(2), end) / 2;
-        self.work += bytes / u64::from(self.layout.areas[area].shadow.cell_bytes());
-        self.stamp(op, offsets, strength)
-    }
+/// A run has only one block, and this is its id in the model.
+const BLOCK: u32 = 0;
 
-    fn stamp(&self, op: &Op, address: &Value, strength: Strength) -> Stamp {
-        let chosen = if op.group.control.singles_out { Taint::THREAD } else { Taint::empty() };
-        let (doubt, is_indexed) = (
-            chosen | address.marks.taint & Taint::GUESSED,
-            address.marks.taint.contains(Taint::THREAD),
-        );
-        Stamp {
-            time: self.order.now(),
-            site: op.site,
-            thread: op.thread(0) as u16,
-            strength,
-            doubt,
-            is_indexed,
-            is_copy: false,
-        }
-    }
+/// Where the lanes of an instruction access shared memory, and how.
+#[derive(Clone, Copy)]
+pub(super) struct SharedAccess<'a> {
+    pub(super) area: usize,
+    /// Each lane's offset in the area.
+    pub(super) offsets: &'a Value,
+    pub(super) bytes: u32,
+    pub(super) strength: Strength,
+}
 
-    /// Reads without the values. Gives whether it could, or whether `read_shared` must look closer.
-    pub(super) fn skim_shared(
-        &mut self,
-        op: &Op,
-        address: &Value,
-        part: &Part,
-        bytes: u32,
-        strength: Strength,
-    ) -> bool {
-        let mut skim = Skim {
-            stamp: self.stamp(op, address, strength),
-            mask: part.mask,
-            bytes,
-            offsets: [0; WARP_SIZE],
-        };
-        skim.offsets
-            .iter_mut()
-            .zip(&address.lanes)
-            .for_each(|(offset, address)| *offset = address.wrapping_sub(part.base) as u32);
-        self.work += 2;
-        part.area.is_some_and(|area| self.layout.areas[area].shadow.skim(skim, self.order.floor()))
-    }
-
-    /// Loads up to 8 bytes, though it checks all of a wider access.
-    pub(super) fn read_shared(
-        &mut self,
-        op: &Op,
-        area: usize,
-        offsets: &Value,
-        bytes: u32,
-        strength: Strength,
-    ) -> Value {
-        let first_stamp = self.begin_access(op, area, offsets, bytes.into(), strength);
-        let (shadow, order) = (&mut self.layout.areas[area].shadow, &self.order);
-        let (cell_bits, floor) = (8 * shadow.cell_bytes(), order.floor());
-        let mut value = Value { is_uniform: false, ..Value::uniform(0, Marks::default()) };
-        let (mut conflict, mut unwritten) = (None, 0);
-        for lane in lanes(op.mask()) {
-            let stamp = Stamp { thread: first_stamp.thread + lane as u16, ..first_stamp };
-            // A value that is partly written may be a struct with padding.
-            let (mut is_written, mut undefined) = (false, None);
-            for (shift, cell) in (0..)
-                .step_by(cell_bits as usize)
-                .zip(shadow.span(offsets.lanes[lane], bytes.into()))
-            {
-                for earlier in cell.writes.0.into_iter().filter(|_| cell.state != State::Agreed) {
-                    let is_in_flight = cell.state == State::InFlight;
-                    if is_in_flight
-                        || (!order.precedes(
-                            earlier.thread.into(),
-                            earlier.time,
-                            stamp.thread.into(),
-                        ) && !are_atomic(earlier, stamp))
-                    {
-                        Conflict { earlier, earlier_writes: true, is_in_flight, lane }
-                            .offer(&mut conflict, stamp);
-                        break;
-                    }
-                }
-                cell.reads.add(stamp, floor);
-                value.lanes[lane] |= u64::from(cell.value).checked_shl(shift).unwrap_or(0);
-                value.marks.taint |=
-                    if cell.state == State::Unwritten { Taint::DATA } else { cell.taint };
-                is_written |= cell.state != State::Unwritten && cell.undefined.is_none();
-                undefined = undefined.or(cell.undefined);
-            }
-            match undefined {
-                _ if is_written => {}
-                Some(origin) => {
-                    value.marks =
-                        value.marks.and(Marks { undefined: 1 << lane, origin, ..value.marks })
-                }
-                None => unwritten |= 1 << lane,
-            }
-        }
-        conflict.inspect(|&conflict| {
-            self.report_conflict(op, area, offsets, first_stamp, false, conflict)
-        });
-        // A made-up index may pick what real ones never do, but any bin of a histogram can be hit.
-        let is_meant = !offsets.marks.taint.is_guessed() || strength == Strength::Atomic;
-        if unwritten != 0 && !self.doubts.has_unseen_writes && is_meant {
-            self.doubts.has_decided |= offsets.marks.taint.is_guessed();
-            let origin = self.list_undefined(
-                op,
-                unwritten,
-                offsets.lanes.map(|offset| offset as u32),
-                Some(area),
-            );
-            value.marks = value.marks.and(Marks { undefined: unwritten, origin, ..value.marks });
-        }
-        // Whoever stored it, all threads that load from one address get the same.
-        value.marks.taint -= Taint::THREAD;
-        if offsets.is_uniform {
-            Value::uniform(value.lanes[super::value::first_lane(op.mask())], value.marks)
-        } else {
-            value
-        }
-    }
-
-    pub(super) fn write_shared(
-        &mut self,
-        op: &Op,
-        area: usize,
-        offsets: &Value,
-        bytes: u32,
-        value: &Value,
-        strength: Strength,
-    ) {
-        let first_stamp = self.begin_access(op, area, offsets, bytes.into(), strength);
-        let taint = value.marks.taint | op.group.control.taint & Taint::GUESSED | first_stamp.doubt;
-        let (shadow, order) = (&mut self.layout.areas[area].shadow, &self.order);
-        let (cell_bits, floor) = (8 * shadow.cell_bytes(), order.floor());
-        let (mut conflict, mut collisions) = (None, 0);
-        shadow.enter_skims(floor);
-        shadow.last_write = first_stamp.time;
-        for lane in lanes(op.mask()) {
-            let stamp = Stamp { thread: first_stamp.thread + lane as u16, ..first_stamp };
-            let is_unordered = |earlier: &Stamp| {
-                !order.precedes(earlier.thread.into(), earlier.time, stamp.thread.into())
-                    && !are_atomic(*earlier, stamp)
-            };
-            let undefined = (value.marks.undefined >> lane & 1 != 0).then_some(value.marks.origin);
-            for (shift, cell) in (0..)
-                .step_by(cell_bits as usize)
-                .zip(shadow.span(offsets.lanes[lane], bytes.into()))
-            {
-                let bits = (value.lanes[lane].rotate_right(shift) & ((1 << cell_bits) - 1)) as u32;
-                let is_in_flight = cell.state == State::InFlight;
-                let writer =
-                    cell.writes.0.into_iter().find(|earlier| is_in_flight || is_unordered(earlier));
-                let changes =
-                    cell.value != bits || matches!(cell.state, State::Unwritten | State::InFlight);
-                if changes {
-                    self.changes += 1;
-                    collisions += u64::from(writer.is_some() && shift == 0);
-                    let reader =
-                        cell.reads.0.into_iter().find(is_unordered).map(|earlier| (earlier, false));
-                    for (earlier, earlier_writes) in
-                        reader.into_iter().chain(writer.map(|earlier| (earlier, true)))
-                    {
-                        Conflict {
-                            earlier,
-                            earlier_writes,
-                            is_in_flight: is_in_flight && earlier_writes,
-                            lane,
-                        }
-                        .offer(&mut conflict, stamp);
-                    }
-                    (cell.state, cell.taint) = (State::Written, taint);
-                } else if writer.is_some() {
-                    (cell.state, cell.taint) = (State::Agreed, cell.taint | taint);
-                } else if cell.writes.0[0].time < floor && strength == Strength::Plain {
-                    // Storing what is there already disturbs no reader.
-                    (cell.state, cell.taint) = (State::Agreed, taint);
-                }
-                (cell.value, cell.undefined) = (bits, undefined);
-                cell.writes.add(stamp, floor);
-            }
-        }
-        self.fit.strays += if first_stamp.doubt.is_guessed() { 0 } else { collisions / 4 };
-        self.doubts.has_unseen_writes |=
-            first_stamp.doubt.is_guessed() && strength != Strength::Atomic;
-        conflict.inspect(|&conflict| {
-            self.report_conflict(op, area, offsets, first_stamp, true, conflict)
-        });
-    }
-
-    /// Reads or writes `bytes` for each lane, whose values are not followed.
-    pub(super) fn touch_shared(
-        &mut self,
-        op: &Op,
-        area: usize,
-        offsets: &Value,
-        bytes: u64,
-        writes: bool,
-    ) {
-        if writes {
-            let salt = self.work;
-            let noise = Value::each(Marks::tainted(Taint::DATA), |lane| {
-                scramble(salt << 16 | op.thread(lane) as u64)
-            });
-            self.write_shared(op, area, offsets, bytes as u32, &noise, Strength::Plain);
-        } else {
-            self.read_shared(op, area, offsets, bytes as u32, Strength::Plain);
-        }
-    }
-
-    pub(super) fn list_undefined(
-        &mut self,
-        op: &Op,
-        lanes: u32,
-        details: [u32; WARP_SIZE],
-        area: Option<usize>,
-    ) -> Origin {
-        self.undefined.push(Undefined {
-            site: op.site,
+impl<'a> SharedAccess<'a> {
+    /// The access as the model takes it.
+    #[inline]
+    fn by(&self, op: &Op) -> Access<'a, Analyzer> {
+        let taint = self.offsets.taint();
+        let mut guessed = taint & Taint::GUESSED;
+        guessed.set(Taint::THREAD, op.group.control.singles_out_threads);
+        Access {
             warp: op.group.warp,
-            lanes,
-            details,
-            area,
-            control: op.group.control,
-        });
-        Origin::Listed(self.undefined.len() as u32 - 1)
-    }
-
-    /// Adds up how well the block used its arrays.
-    pub(super) fn measure_fit(&mut self) {
-        for area in self.layout.areas.iter().filter(|area| area.space == Space::Shared) {
-            let words = |test: fn(&&Cell) -> bool| {
-                area.shadow.cells.iter().filter(test).count() as u64
-                    * u64::from(area.shadow.cell_bytes())
-                    / 4
-            };
-            self.fit.strays += if self.doubts.has_unseen_writes {
-                0
-            } else {
-                words(|cell| cell.state == State::Unwritten && cell.reads.0[0].time != 0)
-            };
-            if let Some(bytes) = area.bytes {
-                self.fit.declared += bytes / 4;
-                self.fit.written += words(|cell| cell.state != State::Unwritten);
-            }
+            lanes: op.mask(),
+            base: 0,
+            offsets: &self.offsets.lanes,
+            bytes: self.bytes,
+            strength: self.strength,
+            site: op.site,
+            data: AccessData { guessed, is_indexed: taint.contains(Taint::THREAD) },
         }
     }
 }
 
-fn are_atomic(a: Stamp, b: Stamp) -> bool {
-    a.strength.max(b.strength) == Strength::Atomic && a.strength.min(b.strength) != Strength::Plain
+/// Gathers the result of a load.
+struct Loader {
+    value: Value,
+    /// The lanes that read only what nothing has written.
+    unwritten: Mask,
+    race: BestRace,
+}
+
+impl Observer<Analyzer> for Loader {
+    #[inline]
+    fn on_access(&mut self, lane: usize, span: Span<'_, Analyzer>) {
+        let provenance = &mut self.value.provenance;
+        let mut has_defined_part = false;
+        let mut stored_origin = None;
+        for data in span.data() {
+            let Some(data) = data else {
+                provenance.taint |= Taint::DATA;
+                continue;
+            };
+            provenance.taint |= data.taint;
+            has_defined_part |= data.undefined.is_none();
+            stored_origin = stored_origin.or(data.undefined);
+        }
+        self.value.lanes[lane] = span.value();
+        // A value that is only partly defined may be a struct with padding.
+        if has_defined_part {
+            return;
+        }
+        match stored_origin {
+            Some(origin) => {
+                *provenance =
+                    provenance.join(Provenance { undefined: 1 << lane, origin, ..*provenance });
+            }
+            None => self.unwritten |= 1 << lane,
+        }
+    }
+
+    fn on_race(&mut self, race: Race<Analyzer>) {
+        self.race.offer(race);
+    }
+}
+
+/// Gives cells the provenance of a stored value.
+struct Storer {
+    provenance: Provenance,
+    /// How many cells have changed, and how many lanes overwrote another thread's unordered write.
+    changes: u64,
+    collisions: u64,
+    race: BestRace,
+}
+
+impl Observer<Analyzer> for Storer {
+    #[inline]
+    fn on_write(&mut self, lane: usize, part: usize, effect: Effect, data: &mut CellData) {
+        let Provenance { taint, undefined, origin } = self.provenance;
+        match effect {
+            Effect::Changes | Effect::Collides => {
+                self.changes += 1;
+                self.collisions += u64::from(effect == Effect::Collides && part == 0);
+                data.taint = taint;
+            }
+            Effect::Restores => data.taint = taint,
+            Effect::Agrees => data.taint |= taint,
+            Effect::Repeats => {}
+        }
+        data.undefined = (undefined >> lane & 1 != 0).then_some(origin);
+    }
+
+    fn on_race(&mut self, race: Race<Analyzer>) {
+        self.race.offer(race);
+    }
+}
+
+impl Run<'_> {
+    /// Counts the work of an access, which includes making its cells.
+    fn charge_access(&mut self, op: &Op, access: SharedAccess) {
+        let bytes = u64::from(access.bytes);
+        let end =
+            lanes(op.mask()).map(|lane| access.offsets.lanes[lane] + bytes).max().unwrap_or(0);
+        let memory = self.ordering.shared(access.area);
+        let new_cells = memory.reserve(access.bytes, end) as u64;
+        self.work += 2 + new_cells / 2 + bytes / u64::from(memory.cell_bytes());
+    }
+
+    /// Tries the quick way to make a load whose values are not needed. `access` has addresses in place
+    /// of offsets, and the area starts at `start`. If this returns false, the load has not been made.
+    pub(super) fn try_defer_load(&mut self, op: &Op, access: SharedAccess, start: u64) -> bool {
+        self.work += 2;
+        self.ordering
+            .try_defer_read(access.area, &Access { base: start.wrapping_neg(), ..access.by(op) })
+    }
+
+    /// Checks all the bytes of a load, and returns the first eight.
+    pub(super) fn load_shared(&mut self, op: &Op, access: SharedAccess) -> Value {
+        let SharedAccess { area, offsets, strength, .. } = access;
+        self.charge_access(op, access);
+        let value = Value::from_fn(Provenance::default(), |_| 0);
+        let mut loader = Loader { value, unwritten: 0, race: BestRace::default() };
+        self.ordering.read(&mut Memory::Shared(area), &access.by(op), &mut loader);
+        if let Some(race) = &loader.race.0 {
+            self.report_race(race, area, offsets);
+        }
+
+        let mut provenance = loader.value.provenance;
+        // A made-up index may pick what real ones never do, but any bin of a histogram can be hit.
+        let is_plausible = !offsets.taint().is_guessed() || strength.is_atomic();
+        if loader.unwritten != 0 && is_plausible && !self.caveats.has_unseen_writes {
+            self.caveats.has_guessed_branch |= offsets.taint().is_guessed();
+            let source =
+                UndefinedSource::Shared { area, offsets: offsets.lanes.map(|it| it as u32) };
+            let origin = self.note_undefined_read(op, loader.unwritten, source);
+            provenance =
+                provenance.join(Provenance { undefined: loader.unwritten, origin, ..provenance });
+        }
+        // Whoever stored it, all threads that load from one address get the same value.
+        provenance.taint -= Taint::THREAD;
+        if offsets.is_uniform {
+            Value::uniform(loader.value.lanes[op.first_lane()], provenance)
+        } else {
+            Value { provenance, ..loader.value }
+        }
+    }
+
+    /// Makes a store, an update or a copy of values with this provenance.
+    pub(super) fn write_shared(
+        &mut self,
+        op: &Op,
+        access: SharedAccess,
+        write: Write,
+        mut provenance: Provenance,
+    ) {
+        self.charge_access(op, access);
+        let by_lanes = access.by(op);
+        let guessed = by_lanes.data.guessed;
+        provenance.taint |= (op.group.control.taint & Taint::GUESSED) | guessed;
+        let mut storer =
+            Storer { provenance, changes: 0, collisions: 0, race: BestRace::default() };
+        self.ordering.write(&mut Memory::Shared(access.area), &by_lanes, write, &mut storer);
+
+        self.changes += storer.changes;
+        if guessed.is_guessed() {
+            // Real indices would have written other elements.
+            self.caveats.has_unseen_writes |= !access.strength.is_atomic();
+        } else {
+            self.fit.bad_accesses += storer.collisions / 4;
+        }
+        if let Some(race) = &storer.race.0 {
+            self.report_race(race, access.area, access.offsets);
+        }
+    }
+
+    /// Stands in for data that is not followed. It differs between threads and between writes, so that
+    /// no race is excused as storing the same value.
+    pub(super) fn unknown_data(&self, op: &Op) -> Value {
+        Value::from_fn(Provenance::tainted(Taint::DATA), |lane| {
+            hash(self.work << 16 | op.thread(lane) as u64)
+        })
+    }
+
+    pub(super) fn fence(&mut self, op: &Op) {
+        let follows_skip = self.caveats.skipped_synchronisation == Some(self.ordering.now());
+        // Only one block is run, so a wider scope would have nothing more to order.
+        self.ordering.fence(op.group.warp, op.mask(), Scope::Block);
+        // A lock in global memory is taken with a spin and a fence, and the doubt is about what follows both.
+        if follows_skip {
+            self.caveats.skipped_synchronisation = Some(self.ordering.now());
+        }
+    }
+
+    /// Orders threads that signal each other through a strong access. With `releases`, a fence comes first.
+    pub(super) fn use_flags(&mut self, op: &Op, access: SharedAccess, releases: bool) {
+        if releases {
+            self.fence(op);
+        }
+        let operation = Operation::of(op.step.form);
+        let flags =
+            self.ordering.use_flags(&mut Memory::Shared(access.area), &access.by(op), operation);
+        self.work += flags as u64 * self.clock_work();
+    }
+
+    pub(super) fn is_partly_written(&mut self, area: usize) -> bool {
+        self.ordering.shared(area).cells().iter().any(|cell| cell.is_written_by(BLOCK))
+    }
+
+    /// Adds up how well the block used its shared arrays.
+    pub(super) fn measure_fit(&mut self) {
+        for (index, area) in self.layout.areas.iter().enumerate() {
+            if area.space != Space::Shared {
+                continue;
+            }
+            let memory = self.ordering.shared(index);
+            let mut written_bytes = 0;
+            let mut only_read_bytes = 0;
+            for cell in memory.cells() {
+                if cell.is_written_by(BLOCK) {
+                    written_bytes += u64::from(memory.cell_bytes());
+                } else if cell.is_read_by(BLOCK) {
+                    only_read_bytes += u64::from(memory.cell_bytes());
+                }
+            }
+            if !self.caveats.has_unseen_writes {
+                self.fit.bad_accesses += only_read_bytes / 4;
+            }
+            if let Some(bytes) = area.bytes {
+                self.fit.declared_words += bytes / 4;
+                self.fit.written_words += written_bytes / 4;
+            }
+        }
+    }
 }

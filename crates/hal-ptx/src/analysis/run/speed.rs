@@ -1,113 +1,113 @@
 //! The `speed` rules.
 
 use hal_ptx_ir::PtxBugClass::{self, BankConflict, LocalMemory, Uncoalesced};
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE, lanes};
 use smallvec::SmallVec;
 
 use super::Run;
-use super::access::Purpose;
-use super::alignment::pointer_of;
-use super::report::{Claim, Sureness};
+use super::access::Intent;
+use super::alignment::nearest_pointer;
+use super::layout::without_window;
+use super::report::{Candidate, Confidence, Message};
 use super::state::Op;
-use super::value::{Mask, Taint, Value, WARP_SIZE, first_lane, lanes};
+use super::value::{Taint, Value};
 use crate::analysis::log::Subject;
 use crate::analysis::trial::Trial;
 
 const BANKS: usize = 32;
 const SECTOR_BYTES: u64 = 32;
 
-/// The different values of `of` over some lanes.
-fn distinct(mask: Mask, of: impl Fn(usize) -> u64) -> SmallVec<[u64; WARP_SIZE]> {
-    let mut values: SmallVec<[u64; WARP_SIZE]> = lanes(mask).map(of).collect();
+/// The different values of `key` over some lanes.
+fn distinct(mask: Mask, key: impl Fn(usize) -> u64) -> SmallVec<[u64; WARP_SIZE]> {
+    let mut values: SmallVec<[u64; WARP_SIZE]> = lanes(mask).map(key).collect();
     values.sort_unstable();
     values.dedup();
     values
 }
 
+/// The most different words that some lanes want from one bank.
+fn conflict_degree(mask: Mask, address: &Value) -> u32 {
+    let mut words_by_bank = [0; BANKS];
+    for word in distinct(mask, |lane| address.lanes[lane] / 4) {
+        words_by_bank[word as usize % BANKS] += 1;
+    }
+    words_by_bank.into_iter().max().unwrap_or(0)
+}
+
+fn note(class: PtxBugClass, subject: Subject, op: &Op) -> Candidate {
+    Candidate { class, subject, site: op.site, confidence: Confidence::Possible }
+}
+
 impl Run<'_> {
-    /// A note, if the pattern says something of real launches and is new. Warps are much alike,
-    /// so the first two are enough.
-    fn note(
-        &self,
-        op: &Op,
-        class: PtxBugClass,
-        subject: Subject,
-        address: &Value,
-    ) -> Option<Claim> {
-        let is_telling = op.group.warp < 2
+    /// Whether a pattern of addresses says something about real launches, and a note on it would be
+    /// new. Warps are much alike, so the first two are enough.
+    fn is_worth_measuring(&self, op: &Op, address: &Value, note: Candidate) -> bool {
+        op.group.warp < 2
             && !address.is_uniform
-            && self.plan.trial == Trial::Large
-            && !address.marks.taint.contains(Taint::DATA);
-        (is_telling && self.log.wants(class, subject, false)).then_some(Claim {
-            class,
-            subject,
-            site: op.site,
-            sureness: Sureness::Possible,
-        })
+            && self.config.trial == Trial::Large
+            && !address.taint().contains(Taint::DATA)
+            && self.log.accepts(note.class, note.subject, false)
     }
 
     pub(super) fn check_banks(&mut self, op: &Op, address: &Value, area: usize, bytes: u32) {
-        let claim = self.note(op, BankConflict, Subject::Variable(self.area_key(area)), address);
-        let Some(claim) = claim.filter(|_| !address.marks.taint.is_guessed()) else { return };
+        let note = note(BankConflict, self.area_subject(area), op);
+        if address.taint().is_guessed() || !self.is_worth_measuring(op, address, note) {
+            return;
+        }
         // Wide accesses are served a half or a quarter of the warp at a time.
-        let together = WARP_SIZE / (bytes as usize / 4).clamp(1, 4);
-        let phases = (0..WARP_SIZE)
-            .step_by(together)
-            .map(|start| op.mask() & (Mask::MAX >> (WARP_SIZE - together)) << start);
-        let worst = phases.flat_map(|phase| {
-            let mut turns = [0; BANKS];
-            distinct(phase, |lane| address.lanes[lane] / 4)
-                .iter()
-                .for_each(|&word| turns[word as usize % BANKS] += 1);
-            turns.into_iter().max()
-        });
-        if let Some(ways @ 2..) = worst.max() {
-            self.report(claim, |run| {
-                (format!("lanes of warp {} want {ways} different words of one bank of {}: the conflict is {ways}-way", op.group.warp, run.area_name(area)), None)
+        let phase_size = WARP_SIZE / (bytes as usize / 4).clamp(1, 4);
+        let first_phase = Mask::MAX >> (WARP_SIZE - phase_size);
+        let phases =
+            (0..WARP_SIZE).step_by(phase_size).map(|start| op.mask() & first_phase << start);
+        if let Some(ways @ 2..) = phases.map(|phase| conflict_degree(phase, address)).max() {
+            self.report(note, |run| {
+                let warp = op.group.warp;
+                let name = run.area_name(area);
+                Message::new(format!(
+                    "lanes of warp {warp} want {ways} different words of one bank of {name}: the conflict \
+                     is {ways}-way"
+                ))
             });
         }
     }
 
-    pub(super) fn check_coalescing(&mut self, op: &Op, address: &Value, purpose: Purpose) {
-        let pointer = pointer_of(address.lanes[first_lane(op.mask())]);
-        let claim = self.note(op, Uncoalesced, Subject::Variable(pointer as u32), address);
-        let Some(claim) =
-            claim.filter(|_| op.mask().count_ones() >= 16 && purpose.bytes <= SECTOR_BYTES)
-        else {
+    pub(super) fn check_coalescing(&mut self, op: &Op, address: &Value, intent: Intent) {
+        let pointer = nearest_pointer(address.lanes[op.first_lane()]);
+        let note = note(Uncoalesced, Subject::Pointer(pointer as u32), op);
+        if op.mask().count_ones() < 16
+            || intent.bytes > SECTOR_BYTES
+            || !self.is_worth_measuring(op, address, note)
+        {
             return;
-        };
+        }
         let sectors = distinct(op.mask(), |lane| address.lanes[lane] / SECTOR_BYTES).len() as u64;
-        let needed = (distinct(op.mask(), |lane| address.lanes[lane]).len() as u64 * purpose.bytes)
-            .div_ceil(SECTOR_BYTES);
+        let elements = distinct(op.mask(), |lane| address.lanes[lane]).len() as u64;
+        let needed = (elements * intent.bytes).div_ceil(SECTOR_BYTES);
         if sectors >= 8 && sectors >= 4 * needed {
-            let message = format!(
-                "warp {} {} {sectors} sectors of global memory, for bytes that would fit in {needed}",
-                op.group.warp, purpose.verb
-            );
-            self.report(claim, |_| (message, None));
+            self.report(note, |_| {
+                let warp = op.group.warp;
+                let verb = intent.verb;
+                Message::new(format!(
+                    "warp {warp} {verb} {sectors} sectors of global memory, for bytes that would fit in {needed}"
+                ))
+            });
         }
     }
 
-    /// An instruction that reaches more than one place of a local array has a run-time index.
+    /// An instruction that reaches more than one place of a local array has a run-time index, which
+    /// keeps the array out of registers.
     pub(super) fn check_local_index(&mut self, op: &Op, address: &Value, area: usize) {
         let start = self.layout.areas[area].start;
-        let offset = |lane: usize| (address.lanes[lane] % (1 << 30)).wrapping_sub(start);
-        let usual = *self.local_offsets.entry(op.site).or_insert(offset(first_lane(op.mask())));
-        if address.marks.taint.is_guessed() || lanes(op.mask()).any(|lane| offset(lane) != usual) {
-            let claim = Claim {
-                class: LocalMemory,
-                subject: Subject::Variable(self.area_key(area)),
-                site: op.site,
-                sureness: Sureness::Possible,
-            };
-            let bytes = self.layout.areas[area].bytes.unwrap_or(0);
-            self.report(claim, |run| {
-                (
-                    format!(
-                        "a run-time index keeps the {bytes} bytes of {} in local memory",
-                        run.area_name(area)
-                    ),
-                    None,
-                )
+        let offset = |lane: usize| without_window(address.lanes[lane]).wrapping_sub(start);
+        let first_offset = *self.local_offsets.entry(op.site).or_insert(offset(op.first_lane()));
+        if address.taint().is_guessed() || lanes(op.mask()).any(|lane| offset(lane) != first_offset)
+        {
+            self.report(note(LocalMemory, self.area_subject(area), op), |run| {
+                let bytes = run.layout.areas[area].bytes.unwrap_or(0);
+                let name = run.area_name(area);
+                Message::new(format!(
+                    "a run-time index keeps the {bytes} bytes of {name} in local memory"
+                ))
             });
         }
     }

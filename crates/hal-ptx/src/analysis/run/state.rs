@@ -1,24 +1,24 @@
 //! Where each lane of a block is, and what it holds.
 
 use foldhash::HashMap;
-use hal_ptx_ir::ir::Site;
-use hal_ptx_ir::ir::VariableId;
+use hal_ptx_ir::ir::{Site, VariableId};
+use hal_ptx_ir::ordering::LastStores;
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane};
 
-use super::asynchronous::Copies;
-use super::value::{Mask, Register, Taint, WARP_SIZE};
+use super::value::{Provenance, Register, Taint};
 use crate::analysis::routine::{Input, Routine, Slot, Step};
 
-/// What lanes wait for, at the instruction where they stand.
+/// What the lanes of a group are waiting for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Status {
     Ready,
-    /// They have polled, and let the others go first. They stand after the poll.
+    /// They have polled memory, and let the others run first. They are after the poll.
     Yielded,
-    /// The other lanes of their member masks.
-    Collective,
-    /// The rest of their warp, to arrive at this barrier.
+    /// They are at an instruction with a member mask, and wait for the other members.
+    AtCollective,
+    /// They are at this barrier, and wait for the rest of their warp.
     Arriving(u8),
-    /// The other warps.
+    /// Their warp has arrived at this barrier, and waits for the other warps.
     Arrived(u8),
 }
 
@@ -27,55 +27,59 @@ pub(super) enum Status {
 pub(super) struct Group {
     pub(super) warp: usize,
     pub(super) frame: usize,
+    /// The basic block, and the instruction's index in its function.
     pub(super) block: u32,
     pub(super) index: u32,
     pub(super) mask: Mask,
-    /// Of the ready groups in the deepest call, the lowest runs first.
-    pub(super) turn: u32,
+    /// Of the ready groups in the deepest call, the one with the lowest number here runs first.
+    pub(super) priority: u32,
     pub(super) status: Status,
-    pub(super) control: Control,
+    pub(super) control: ControlDependence,
 }
 
-/// How inputs had a say in lanes getting to where they are.
+/// How inputs influenced the branches that brought lanes to where they are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Control {
-    /// Of all the conditions on the way.
+pub(super) struct ControlDependence {
+    /// The taint of all the conditions on the way.
     pub(super) taint: Taint,
-    /// Whether inputs chose among the threads.
-    pub(super) selects: bool,
-    /// The same, but for a guard on the global index that let the whole warp through.
-    pub(super) singles_out: bool,
-    /// Whether inputs have kept a loop going.
-    pub(super) repeats: bool,
+    /// Whether the trial's values decided which threads came this way.
+    pub(super) selects_threads: bool,
+    /// The same, not counting a test such as `global_index < n` that the whole warp answered alike.
+    pub(super) singles_out_threads: bool,
+    /// Whether the trial's values have kept a loop going.
+    pub(super) extends_loop: bool,
 }
 
-impl Control {
-    pub(super) fn and(self, other: Self) -> Self {
+impl ControlDependence {
+    pub(super) fn join(self, other: Self) -> Self {
         Self {
             taint: self.taint | other.taint,
-            selects: self.selects || other.selects,
-            singles_out: self.singles_out || other.singles_out,
-            repeats: self.repeats || other.repeats,
+            selects_threads: self.selects_threads || other.selects_threads,
+            singles_out_threads: self.singles_out_threads || other.singles_out_threads,
+            extends_loop: self.extends_loop || other.extends_loop,
         }
     }
 }
 
-/// The code between a branch that inputs decided and its join.
+/// The code between a branch that the trial's values decided and its post-dominator.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Region {
-    pub(super) join: u32,
+    /// The basic block at which it ends.
+    pub(super) end: u32,
+    /// The lanes that are inside.
     pub(super) lanes: Mask,
-    pub(super) control: Control,
-    /// How long the frame's journal was at the branch.
-    pub(super) journal_start: usize,
+    pub(super) control: ControlDependence,
+    /// How long the frame's list of writes was at the branch.
+    pub(super) first_write: usize,
     /// If there is synchronisation inside, how often the warp had synchronised at the branch.
     pub(super) synchronisations: Option<u32>,
 }
 
-/// Something that was written inside a region, and is tainted on leaving it.
+/// Something that was written inside a region, and takes on its taint at the end.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Written {
     Register(Slot),
+    /// The word of private memory with this index.
     Private(u32),
 }
 
@@ -90,60 +94,92 @@ pub(super) struct Frame<'a> {
     pub(super) registers: Vec<Register>,
     /// The parameters that stand for the caller's variables, with their addresses.
     pub(super) aliases: HashMap<VariableId, u64>,
+    /// The regions that some lanes are in, and what has been written since the first of them began.
     pub(super) regions: Vec<Region>,
-    pub(super) journal: Vec<Written>,
-    /// By loop, how often each lane has gone round.
-    pub(super) trips: Vec<[u16; WARP_SIZE]>,
+    pub(super) writes: Vec<Written>,
+    /// For each loop, how many iterations each lane has finished.
+    pub(super) iterations: Vec<[u16; WARP_SIZE]>,
+}
+
+impl Frame<'_> {
+    #[inline]
+    pub(super) fn note_write(&mut self, written: Written) {
+        if !self.regions.is_empty() {
+            self.writes.push(written);
+        }
+    }
 }
 
 /// Four bytes of each lane's local or parameter memory.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(super) struct PrivateWord {
     pub(super) lanes: [u32; WARP_SIZE],
-    pub(super) marks: super::value::Marks,
+    pub(super) provenance: Provenance,
+}
+
+/// Where a store was made.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct StoreSite {
+    pub(super) site: Site,
+    /// The kernel's own instruction at the time, which is the store or a call that led to it.
+    pub(super) kernel_index: u32,
 }
 
 #[derive(Default)]
 pub(super) struct Warp {
-    /// The lanes that the block has.
-    pub(super) present: Mask,
-    /// Those that have not exited.
-    pub(super) living: Mask,
-    /// All but the one that is running.
+    /// All its groups but the one that is running.
     pub(super) groups: Vec<Group>,
-    /// The member mask of each lane that waits at a collective.
-    pub(super) members: [Mask; WARP_SIZE],
-    /// By address over 4.
+    /// By address divided by 4.
     pub(super) private: HashMap<u32, PrivateWord>,
-    pub(super) copies: Copies,
-    /// The lanes that have executed a fence.
-    pub(super) fenced: Mask,
+    /// How many synchronising instructions it has run.
     pub(super) synchronisations: u32,
-    /// Each lane's last store since it synchronised, and the kernel's own instruction at the time.
-    pub(super) last_effect: [Option<(Site, u32)>; WARP_SIZE],
-    /// How inputs had a say in the exits so far.
-    pub(super) exits: Control,
+    pub(super) last_stores: LastStores<StoreSite>,
+    /// How inputs have influenced its lanes in exiting, or in skipping synchronisation.
+    pub(super) skips: ControlDependence,
 }
 
-/// An instruction as a group executes it.
+/// An instruction, as a group executes it.
 #[derive(Clone, Copy)]
 pub(super) struct Op<'a> {
-    /// With only the lanes that the guard lets through, and the guard's say.
+    /// The lanes that the guard lets through. Its control dependence includes the guard.
     pub(super) group: Group,
     pub(super) site: Site,
     pub(super) step: &'a Step<'a>,
     pub(super) inputs: &'a [Input],
     pub(super) outputs: &'a [Slot],
-    /// Of the guard, if inputs decide it.
-    pub(super) guard: Taint,
+    /// The taint of the guard, if inputs decide it.
+    pub(super) guard_taint: Taint,
 }
 
 impl Op<'_> {
+    #[inline]
     pub(super) fn mask(&self) -> Mask {
         self.group.mask
     }
 
+    #[inline]
+    pub(super) fn first_lane(&self) -> usize {
+        first_lane(self.group.mask)
+    }
+
+    /// A lane's index in the block.
+    #[inline]
     pub(super) fn thread(&self, lane: usize) -> usize {
         self.group.warp * WARP_SIZE + lane
     }
+
+    /// The same instruction for other lanes.
+    #[inline]
+    pub(super) fn with_mask(&self, mask: Mask) -> Self {
+        Self { group: Group { mask, ..self.group }, ..*self }
+    }
+}
+
+/// What becomes of the lanes that have executed an instruction.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Flow {
+    /// They go straight on to the next one.
+    Continue,
+    /// They have been put among their warp's groups, and the scheduler takes them from there.
+    Suspend,
 }

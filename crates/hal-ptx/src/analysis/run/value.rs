@@ -1,9 +1,7 @@
 //! What a register holds for the lanes of a warp, and what is known about where that came from.
 
 use hal_ptx_ir::ir::Site;
-pub(super) use hal_ptx_ir::semantics::{
-    Mask, WARP_SIZE, first_lane, lanes, lanes_where, lanes_with,
-};
+use hal_ptx_ir::semantics::{Mask, WARP_SIZE, lanes};
 
 use crate::analysis::routine::Slot;
 
@@ -23,7 +21,7 @@ bitflags::bitflags! {
         const POINTER = 16;
         /// The address of a variable, or a pointer that is known to be global.
         const ADDRESS = 32;
-        /// Masking, which may have aligned an address further than its variable is.
+        /// A bitwise `and`, which may have aligned an address further than its variable is.
         const MASKED = 64;
 
         /// What the trial made up.
@@ -44,36 +42,45 @@ impl Taint {
 /// Where an undefined value came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Origin {
-    /// The register that holds it has not been written.
+    /// The register that holds it has not been written, and no instruction has read it yet.
     #[default]
-    Here,
-    /// This instruction read a register that had not been written.
+    Unread,
+    /// This instruction read this register, which had not been written.
     Register(Site, Slot),
-    /// An index into the run's list of undefined loads and shuffles.
-    Listed(u32),
+    /// It is the result of the load or shuffle with this index in the run's list of undefined reads.
+    Read(u32),
 }
 
-/// All about a value but its bits.
+/// All that is known about a value, apart from its bits.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Marks {
+pub(super) struct Provenance {
     pub(super) taint: Taint,
+    /// The lanes in which it is undefined, and why one of them is.
     pub(super) undefined: Mask,
     pub(super) origin: Origin,
 }
 
-impl Marks {
+impl Provenance {
+    /// That of a value which is defined in all lanes.
+    #[inline]
     pub(super) fn tainted(taint: Taint) -> Self {
         Self { taint, ..Self::default() }
     }
 
-    /// Those of a value that is computed from both.
+    /// That of a value which is computed from both.
     #[inline]
-    pub(super) fn and(self, other: Self) -> Self {
+    pub(super) fn join(self, other: Self) -> Self {
         Self {
             taint: self.taint | other.taint,
             undefined: self.undefined | other.undefined,
             origin: if self.undefined != 0 { self.origin } else { other.origin },
         }
+    }
+
+    /// The same, but undefined only among some lanes.
+    #[inline]
+    pub(super) fn within(self, mask: Mask) -> Self {
+        Self { undefined: self.undefined & mask, ..self }
     }
 }
 
@@ -82,68 +89,89 @@ pub(super) struct Value {
     pub(super) lanes: [u64; WARP_SIZE],
     /// Whether all lanes are known to be equal.
     pub(super) is_uniform: bool,
-    pub(super) marks: Marks,
+    pub(super) provenance: Provenance,
 }
 
 impl Value {
     #[inline]
-    pub(super) fn uniform(value: u64, marks: Marks) -> Self {
-        Self { lanes: [value; WARP_SIZE], is_uniform: true, marks }
+    pub(super) fn uniform(bits: u64, provenance: Provenance) -> Self {
+        Self { lanes: [bits; WARP_SIZE], is_uniform: true, provenance }
     }
 
     #[inline]
-    pub(super) fn each(marks: Marks, mut of: impl FnMut(usize) -> u64) -> Self {
-        let mut value = Self { lanes: [0; WARP_SIZE], is_uniform: false, marks };
-        value.lanes.iter_mut().enumerate().for_each(|(lane, bits)| *bits = of(lane));
+    pub(super) fn from_fn(provenance: Provenance, mut bits_of: impl FnMut(usize) -> u64) -> Self {
+        let mut value = Self { lanes: [0; WARP_SIZE], is_uniform: false, provenance };
+        for (lane, bits) in value.lanes.iter_mut().enumerate() {
+            *bits = bits_of(lane);
+        }
         value
+    }
+
+    /// A predicate that is true in the lanes of `mask`.
+    pub(super) fn predicate(mask: Mask, provenance: Provenance) -> Self {
+        Self::from_fn(provenance, |lane| u64::from(mask >> lane & 1))
+    }
+
+    #[inline]
+    pub(super) fn taint(&self) -> Taint {
+        self.provenance.taint
     }
 
     #[inline]
     pub(super) fn map(&self, change: impl Fn(u64) -> u64) -> Self {
-        match self.is_uniform {
-            true => Self::uniform(change(self.lanes[0]), self.marks),
-            false => Self::each(self.marks, |lane| change(self.lanes[lane])),
+        if self.is_uniform {
+            Self::uniform(change(self.lanes[0]), self.provenance)
+        } else {
+            Self::from_fn(self.provenance, |lane| change(self.lanes[lane]))
         }
     }
 
     /// The lanes in which a predicate is true.
     #[inline]
-    pub(super) fn truths(&self) -> Mask {
-        truths(&self.lanes)
+    pub(super) fn true_lanes(&self) -> Mask {
+        true_lanes(&self.lanes)
     }
 }
 
 #[inline]
-fn truths(lanes: &[u64; WARP_SIZE]) -> Mask {
+fn true_lanes(lanes: &[u64; WARP_SIZE]) -> Mask {
     (0..WARP_SIZE).fold(0, |mask, lane| mask | (lanes[lane] as Mask & 1) << lane)
 }
 
-/// A value at rest. Most are uniform, or are never computed, and take no room for lanes.
+/// A stored value. Most are uniform or are never computed, and those take no room for lanes.
 #[derive(Clone, Debug)]
 pub(super) struct Register {
+    /// The value of every lane, unless there are `lanes`.
     scalar: u64,
     lanes: Option<Box<[u64; WARP_SIZE]>>,
-    pub(super) marks: Marks,
+    pub(super) provenance: Provenance,
 }
 
 impl Default for Register {
+    /// A register that has not been written.
     fn default() -> Self {
-        Self { scalar: 0, lanes: None, marks: Marks { undefined: Mask::MAX, ..Marks::default() } }
+        let provenance = Provenance { undefined: Mask::MAX, ..Provenance::default() };
+        Self { scalar: 0, lanes: None, provenance }
     }
 }
 
 impl Register {
+    /// Its bits, with the provenance that they have for the reader.
     #[inline]
-    pub(super) fn get(&self, marks: Marks) -> Value {
+    pub(super) fn get(&self, provenance: Provenance) -> Value {
         match &self.lanes {
-            Some(lanes) => Value { lanes: **lanes, is_uniform: false, marks },
-            None => Value::uniform(self.scalar, marks),
+            Some(lanes) => Value { lanes: **lanes, is_uniform: false, provenance },
+            None => Value::uniform(self.scalar, provenance),
         }
     }
 
     #[inline]
-    pub(super) fn truths(&self) -> Mask {
-        self.lanes().map_or((self.scalar as Mask & 1).wrapping_neg(), truths)
+    pub(super) fn true_lanes(&self) -> Mask {
+        match self.lanes() {
+            Some(lanes) => true_lanes(lanes),
+            None if self.scalar & 1 != 0 => Mask::MAX,
+            None => 0,
+        }
     }
 
     #[inline]
@@ -156,42 +184,48 @@ impl Register {
         self.lanes.is_none().then_some(self.scalar)
     }
 
-    /// Changes the marks of `mask`. Gives the other `living` lanes whose value must stay.
+    /// Sets the provenance for the lanes of `mask`, and returns the other `live` lanes that hold a
+    /// value. If there are any, the register now depends on the thread.
     #[inline]
-    pub(super) fn mark(&mut self, marks: Marks, mask: Mask, living: Mask) -> Mask {
-        let old = self.marks;
-        let kept = living & !mask & !old.undefined;
-        self.marks = Marks {
-            taint: if kept == 0 { marks.taint } else { marks.taint | old.taint | Taint::THREAD },
-            undefined: (old.undefined & !mask) | (marks.undefined & mask),
-            origin: if marks.undefined & mask != 0 { marks.origin } else { old.origin },
+    pub(super) fn set_provenance(&mut self, new: Provenance, mask: Mask, live: Mask) -> Mask {
+        let old = self.provenance;
+        let kept = live & !mask & !old.undefined;
+        self.provenance = Provenance {
+            taint: if kept == 0 { new.taint } else { new.taint | old.taint | Taint::THREAD },
+            undefined: (old.undefined & !mask) | (new.undefined & mask),
+            origin: if new.undefined & mask != 0 { new.origin } else { old.origin },
         };
         kept
     }
 
     #[inline]
-    pub(super) fn set_scalar(&mut self, value: u64, marks: Marks, mask: Mask, living: Mask) {
-        if self.mark(marks, mask, living) == 0 || self.scalar() == Some(value) {
-            (self.scalar, self.lanes) = (value, None);
+    pub(super) fn set_scalar(&mut self, bits: u64, provenance: Provenance, mask: Mask, live: Mask) {
+        let kept = self.set_provenance(provenance, mask, live);
+        if kept == 0 || self.scalar() == Some(bits) {
+            self.scalar = bits;
+            self.lanes = None;
         } else {
-            self.blend(mask, |_| value);
+            self.blend(mask, |_| bits);
         }
     }
 
     #[inline]
-    pub(super) fn set(&mut self, value: &Value, mask: Mask, living: Mask) {
+    pub(super) fn set(&mut self, value: &Value, mask: Mask, live: Mask) {
         if value.is_uniform {
-            return self.set_scalar(value.lanes[0], value.marks, mask, living);
-        }
-        match (self.mark(value.marks, mask, living), &mut self.lanes) {
-            (0, Some(lanes)) => **lanes = value.lanes,
-            (0, lanes) => *lanes = Some(Box::new(value.lanes)),
-            _ => self.blend(mask, |lane| value.lanes[lane]),
+            self.set_scalar(value.lanes[0], value.provenance, mask, live);
+        } else if self.set_provenance(value.provenance, mask, live) != 0 {
+            self.blend(mask, |lane| value.lanes[lane]);
+        } else if let Some(lanes) = &mut self.lanes {
+            **lanes = value.lanes;
+        } else {
+            self.lanes = Some(Box::new(value.lanes));
         }
     }
 
-    fn blend(&mut self, mask: Mask, value: impl Fn(usize) -> u64) {
+    fn blend(&mut self, mask: Mask, bits_of: impl Fn(usize) -> u64) {
         let held = self.lanes.get_or_insert_with(|| Box::new([self.scalar; WARP_SIZE]));
-        lanes(mask).for_each(|lane| held[lane] = value(lane));
+        for lane in lanes(mask) {
+            held[lane] = bits_of(lane);
+        }
     }
 }

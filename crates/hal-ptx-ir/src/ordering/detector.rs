@@ -1,0 +1,248 @@
+//! The race detector, which checks each access against shadow memory and then records it there.
+
+use super::access::{Access, Stamp, Strength, WriteMarks};
+use super::race::{Race, Viewpoint};
+use super::shadow::{Cell, Shadow, Span};
+use super::{Block, Memory, Tool};
+use crate::semantics::{WARP_SIZE, lanes};
+
+/// A tool's part in an access. The methods are called lane by lane.
+pub trait Observer<T: Tool> {
+    /// Shows what a lane finds in memory, before it reads or writes.
+    #[inline(always)]
+    fn on_access(&mut self, _lane: usize, _span: Span<'_, T>) {}
+
+    /// Lets the tool update its data for a cell that a lane writes. `part` counts the lane's cells.
+    #[inline(always)]
+    fn on_write(&mut self, _lane: usize, _part: usize, _effect: Effect, _data: &mut T::CellData) {}
+
+    /// Reports a race. One access may be in many, of which the tool will want to word one.
+    fn on_race(&mut self, race: Race<T>);
+}
+
+/// What the lanes of an access write. A value that is shorter than the access is repeated.
+#[derive(Clone, Copy, Debug)]
+pub enum Write<'a> {
+    /// A store of these values.
+    Store(&'a [u64; WARP_SIZE]),
+    /// An atomic, with its results if the tool has them.
+    Update(Option<&'a [u64; WARP_SIZE]>),
+    /// The start of an asynchronous copy. Its cells are in flight until its `Transfer` lands.
+    Copy(&'a [u64; WARP_SIZE]),
+}
+
+/// What a write does to a cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// It changes the value, or may.
+    Changes,
+    /// It changes the value, and races with another write.
+    Collides,
+    /// It stores the same value as another write, with which it would otherwise race.
+    Agrees,
+    /// It is weak, and stores the value that the cell had at the start of the epoch.
+    Restores,
+    /// It stores the same value as the last write, and does not race with that.
+    Repeats,
+}
+
+/// One lane's write to one cell.
+struct CellWrite<T: Tool> {
+    stamp: Stamp<T>,
+    value: Option<u32>,
+    is_update: bool,
+}
+
+impl<T: Tool> CellWrite<T> {
+    /// Checks the write and records it.
+    #[inline(always)]
+    fn apply(
+        mut self,
+        cell: &mut Cell<T>,
+        view: &Viewpoint<'_>,
+        observer: &mut impl Observer<T>,
+    ) -> Effect {
+        let latest = &cell.writes.latest;
+        let keeps_value = self.value == Some(cell.value)
+            && latest.marks.contains(WriteMarks::HAS_VALUE)
+            && (latest.block == view.block || !view.is_shared);
+        let is_contended = view.has_candidates(&cell.writes)
+            || view.has_candidates(&cell.reads)
+            || view.is_in_flight(latest);
+        cell.value = self.value.unwrap_or(0);
+        if is_contended {
+            return self.apply_contended(cell, keeps_value, view, observer);
+        }
+        let effect =
+            if keeps_value { self.effect_of_same_value(cell, view) } else { Effect::Changes };
+        self.mark_redundancy(effect, cell);
+        cell.writers = u32::from(!self.is_update) << self.stamp.lane();
+        cell.writes.latest = self.stamp;
+        effect
+    }
+
+    #[inline(never)]
+    fn apply_contended(
+        mut self,
+        cell: &mut Cell<T>,
+        keeps_value: bool,
+        view: &Viewpoint<'_>,
+        observer: &mut impl Observer<T>,
+    ) -> Effect {
+        let with_write = view.find_race(&cell.writes, true, &self.stamp, true);
+        let effect = match (keeps_value, &with_write) {
+            (false, None) => Effect::Changes,
+            (false, Some(_)) => Effect::Collides,
+            (true, None) => self.effect_of_same_value(cell, view),
+            (true, Some(_)) => Effect::Agrees,
+        };
+        if !keeps_value {
+            if let Some(race) = view.find_race(&cell.reads, false, &self.stamp, true) {
+                observer.on_race(race);
+            }
+            if let Some(race) = with_write {
+                observer.on_race(race);
+            }
+        }
+        self.mark_redundancy(effect, cell);
+
+        let latest = &cell.writes.latest;
+        let joins_writers =
+            keeps_value && latest.is_in_same_warp(&self.stamp) && view.can_race(latest);
+        if !joins_writers || self.is_update {
+            cell.writers = 0;
+        }
+        cell.writers |= u32::from(!self.is_update) << self.stamp.lane();
+        // A copy in flight is only ever landed while it is the latest write.
+        cell.writes.push(self.stamp, |earlier| view.can_race(earlier) && !earlier.is_in_flight());
+        effect
+    }
+
+    /// The effect of a write that keeps the value, and has no unordered write before it.
+    #[inline(always)]
+    fn effect_of_same_value(&self, cell: &Cell<T>, view: &Viewpoint<'_>) -> Effect {
+        if self.stamp.strength == Strength::Weak && !view.can_race(&cell.writes.latest) {
+            Effect::Restores
+        } else {
+            Effect::Repeats
+        }
+    }
+
+    #[inline(always)]
+    fn mark_redundancy(&mut self, effect: Effect, cell: &Cell<T>) {
+        self.stamp.marks |= match effect {
+            Effect::Changes | Effect::Collides => WriteMarks::empty(),
+            Effect::Agrees | Effect::Restores => WriteMarks::REDUNDANT,
+            Effect::Repeats => cell.writes.latest.marks & WriteMarks::REDUNDANT,
+        };
+    }
+}
+
+impl<T: Tool> Block<T> {
+    /// The shadow of some memory, and what the warp of an access to it knows.
+    #[inline(always)]
+    fn prepare<'a>(
+        &'a mut self,
+        memory: &'a mut Memory<'_, T>,
+        access: &Access<'_, T>,
+    ) -> (&'a mut Shadow<T>, Viewpoint<'a>) {
+        let is_shared = matches!(memory, Memory::Shared(_));
+        let (shadow, published) = match memory {
+            Memory::Shared(region) => {
+                self.shared(*region);
+                (&mut self.shared[*region].shadow, None)
+            }
+            Memory::Global(grid) => {
+                let has_acquired = self.order.has_acquired_grid(access.warp);
+                (&mut grid.shadow, has_acquired.then_some(&grid.flags))
+            }
+        };
+        let is_warp_synchronous = is_shared
+            && access.strength == Strength::Volatile
+            && !self.is_lockstep
+            && access.is_indexed();
+        let view = Viewpoint {
+            block: self.id,
+            epoch: self.order.epoch(),
+            order: &self.order,
+            is_shared,
+            is_lockstep: self.is_lockstep,
+            published,
+            warp_synchronous_lanes: if is_warp_synchronous { access.lanes } else { 0 },
+        };
+        (shadow, view)
+    }
+
+    /// Checks a read and records it.
+    #[inline(always)]
+    pub fn read(
+        &mut self,
+        memory: &mut Memory<'_, T>,
+        access: &Access<'_, T>,
+        observer: &mut impl Observer<T>,
+    ) {
+        let first_stamp = access.stamp(self.id, self.order.now());
+        let (shadow, view) = self.prepare(memory, access);
+        for lane in lanes(access.lanes) {
+            let stamp = first_stamp.for_lane(lane);
+            let (cells, cell_bits) = shadow.cells(access.address(lane), access.bytes);
+            observer.on_access(lane, Span { cells, cell_bits, block: view.block });
+            for cell in cells {
+                if let Some(race) = view.find_race_of_read(cell, &stamp) {
+                    observer.on_race(race);
+                }
+                cell.reads.push(stamp, |earlier| view.can_race(earlier));
+            }
+        }
+    }
+
+    /// Checks a write and records it.
+    #[inline(always)]
+    pub fn write(
+        &mut self,
+        memory: &mut Memory<'_, T>,
+        access: &Access<'_, T>,
+        write: Write<'_>,
+        observer: &mut impl Observer<T>,
+    ) {
+        let mut first_stamp = access.stamp(self.id, self.order.now());
+        let values = match write {
+            Write::Store(values) | Write::Copy(values) => Some(values),
+            Write::Update(values) => values,
+        };
+        let is_update = matches!(write, Write::Update(_));
+        first_stamp.marks.set(WriteMarks::HAS_VALUE, values.is_some());
+        first_stamp.marks.set(WriteMarks::IN_FLIGHT, matches!(write, Write::Copy(_)));
+        if let Memory::Shared(region) = *memory {
+            let epoch = self.order.epoch();
+            let shared = self.shared(region);
+            shared.record_deferred_reads(epoch);
+            shared.last_write = first_stamp.time;
+        }
+
+        let (shadow, view) = self.prepare(memory, access);
+        let mut cleaned_bits = 0;
+        for lane in lanes(access.lanes) {
+            let stamp = first_stamp.for_lane(lane);
+            let (cells, cell_bits) = shadow.cells(access.address(lane), access.bytes);
+            observer.on_access(lane, Span { cells, cell_bits, block: view.block });
+            let mut remaining = values.map(|values| values[lane]);
+            for (part, cell) in cells.iter_mut().enumerate() {
+                let value = remaining.map(|bits| bits as u32 & u32::MAX >> (u32::BITS - cell_bits));
+                remaining = remaining.map(|bits| bits.rotate_right(cell_bits));
+                let was_clean = cell.is_clean(view.block);
+                let effect = CellWrite { stamp, value, is_update }.apply(cell, &view, observer);
+                observer.on_write(lane, part, effect, &mut cell.data);
+                let is_clean = !stamp.is_in_flight() && T::is_defined(&cell.data);
+                if is_clean != was_clean {
+                    cleaned_bits +=
+                        if is_clean { i64::from(cell_bits) } else { -i64::from(cell_bits) };
+                }
+            }
+        }
+        if let Memory::Shared(region) = *memory {
+            let clean_bytes = &mut self.shared[region].clean_bytes;
+            *clean_bytes = clean_bytes.saturating_add_signed(cleaned_bits / 8);
+        }
+    }
+}

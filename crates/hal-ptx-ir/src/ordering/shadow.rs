@@ -1,0 +1,249 @@
+//! Shadow memory: a cell for each word that has been accessed.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::Tool;
+use super::access::Stamp;
+use crate::semantics::Mask;
+
+/// A cell starts as a word, which has 2² bytes.
+const WORD_SHIFT: u32 = 2;
+const PAGE_SHIFT: u32 = 12;
+
+/// The reads or the writes of a cell.
+///
+/// Two stamps find most races, because any thread differs from one of two threads.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct History<T: Tool> {
+    pub(super) latest: Stamp<T>,
+    /// The earlier access that is likeliest to race with an access that `latest` does not.
+    pub(super) runner_up: Stamp<T>,
+}
+
+impl<T: Tool> History<T> {
+    /// Adds an access. `can_race` says whether an earlier one is still worth keeping.
+    #[inline(always)]
+    pub(super) fn push(&mut self, stamp: Stamp<T>, can_race: impl Fn(&Stamp<T>) -> bool) {
+        // The further apart two threads are, the less can order them. Before that comes a weak
+        // access under a strong one, since the next strong access races only with the former.
+        let rank = |earlier: &Stamp<T>| {
+            let distance = if earlier.block != stamp.block {
+                3
+            } else if earlier.warp() != stamp.warp() {
+                2
+            } else {
+                u8::from(earlier.thread != stamp.thread)
+            };
+            let is_weaker = stamp.strength.is_strong() && !earlier.strength.is_strong();
+            4 * u8::from(is_weaker) + distance
+        };
+        if can_race(&self.latest) {
+            let rank_to_beat = if can_race(&self.runner_up) { rank(&self.runner_up) } else { 0 };
+            if rank(&self.latest) >= rank_to_beat.max(1) {
+                self.runner_up = self.latest;
+            }
+        }
+        self.latest = stamp;
+    }
+}
+
+/// What is remembered of a word, or of a part of one where accesses are narrower.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Cell<T: Tool> {
+    pub(super) writes: History<T>,
+    pub(super) reads: History<T>,
+    /// What the latest write stored, if the tool knew.
+    pub(super) value: u32,
+    /// The lanes of the latest writer's warp that have stored that value.
+    pub(super) writers: Mask,
+    /// What the tool knows about the value.
+    pub data: T::CellData,
+}
+
+impl<T: Tool> Cell<T> {
+    /// Whether a block has written it. Cells of shared memory are reused from block to block.
+    #[inline(always)]
+    pub fn is_written_by(&self, block: u32) -> bool {
+        self.writes.latest.block == block && self.writes.latest.time != 0
+    }
+
+    /// Whether a block has read it.
+    pub fn is_read_by(&self, block: u32) -> bool {
+        self.reads.latest.block == block && self.reads.latest.time != 0
+    }
+
+    /// Whether a block has written a defined value to it, which is no longer in flight.
+    #[inline(always)]
+    pub(super) fn is_clean(&self, block: u32) -> bool {
+        self.is_written_by(block) && !self.writes.latest.is_in_flight() && T::is_defined(&self.data)
+    }
+}
+
+/// The cells that one lane accesses.
+#[derive(Clone, Copy, Debug)]
+pub struct Span<'a, T: Tool> {
+    pub(super) cells: &'a [Cell<T>],
+    pub(super) cell_bits: u32,
+    pub(super) block: u32,
+}
+
+impl<'a, T: Tool> Span<'a, T> {
+    /// The tool's data for each cell, or `None` for one that this block has not written.
+    #[inline(always)]
+    pub fn data(self) -> impl Iterator<Item = Option<&'a T::CellData>> {
+        self.cells.iter().map(move |cell| cell.is_written_by(self.block).then_some(&cell.data))
+    }
+
+    /// The first eight bytes that the cells hold.
+    #[inline]
+    pub fn value(self) -> u64 {
+        let mut value = 0;
+        let mut shift = 0;
+        for cell in self.cells {
+            value |= u64::from(cell.value).checked_shl(shift).unwrap_or(0);
+            shift += self.cell_bits;
+        }
+        value
+    }
+}
+
+/// Neighbouring cells of one size. An access that is narrower than they are splits them all.
+#[derive(Debug)]
+pub(super) struct Page<T: Tool> {
+    pub(super) cells: Vec<Cell<T>>,
+    /// The base-2 logarithm of a cell's bytes.
+    cell_shift: u32,
+}
+
+impl<T: Tool> Page<T> {
+    fn new(words: usize) -> Self {
+        Self { cells: vec![Cell::default(); words], cell_shift: WORD_SHIFT }
+    }
+
+    #[inline(always)]
+    pub(super) fn cell_bytes(&self) -> u32 {
+        1 << self.cell_shift
+    }
+
+    /// The cells of an access, if the page has them and they are narrow enough.
+    #[inline(always)]
+    fn range(&self, offset: u64, bytes: u32) -> Option<Range<usize>> {
+        let start = (offset >> self.cell_shift) as usize;
+        let end = start + (bytes >> self.cell_shift) as usize;
+        (bytes & (self.cell_bytes() - 1) == 0 && end <= self.cells.len()).then_some(start..end)
+    }
+
+    /// Splits and adds cells, so that accesses of `bytes` fit up to the offset `end`.
+    #[inline]
+    pub(super) fn reserve(&mut self, bytes: u32, end: u64) {
+        while !bytes.is_multiple_of(self.cell_bytes()) {
+            self.split();
+        }
+        let needed = end.div_ceil(self.cell_bytes().into()) as usize;
+        if needed > self.cells.len() {
+            self.cells.resize(needed, Cell::default());
+        }
+    }
+
+    #[cold]
+    fn split(&mut self) {
+        self.cell_shift -= 1;
+        let bits = 8 * self.cell_bytes();
+        let halves = |cell: &Cell<T>| {
+            let low = cell.value & ((1 << bits) - 1);
+            let high = cell.value >> bits;
+            [low, high].map(|value| Cell { value, ..*cell })
+        };
+        self.cells = self.cells.iter().flat_map(halves).collect();
+    }
+
+    #[cold]
+    fn make_range(&mut self, offset: u64, bytes: u32) -> Range<usize> {
+        self.reserve(bytes, offset + u64::from(bytes));
+        self.range(offset, bytes).unwrap_or_default()
+    }
+}
+
+/// The cells of one address space.
+#[derive(Debug)]
+pub(super) struct Shadow<T: Tool> {
+    /// The base-2 logarithm of the bytes that a page spans. No access crosses into the next page.
+    page_shift: u32,
+    /// Page 0 is always the first.
+    pages: Vec<Page<T>>,
+    /// The index of each later page, by its number.
+    indices: HashMap<u64, usize>,
+    /// The number and the index of the page that was used last. The next lane nearly always uses it too.
+    last_used: (u64, usize),
+}
+
+impl<T: Tool> Shadow<T> {
+    /// A shadow for scattered addresses, which takes memory a page at a time.
+    pub(super) fn paged() -> Self {
+        Self::new(PAGE_SHIFT)
+    }
+
+    /// A shadow for small addresses and accesses of any size. Its one page grows as it is used.
+    pub(super) fn contiguous() -> Self {
+        Self::new(u32::BITS)
+    }
+
+    fn new(page_shift: u32) -> Self {
+        Self {
+            page_shift,
+            pages: vec![Page::new(0)],
+            indices: HashMap::default(),
+            last_used: (0, 0),
+        }
+    }
+
+    pub(super) fn first_page(&self) -> &Page<T> {
+        &self.pages[0]
+    }
+
+    pub(super) fn first_page_mut(&mut self) -> &mut Page<T> {
+        &mut self.pages[0]
+    }
+
+    #[inline(never)]
+    fn find_page(&mut self, number: u64) -> usize {
+        if number == 0 {
+            return 0;
+        }
+        *self.indices.entry(number).or_insert_with(|| {
+            self.pages.push(Page::new(1 << (PAGE_SHIFT - WORD_SHIFT)));
+            self.pages.len() - 1
+        })
+    }
+
+    /// The page of an address, and the offset in it.
+    #[inline(always)]
+    fn locate(&mut self, address: u64) -> (&mut Page<T>, u64) {
+        let number = address >> self.page_shift;
+        if number != self.last_used.0 {
+            self.last_used = (number, self.find_page(number));
+        }
+        (&mut self.pages[self.last_used.1], address - (number << self.page_shift))
+    }
+
+    /// The cells of an access, which are made if need be, and the bits that each stands for.
+    #[inline(always)]
+    pub(super) fn cells(&mut self, address: u64, bytes: u32) -> (&mut [Cell<T>], u32) {
+        let (page, offset) = self.locate(address);
+        let range = match page.range(offset, bytes) {
+            Some(range) => range,
+            None => page.make_range(offset, bytes),
+        };
+        let cell_bits = 8 * page.cell_bytes();
+        (&mut page.cells[range], cell_bits)
+    }
+
+    /// The cells of an access, unless some would have to be made or split.
+    #[inline(always)]
+    pub(super) fn existing_cells(&mut self, address: u64, bytes: u32) -> Option<&[Cell<T>]> {
+        let (page, offset) = self.locate(address);
+        page.cells.get(page.range(offset, bytes)?)
+    }
+}

@@ -1,0 +1,160 @@
+//! The shadow of shared memory, and the reads of it that need not be recorded yet.
+//!
+//! Most reads of shared memory are of a tile that was filled before the last barrier, and that
+//! nothing writes until after the next. Such a read cannot race with an earlier write, so it is only
+//! put on a list. If a write does come in the same epoch, the list is recorded in the cells first.
+
+use super::access::{Access, Stamp};
+use super::shadow::{Cell, Shadow};
+use super::{Block, Tool};
+use crate::semantics::{Mask, WARP_SIZE, lanes};
+
+/// A longer list is recorded even if no write comes, which bounds its memory.
+const MAX_DEFERRED_READS: usize = 4096;
+
+#[derive(Debug)]
+struct DeferredRead<T: Tool> {
+    /// The stamp of lane 0.
+    stamp: Stamp<T>,
+    lanes: Mask,
+    bytes: u32,
+    addresses: [u32; WARP_SIZE],
+}
+
+/// The shadow of one region of shared memory, whose addresses start at 0.
+#[derive(Debug)]
+pub struct SharedMemory<T: Tool> {
+    pub(super) shadow: Shadow<T>,
+    /// Its size, or `u64::MAX` if that is not known.
+    bytes: u64,
+    /// How many bytes are in clean cells. Once all are, a read need not look at its cells.
+    pub(super) clean_bytes: u64,
+    pub(super) last_write: u32,
+    deferred: Vec<DeferredRead<T>>,
+}
+
+impl<T: Tool> Default for SharedMemory<T> {
+    /// A region of unknown size, for one variable.
+    fn default() -> Self {
+        Self::new(Shadow::contiguous(), u64::MAX)
+    }
+}
+
+impl<T: Tool> SharedMemory<T> {
+    /// A region for all of a block's variables. Narrow accesses to one make only its neighbours'
+    /// cells narrow. An access to it has at most 4,096 bytes, and is aligned to its size.
+    pub fn paged(bytes: u64) -> Self {
+        Self::new(Shadow::paged(), bytes)
+    }
+
+    fn new(shadow: Shadow<T>, bytes: u64) -> Self {
+        Self { shadow, bytes, clean_bytes: 0, last_write: 0, deferred: Vec::new() }
+    }
+
+    /// The cells stay as they are, since each says which block wrote it.
+    pub(super) fn restart(&mut self) {
+        self.clean_bytes = 0;
+        self.last_write = 0;
+        self.deferred.clear();
+    }
+
+    /// The cells that a default region has so far.
+    pub fn cells(&self) -> &[Cell<T>] {
+        &self.shadow.first_page().cells
+    }
+
+    /// The bytes that each of those stands for.
+    pub fn cell_bytes(&self) -> u32 {
+        self.shadow.first_page().cell_bytes()
+    }
+
+    /// Makes cells in a default region for accesses of `bytes` that reach up to `end`, and returns how
+    /// many that took. An access does so by itself; this is for a tool that accounts for its work.
+    #[inline]
+    pub fn reserve(&mut self, bytes: u32, end: u64) -> usize {
+        let page = self.shadow.first_page_mut();
+        let before = page.cells.len();
+        page.reserve(bytes, end);
+        page.cells.len() - before
+    }
+
+    /// Records the deferred reads that a write could still race with, and forgets the rest.
+    #[inline]
+    pub(super) fn record_deferred_reads(&mut self, epoch: u32) {
+        if self.deferred.last().is_some_and(|read| read.stamp.time >= epoch) {
+            self.record_reads_of_epoch(epoch);
+        }
+        self.deferred.clear();
+    }
+
+    #[inline(never)]
+    fn record_reads_of_epoch(&mut self, epoch: u32) {
+        for read in self.deferred.iter().filter(|read| read.stamp.time >= epoch) {
+            let can_race =
+                |earlier: &Stamp<T>| earlier.block == read.stamp.block && earlier.time >= epoch;
+            for lane in lanes(read.lanes) {
+                let (cells, _) = self.shadow.cells(read.addresses[lane].into(), read.bytes);
+                for cell in cells {
+                    cell.reads.push(read.stamp.for_lane(lane), can_race);
+                }
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn reads_only_clean_cells(&mut self, access: &Access<'_, T>, block: u32) -> bool {
+        lanes(access.lanes).all(|lane| {
+            let cells = self.shadow.existing_cells(access.address(lane), access.bytes);
+            cells.is_some_and(|cells| cells.iter().all(|cell| cell.is_clean(block)))
+        })
+    }
+}
+
+impl<T: Tool> Block<T> {
+    /// The region with this index. One that has not been used yet is the default.
+    #[inline(always)]
+    pub fn shared(&mut self, region: usize) -> &mut SharedMemory<T> {
+        if region >= self.shared.len() {
+            self.add_regions(region + 1);
+        }
+        &mut self.shared[region]
+    }
+
+    #[cold]
+    fn add_regions(&mut self, count: usize) {
+        self.shared.resize_with(count, SharedMemory::default);
+    }
+
+    /// A quick way to make a read whose values the tool does not need from the cells.
+    ///
+    /// It succeeds if all that is read is defined, and was written before the last barrier for the
+    /// whole block. Otherwise it does nothing, and the tool must call [`Block::read`].
+    #[inline(always)]
+    pub fn try_defer_read(&mut self, region: usize, access: &Access<'_, T>) -> bool {
+        let block = self.id;
+        let epoch = self.order.epoch();
+        let stamp = access.stamp(block, self.order.now());
+        let memory = self.shared(region);
+        if memory.last_write >= epoch {
+            return false;
+        }
+        if memory.clean_bytes < memory.bytes && !memory.reads_only_clean_cells(access, block) {
+            return false;
+        }
+        let is_stale = memory.deferred.last().is_some_and(|read| read.stamp.time < epoch);
+        if is_stale || memory.deferred.len() == MAX_DEFERRED_READS {
+            memory.record_deferred_reads(epoch);
+        }
+        let mut addresses = [0; WARP_SIZE];
+        for (address, offset) in addresses.iter_mut().zip(access.offsets) {
+            *address = access.base.wrapping_add(*offset) as u32;
+        }
+        memory.deferred.push(DeferredRead {
+            stamp,
+            lanes: access.lanes,
+            bytes: access.bytes,
+            addresses,
+        });
+        true
+    }
+}
