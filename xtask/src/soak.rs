@@ -13,9 +13,8 @@ use crate::shell::{name_of, root};
 use crate::timing::Timetable;
 use crate::{bundle, conformance, loading};
 
-/// Each is a part of the names of some tests of damaged or random input.
-const FUZZ_FILTERS: [&str; 4] =
-    ["damage", "senseless", "lines_changed", "only_checks_that_cannot_fail"];
+/// Each selects some tests of damaged or random input.
+const FUZZ_FILTERS: [&str; 4] = ["damage", "senseless", "lines_changed", "--test random_wgsl"];
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Part {

@@ -1,6 +1,6 @@
 //! `cargo xtask test`: the tiers, and the order that they run in.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use crate::runner::Runner;
@@ -51,7 +51,14 @@ const STAGES: [[&[Tier]; 2]; 3] = {
 };
 
 impl Tier {
-    fn run(self, runner: &Runner) -> Result<()> {
+    fn is_lint(self) -> bool {
+        use Tier::*;
+        matches!(self, Source | Clippy | Docs | Features | Benches | Packages)
+    }
+
+    /// A run of lints alone has no `runner`, since they need no driver and no build.
+    fn run(self, runner: Option<&Runner>) -> Result<()> {
+        let runner = || runner.context("the tests were not built");
         match self {
             Self::Source => lints::check_source(),
             Self::Clippy => lints::check_workspace(),
@@ -59,46 +66,46 @@ impl Tier {
             Self::Features => lints::check_each_feature_alone(),
             Self::Benches => lints::check_benches(),
             Self::Packages => package::make_packages().and_then(|_| lints::check_licences()),
-            Self::Tests => runner.run(&mut runner.tests("")),
-            Self::Doctests => runner.run(&mut runner.doctests()),
-            Self::Loading if runner.has_vendors => loading::check(loading::NEWEST_BINDINGS),
+            Self::Tests => runner()?.run(&mut runner()?.tests("")),
+            Self::Doctests => runner()?.run(&mut runner()?.doctests()),
+            Self::Loading if runner()?.has_vendors => loading::check(loading::NEWEST_BINDINGS),
             Self::Loading => Ok(()),
-            Self::Ptx => ptx::check(runner.has_assembler),
+            Self::Ptx => ptx::check(runner()?.has_assembler),
             Self::Bundle => bundle::check_script(),
             Self::Conformance => conformance::run(&conformance::Options::quick()),
             Self::Controls => conformance::check_controls(),
         }
     }
+}
 
-    /// What it would otherwise install when it starts. Two lanes must not run apt at once.
-    fn install(self) -> Result<()> {
-        match self {
-            Self::Conformance | Self::Controls => conformance::install_quick_profiles(),
-            _ => Ok(()),
-        }
+/// Installs all that the `chosen` tiers need before any starts, since two lanes cannot run apt at once.
+fn install(chosen: &[Tier]) -> Result<Runner> {
+    if chosen.contains(&Tier::Conformance) || chosen.contains(&Tier::Controls) {
+        conformance::install_quick_profiles()?;
     }
+    Runner::install()
 }
 
 /// Runs the `chosen` tiers, or all if there are none, and prints their times.
 pub(crate) fn run(chosen: &[Tier]) -> Result<()> {
     let chosen = if chosen.is_empty() { Tier::value_variants() } else { chosen };
     let timetable = Timetable::new();
-    let install = || {
-        chosen.iter().try_for_each(|tier| tier.install())?;
-        Runner::install()
-    };
-    let Some(runner) = timetable.run("install", install) else { return timetable.finish() };
-    let run_lane = |lane: &[Tier]| {
+    let run_lane = |lane: &[Tier], runner: Option<&Runner>| {
         for tier in lane.iter().filter(|tier| chosen.contains(tier)) {
-            timetable.run(&name_of(tier), || tier.run(&runner));
+            timetable.run(&name_of(tier), || tier.run(runner));
         }
         Ok(())
     };
-    run_lane(&[Tier::Source])?;
-    if timetable.run("build", || runner.build()).is_some() {
-        for [first, second] in STAGES {
-            side_by_side(|| run_lane(first), || run_lane(second))?;
+    run_lane(&[Tier::Source], None)?;
+    let mut runner = None;
+    if !chosen.iter().all(|tier| tier.is_lint()) {
+        runner = timetable.run("install", || install(chosen));
+        if runner.as_ref().and_then(|it| timetable.run("build", || it.build())).is_none() {
+            return timetable.finish();
         }
+    }
+    for [first, second] in STAGES {
+        side_by_side(|| run_lane(first, runner.as_ref()), || run_lane(second, runner.as_ref()))?;
     }
     timetable.finish()
 }

@@ -169,7 +169,9 @@ pub(crate) fn peak(options: &Options) -> Result<()> {
     let figures = measure(&device).map_err(Failure::fault)?;
     if options.json {
         let mut json = json!({"id": device.id(), "name": device.name()});
-        figures.into_iter().for_each(|(key, _, _, figure)| json[key] = figure.into());
+        for (key, _, _, figure) in figures {
+            json[key] = figure.into();
+        }
         return print(format_args!("{json:#}"));
     }
     print(format_args!("{} ({})", device.id(), device.name()))?;

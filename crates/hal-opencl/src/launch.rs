@@ -70,8 +70,9 @@ pub(crate) unsafe fn launch(
             Argument::Number(number) if numbers[index] == Some(number) => Ok(()),
             Argument::Number(number) => {
                 numbers[index] = None;
-                set(size_of::<u64>(), ptr::from_ref(&number).cast())
-                    .map(|()| numbers[index] = Some(number))
+                set(size_of::<u64>(), ptr::from_ref(&number).cast())?;
+                numbers[index] = Some(number);
+                Ok(())
             }
             Argument::Local(bytes) => set(bytes as usize, null()),
             Argument::Texture(image) => {

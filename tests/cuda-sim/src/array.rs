@@ -177,8 +177,8 @@ impl Copy3d {
     pub(crate) fn work(&self) -> Outcome<Work> {
         require(!self.size.contains(&0), "the copy is empty")?;
         match [self.halves[0].side(self.size)?, self.halves[1].side(self.size)?] {
-            [Side::Linear(from, _), Side::Linear(to, _)] if self.size[1..] == [1, 1] => {
-                crate::copy::copy(to, from, self.size[0])
+            [Side::Linear(from), Side::Linear(to)] if self.size[1..] == [1, 1] => {
+                crate::copy::copy(to.range, from.range, self.size[0])
             }
             sides => Ok(Arc::new(move |stream| copy(&sides, stream))),
         }
@@ -186,8 +186,23 @@ impl Copy3d {
 }
 
 enum Side {
-    Array(Arc<Array>, [u32; 3], [u32; 3]),
-    Linear(Range, [u64; 3]),
+    Array(Texels),
+    Linear(Linear),
+}
+
+/// A box of an array.
+struct Texels {
+    array: Arc<Array>,
+    origin: [u32; 3],
+    size: [u32; 3],
+}
+
+/// Rows in linear memory.
+struct Linear {
+    range: Range,
+    bytes: u64,
+    row_pitch: u64,
+    slice_pitch: u64,
 }
 
 impl Half {
@@ -207,10 +222,12 @@ impl Half {
             let at = |x, y, z| (z * self.rows + y) * self.row_pitch + x;
             let bytes = at(row_bytes, height - 1, depth - 1);
             let range = Range::new(self.address + at(x, y, z) as u64, bytes)?;
-            return Ok(Side::Linear(
+            return Ok(Side::Linear(Linear {
                 range,
-                [bytes, self.row_pitch, self.rows * self.row_pitch].map(|it| it as u64),
-            ));
+                bytes: bytes as u64,
+                row_pitch: self.row_pitch as u64,
+                slice_pitch: (self.rows * self.row_pitch) as u64,
+            }));
         }
         let array = ARRAYS.get(self.array)?;
         let whole = array.storage.desc.level_size(array.level.unwrap_or(0));
@@ -225,34 +242,51 @@ impl Half {
             (0..3).all(|axis| origin[axis] + size[axis] <= whole[axis] as usize),
             "the copy leaves the array",
         )?;
-        Ok(Side::Array(array, origin.map(|it| it as u32), size.map(|it| it as u32)))
+        Ok(Side::Array(Texels {
+            array,
+            origin: origin.map(|it| it as u32),
+            size: size.map(|it| it as u32),
+        }))
     }
 }
 
-fn texels<'a>(array: &'a Array, &origin: &[u32; 3], &size: &[u32; 3]) -> Outcome<ImageBox<'a>> {
-    if !array.storage.exists.load(Relaxed) {
-        return Err(misuse(ILLEGAL_ADDRESS, "an array is used after it is destroyed"));
+impl Texels {
+    fn image_box(&self) -> Outcome<ImageBox<'_>> {
+        let Array { storage, level } = &*self.array;
+        if !storage.exists.load(Relaxed) {
+            return Err(misuse(ILLEGAL_ADDRESS, "an array is used after it is destroyed"));
+        }
+        Ok(ImageBox {
+            image: &storage.image,
+            level: level.unwrap_or(0),
+            origin: self.origin,
+            size: self.size,
+        })
     }
-    Ok(ImageBox { image: &array.storage.image, level: array.level.unwrap_or(0), origin, size })
 }
 
-fn rows<'a>(range: &'a Range, &[bytes, row_pitch, slice_pitch]: &[u64; 3]) -> Outcome<Rows<'a>> {
-    Ok(Rows { region: range.region(bytes)?, row_pitch, slice_pitch })
+impl Linear {
+    fn rows(&self) -> Outcome<Rows<'_>> {
+        Ok(Rows {
+            region: self.range.region(self.bytes)?,
+            row_pitch: self.row_pitch,
+            slice_pitch: self.slice_pitch,
+        })
+    }
 }
 
 fn copy([from, to]: &[Side; 2], stream: &Stream) -> Outcome {
-    use Side::*;
     let command = match (from, to) {
-        (Linear(range, pitches), Array(array, origin, size)) => {
-            Command::CopyToImage(rows(range, pitches)?, texels(array, origin, size)?)
+        (Side::Linear(from), Side::Array(to)) => {
+            Command::CopyToImage(from.rows()?, to.image_box()?)
         }
-        (Array(array, origin, size), Linear(range, pitches)) => {
-            Command::CopyFromImage(texels(array, origin, size)?, rows(range, pitches)?)
+        (Side::Array(from), Side::Linear(to)) => {
+            Command::CopyFromImage(from.image_box()?, to.rows()?)
         }
-        (Array(from, start, size), Array(to, origin, _))
-            if from.storage.desc.format == to.storage.desc.format =>
+        (Side::Array(from), Side::Array(to))
+            if from.array.storage.desc.format == to.array.storage.desc.format =>
         {
-            Command::CopyImage(texels(from, start, size)?, texels(to, origin, size)?)
+            Command::CopyImage(from.image_box()?, to.image_box()?)
         }
         _ => {
             return Err(misuse(

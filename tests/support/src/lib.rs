@@ -88,11 +88,9 @@ pub fn damage(original: &[u8], random: &mut fastrand::Rng) -> Vec<u8> {
             2 => drop(bytes.drain(at..end)),
             3 => drop(bytes.splice(at..at, bytes[at..end].to_vec())),
             4 | 5 => bytes[at..end].fill([0, 0xff, b'9'][random.usize(..3)]),
-            6..9 => bytes.get_mut(at).into_iter().for_each(|byte| *byte ^= 1 << random.u8(..8)),
-            _ => bytes
-                .get_mut(at)
-                .into_iter()
-                .for_each(|byte| *byte = original[random.usize(..original.len())]),
+            _ if at == bytes.len() => {}
+            6..9 => bytes[at] ^= 1 << random.u8(..8),
+            _ => bytes[at] = original[random.usize(..original.len())],
         }
     }
     bytes
@@ -140,19 +138,14 @@ pub fn without_drivers(command: &mut Command) -> &mut Command {
 ///
 /// If it does not.
 #[track_caller]
+#[allow(clippy::panic)]
 pub fn succeed(command: &mut Command) -> String {
-    let (failure, stdout) = match command.output() {
-        Ok(output) => {
-            let [stdout, stderr] = [output.stdout, output.stderr]
-                .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-            (
-                (!output.status.success())
-                    .then(|| format!("{}\n{stdout}\n{stderr}", output.status)),
-                stdout,
-            )
-        }
-        Err(error) => (Some(error.to_string()), String::new()),
+    let output = match command.output() {
+        Ok(output) => output,
+        Err(error) => panic!("{command:?}: {error}"),
     };
-    assert!(failure.is_none(), "{command:?}: {}", failure.unwrap_or_default());
+    let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(output.status.success(), "{command:?}: {}\n{stdout}\n{stderr}", output.status);
     stdout
 }

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use crate::install::Package::Conda;
 use crate::install::{or_skip, prefix};
-use crate::shell::{cargo, root, run};
+use crate::shell::{cargo, root, run, target_dir};
 use crate::workspace::published;
 
 const CARGO_DENY: &str = "cargo-deny";
@@ -26,25 +26,30 @@ pub(crate) fn check_source() -> Result<()> {
     manifests::check()
 }
 
-fn clippy(arguments: &str) -> Result<()> {
-    run(&mut cargo(&format!("clippy --quiet --locked {arguments} -- -D warnings")))
+fn clippy(arguments: &str) -> Command {
+    cargo(&format!("clippy --quiet --locked {arguments} -- -D warnings"))
 }
 
 pub(crate) fn check_workspace() -> Result<()> {
-    clippy("--workspace --all-targets --all-features")
+    run(&mut clippy("--workspace --all-targets --all-features"))
 }
 
 pub(crate) fn check_benches() -> Result<()> {
-    clippy(&format!("--workspace --all-targets {BENCHES}"))
+    let mut command = clippy(&format!("--workspace --all-targets {BENCHES}"));
+    // In this folder and with this setting, most of its dependencies have been checked already.
+    run(command.env("CARGO_TARGET_DIR", target_dir()).env("CARGO_PROFILE_DEV_DEBUG", "false"))
 }
 
 /// hal-core's contract builds with no feature, and each feature of a package builds without the others.
 pub(crate) fn check_each_feature_alone() -> Result<()> {
-    clippy("--package hal-core --no-default-features")?;
+    let alone = |package: &str| {
+        format!("--package {package} --package workspace-hack --no-default-features")
+    };
+    run(&mut clippy(&alone("hal-core")))?;
     for package in published()? {
         let name = &package.name;
         for feature in package.features.keys().filter(|&feature| feature != "default") {
-            clippy(&format!("--package {name} --no-default-features --features {feature}"))?;
+            run(&mut clippy(&format!("{} --features {name}/{feature}", alone(name))))?;
         }
     }
     Ok(())

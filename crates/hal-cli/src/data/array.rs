@@ -106,7 +106,9 @@ impl Array {
         let scalar = only_scalar(&self.dtype)?;
         let parts = self.element_bytes() / scalar.bytes();
         let mut shape = self.shape.clone();
-        shape.extend((parts != 1).then_some(parts));
+        if parts != 1 {
+            shape.push(parts);
+        }
         Some(Numbers { scalar, shape })
     }
 

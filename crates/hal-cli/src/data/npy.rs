@@ -33,7 +33,9 @@ pub(super) fn decode(mut file: Vec<u8>) -> Result<(Array, Vec<u8>), String> {
     let each = stored.element_bytes().max(1) as usize;
     if !big_endian.is_empty() {
         for element in file.chunks_exact_mut(each) {
-            big_endian.iter().for_each(|number| element[number.clone()].reverse());
+            for number in &big_endian {
+                element[number.clone()].reverse();
+            }
         }
     }
     if header.order() == Order::Fortran {

@@ -271,7 +271,9 @@ unsafe impl Queue for LazyQueue {
         let behaviour = &self.runner.behaviour;
         behaviour.controls.call()?;
         behaviour.controls.waits.fetch_add(1, SeqCst);
-        self.open.after.extend((!behaviour.does(DropsWaitsBetweenQueues)).then(|| fence.clone()));
+        if !behaviour.does(DropsWaitsBetweenQueues) {
+            self.open.after.push(fence.clone());
+        }
         Ok(())
     }
 }

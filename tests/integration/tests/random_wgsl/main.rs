@@ -55,7 +55,7 @@ fn run(
 
 #[test]
 fn every_translation_agrees() -> Result<()> {
-    compare(&hal_tests::devices(), generate::program, 3..7)
+    compare(&hal_tests::devices(), generate::program, 3..5)
 }
 
 #[test]
@@ -77,7 +77,7 @@ fn deep_control_flow_changes_nothing() -> Result<()> {
         let (before, after) = source.split_once("hash = input[thread];").unwrap();
         format!("{before} {exits} hash = input[thread]; {after}")
     };
-    compare(&devices, program, 7..9)
+    compare(&devices, program, 7..8)
 }
 
 /// Every generated program is valid, so the floor is all of them: one refusal fails the test.
