@@ -23,6 +23,7 @@ pub struct Peer {
     layout: vk::PipelineLayout,
     sets: Vec<vk::DescriptorSet>,
     words: *const u32,
+    has_barrier2: bool,
 }
 
 impl Peer {
@@ -38,7 +39,7 @@ impl Peer {
         // never unloaded.
         unsafe {
             let entry = Box::leak(Box::new(ash::Entry::load()?));
-            let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_2);
+            let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
             let instance = entry.create_instance(
                 &vk::InstanceCreateInfo::default().application_info(&application),
                 None,
@@ -58,11 +59,15 @@ impl Peer {
             let queues = [vk::DeviceQueueCreateInfo::default()
                 .queue_family_index(family)
                 .queue_priorities(&[0.5])];
-            let device = instance.create_device(
-                physical,
-                &vk::DeviceCreateInfo::default().queue_create_infos(&queues),
-                None,
-            )?;
+            // `hal-vulkan` takes the cheaper barrier of Vulkan 1.3 where there is one, so the peer must too.
+            let version = instance.get_physical_device_properties(physical).api_version;
+            let has_barrier2 = version >= vk::API_VERSION_1_3;
+            let mut features = vk::PhysicalDeviceVulkan13Features::default().synchronization2(true);
+            let mut info = vk::DeviceCreateInfo::default().queue_create_infos(&queues);
+            if has_barrier2 {
+                info = info.push_next(&mut features);
+            }
+            let device = instance.create_device(physical, &info, None)?;
 
             let info = vk::BufferCreateInfo::default()
                 .size(BYTES * BUFFERS as u64)
@@ -157,6 +162,7 @@ impl Peer {
                 layout,
                 sets,
                 words,
+                has_barrier2,
             })
         }
     }
@@ -169,7 +175,16 @@ impl Contender for Peer {
         let point = vk::PipelineBindPoint::COMPUTE;
         // SAFETY: the last submission has been waited for, and the sets suit the pipeline.
         unsafe {
-            let barrier = |stage, access| {
+            let barrier = |stage: Stage, access: Access| {
+                if self.has_barrier2 {
+                    let barriers = [vk::MemoryBarrier2::default()
+                        .src_stage_mask(vk::PipelineStageFlags2::COMPUTE_SHADER)
+                        .src_access_mask(vk::AccessFlags2::SHADER_WRITE)
+                        .dst_stage_mask(vk::PipelineStageFlags2::from_raw(stage.as_raw().into()))
+                        .dst_access_mask(vk::AccessFlags2::from_raw(access.as_raw().into()))];
+                    let info = vk::DependencyInfo::default().memory_barriers(&barriers);
+                    return device.cmd_pipeline_barrier2(commands, &info);
+                }
                 let barrier = vk::MemoryBarrier::default()
                     .src_access_mask(Access::SHADER_WRITE)
                     .dst_access_mask(access);

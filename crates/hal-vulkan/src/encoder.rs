@@ -16,6 +16,9 @@ use crate::memory::{Heaps, Place};
 use crate::program::{Set, VulkanKernel};
 
 const WORK: Stage = Stage::from_raw(Stage::COMPUTE_SHADER.as_raw() | Stage::TRANSFER.as_raw());
+const READS: Access = Access::from_raw(
+    Access::SHADER_READ.as_raw() | Access::UNIFORM_READ.as_raw() | Access::TRANSFER_READ.as_raw(),
+);
 const WRITES: Access =
     Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
 
@@ -133,9 +136,23 @@ impl Encoder {
     /// A buffer is open.
     #[inline]
     pub(crate) unsafe fn barrier(&self) {
-        let reads = Access::SHADER_READ | Access::UNIFORM_READ | Access::TRANSFER_READ;
-        // SAFETY: the buffer is open.
-        unsafe { self.order((WORK, WRITES), (WORK, reads | WRITES)) };
+        // This barrier comes between most launches. Mesa converts the older call into the newer each time,
+        // which costs as much as all of this encoder.
+        if self.context.physical.enabled.v13.synchronization2 == vk::TRUE {
+            let stages = vk::PipelineStageFlags2::from_raw(WORK.as_raw().into());
+            let access = |flags: Access| vk::AccessFlags2::from_raw(flags.as_raw().into());
+            let barriers = [vk::MemoryBarrier2::default()
+                .src_stage_mask(stages)
+                .src_access_mask(access(WRITES))
+                .dst_stage_mask(stages)
+                .dst_access_mask(access(READS | WRITES))];
+            let info = vk::DependencyInfo::default().memory_barriers(&barriers);
+            // SAFETY: the buffer is open, the feature is on, and the older flags keep their values.
+            unsafe { self.context.cmd_pipeline_barrier2(self.open, &info) };
+        } else {
+            // SAFETY: the buffer is open.
+            unsafe { self.order((WORK, WRITES), (WORK, READS | WRITES)) };
+        }
     }
 
     /// # Safety

@@ -84,6 +84,7 @@ optional_features! {
     v13.shader_integer_dot_product "shaderIntegerDotProduct"
     v13.shader_zero_initialize_workgroup_memory "shaderZeroInitializeWorkgroupMemory"
     v13.subgroup_size_control "subgroupSizeControl"
+    v13.synchronization2 "synchronization2"
     float_atomics.shader_buffer_float32_atomics "shaderBufferFloat32Atomics"
     float_atomics.shader_buffer_float32_atomic_add "shaderBufferFloat32AtomicAdd"
     float_atomics.shader_buffer_float64_atomics "shaderBufferFloat64Atomics"
