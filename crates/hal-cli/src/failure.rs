@@ -8,7 +8,8 @@ use hal_core::{BackendError, ErrorKind};
 
 pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("error: {message}")]
 pub(crate) struct Failure {
     status: u8,
     message: String,
@@ -53,11 +54,5 @@ impl Failure {
 
     pub(crate) fn exit_code(&self) -> ExitCode {
         ExitCode::from(self.status)
-    }
-}
-
-impl Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "error: {}", self.message)
     }
 }

@@ -64,16 +64,18 @@ pub use contract::scalar::Scalar;
 pub use contract::signature::{KernelLimits, Param, ParamKind, Signature};
 #[cfg(feature = "runtime")]
 pub use runtime::{
+    adapter::Adapter,
     args::{Arg, Args, AsArg},
-    backends::{Adapter, Backends, Survey, Unavailable},
+    backends::{Backends, Survey, Unavailable},
     buffer::{Buffer, BufferOptions},
     commands::Commands,
     device::{Device, ResourceUsage},
     event::{Event, EventFuture},
     grid::{Extent, Grid},
     image::{Image, ImageRegion, Texture},
+    kernel::{Kernel, NativeKernel},
     mapping::{Mapped, MappedMut},
-    program::{Kernel, NativeKernel, NativeProgram, Program},
+    program::{NativeProgram, Program},
     queue::Queue,
     readback::{Readback, ReadbackFuture},
     recording::{Recorder, Recording},

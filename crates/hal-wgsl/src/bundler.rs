@@ -10,6 +10,7 @@ use hal_core::{
 
 use crate::Module;
 
+/// Each format, and whether this build writes it.
 const FORMATS: [(Format, bool); 4] = [
     (Format::SpirV, cfg!(feature = "spirv")),
     (Format::OpenClC, cfg!(feature = "opencl")),
@@ -43,10 +44,11 @@ fn file_error(path: &Path, problem: std::io::Error) -> BackendError {
     BackendError::new(ErrorKind::InvalidArgument, format!("{}: {problem}", path.display()))
 }
 
-/// As much as any device of a format allows. Core holds each kernel to its real device.
-fn roomy_targets(format: Format) -> Vec<Target> {
+/// Targets that allow as much as any device of a format does. Core holds each kernel to its real device.
+fn widest_targets(format: Format) -> Vec<Target> {
     let mut limits = ComputeLimits::default();
-    (limits.max_block_threads, limits.max_shared_bytes) = (u32::MAX, u64::MAX);
+    limits.max_block_threads = u32::MAX;
+    limits.max_shared_bytes = u64::MAX;
     // Hidden values take a share of this, so it is no more than every OpenCL device has.
     limits.max_immediate_bytes = if format == Format::OpenClC { 512 } else { 2048 };
     let mut targets = vec![Target::new(format, Features::all(), limits)];
@@ -61,7 +63,8 @@ fn roomy_targets(format: Format) -> Vec<Target> {
 impl Bundler {
     /// For a module that was parsed from anywhere, in every format that this build writes.
     pub fn new(module: Module) -> Self {
-        let formats = FORMATS.into_iter().filter(|it| it.1).map(|it| it.0).collect();
+        let formats =
+            FORMATS.into_iter().filter_map(|(format, is_on)| is_on.then_some(format)).collect();
         Self { module, file: None, formats, variants: Vec::new() }
     }
 
@@ -89,17 +92,21 @@ impl Bundler {
 
     /// The bundle, for [`Bundle::from_bytes`](hal_core::Bundle::from_bytes).
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let (mut writer, defaults) = (BundleWriter::default(), [KernelOptions::new()]);
-        self.module.0.overrides().for_each(|(name, id, default)| writer.declare(name, id, default));
+        let mut writer = BundleWriter::default();
+        for (name, id, default) in self.module.0.overrides() {
+            writer.declare(name, id, default);
+        }
+        let defaults = [KernelOptions::new()];
+        let variants = if self.variants.is_empty() { &defaults } else { &self.variants[..] };
         for kernel in self.module.kernel_names() {
-            for options in if self.variants.is_empty() { &defaults } else { &self.variants[..] } {
-                for target in self.formats.iter().copied().flat_map(roomy_targets) {
+            for options in variants {
+                for target in self.formats.iter().copied().flat_map(widest_targets) {
                     let added = writer.add(&self.module, &target, &kernel, options);
                     added.map_err(|error| error.about(format_args!("kernel `{kernel}`")))?;
                 }
             }
         }
-        Ok(writer.to_bytes())
+        writer.to_bytes()
     }
 
     /// Writes the bundle where `include_bundle!` finds it by this name.
@@ -110,7 +117,9 @@ impl Bundler {
                 "OUT_DIR is not set; outside a build script, use `to_bytes`",
             )
         })?;
-        self.file.iter().for_each(|file| println!("cargo::rerun-if-changed={}", file.display()));
+        if let Some(file) = &self.file {
+            println!("cargo::rerun-if-changed={}", file.display());
+        }
         let path = Path::new(&folder).join(format!("{name}.hal-bundle"));
         fs::write(&path, self.to_bytes()?).map_err(|error| file_error(&path, error))
     }

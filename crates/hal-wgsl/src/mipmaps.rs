@@ -27,7 +27,7 @@ use hal_core::{
 #[derive(Debug)]
 pub struct Mipmaps {
     device: Device,
-    /// By source.
+    /// The key is the WGSL source.
     kernels: Mutex<HashMap<String, Kernel>>,
 }
 
@@ -83,16 +83,19 @@ impl Mipmaps {
         before: &Texture,
         after: &Image,
     ) -> Result<()> {
-        /// No device binds less.
+        /// One launch writes at most so much, which every device can bind.
         const LAUNCH_BYTES: usize = 64 << 20;
 
-        let (format, bytes) = (after.format(), after.desc().bytes() as usize);
+        let format = after.format();
+        let bytes = after.desc().bytes() as usize;
         let texels = self.device.zeros::<u8>(bytes.next_multiple_of(4))?;
-        let (piece_bytes, bits) =
-            (format.bytes().max(4) as usize, 8 * format.scalar().bytes() as u32);
+        // Each thread writes one texel, or as many small ones as fill a word.
+        let piece_bytes = format.bytes().max(4) as usize;
+        let bits = 8 * format.scalar().bytes() as u32;
         for start in (0..bytes).step_by(LAUNCH_BYTES) {
             let words = texels.slice(start..texels.len().min(start + LAUNCH_BYTES))?;
-            let ([a, b, c], [x, y, z]) = (before.image().size(), after.size());
+            let [a, b, c] = before.image().size();
+            let [x, y, z] = after.size();
             let job =
                 [a, b, c, (start / piece_bytes) as u32, x, y, z, format.channels(), bits, 0, 0, 0];
             commands.launch(
@@ -107,7 +110,7 @@ impl Mipmaps {
 
 /// Integers of 32 bits are averaged as distances from one of them, which floats hold better.
 fn source(image: &ImageDesc, reading: &TextureDesc) -> String {
-    let (ty, scalar) = (reading.read_mode.result(image.format), image.format.scalar());
+    let ty = reading.read_mode.result(image.format);
     let (shape, place) = match image.kind {
         ImageKind::D1 => ("1d", "at.x"),
         ImageKind::D2 => ("2d", "at.xy"),
@@ -118,8 +121,8 @@ fn source(image: &ImageDesc, reading: &TextureDesc) -> String {
         Scalar::F32 => "texel",
         _ => "select(vec4f(vec4u(texel - base)), -vec4f(vec4u(base - texel)), texel < base)",
     };
-    let steps = |most: u32| format!("vec4u(vec4i(round(mean * {most})))");
-    let encoded = match scalar {
+    let steps = |max: u32| format!("vec4u(vec4i(round(mean * {max})))");
+    let encoded = match image.format.scalar() {
         Scalar::U8 if reading.srgb => "vec4u(round(255 * vec4(select(12.92 * mean.rgb, \
             1.055 * pow(mean.rgb, vec3(1 / 2.4)) - 0.055, mean.rgb > vec3(0.0031308)), mean.a)))".into(),
         Scalar::U8 => steps(255),

@@ -5,6 +5,8 @@ use hal_core::{Bundle, Device, ErrorKind, Features, Grid, Program, Result};
 /// `saxpy.wgsl` of `hal-wgsl`'s tests, and `mended.wgsl`, in every format.
 const SAXPY_1: &[u8] = include_bytes!("data/bundles/saxpy-v1.hal-bundle");
 const MENDED_1: &[u8] = include_bytes!("data/bundles/mended-v1.hal-bundle");
+/// The same `saxpy.wgsl`.
+const SAXPY_2: &[u8] = include_bytes!("data/bundles/saxpy-v2.hal-bundle");
 
 fn program(bytes: &[u8], device: &Device) -> Result<Program> {
     // SAFETY: `Bundler` wrote each.
@@ -13,8 +15,18 @@ fn program(bytes: &[u8], device: &Device) -> Result<Program> {
 
 #[test]
 fn a_bundle_of_version_one_runs() -> Result<()> {
+    run_saxpy(SAXPY_1)
+}
+
+#[test]
+fn a_bundle_of_version_two_runs() -> Result<()> {
+    run_saxpy(SAXPY_2)
+}
+
+/// The three launches take the fast, the general and the indirect variant.
+fn run_saxpy(bundle: &[u8]) -> Result<()> {
     for device in hal_tests::devices() {
-        let saxpy = program(SAXPY_1, &device)?.kernel("main")?;
+        let saxpy = program(bundle, &device)?.kernel("main")?;
         let queue = device.queue();
         let x = device.upload(&[1.0f32, 2.0])?;
         let y = device.zeros::<f32>(2)?;
@@ -28,7 +40,7 @@ fn a_bundle_of_version_one_runs() -> Result<()> {
 }
 
 #[test]
-fn what_version_one_got_wrong_is_mended() -> Result<()> {
+fn what_version_one_got_wrong_is_repaired() -> Result<()> {
     for device in hal_tests::devices() {
         let program = program(MENDED_1, &device)?;
         let queue = device.queue();
@@ -52,5 +64,28 @@ fn what_version_one_got_wrong_is_mended() -> Result<()> {
             assert_eq!(queue.read(&out)?, [12, 0, 0, 0], "{}", device.id());
         }
     }
+    Ok(())
+}
+
+/// Version 1 has no checksum, so much damage gets as far as the upgrade and the device.
+#[test]
+fn a_damaged_bundle_of_version_one_gives_a_kernel_or_an_error() -> Result<()> {
+    let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open("sim")?;
+    for end in (12..SAXPY_1.len()).step_by(97) {
+        let refusal = program(&SAXPY_1[..end], &device).map(drop).unwrap_err();
+        assert!(refusal.to_string().contains("damaged"), "{refusal}");
+    }
+    let mut opened = 0;
+    let mut refused = 0;
+    for at in (0..SAXPY_1.len()).step_by(29) {
+        let mut bytes = SAXPY_1.to_vec();
+        bytes[at] ^= 0x80;
+        // The embedded device checks all code, and no kernel is launched.
+        match program(&bytes, &device).and_then(|program| program.kernel("main")) {
+            Ok(_) => opened += 1,
+            Err(_) => refused += 1,
+        }
+    }
+    assert!(opened >= 50 && refused >= 20, "{opened} opened and {refused} were refused");
     Ok(())
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::buffer::Buffer;
+use super::device::Device;
 use crate::contract::error::bail;
 use crate::driver::{Adapter, Memory};
-use crate::{
-    Buffer, BufferDesc, BufferInfo, BufferProperties, BufferUsage, Device, MemoryDomain, Result,
-};
+use crate::{BufferDesc, BufferInfo, BufferProperties, BufferUsage, MemoryDomain, Result};
 
 /// Whatever keeps a caller's native object alive. It is dropped once we have done with that, on any thread.
 pub type Owner = Arc<dyn Any + Send + Sync>;
@@ -36,18 +36,22 @@ pub unsafe fn adopt_memory<T: Pod>(
     len: usize,
     wrap: impl FnOnce(BufferInfo) -> Result<Arc<dyn Memory>>,
 ) -> Result<Buffer<T>> {
-    let (bytes, alignment) =
-        ((len as u64).saturating_mul(size_of::<T>() as u64), device.limits().binding_alignment);
+    let bytes = (len as u64).saturating_mul(size_of::<T>() as u64);
+    let alignment = device.limits().binding_alignment;
     if bytes == 0 {
         return device.zeros(0);
     }
     device.run("adopt", || {
         if !start.is_multiple_of(alignment) {
-            bail!(InvalidArgument, "the memory starts at {start:#x}, not at a multiple of {alignment} (binding_alignment)");
+            bail!(
+                InvalidArgument,
+                "the memory starts at {start:#x}, not at a multiple of {alignment} (binding_alignment)"
+            );
         }
         let desc = BufferDesc::new(bytes, alignment, MemoryDomain::Device, BufferUsage::all())?;
         device.info().validate_buffer_desc(desc)?;
-        let place = BufferProperties::DEVICE_LOCAL | BufferProperties::DIRECT_BINDING;
-        device.buffer_over(wrap(BufferInfo::new(desc, bytes, alignment, place)?)?, bytes)
+        let properties = BufferProperties::DEVICE_LOCAL | BufferProperties::DIRECT_BINDING;
+        let memory = wrap(BufferInfo::new(desc, bytes, alignment, properties)?)?;
+ device.adopt_buffer(memory, bytes)
     })
 }

@@ -4,9 +4,10 @@ use std::fmt;
 
 use bytemuck::Pod;
 
-use crate::runtime::buffer::View;
-use crate::runtime::image::ImageArg;
-use crate::{AccessMode, Buffer, Image, Scalar, Texture};
+use super::buffer::{Buffer, View};
+use super::element::scalar_of;
+use super::image::{Image, Texture};
+use crate::{AccessMode, Result, Scalar};
 
 /// One argument, for lists that are built at run time and for what a tuple cannot say.
 #[derive(Clone, Copy)]
@@ -19,11 +20,29 @@ pub struct Arg<'a> {
 
 #[derive(Clone, Copy)]
 pub(crate) enum ArgData<'a> {
+    /// A buffer, with the access that the caller says the kernel makes.
     Buffer(&'a View, Option<AccessMode>),
     Value(&'a [u8]),
     Local(u64),
     Reached(&'a View, AccessMode),
     Image(ImageArg<'a>),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum ImageArg<'a> {
+    Image(&'a Image),
+    Texture(&'a Texture),
+    Sampler(&'a Texture),
+}
+
+impl fmt::Debug for ImageArg<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Image(image) => write!(f, "a {}", image.desc()),
+            Self::Texture(texture) => write!(f, "a texture of a {}", texture.image().desc()),
+            Self::Sampler(_) => f.write_str("a sampler"),
+        }
+    }
 }
 
 impl<'a> Arg<'a> {
@@ -34,11 +53,7 @@ impl<'a> Arg<'a> {
 
     #[inline]
     fn typed<T: Pod>(data: ArgData<'a>) -> Self {
-        Self {
-            data,
-            scalar: crate::runtime::element::scalar_of::<T>(),
-            element_bytes: size_of::<T>(),
-        }
+        Self { data, scalar: scalar_of::<T>(), element_bytes: size_of::<T>() }
     }
 
     #[inline]
@@ -172,7 +187,23 @@ impl AsArg for Arg<'_> {
 pub trait Args {
     /// Calls `take` with the arguments, in order.
     fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R;
+
+    /// Calls `visit` with the index of each of the `count` arguments, up to the first error. A tuple has no
+    /// loop here, so that each call is compiled for the type of its own argument.
+    #[doc(hidden)]
+    #[inline]
+    fn for_each_index(
+        count: usize,
+        visit: impl FnMut(usize) -> Result<()>,
+        _: Private,
+    ) -> Result<()> {
+        (0..count).try_for_each(visit)
+    }
 }
+
+/// Other crates cannot name this, and so cannot replace the method that takes it, which a launch relies on.
+#[derive(Debug)]
+pub struct Private(pub(crate) ());
 
 impl<T: Pod> Args for &Buffer<T> {
     fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
@@ -196,6 +227,15 @@ impl<A: Args + ?Sized> Args for &A {
     #[inline]
     fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
         (**self).with_args(take)
+    }
+
+    #[inline(always)]
+    fn for_each_index(
+        count: usize,
+        visit: impl FnMut(usize) -> Result<()>,
+        private: Private,
+    ) -> Result<()> {
+        A::for_each_index(count, visit, private)
     }
 }
 
@@ -225,6 +265,18 @@ macro_rules! tuples {
             fn with_args<R>(&self, take: impl FnOnce(&[Arg<'_>]) -> R) -> R {
                 let ($($name,)*) = self;
                 take(&[$($name.as_arg()),*])
+            }
+
+            #[inline(always)]
+            #[allow(non_snake_case, unused)]
+            fn for_each_index(_: usize, mut visit: impl FnMut(usize) -> Result<()>, _: Private) -> Result<()> {
+                let index = 0;
+                $(
+                    let $name = index;
+                    visit($name)?;
+                    let index = index + 1;
+                )*
+                Ok(())
             }
         }
     };

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::{env, fmt};
 
+use super::adapter::Adapter;
+use super::device::Device;
 use crate::contract::error::bail;
-use crate::runtime::engine::Quota;
-use crate::{BackendError, ContextDesc, Description, Device, ErrorKind, Format, Result, driver};
+use crate::{BackendError, Description, ErrorKind, Format, Result, driver};
 
 /// The backends that a program may use.
 ///
@@ -99,6 +100,7 @@ impl Backends {
         self.open_best_where(&format!("loads {format}"), |device| device.formats.contains(&format))
     }
 
+    /// `need` ends the sentence "no device ...", for the error.
     fn open_best_where(&self, need: &str, suits: impl Fn(&Description) -> bool) -> Result<Device> {
         if let Some(id) = env::var_os("HAL_DEVICE").filter(|id| !id.is_empty()) {
             return self.open(&id.to_string_lossy()).map_err(|error| error.about("HAL_DEVICE"));
@@ -114,7 +116,10 @@ impl Backends {
                 }
             }
         }
-        first_failure.map_or_else(|| bail!(Unsupported, "no device {need}\n{survey}"), Err)
+        match first_failure {
+            Some(error) => Err(error),
+            None => bail!(Unsupported, "no device {need}\n{survey}"),
+        }
     }
 
     /// Finds a device by id: `vulkan:1`, or `vulkan` for that backend's best. It loads that backend
@@ -141,98 +146,20 @@ impl fmt::Debug for Backends {
     }
 }
 
-/// A line for each device and each reason, each after a line break.
+/// A line for each device, and one for each reason why something is missing.
 impl fmt::Display for Survey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut lines = Vec::new();
         for adapter in &self.adapters {
             let Description { name, absent_formats, .. } = adapter.description();
             lines.push(format!("{}  {name}", adapter.id()));
-            lines.extend(
-                absent_formats
-                    .iter()
-                    .map(|(format, why)| format!("  it cannot load {format}: {why}")),
-            );
+            for (format, why) in absent_formats {
+                lines.push(format!("  it cannot load {format}: {why}"));
+            }
         }
-        lines.extend(
-            self.unavailable
-                .iter()
-                .map(|it| format!("{} is unavailable: {}", it.backend, it.reason)),
-        );
+        for Unavailable { backend, reason } in &self.unavailable {
+            lines.push(format!("{backend} is unavailable: {reason}"));
+        }
         f.write_str(&lines.join("\n"))
-    }
-}
-
-/// A device that can be opened.
-#[derive(Clone)]
-pub struct Adapter(pub(crate) Arc<AdapterShared>);
-
-pub(crate) struct AdapterShared {
-    backend: &'static str,
-    id: String,
-    pub(crate) driver: Box<dyn driver::Adapter>,
-    pub(crate) contexts: Quota,
-}
-
-impl Adapter {
-    pub(crate) fn new(
-        backend: &'static str,
-        index: impl fmt::Display,
-        driver: Box<dyn driver::Adapter>,
-    ) -> Self {
-        let contexts = Quota::new("max_contexts", driver.description().info.limits.max_contexts);
-        let id = format!("{backend}:{index}");
-        Self(Arc::new(AdapterShared { backend, id, driver, contexts }))
-    }
-
-    /// The id, such as `vulkan:0`.
-    pub fn id(&self) -> &str {
-        &self.0.id
-    }
-
-    /// The backend's name.
-    pub fn backend(&self) -> &'static str {
-        self.0.backend
-    }
-
-    /// What the device is and can do.
-    pub fn description(&self) -> &Description {
-        self.0.driver.description()
-    }
-
-    /// A name to store tuning results under, fit for a file. It stays the same from run to run and for
-    /// identical devices, and changes with the model or the driver's version. An [`id`](Self::id) does neither.
-    pub fn key(&self) -> String {
-        let Description { name, driver, info, .. } = self.description();
-        let identity = format!(
-            "{name}\0{driver}\0{:x}\0{:x}",
-            info.identity.vendor_id, info.identity.device_id
-        );
-        // FNV-1a, since the standard library's hash may change between releases.
-        let hash = identity.bytes().fold(0xcbf2_9ce4_8422_2325u64, |hash, byte| {
-            (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
-        });
-        let words = name
-            .split(|letter: char| !letter.is_ascii_alphanumeric())
-            .filter(|word| !word.is_empty());
-        let words: Vec<_> = [self.backend()].into_iter().chain(words.take(4)).collect();
-        format!("{}-{hash:016x}", words.join("-").to_ascii_lowercase())
-    }
-
-    /// Opens the device, with all of its features and its real limits.
-    pub fn open(&self) -> Result<Device> {
-        self.open_with(ContextDesc::default())
-    }
-
-    /// Opens the device as `desc` asks.
-    pub fn open_with(&self, desc: ContextDesc) -> Result<Device> {
-        let _span = tracing::debug_span!("open", device = self.id()).entered();
-        Device::open(self, desc).map_err(|e| e.with_backend(self.backend()).with_operation("open"))
-    }
-}
-
-impl fmt::Debug for Adapter {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Adapter({}, {:?})", self.id(), self.description().name)
     }
 }

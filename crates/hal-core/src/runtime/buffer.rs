@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::device::Device;
+use super::engine::{Access, Allocation};
 use crate::contract::error::bail;
 use crate::driver::Memory;
-use crate::runtime::engine::{Access, Allocation};
-use crate::{BufferDesc, BufferInfo, BufferUsage, Device, ErrorKind, MemoryDomain, Result};
+use crate::{BufferDesc, BufferInfo, BufferUsage, MemoryDomain, Result};
 
 /// The alignment that every allocation asks for: that of the widest type in a kernel.
 const ALIGNMENT: u64 = 16;
@@ -62,7 +63,7 @@ pub(crate) struct Owner {
 impl Drop for Owner {
     fn drop(&mut self) {
         if let Some(allocation) = self.allocation.take_if(|shared| Arc::strong_count(shared) > 1) {
-            self.device.shared.lanes.reclaim_soon(allocation.bytes);
+            self.device.shared.scheduler.reclaim_soon(allocation.bytes);
         }
     }
 }
@@ -76,7 +77,7 @@ pub(crate) struct View {
 }
 
 impl View {
-    /// `None` if the view is empty.
+    /// A use of the view's bytes; `None` if it is empty.
     #[inline]
     pub(crate) fn access(&self, write: bool) -> Option<Access<'_>> {
         let allocation = self.owner.allocation.as_ref().filter(|_| self.bytes > 0)?;
@@ -88,7 +89,7 @@ impl View {
         device.check_owns(&self.owner.device, "buffer")
     }
 
-    fn transfer(
+    fn transfer_access(
         &self,
         device: &Device,
         usage: BufferUsage,
@@ -103,12 +104,12 @@ impl View {
 
     /// The access of a transfer on `device` that reads the view.
     pub(crate) fn as_source(&self, device: &Device) -> Result<Option<Access<'_>>> {
-        self.transfer(device, BufferUsage::TRANSFER_SOURCE, false)
+        self.transfer_access(device, BufferUsage::TRANSFER_SOURCE, false)
     }
 
     /// The access of a transfer on `device` that replaces the view's contents.
     pub(crate) fn as_target(&self, device: &Device) -> Result<Option<Access<'_>>> {
-        self.transfer(device, BufferUsage::TRANSFER_DESTINATION, true)
+        self.transfer_access(device, BufferUsage::TRANSFER_DESTINATION, true)
     }
 }
 
@@ -210,15 +211,16 @@ impl<T: Pod> Buffer<T> {
 
     /// Whether it shares a byte with `other`.
     pub fn overlaps<U>(&self, other: &Buffer<U>) -> bool {
-        self.view
-            .access(false)
-            .zip(other.view.access(false))
-            .is_some_and(|(ours, theirs)| ours.overlaps(&theirs))
+        match (self.view.access(false), other.view.access(false)) {
+            (Some(ours), Some(theirs)) => ours.overlaps(&theirs),
+            _ => false,
+        }
     }
 
     /// The same bytes as elements of `U`, of which they must be a whole number.
     pub fn cast<U: Pod>(&self) -> Result<Buffer<U>> {
-        let (bytes, each) = (self.view.bytes, Buffer::<U>::ELEMENT_BYTES);
+        let bytes = self.view.bytes;
+        let each = Buffer::<U>::ELEMENT_BYTES;
         if !bytes.is_multiple_of(each) {
             let name = type_name::<U>();
             bail!(InvalidArgument, "{bytes} bytes are not a whole number of {each}-byte {name}");
@@ -252,7 +254,8 @@ impl<T> Clone for Buffer<T> {
 
 impl<T: Pod> fmt::Debug for Buffer<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, id) = (type_name::<T>(), self.device().id());
+        let name = type_name::<T>();
+        let id = self.device().id();
         write!(f, "Buffer([{name}; {}] in {:?} memory of {id})", self.len(), self.domain())
     }
 }
@@ -287,8 +290,8 @@ impl Device {
         self.run("upload", || {
             let buffer = self.allocate::<T>(options.into(), data.len(), false)?;
             if let Some(target) = buffer.view.access(true) {
-                let lane = &self.shared.default_queue.lane;
-                self.shared.lanes.write(lane, &target, bytemuck::cast_slice(data))?;
+                let timeline = &self.shared.default_queue.timeline;
+                self.shared.scheduler.write(timeline, &target, bytemuck::cast_slice(data))?;
             }
             Ok(buffer)
         })
@@ -316,34 +319,22 @@ impl Device {
         let bytes = (len as u64).saturating_mul(Buffer::<T>::ELEMENT_BYTES);
         self.info().validate_memory_domain(options.domain)?;
         let allocation =
-            (bytes > 0).then(|| self.allocate_bytes(options, bytes, zeroed)).transpose()?;
+            if bytes > 0 { Some(self.allocate_bytes(options, bytes, zeroed)?) } else { None };
         let owner = Arc::new(Owner { allocation, options, device: self.clone() });
         Ok(Buffer::from_view(View { owner, offset: 0, bytes }))
     }
 
     /// A buffer over memory that is not ours, and so does not count among our bytes.
-    pub(crate) fn buffer_over<T: Pod>(
+    pub(crate) fn adopt_buffer<T: Pod>(
         &self,
         memory: Arc<dyn Memory>,
         bytes: u64,
     ) -> Result<Buffer<T>> {
-        let tickets = [self.shared.buffers.take(1)?, self.shared.buffer_bytes.take(0)?];
-        let allocation = Some(Arc::new(Allocation::new(memory, bytes, false, tickets)));
+        let permits = [self.shared.buffers.take(1)?, self.shared.buffer_bytes.take(0)?];
+        let allocation = Some(Arc::new(Allocation::new(memory, bytes, false, permits)));
         let owner =
             Arc::new(Owner { allocation, options: BufferOptions::default(), device: self.clone() });
         Ok(Buffer::from_view(View { owner, offset: 0, bytes }))
-    }
-
-    /// Allocates, and tries once more if dropped objects and caches may have been in the way.
-    pub(crate) fn making_room<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
-        let lanes = &self.shared.lanes;
-        lanes.bound_dropped_bytes()?;
-        attempt().or_else(|error| match error.kind() {
-            ErrorKind::OutOfMemory | ErrorKind::ResourceLimit => {
-                lanes.trim().and_then(|()| attempt())
-            }
-            _ => Err(error),
-        })
     }
 
     fn allocate_bytes(
@@ -358,13 +349,14 @@ impl Device {
             let desc = BufferDesc::new(bytes, ALIGNMENT, options.domain, options.usage)?;
             shared.info.validate_buffer_desc(desc).map(|()| desc)
         };
+        // An error names the size that the user asked for, if that is already too large.
         describe(bytes)?;
         let desc = describe(Allocation::padded(bytes))?;
         let (count, memory) =
-            self.making_room(|| Ok((shared.buffers.take(1)?, shared.driver.allocate(desc)?)))?;
+            self.retry_after_trim(|| Ok((shared.buffers.take(1)?, shared.driver.allocate(desc)?)))?;
         let info = memory.info();
         shared.info.validate_buffer_info(desc, info)?;
-        let tickets = [count, shared.buffer_bytes.take(info.allocation_bytes())?];
-        Ok(Arc::new(Allocation::new(memory, bytes, zeroed, tickets)))
+        let permits = [count, shared.buffer_bytes.take(info.allocation_bytes())?];
+        Ok(Arc::new(Allocation::new(memory, bytes, zeroed, permits)))
     }
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use super::device::Device;
+use super::engine::{Permit, Timeline};
 use crate::contract::error::bail;
 use crate::driver::Fence;
-use crate::runtime::engine::{Lane, Ticket};
-use crate::{Capabilities, Device, EventState, Queue, Result};
+use crate::{Capabilities, EventState, Result};
 
 /// A point in a queue. Dropping or forgetting it changes nothing. It can be awaited on any executor.
 ///
@@ -27,59 +28,70 @@ pub(crate) struct EventShared {
     /// `None` if the work had already finished.
     fence: Option<Arc<dyn Fence>>,
     timed: bool,
-    pub(crate) lane: Arc<Lane>,
+    pub(crate) timeline: Arc<Timeline>,
     pub(crate) tick: u64,
-    _ticket: Ticket,
+    _permit: Permit,
     pub(crate) device: Device,
 }
 
 impl Event {
     pub(crate) fn new(
-        queue: &Queue,
+        device: &Device,
+        timeline: &Arc<Timeline>,
         tick: u64,
         fence: Option<Arc<dyn Fence>>,
         timed: bool,
     ) -> Result<Self> {
-        let (device, lane) = (queue.device().clone(), queue.lane().clone());
-        let _ticket = device.shared.events.take(1)?;
-        Ok(Self(Arc::new(EventShared { fence, timed, lane, tick, _ticket, device })))
+        Ok(Self(Arc::new(EventShared {
+            fence,
+            timed,
+            timeline: timeline.clone(),
+            tick,
+            _permit: device.shared.events.take(1)?,
+            device: device.clone(),
+        })))
     }
 
     /// The state now, without blocking.
     pub fn poll(&self) -> Result<EventState> {
-        let EventShared { fence, lane, tick, device, .. } = &*self.0;
-        let cancellable = device.info().capabilities.contains(Capabilities::EVENT_CANCELLATION);
-        device.run("poll", || match fence {
-            _ if !lane.poll(*tick)? => Ok(EventState::Pending),
-            Some(fence) if cancellable => fence.poll(),
-            _ => Ok(EventState::Complete),
+        let EventShared { fence, timeline, tick, device, .. } = &*self.0;
+        let can_cancel = device.info().capabilities.contains(Capabilities::EVENT_CANCELLATION);
+        device.run("poll", || {
+            if !timeline.poll(*tick)? {
+                return Ok(EventState::Pending);
+            }
+            match fence {
+                // Only the fence knows whether the work finished or was cancelled.
+                Some(fence) if can_cancel => fence.poll(),
+                _ => Ok(EventState::Complete),
+            }
         })
     }
 
     /// Blocks until the work has finished or been cancelled.
     pub fn wait(&self) -> Result<()> {
-        self.0.device.run("wait", || self.0.lane.wait(self.0.tick))
+        self.0.device.run("wait", || self.0.timeline.wait(self.0.tick))
     }
 
     /// Blocks for at most `timeout`. Running out of time is no error: the state is then `Pending`.
     pub fn wait_timeout(&self, timeout: Duration) -> Result<EventState> {
         if !timeout.is_zero() && self.poll()? == EventState::Pending {
-            self.0.device.run("wait", || self.0.lane.wait_timeout(self.0.tick, timeout))?;
+            self.0.device.run("wait", || self.0.timeline.wait_timeout(self.0.tick, timeout))?;
         }
         self.poll()
     }
 
-    /// Waits for two [`timestamp`](Queue::timestamp)s of one queue, and returns the device time
+    /// Waits for two [`timestamp`](crate::Queue::timestamp)s of one queue, and returns the device time
     /// between them; zero if `earlier` came later.
     pub fn duration_since(&self, earlier: &Self) -> Result<Duration> {
         self.0.device.run("duration_since", || {
             let (Some(end), Some(start)) = (self.timed_fence(), earlier.timed_fence()) else {
                 bail!(InvalidArgument, "only events from `Queue::timestamp` know their time")
             };
-            if !Arc::ptr_eq(&self.0.lane, &earlier.0.lane) {
+            if !Arc::ptr_eq(&self.0.timeline, &earlier.0.timeline) {
                 bail!(InvalidArgument, "timestamps of different queues cannot be compared");
             }
-            self.0.lane.wait(self.0.tick.max(earlier.0.tick))?;
+            self.0.timeline.wait(self.0.tick.max(earlier.0.tick))?;
             if self.0.tick <= earlier.0.tick {
                 return Ok(Duration::ZERO);
             }
@@ -116,6 +128,7 @@ impl fmt::Debug for Event {
 #[must_use = "futures do nothing unless awaited"]
 pub struct EventFuture {
     event: Event,
+    /// The id of its waker in the timeline, once it has been polled.
     registration: Option<u64>,
 }
 
@@ -136,14 +149,16 @@ impl Future for EventFuture {
         if event.poll()? != EventState::Pending {
             return Poll::Ready(Ok(()));
         }
-        let EventShared { lane, tick, device, .. } = &*event.0;
-        device.run("wait", || lane.wake_at(*tick, registration, context.waker()))?;
+        let EventShared { timeline, tick, device, .. } = &*event.0;
+        device.run("wait", || timeline.wake_at(*tick, registration, context.waker()))?;
         Poll::Pending
     }
 }
 
 impl Drop for EventFuture {
     fn drop(&mut self) {
-        self.registration.iter().for_each(|&id| self.event.0.lane.forget_waker(id));
+        if let Some(id) = self.registration {
+            self.event.0.timeline.forget_waker(id);
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::contract::error::{bail, check_limit};
 use crate::numeric::checked_dim_product_u64;
-use crate::{ComputeLimits, KernelLimits, Result};
+use crate::{BackendError, ComputeLimits, ErrorKind, KernelLimits, Result};
 
 /// The largest block that is chosen for a kernel and launch that name none.
 const DEFAULT_BLOCK_THREADS: u32 = 256;
@@ -83,13 +83,13 @@ impl Grid {
     /// The groups and the block, checked against the kernel and the device.
     #[inline(always)]
     pub(crate) fn resolve(
-        &self,
+        self,
         kernel: &KernelLimits,
         device: &ComputeLimits,
     ) -> Result<([u32; 3], [u32; 3])> {
         let block = match (kernel.block, self.block) {
             (Some(fixed), None) => fixed,
-            _ => self.choose_block(kernel, device)?,
+            _ => choose_block(self.block, self.in_threads.then_some(self.size), kernel, device)?,
         };
         let groups = |axis: usize| {
             let size = self.size[axis];
@@ -98,46 +98,54 @@ impl Grid {
         };
         Ok(([groups(0)?, groups(1)?, groups(2)?], block))
     }
+}
 
-    fn choose_block(self, kernel: &KernelLimits, device: &ComputeLimits) -> Result<[u32; 3]> {
-        match (kernel.block, self.block) {
-            (Some(fixed), Some(asked)) if fixed.map(u64::from) != asked => {
-                bail!(Incompatible, "the block {asked:?} differs from the kernel's own {fixed:?}")
-            }
-            (Some(fixed), _) => Ok(fixed),
-            (None, Some(asked)) => check_block(asked, kernel.max_block_threads, device),
-            (None, None) if self.in_threads => Ok(self.dividing_block(kernel, device)),
-            (None, None) => {
-                bail!(InvalidArgument, "the kernel fixes no block size, so the grid must give one")
-            }
+/// The block for a launch that `asked` for one or not, and that may have given its size in `threads`.
+#[cold]
+fn choose_block(
+    asked: Option<[u64; 3]>,
+    threads: Option<[u64; 3]>,
+    kernel: &KernelLimits,
+    device: &ComputeLimits,
+) -> Result<[u32; 3]> {
+    match (kernel.block, asked, threads) {
+        (Some(fixed), Some(asked), _) if fixed.map(u64::from) != asked => {
+            bail!(Incompatible, "the block {asked:?} differs from the kernel's own {fixed:?}")
+        }
+        (Some(fixed), ..) => Ok(fixed),
+        (None, Some(asked), _) => check_block(asked, kernel.max_block_threads, device),
+        (None, None, Some(threads)) => Ok(dividing_block(threads, kernel, device)),
+        (None, None, None) => {
+            bail!(InvalidArgument, "the kernel fixes no block size, so the grid must give one")
         }
     }
+}
 
-    fn dividing_block(&self, kernel: &KernelLimits, device: &ComputeLimits) -> [u32; 3] {
-        let mut budget = DEFAULT_BLOCK_THREADS.min(kernel.max_block_threads).max(1);
-        std::array::from_fn(|axis| {
-            // Leave the later axes their share, so that blocks are compact.
-            let later = self.size[axis + 1..].iter().any(|&size| size > 1);
-            let most = if later { budget.isqrt() } else { budget }.min(device.max_block_size[axis]);
-            let size = self.size[axis].max(1);
-            let most = size.min(most.into()) as u32;
-            let side = (1..=most).rfind(|&side| size.is_multiple_of(side.into())).unwrap_or(1);
-            budget /= side;
-            side
-        })
-    }
+/// The largest compact block that divides the grid, so that no surplus thread runs.
+fn dividing_block(threads: [u64; 3], kernel: &KernelLimits, device: &ComputeLimits) -> [u32; 3] {
+    let mut budget = DEFAULT_BLOCK_THREADS.min(kernel.max_block_threads).max(1);
+    std::array::from_fn(|axis| {
+        let has_later_axes = threads[axis + 1..].iter().any(|&size| size > 1);
+        let share = if has_later_axes { budget.isqrt() } else { budget };
+        let size = threads[axis].max(1);
+        let max_side = size.min(share.min(device.max_block_size[axis]).into()) as u32;
+        let side = (1..=max_side).rfind(|&side| size.is_multiple_of(side.into())).unwrap_or(1);
+        budget /= side;
+        side
+    })
 }
 
 #[cold]
-fn too_many_groups(size: u64, groups: u64) -> crate::BackendError {
+fn too_many_groups(size: u64, groups: u64) -> BackendError {
     if size == u64::MAX {
         let message = "the grid has a negative or overflowed size";
-        return crate::BackendError::new(crate::ErrorKind::InvalidArgument, message);
+        return BackendError::new(ErrorKind::InvalidArgument, message);
     }
     let what = "the number of groups along an axis";
-    crate::BackendError::over_limit(what, "32-bit group ids", groups, u32::MAX.into())
+    BackendError::over_limit(what, "32-bit group ids", groups, u32::MAX.into())
 }
 
+/// Holds a block to the device's limits, and to a kernel's `max_threads`.
 pub(crate) fn check_block(
     block: [u64; 3],
     max_threads: u32,

@@ -2,10 +2,11 @@
 
 use std::any::Any;
 
+use super::buffer::Buffer;
+use super::engine::Access;
 use crate::contract::error::bail;
 use crate::driver::{Device, Queue, Region};
-use crate::runtime::engine::Access;
-use crate::{AccessMode, Buffer, Result};
+use crate::{AccessMode, Result};
 
 /// The backend's own object behind a device, or `InvalidArgument` if it is not a `T`.
 pub fn device_of<T: Device>(device: &crate::Device) -> Result<&T> {
@@ -40,9 +41,10 @@ pub unsafe fn lend<T: Queue, R>(
             buffer.view.check_device(device)?;
             accesses.push(buffer.view.access(mode.writes()));
         }
-        let regions: Vec<_> = accesses.iter().map(|a| a.as_ref().map(Access::region)).collect();
+        let regions: Vec<_> =
+            accesses.iter().map(|access| access.as_ref().map(Access::region)).collect();
         let accesses: Vec<_> = accesses.into_iter().flatten().collect();
-        device.shared.lanes.issue(queue.lane(), &accesses, 1, |stream| {
+        device.shared.scheduler.issue(queue.timeline(), &accesses, 1, |stream| {
             let object: &mut dyn Any = stream.driver();
             let Some(object) = object.downcast_mut() else {
                 bail!(InvalidArgument, "{} belongs to another backend", device.id())

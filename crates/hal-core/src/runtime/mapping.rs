@@ -6,17 +6,18 @@ use std::ptr::NonNull;
 
 use bytemuck::Pod;
 
+use super::buffer::Buffer;
+use super::engine::MapGuard;
+use super::host::filled_vec;
 use crate::contract::error::bail;
-use crate::runtime::engine::MapClaim;
-use crate::runtime::readback::collect;
-use crate::{Buffer, MemoryDomain, Result};
+use crate::{MemoryDomain, Result};
 
 /// A buffer's elements, to read. While it lives, whatever writes them gives `Busy`.
 pub struct Mapped<T: Pod> {
     elements: NonNull<[T]>,
     /// Stands in for `elements` where the memory has no host address, or none that is aligned for `T`.
     copy: Option<Vec<T>>,
-    claim: Option<MapClaim>,
+    guard: Option<MapGuard>,
     buffer: Buffer<T>,
 }
 
@@ -54,23 +55,26 @@ impl<T: Pod> Buffer<T> {
             if self.domain() == MemoryDomain::Device {
                 bail!(Unsupported, "Device memory never maps; allocate in Host or Shared memory");
             }
-            let claim = self.view.access(write).as_ref().map(MapClaim::new).transpose()?;
-            let (mut first, mut copy) = (NonNull::dangling(), None);
-            if let Some(access) = claim.as_ref().map(MapClaim::access) {
-                match shared.lanes.map_in_place(&access)?.map(NonNull::cast::<T>) {
+            let guard = self.view.access(write).as_ref().map(MapGuard::new).transpose()?;
+            let mut first = NonNull::dangling();
+            let mut copy = None;
+            if let Some(access) = guard.as_ref().map(MapGuard::access) {
+                match shared.scheduler.map_in_place(&access)?.map(NonNull::cast::<T>) {
                     Some(address) if address.is_aligned() => first = address,
                     _ => {
-                        let lane = &shared.default_queue.lane;
+                        let timeline = &shared.default_queue.timeline;
                         // SAFETY: a read that succeeds fills all that it is given.
                         let elements = unsafe {
-                            collect(self.len(), |out| shared.lanes.read(lane, &access, out))
+                            filled_vec(self.len(), |out| {
+                                shared.scheduler.read(timeline, &access, out)
+                            })
                         }?;
                         copy = Some(elements);
                     }
                 }
             }
             let elements = NonNull::slice_from_raw_parts(first, self.len());
-            Ok(Mapped { elements, copy, claim, buffer: self.clone() })
+            Ok(Mapped { elements, copy, guard, buffer: self.clone() })
         })
     }
 }
@@ -81,7 +85,7 @@ impl<T: Pod> Deref for Mapped<T> {
     fn deref(&self) -> &[T] {
         match &self.copy {
             Some(copy) => copy,
-            // SAFETY: the elements are aligned and initialised, and the claim keeps writers out.
+            // SAFETY: the elements are aligned and initialised, and the guard keeps writers out.
             None => unsafe { self.elements.as_ref() },
         }
     }
@@ -99,7 +103,7 @@ impl<T: Pod> DerefMut for MappedMut<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         match &mut self.0.copy {
             Some(copy) => copy,
-            // SAFETY: as for `deref`, and a writable claim keeps readers out too.
+            // SAFETY: as for `deref`, and a writable guard keeps readers out too.
             None => unsafe { self.0.elements.as_mut() },
         }
     }
@@ -107,15 +111,16 @@ impl<T: Pod> DerefMut for MappedMut<T> {
 
 impl<T: Pod> Drop for MappedMut<T> {
     fn drop(&mut self) {
-        let Mapped { copy: Some(copy), claim: Some(claim), buffer, .. } = &self.0 else { return };
+        let Mapped { copy: Some(copy), guard: Some(guard), buffer, .. } = &self.0 else { return };
         let device = buffer.device();
-        let (shared, data) = (&device.shared, bytemuck::cast_slice(copy));
+        let shared = &device.shared;
+        let timeline = &shared.default_queue.timeline;
         let write_back =
-            || shared.lanes.write_back(&shared.default_queue.lane, &claim.access(), data);
-        if let Err(error) = device.run("unmap", || {
-            write_back().or_else(|_| shared.lanes.trim().and_then(|()| write_back()))
-        }) {
-            shared.health.lose("unmap", &error);
+            || shared.scheduler.write_back(timeline, &guard.access(), bytemuck::cast_slice(copy));
+        let retry = |_| shared.scheduler.trim().and_then(|()| write_back());
+        if let Err(error) = device.run("unmap", || write_back().or_else(retry)) {
+            // A drop cannot return the error, and going on would lose the user's writes in silence.
+            shared.status.mark_lost("unmap", &error);
         }
     }
 }

@@ -7,11 +7,15 @@ use std::sync::Arc;
 
 use bytemuck::Pod;
 
+use super::buffer::Buffer;
+use super::commands::{Commands, Destination};
+use super::device::Device;
+use super::engine::{Lease, Timeline};
+use super::event::Event;
+use super::host::{as_output, check_lengths, filled_vec};
+use super::readback::Readback;
 use crate::contract::error::bail;
-use crate::runtime::commands::{Destination, check_lengths};
-use crate::runtime::engine::{Lane, Lease};
-use crate::runtime::readback::collect;
-use crate::{Buffer, Commands, Device, Event, Features, Readback, Result};
+use crate::{Features, QueueDesc, Result};
 
 /// Runs [`Commands`] in order.
 ///
@@ -20,7 +24,9 @@ use crate::{Buffer, Commands, Device, Event, Features, Readback, Result};
 ///
 /// ```
 /// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open("sim")?;
-/// let (first, second, x) = (device.queue(), device.create_queue()?, device.zeros::<u8>(2)?);
+/// let first = device.queue();
+/// let second = device.create_queue()?;
+/// let x = device.zeros::<u8>(2)?;
 /// first.fill(&x, 7)?;
 /// assert_eq!(second.read(&x)?, [7, 7]);
 /// # Ok::<(), hal_core::BackendError>(())
@@ -30,30 +36,50 @@ pub struct Queue {
     commands: Commands,
 }
 
+impl Device {
+    /// The default queue. Every call gives the same one.
+    pub fn queue(&self) -> Queue {
+        Queue::new(self, self.shared.default_queue.clone())
+    }
+
+    /// Another queue, whose work may overlap that of the others.
+    pub fn create_queue(&self) -> Result<Queue> {
+        self.create_queue_with(QueueDesc::default())
+    }
+
+    /// Another queue, as `desc` asks.
+    pub fn create_queue_with(&self, desc: QueueDesc) -> Result<Queue> {
+        self.run("create_queue", || {
+            self.info().validate_queue_desc(desc)?;
+            Ok(Queue::new(self, Arc::new(self.shared.scheduler.lease(desc)?)))
+        })
+    }
+}
+
 impl Queue {
-    pub(crate) fn new(device: &Device, lease: Arc<Lease>) -> Self {
+    fn new(device: &Device, lease: Arc<Lease>) -> Self {
         Self { commands: Commands::new(device, Destination::Queue(lease.clone())), lease }
     }
 
-    pub(crate) fn lane(&self) -> &Arc<Lane> {
-        &self.lease.lane
+    pub(crate) fn timeline(&self) -> &Arc<Timeline> {
+        &self.lease.timeline
     }
 
     /// Starts the work issued so far, without waiting for it.
     pub fn flush(&self) -> Result<()> {
-        self.device().run("flush", || self.lane().flush().map(drop))
+        self.device().run("flush", || self.timeline().flush().map(drop))
     }
 
     /// Blocks until the work issued so far has finished.
     pub fn wait(&self) -> Result<()> {
-        self.device().run("wait", || self.lane().wait(self.lane().flush()?))
+        self.device().run("wait", || self.timeline().wait(self.timeline().flush()?))
     }
 
     /// Starts the work issued so far, and returns an event that completes with it.
     pub fn event(&self) -> Result<Event> {
         self.device().run("event", || {
-            let tick = self.lane().flush()?;
-            Event::new(self, tick, self.lane().fence_for(tick), false)
+            let tick = self.timeline().flush()?;
+            Event::new(self.device(), self.timeline(), tick, self.timeline().fence_for(tick), false)
         })
     }
 
@@ -63,8 +89,8 @@ impl Queue {
             if !self.device().features().contains(Features::TIMESTAMPS) {
                 bail!(Unsupported, "the device lacks the feature timestamps");
             }
-            let (tick, fence) = self.lane().flush_timed()?;
-            Event::new(self, tick, Some(fence), true)
+            let (tick, fence) = self.timeline().flush_timed()?;
+            Event::new(self.device(), self.timeline(), tick, Some(fence), true)
         })
     }
 
@@ -72,15 +98,16 @@ impl Queue {
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         self.device().run("wait_for", || {
             self.device().check_owns(&event.0.device, "event")?;
-            self.lane().follow(&event.0.lane, event.0.tick)
+            self.timeline().follow(&event.0.timeline, event.0.tick)
         })
     }
 
     /// The buffer's contents, once the work that writes them has finished.
     pub fn read<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Vec<T>> {
-        // SAFETY: a read that succeeds fills all that it is given.
-        self.device()
-            .run("read", || unsafe { collect(buffer.len(), |out| self.read_bytes(buffer, out)) })
+        self.device().run("read", || {
+            // SAFETY: a read that succeeds fills all that it is given.
+            unsafe { filled_vec(buffer.len(), |out| self.read_bytes(buffer, out)) }
+        })
     }
 
     /// Like [`read`](Self::read), into a slice of the same length.
@@ -88,14 +115,14 @@ impl Queue {
         self.device().run("read", || {
             check_lengths(buffer.len(), out.len())?;
             // SAFETY: a read writes only initialised bytes.
-            self.read_bytes(buffer, unsafe { crate::runtime::readback::as_output(out) })
+            self.read_bytes(buffer, unsafe { as_output(out) })
         })
     }
 
     fn read_bytes<T: Pod>(&self, buffer: &Buffer<T>, out: &mut [MaybeUninit<u8>]) -> Result<()> {
         match buffer.view.as_source(self.device())? {
-            Some(source) => self.device().shared.lanes.read(self.lane(), &source, out),
-            None => self.lane().flush().map(drop),
+            Some(source) => self.device().shared.scheduler.read(self.timeline(), &source, out),
+            None => self.timeline().flush().map(drop),
         }
     }
 
@@ -103,7 +130,9 @@ impl Queue {
     pub fn read_async<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Readback<T>> {
         self.device().run("read", || {
             let pieces = match buffer.view.as_source(self.device())? {
-                Some(source) => self.device().shared.lanes.download(self.lane(), &source)?,
+                Some(source) => {
+                    self.device().shared.scheduler.download(self.timeline(), &source)?
+                }
                 None => Vec::new(),
             };
             Ok(Readback::new(pieces, buffer.len(), self.event()?))
@@ -131,9 +160,9 @@ impl Drop for Queue {
         // The device owns the default queue. Flushing it at each drop would undo the batching of
         // `device.queue().launch(..)` in a loop, so its work is started a moment later instead.
         if Arc::ptr_eq(&self.lease, &self.device().shared.default_queue)
-            && self.lane().has_open_batch()
+            && self.timeline().has_open_batch()
         {
-            self.lane().drain_soon();
+            self.timeline().drain_soon();
         }
     }
 }

@@ -4,22 +4,24 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::pin::Pin;
-use std::slice;
+
 use std::task::{Context, Poll, ready};
 
 use bytemuck::Pod;
 
+use super::engine::StagingSlice;
+use super::event::{Event, EventFuture};
+use super::host::{as_output, check_lengths, filled_vec};
 use crate::contract::error::bail;
-use crate::runtime::commands::check_lengths;
-use crate::runtime::engine::Staged;
-use crate::{Event, EventFuture, EventState, Result};
+use crate::{EventState, Result};
 
 /// A read in flight, to [`wait`](Self::wait) for or to await. It owns the memory that the device
 /// writes, so it may be dropped or forgotten at any time.
 ///
 /// ```
 /// # let device = hal_core::Backends::new().with(hal_ptx_sim::Sim).open("sim")?;
-/// let (queue, x) = (device.queue(), device.upload(&[1u8])?);
+/// let queue = device.queue();
+/// let x = device.upload(&[1u8])?;
 /// let before = queue.read_async(&x)?;
 /// queue.fill(&x, 2)?;
 /// assert_eq!(before.wait()?, [1]);
@@ -27,14 +29,14 @@ use crate::{Event, EventFuture, EventState, Result};
 /// ```
 #[must_use = "the data is lost unless it is waited for"]
 pub struct Readback<T> {
-    pieces: Vec<Staged>,
+    pieces: Vec<StagingSlice>,
     len: usize,
     event: Event,
     element: PhantomData<fn() -> T>,
 }
 
 impl<T: Pod> Readback<T> {
-    pub(crate) fn new(pieces: Vec<Staged>, len: usize, event: Event) -> Self {
+    pub(crate) fn new(pieces: Vec<StagingSlice>, len: usize, event: Event) -> Self {
         Self { pieces, len, event, element: PhantomData }
     }
 
@@ -57,7 +59,7 @@ impl<T: Pod> Readback<T> {
 
     fn to_vec(&self) -> Result<Vec<T>> {
         // SAFETY: the pieces add up to `len` elements, so `load` fills all that it is given.
-        unsafe { collect(self.len, |out| self.load(out)) }
+        unsafe { filled_vec(self.len, |out| self.load(out)) }
     }
 
     fn load(&self, out: &mut [MaybeUninit<u8>]) -> Result<()> {
@@ -107,33 +109,4 @@ impl<T: Pod> Future for ReadbackFuture<T> {
         ready!(Pin::new(&mut self.event).poll(context))?;
         Poll::Ready(self.readback.to_vec())
     }
-}
-
-/// A vector of `len` elements whose bytes `fill` writes, without clearing them first.
-///
-/// # Safety
-///
-/// If `fill` succeeds, it has initialised all that it was given.
-pub(crate) unsafe fn collect<T: Pod>(
-    len: usize,
-    fill: impl FnOnce(&mut [MaybeUninit<u8>]) -> Result<()>,
-) -> Result<Vec<T>> {
-    let mut elements = Vec::<T>::new();
-    if elements.try_reserve_exact(len).is_err() {
-        bail!(OutOfMemory, "the host has no room for {len} elements of {} bytes", size_of::<T>());
-    }
-    // SAFETY: the room is reserved, `fill` initialises it, and any bytes are a valid `Pod`.
-    unsafe {
-        fill(slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), len * size_of::<T>()))?;
-        elements.set_len(len);
-    }
-    Ok(elements)
-}
-
-/// # Safety
-///
-/// Only initialised bytes are written through the result.
-pub(crate) unsafe fn as_output<T: Pod>(elements: &mut [T]) -> &mut [MaybeUninit<u8>] {
-    // SAFETY: the same memory under the same borrow; any initialised bytes are a valid `Pod`.
-    unsafe { slice::from_raw_parts_mut(elements.as_mut_ptr().cast(), size_of_val(elements)) }
 }

@@ -93,7 +93,7 @@ pub struct TextureDesc {
     pub border_color: [f32; 4],
     /// Whether the image spans 0 to 1, as it does by default, or else 0 to its size.
     pub normalized_coords: bool,
-    /// The most samples along the longer of two gradients, from 1 (the default) to 16.
+    /// How many samples may lie along the longer of two gradients, from 1 (the default) to 16.
     pub max_anisotropy: u32,
     /// Between levels; `Point` by default.
     pub mipmap_filter_mode: FilterMode,
@@ -123,7 +123,7 @@ macro_rules! setters {
 
 #[allow(clippy::redundant_field_names)]
 impl TextureDesc {
-    /// The most that `max_anisotropy` can be.
+    /// The largest `max_anisotropy`.
     pub const MAX_ANISOTROPY: u32 = 16;
 
     /// The defaults, which suit every image.

@@ -2,113 +2,122 @@
 
 use std::any::Any;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::latch::{Latch, Latched};
-use super::uses::Stamp;
-use super::{Ticket, Uses};
+use super::hazards::{HazardTracker, LastUse};
+use super::quota::Permit;
 use crate::contract::error::bail;
-use crate::driver::{Command, Image, Memory, MemoryTraits, Region};
+use crate::driver::{Command, Image, Memory, MemoryTraits, Region, lock};
 use crate::{
     BufferDesc, BufferInfo, BufferProperties, BufferUsage, ImageDesc, MemoryDomain, Result,
 };
 
+/// What work in flight holds of a buffer or an image.
 pub(crate) struct Allocation {
     pub(crate) memory: Arc<dyn Memory>,
     pub(crate) traits: MemoryTraits,
     /// The size that users see. An image is ordered by its levels, so for one it is their number.
     pub(crate) bytes: u64,
-    state: Latch<State>,
-    _tickets: [Ticket; 2],
+    state: Mutex<State>,
+    /// Its place in the device's count of objects, and in that of bytes.
+    _permits: [Permit; 2],
 }
 
 pub(super) struct State {
-    pub(super) uses: Uses,
-    /// The mapped ranges, and whether each is writable.
-    maps: Vec<(Range<u64>, bool)>,
-    /// The contents stand for zeros but have not been cleared. Clearing at first use saves it where
+    pub(super) hazards: HazardTracker,
+    maps: Vec<MappedRange>,
+    /// The contents stand for zeros but have not been cleared. Clearing at first use saves the work where
     /// that use overwrites everything, and ties the buffer to no queue.
-    pub(super) owes_zeros: bool,
+    pub(super) needs_clear: bool,
     /// The batch that last took a reference, so that a batch takes just one.
     pub(super) kept_by: u64,
-    streak: Streak,
+    cached: CachedUse,
 }
 
-/// Uses of a whole allocation by the one lane that has used it, which `uses` does not have yet.
+#[derive(Clone, PartialEq, Eq)]
+struct MappedRange {
+    range: Range<u64>,
+    is_writable: bool,
+}
+
+/// A write-back cache in front of the hazard tracker, for the usual case: one queue that uses a whole buffer
+/// again and again. While it is valid, a command only updates two ticks.
 #[derive(Default)]
-struct Streak {
-    /// The open batch that may add to it: it keeps the allocation, which is not mapped and owes no zeros.
-    /// No batch is zero.
+struct CachedUse {
+    /// The open batch that it is valid for, or zero for none. That batch keeps the allocation, which is not
+    /// mapped, needs no clearing, and has been used by no other timeline.
     batch: u64,
-    stamp: Stamp,
+    last: LastUse,
 }
 
 /// An image in the place of a buffer's memory. No driver is given it.
-struct ImageMemory(Arc<dyn Image>, BufferInfo);
+struct ImageMemory {
+    image: Arc<dyn Image>,
+    info: BufferInfo,
+}
 
 // SAFETY: it offers no way to reach a byte.
 unsafe impl Memory for ImageMemory {
     fn info(&self) -> BufferInfo {
-        self.1
+        self.info
     }
 
     fn traits(&self) -> MemoryTraits {
-        self.0.traits() & (MemoryTraits::INDIVISIBLE | MemoryTraits::EXCLUSIVE)
+        self.image.traits() & (MemoryTraits::INDIVISIBLE | MemoryTraits::EXCLUSIVE)
     }
 }
 
 impl Allocation {
+    pub(crate) fn new(
+        memory: Arc<dyn Memory>,
+        bytes: u64,
+        needs_clear: bool,
+        permits: [Permit; 2],
+    ) -> Self {
+        let state = Mutex::new(State {
+            hazards: HazardTracker::new(bytes),
+            maps: Vec::new(),
+            needs_clear,
+            kept_by: 0,
+            cached: CachedUse::default(),
+        });
+        Self { traits: memory.traits(), memory, bytes, state, _permits: permits }
+    }
+
     pub(crate) fn of_image(
         image: Arc<dyn Image>,
         desc: &ImageDesc,
-        tickets: [Ticket; 2],
+        permits: [Permit; 2],
     ) -> Result<Self> {
         let whole = BufferDesc::new(desc.bytes(), 1, MemoryDomain::Device, BufferUsage::all())?;
-        let place = BufferProperties::DEVICE_LOCAL | BufferProperties::DIRECT_BINDING;
-        let memory = ImageMemory(image, BufferInfo::new(whole, whole.bytes(), 1, place)?);
-        Ok(Self::new(Arc::new(memory), desc.levels.into(), true, tickets))
+        let properties = BufferProperties::DEVICE_LOCAL | BufferProperties::DIRECT_BINDING;
+        let info = BufferInfo::new(whole, whole.bytes(), 1, properties)?;
+        Ok(Self::new(Arc::new(ImageMemory { image, info }), desc.levels.into(), true, permits))
     }
 
     /// The command that makes all of it zeros.
-    pub(super) fn clearing(&self) -> Command<'_> {
+    pub(super) fn clear_command(&self) -> Command<'_> {
         match (&*self.memory as &dyn Any).downcast_ref() {
-            Some(ImageMemory(image, _)) => Command::ClearImage(image),
+            Some(ImageMemory { image, .. }) => Command::ClearImage(image),
             None => Command::Fill(self.whole(), 0),
         }
     }
 
-    pub(crate) fn new(
-        memory: Arc<dyn Memory>,
-        bytes: u64,
-        owes_zeros: bool,
-        tickets: [Ticket; 2],
-    ) -> Self {
-        let uses = Uses::new(bytes);
-        let state = Latch::new(State {
-            uses,
-            maps: Vec::new(),
-            owes_zeros,
-            kept_by: 0,
-            streak: Streak::default(),
-        });
-        Self { traits: memory.traits(), memory, bytes, state, _tickets: tickets }
-    }
-
-    /// Ends a streak, so that the state is complete and may be changed.
-    pub(super) fn lock(&self) -> Latched<'_, State> {
-        let mut state = self.state.lock();
-        if std::mem::take(&mut state.streak.batch) != 0 {
-            let stamp = state.streak.stamp;
-            state.uses.record_whole(stamp);
+    /// Locks the state, and writes the cached use back, so that the state is complete and may be changed.
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        let mut state = lock(&self.state);
+        if std::mem::take(&mut state.cached.batch) != 0 {
+            let last = state.cached.last;
+            state.hazards.record_whole(last);
         }
         state
     }
 
-    /// Stamps a use of all of it, if `batch` has a streak, and returns the tick that the use must follow.
+    /// Records a use of all of it, if the cache is valid for `batch`. Returns the tick that the use must follow.
     #[inline(always)]
-    pub(super) fn extend_streak(&self, batch: u64, write: bool, tick: u64) -> Option<u64> {
-        let Streak { batch: owner, stamp } = &mut self.state.lock().streak;
-        (*owner == batch).then(|| stamp.take(write, tick))
+    pub(super) fn record_cached(&self, batch: u64, write: bool, tick: u64) -> Option<u64> {
+        let cached = &mut lock(&self.state).cached;
+        if cached.batch == batch { Some(cached.last.update(write, tick)) } else { None }
     }
 
     /// The size asked of the driver: whole words, so that one fill clears it.
@@ -132,15 +141,15 @@ pub(crate) struct Access<'a> {
     pub(crate) write: bool,
     /// Every byte is replaced. Only a command's last access may say so.
     pub(crate) overwrites: bool,
-    /// It serves the map that holds the range, so that map is no conflict.
+    /// It is made on behalf of the map that holds the range, so that map is no conflict.
     pub(crate) for_map: bool,
 }
 
 impl<'a> Access<'a> {
     #[inline]
     pub(crate) fn new(allocation: &'a Arc<Allocation>, range: Range<u64>, write: bool) -> Self {
-        let (offset, bytes) = (range.start, range.end - range.start);
-        Self { allocation, offset, bytes, write, overwrites: false, for_map: false }
+        let bytes = range.end - range.start;
+        Self { allocation, offset: range.start, bytes, write, overwrites: false, for_map: false }
     }
 
     #[inline]
@@ -168,16 +177,19 @@ impl<'a> Access<'a> {
     }
 }
 
+#[inline]
 fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
     a.start < b.end && b.start < a.end
 }
 
 impl State {
-    pub(super) fn start_streak(&mut self, batch: u64, lane: u32) {
-        if let Some(stamp) =
-            self.uses.only_stamp().filter(|it| it.lane == lane && self.maps.is_empty())
+    /// Lets the rest of an open batch use the cache, if nothing stands in the way.
+    pub(super) fn start_caching(&mut self, batch: u64, timeline: u32) {
+        if let Some(last) = self.hazards.sole_use()
+            && last.timeline == timeline
+            && self.maps.is_empty()
         {
-            self.streak = Streak { batch, stamp };
+            self.cached = CachedUse { batch, last };
         }
     }
 
@@ -185,7 +197,7 @@ impl State {
     #[inline]
     pub(super) fn footprint(&self, access: &Access<'_>) -> (Range<u64>, bool) {
         let allocation = access.allocation;
-        if self.owes_zeros || allocation.traits.contains(MemoryTraits::EXCLUSIVE) {
+        if self.needs_clear || allocation.traits.contains(MemoryTraits::EXCLUSIVE) {
             (0..allocation.bytes, true)
         } else if allocation.traits.contains(MemoryTraits::INDIVISIBLE) {
             (0..allocation.bytes, access.write)
@@ -196,8 +208,9 @@ impl State {
 
     #[inline]
     pub(super) fn check_unmapped(&self, access: &Access<'_>) -> Result<()> {
-        for (range, writable) in &self.maps {
-            if !access.for_map && (*writable || access.write) && overlap(range, &access.range()) {
+        for MappedRange { range, is_writable } in &self.maps {
+            if !access.for_map && (*is_writable || access.write) && overlap(range, &access.range())
+            {
                 bail!(Busy, "bytes {range:?} of the buffer are mapped; drop the guard first");
             }
         }
@@ -206,27 +219,27 @@ impl State {
 }
 
 /// Holds a range for the host: until it is dropped, whatever conflicts gives `Busy`.
-pub(crate) struct MapClaim {
+pub(crate) struct MapGuard {
     allocation: Arc<Allocation>,
-    entry: (Range<u64>, bool),
+    entry: MappedRange,
 }
 
-impl MapClaim {
+impl MapGuard {
     pub(crate) fn new(access: &Access<'_>) -> Result<Self> {
         let mut state = access.allocation.lock();
         state.check_unmapped(access)?;
-        let entry = (access.range(), access.write);
+        let entry = MappedRange { range: access.range(), is_writable: access.write };
         state.maps.push(entry.clone());
         Ok(Self { allocation: access.allocation.clone(), entry })
     }
 
     pub(crate) fn access(&self) -> Access<'_> {
-        let (range, write) = self.entry.clone();
-        Access { for_map: true, ..Access::new(&self.allocation, range, write) }
+        let MappedRange { range, is_writable } = self.entry.clone();
+        Access { for_map: true, ..Access::new(&self.allocation, range, is_writable) }
     }
 }
 
-impl Drop for MapClaim {
+impl Drop for MapGuard {
     fn drop(&mut self) {
         let maps = &mut self.allocation.lock().maps;
         if let Some(index) = maps.iter().position(|entry| *entry == self.entry) {

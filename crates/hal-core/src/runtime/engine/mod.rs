@@ -1,65 +1,41 @@
-//! Ordering and keeping resources alive, written once for every backend.
+//! Ordering commands and keeping their resources alive, written once for every backend.
 //!
-//! A queue is a [`Lane`]. Each command takes the lane's next *tick* and stamps it on the byte
-//! ranges that it uses. A later command reads those stamps to learn whether it needs a barrier (a
-//! conflict on its own lane) or a wait (one on another). The commands between two fences are a
-//! *batch*, which keeps their resources until its fence completes.
+//! | Term | Meaning |
+//! |---|---|
+//! | Timeline | What stands behind a queue: the driver's queue, and a count of its commands |
+//! | Tick | A command's number on its timeline. The first is 1 |
+//! | Access | One command's use of a range of an allocation |
+//! | Step | One [`Command`](crate::driver::Command) to the driver. A user's command may take several |
+//! | Batch | The commands between two fences. It keeps their resources until its fence completes |
 //!
-//! Locks are taken in this order: streams by lane index, one allocation, one lane's progress.
+//! Each allocation records the last tick at which each timeline used each of its ranges. A new command
+//! looks up the ranges that it touches. A conflict on its own timeline needs a barrier, and one on
+//! another needs a wait for that timeline's fence.
+//!
+//! Locks are taken in this order: streams by their timeline's index, one allocation, one timeline's progress.
 
 mod allocation;
-mod closing;
-mod health;
-mod lane;
-mod lanes;
-mod latch;
-mod patience;
+mod fill;
+mod hazards;
 mod progress;
 mod quota;
+mod scheduler;
+mod shutdown;
+mod sink;
 mod staging;
+mod status;
 mod stream;
+mod timeline;
 mod transfer;
-mod uses;
 
-pub(crate) use allocation::{Access, Allocation, MapClaim};
-pub(crate) use closing::OpenDevice;
-pub(crate) use health::Health;
-pub(crate) use lane::Lane;
-pub(crate) use lanes::{Lanes, Lease};
-pub(crate) use quota::{Quota, Ticket};
-pub(crate) use staging::{Staged, StagingPool};
-pub(crate) use stream::{Claim, Stream};
-pub(crate) use transfer::fill;
-pub(crate) use uses::Uses;
-
-use std::any::Any;
-use std::sync::Arc;
-
-use crate::Result;
-use crate::driver::Command;
-
-/// Anything that work in flight must keep alive.
-pub(crate) type Keep = Arc<dyn Any + Send + Sync>;
-
-/// Where the steps of one ordered command go: a queue's stream, or a recording.
-pub(crate) trait Sink {
-    /// Adds a step, which may overlap the command's other steps.
-    ///
-    /// # Safety
-    ///
-    /// The step is valid for the driver, and touches only what the command declared.
-    unsafe fn encode(&mut self, command: &Command<'_>) -> Result<()>;
-
-    /// Makes the next step follow all earlier ones.
-    fn barrier(&mut self);
-
-    /// Adds steps that copy `data` to `target`, which is as long.
-    ///
-    /// # Safety
-    ///
-    /// The command declared that it writes `target`.
-    unsafe fn upload(&mut self, target: &Access<'_>, data: &[u8]) -> Result<()>;
-
-    /// Keeps `object` alive for as long as the command can run.
-    fn keep(&mut self, object: &Keep);
-}
+pub(crate) use allocation::{Access, Allocation, MapGuard};
+pub(crate) use fill::fill;
+pub(crate) use hazards::HazardTracker;
+pub(crate) use quota::{Permit, Quota};
+pub(crate) use scheduler::{Lease, Scheduler};
+pub(crate) use shutdown::{STALL_TIMEOUT, wait_while_progressing};
+pub(crate) use sink::{KeepAlive, Sink};
+pub(crate) use staging::{StagingPool, StagingSlice};
+pub(crate) use status::DeviceStatus;
+pub(crate) use stream::Stream;
+pub(crate) use timeline::Timeline;

@@ -1,11 +1,12 @@
-//! A lane's batches in flight, and how far they have got.
+//! A timeline's batches in flight, and how far they have got.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::task::Waker;
 
-use super::{Health, Keep};
+use super::sink::KeepAlive;
+use super::status::DeviceStatus;
 use crate::driver::background::ExitGuard;
 use crate::driver::{Fence, lock};
 use crate::{EventState, Result};
@@ -18,38 +19,53 @@ pub(super) struct Batch {
     /// Every command up to this tick has ended once the fence has.
     pub(super) tick: u64,
     pub(super) fence: Arc<dyn Fence>,
-    pub(super) keep: Vec<Keep>,
+    pub(super) keep: Vec<KeepAlive>,
     pub(super) staged_bytes: usize,
 }
 
+/// A future to wake once its tick has ended.
+pub(super) struct Waiter {
+    pub(super) id: u64,
+    pub(super) tick: u64,
+    pub(super) waker: Waker,
+}
+
+/// What the issuing threads and the watcher share under one lock.
 #[derive(Default)]
-pub(super) struct Flight {
+pub(super) struct InFlight {
     batches: VecDeque<Batch>,
     staged_bytes: usize,
     /// Emptied keep-alive lists, so that steady work allocates none.
-    spare_lists: Vec<Vec<Keep>>,
-    /// The watcher follows the lane up to this tick.
+    spare_lists: Vec<Vec<KeepAlive>>,
+    /// The watcher follows the timeline up to this tick.
     pub(super) wanted: u64,
-    /// Futures to wake, as their id, their tick and their waker.
-    pub(super) wakers: Vec<(u64, u64, Waker)>,
+    pub(super) waiters: Vec<Waiter>,
+    /// The watcher is to end.
     pub(super) stopping: bool,
 }
 
 pub(super) struct Progress {
-    pub(super) health: Arc<Health>,
-    /// The last tick that was taken, the last that has a fence, and the last known to have ended.
+    pub(super) status: Arc<DeviceStatus>,
+    /// The last tick that a command has taken.
     pub(super) issued: AtomicU64,
-    pub(super) sealed: AtomicU64,
+    /// The last tick that has been started, and so has a fence.
+    pub(super) submitted: AtomicU64,
+    /// The last tick that is known to have ended.
     completed: AtomicU64,
-    pub(super) flight: Mutex<Flight>,
+    pub(super) in_flight: Mutex<InFlight>,
     pub(super) changed: Condvar,
 }
 
 impl Progress {
-    pub(super) fn new(health: Arc<Health>) -> Self {
-        let [issued, sealed, completed] = [0; 3].map(AtomicU64::new);
-        let (flight, changed) = Default::default();
-        Self { health, issued, sealed, completed, flight, changed }
+    pub(super) fn new(status: Arc<DeviceStatus>) -> Self {
+        Self {
+            status,
+            issued: AtomicU64::new(0),
+            submitted: AtomicU64::new(0),
+            completed: AtomicU64::new(0),
+            in_flight: Mutex::default(),
+            changed: Condvar::new(),
+        }
     }
 
     #[inline]
@@ -58,23 +74,23 @@ impl Progress {
     }
 
     /// Adds a batch, and returns an empty keep-alive list for the next.
-    pub(super) fn push(&self, batch: Batch) -> Vec<Keep> {
-        let mut flight = lock(&self.flight);
+    pub(super) fn push(&self, batch: Batch) -> Vec<KeepAlive> {
+        let mut in_flight = lock(&self.in_flight);
         let tick = batch.tick;
-        flight.staged_bytes += batch.staged_bytes;
-        flight.batches.push_back(batch);
-        self.sealed.store(tick, Ordering::Release);
-        flight.spare_lists.pop().unwrap_or_default()
+        in_flight.staged_bytes += batch.staged_bytes;
+        in_flight.batches.push_back(batch);
+        self.submitted.store(tick, Ordering::Release);
+        in_flight.spare_lists.pop().unwrap_or_default()
     }
 
-    /// The tick and fence of the batch that holds a sealed `tick`; `None` once that has ended.
+    /// The tick and fence of the batch that holds a submitted `tick`; `None` once that has ended.
     pub(super) fn fence_for(&self, tick: u64) -> Option<(u64, Arc<dyn Fence>)> {
-        let flight = lock(&self.flight);
-        let batch = flight.batches.iter().find(|batch| batch.tick >= tick)?;
+        let in_flight = lock(&self.in_flight);
+        let batch = in_flight.batches.iter().find(|batch| batch.tick >= tick)?;
         (self.completed() < tick).then(|| (batch.tick, batch.fence.clone()))
     }
 
-    /// Blocks until a sealed tick has ended.
+    /// Blocks until a submitted tick has ended.
     pub(super) fn wait(&self, tick: u64) -> Result<()> {
         if let Some((tick, fence)) = self.fence_for(tick) {
             let _span = tracing::trace_span!("wait").entered();
@@ -98,25 +114,26 @@ impl Progress {
     pub(super) fn throttle(&self) -> Result<()> {
         self.poll()?;
         loop {
-            let flight = lock(&self.flight);
-            if flight.batches.len() < MAX_BATCHES && flight.staged_bytes < MAX_STAGED_BYTES {
+            let in_flight = lock(&self.in_flight);
+            if in_flight.batches.len() < MAX_BATCHES && in_flight.staged_bytes < MAX_STAGED_BYTES {
                 return Ok(());
             }
-            drop(flight);
+            drop(in_flight);
             self.wait(self.completed() + 1)?;
         }
     }
 
-    /// Frees before publishing, so that whoever sees the tick complete sees the memory returned.
+    /// Drops the batches up to `tick`. It frees their memory before it publishes the tick, so that whoever
+    /// sees the work complete also sees the memory returned.
     fn retire(&self, tick: u64) {
         let _guard = ExitGuard::acquire();
-        let mut flight = lock(&self.flight);
-        while let Some(mut batch) = flight.batches.pop_front_if(|batch| batch.tick <= tick) {
+        let mut in_flight = lock(&self.in_flight);
+        while let Some(mut batch) = in_flight.batches.pop_front_if(|batch| batch.tick <= tick) {
             batch.keep.clear();
-            flight.staged_bytes -= batch.staged_bytes;
-            flight.spare_lists.push(batch.keep);
+            in_flight.staged_bytes -= batch.staged_bytes;
+            in_flight.spare_lists.push(batch.keep);
         }
-        if self.completed.fetch_max(tick, Ordering::AcqRel) < flight.wanted {
+        if self.completed.fetch_max(tick, Ordering::AcqRel) < in_flight.wanted {
             self.changed.notify_all();
         }
     }

@@ -6,14 +6,16 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use crate::Result;
 use crate::contract::error::check_limit;
 
+/// A count with a limit.
 pub(crate) struct Quota {
+    /// The name of the limit, for the error.
     name: &'static str,
     limit: u64,
     used: Arc<AtomicU64>,
 }
 
 /// A share of a [`Quota`], given back on drop.
-pub(crate) struct Ticket {
+pub(crate) struct Permit {
     used: Arc<AtomicU64>,
     amount: u64,
 }
@@ -23,11 +25,12 @@ impl Quota {
         Self { name, limit: limit.into(), used: Arc::default() }
     }
 
-    pub(crate) fn take(&self, amount: u64) -> Result<Ticket> {
+    pub(crate) fn take(&self, amount: u64) -> Result<Permit> {
         let total = self.used.fetch_add(amount, Relaxed).saturating_add(amount);
-        let ticket = Ticket { used: self.used.clone(), amount };
+        // If the check fails, dropping the permit gives the amount back.
+        let permit = Permit { used: self.used.clone(), amount };
         check_limit("the number in use", self.name, total, self.limit)?;
-        Ok(ticket)
+        Ok(permit)
     }
 
     pub(crate) fn is_reached_by(&self, amount: u64) -> bool {
@@ -39,7 +42,7 @@ impl Quota {
     }
 }
 
-impl Drop for Ticket {
+impl Drop for Permit {
     fn drop(&mut self) {
         self.used.fetch_sub(self.amount, Relaxed);
     }

@@ -4,21 +4,28 @@ use std::mem::MaybeUninit;
 use std::ptr;
 use std::sync::{Arc, Mutex, Weak};
 
-use super::{Keep, Quota, Ticket};
+use super::quota::{Permit, Quota};
+use super::sink::KeepAlive;
 use crate::Result;
 use crate::driver::{Device, Direction, Staging, StagingRange, lock};
 
 /// The size of a pooled block, and so of the pieces that a transfer is cut into.
 pub(super) const BLOCK_BYTES: usize = 2 << 20;
 /// How many idle blocks are kept for each direction.
-const SPARE_BLOCKS: usize = 32;
+const MAX_SPARE_BLOCKS: usize = 32;
 /// Pieces start at multiples of this, which suits every copy engine and cache line.
 const PIECE_ALIGNMENT: usize = 256;
 
-type Counted = (Arc<dyn Staging>, Arc<Ticket>);
+/// Staging memory with its place in the pool's count of bytes.
+#[derive(Clone)]
+struct Counted {
+    staging: Arc<dyn Staging>,
+    _permit: Arc<Permit>,
+}
 
 pub(crate) struct StagingPool {
     driver: Arc<dyn Device>,
+    /// The idle blocks of each direction.
     spare: [Mutex<Vec<Counted>>; 2],
     bytes: Quota,
 }
@@ -34,7 +41,7 @@ impl Drop for Block {
     fn drop(&mut self) {
         if let Some(pool) = self.pool.upgrade() {
             let mut spare = lock(&pool.spare[self.direction as usize]);
-            if spare.len() < SPARE_BLOCKS {
+            if spare.len() < MAX_SPARE_BLOCKS {
                 spare.push(self.memory.clone());
             }
         }
@@ -47,16 +54,16 @@ impl StagingPool {
     }
 
     fn allocate(&self, bytes: usize, direction: Direction) -> Result<Counted> {
-        let memory = self.driver.allocate_staging(bytes, direction)?;
-        Ok((memory, Arc::new(self.bytes.take(bytes as u64)?)))
+        let staging = self.driver.allocate_staging(bytes, direction)?;
+        Ok(Counted { staging, _permit: Arc::new(self.bytes.take(bytes as u64)?) })
     }
 
     /// A piece with memory of its own, for data that a recording keeps.
-    pub(crate) fn dedicated(&self, bytes: usize) -> Result<Staged> {
+    pub(crate) fn dedicated(&self, bytes: usize) -> Result<StagingSlice> {
         let direction = Direction::Upload;
         let block =
             Block { memory: self.allocate(bytes, direction)?, direction, pool: Weak::new() };
-        Ok(Staged { block: Arc::new(block), offset: 0, bytes })
+        Ok(StagingSlice { block: Arc::new(block), offset: 0, bytes })
     }
 
     pub(crate) fn reserved_bytes(&self) -> u64 {
@@ -64,25 +71,28 @@ impl StagingPool {
     }
 
     pub(crate) fn trim(&self) {
-        self.spare.iter().for_each(|spare| lock(spare).clear());
+        for spare in &self.spare {
+            lock(spare).clear();
+        }
     }
 }
 
 /// Cuts pieces from one block after another.
-pub(super) struct Belt {
+pub(super) struct StagingBelt {
     pool: Arc<StagingPool>,
     direction: Direction,
     current: Option<Arc<Block>>,
     cursor: usize,
 }
 
-impl Belt {
+impl StagingBelt {
     pub(super) fn new(pool: Arc<StagingPool>, direction: Direction) -> Self {
         Self { pool, direction, current: None, cursor: 0 }
     }
 
     /// A piece of at most [`BLOCK_BYTES`].
-    pub(super) fn take(&mut self, bytes: usize) -> Result<Staged> {
+    pub(super) fn take(&mut self, bytes: usize) -> Result<StagingSlice> {
+        // With no piece of the block left alive, all of it is free again.
         if self.current.as_mut().and_then(Arc::get_mut).is_some() {
             self.cursor = 0;
         }
@@ -99,7 +109,7 @@ impl Belt {
         };
         let offset = self.cursor;
         self.cursor += bytes.next_multiple_of(PIECE_ALIGNMENT);
-        Ok(Staged { block, offset, bytes })
+        Ok(StagingSlice { block, offset, bytes })
     }
 
     pub(super) fn release(&mut self) {
@@ -108,24 +118,25 @@ impl Belt {
 }
 
 /// A range of staging memory that nothing else was given.
-pub(crate) struct Staged {
+pub(crate) struct StagingSlice {
     block: Arc<Block>,
     offset: usize,
     pub(crate) bytes: usize,
 }
 
-impl Staged {
+impl StagingSlice {
     pub(crate) fn range(&self) -> StagingRange<'_> {
-        StagingRange { staging: &self.block.memory.0, offset: self.offset }
+        StagingRange { staging: &self.block.memory.staging, offset: self.offset }
     }
 
-    pub(crate) fn keep(&self) -> Keep {
+    pub(crate) fn keep_alive(&self) -> KeepAlive {
         self.block.clone()
     }
 
     /// Fills the piece, before any command names it.
     pub(crate) fn store(&mut self, data: &[u8]) -> Result<()> {
-        let (staging, bytes) = (&self.block.memory.0, self.bytes.min(data.len()));
+        let staging = &self.block.memory.staging;
+        let bytes = self.bytes.min(data.len());
         // SAFETY: the range lies in the block and belongs to this piece alone.
         unsafe {
             let target = staging.pointer().as_ptr().add(self.offset);
@@ -140,7 +151,8 @@ impl Staged {
     ///
     /// The download into it has completed.
     pub(crate) unsafe fn load(&self, out: &mut [MaybeUninit<u8>]) -> Result<()> {
-        let (staging, bytes) = (&self.block.memory.0, self.bytes.min(out.len()));
+        let staging = &self.block.memory.staging;
+        let bytes = self.bytes.min(out.len());
         staging.synchronize(self.offset, bytes)?;
         // SAFETY: the range lies in the block, and the device is done with it.
         unsafe {

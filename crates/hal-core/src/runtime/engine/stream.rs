@@ -1,56 +1,59 @@
-//! The issuing end of a lane: the driver's queue and the open batch.
+//! The issuing end of a timeline: the driver's queue and the open batch.
 
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::allocation::Access;
 use super::progress::{Batch, Progress};
-use super::staging::{BLOCK_BYTES, Belt};
-use super::{Access, Keep, Sink, Staged, StagingPool};
+use super::sink::{KeepAlive, Sink};
+use super::staging::{BLOCK_BYTES, StagingBelt, StagingPool, StagingSlice};
 use crate::Result;
 use crate::driver::background::ExitGuard;
 use crate::driver::{Command, Direction, Fence, Queue};
 
 /// An open batch is started unasked once it holds this much.
-const BATCH_STEPS: usize = 1024;
-const BATCH_STAGED_BYTES: usize = 2 * BLOCK_BYTES;
+const MAX_BATCH_STEPS: usize = 1024;
+const MAX_BATCH_STAGED_BYTES: usize = 2 * BLOCK_BYTES;
 
-/// What stands between a command and its place in the stream.
-pub(crate) enum Claim {
-    Granted,
-    /// It must first follow this tick of another lane.
-    Behind {
-        lane: u32,
-        tick: u64,
-    },
+/// Work of another timeline that a command must follow, and that its stream does not follow yet.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Dependency {
+    pub(super) tick: u64,
+    pub(super) timeline: u32,
 }
 
 pub(crate) struct Stream {
-    /// First, so that dropping it drains the queue before anything that its work uses is freed.
+    /// It comes first, so that dropping it drains the queue before anything that its work uses is freed.
     driver: Box<dyn Queue>,
     pub(super) progress: Arc<Progress>,
-    lane: u32,
-    /// A number that no other batch has.
+    timeline: u32,
+    /// The open batch's number, which no other batch of any timeline has. It is never zero.
     batch: u64,
+    /// The current command's tick.
     tick: u64,
     /// Every command up to this tick lies before a barrier.
     ordered: u64,
-    barrier_due: bool,
-    /// For each other lane, the tick that this one already follows.
+    needs_barrier: bool,
+    /// For each other timeline, the tick that this one already follows.
     followed: Vec<u64>,
-    /// The current command took on a buffer's zeros by promising to overwrite it.
-    pub(super) took_on_zeros: bool,
-    keep: Vec<Keep>,
-    last_kept: usize,
-    /// Those of the open batch, or enough to fill it once it has staged its share.
+    /// The current command overwrites a whole new buffer, so that was not cleared. If the command fails,
+    /// the buffer needs clearing again.
+    pub(super) skipped_clear: bool,
+    /// What the open batch uses.
+    keep: Vec<KeepAlive>,
+    /// The steps in the open batch. Staging enough bytes raises it to the limit, so that one test finds
+    /// a batch that is full in either way.
     steps: usize,
     staged_bytes: usize,
-    uploads: Belt,
-    downloads: Belt,
+    /// The address of what [`Sink::keep`] took last, so that a run of launches keeps its kernel once.
+    last_kept: usize,
+    uploads: StagingBelt,
+    downloads: StagingBelt,
 }
 
-fn new_batch() -> u64 {
+fn next_batch_number() -> u64 {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     NEXT.fetch_add(1, Relaxed)
 }
@@ -58,26 +61,26 @@ fn new_batch() -> u64 {
 impl Stream {
     pub(super) fn new(
         driver: Box<dyn Queue>,
-        lane: u32,
+        timeline: u32,
         progress: Arc<Progress>,
         pool: &Arc<StagingPool>,
     ) -> Self {
         Self {
             driver,
             progress,
-            lane,
-            batch: new_batch(),
+            timeline,
+            batch: next_batch_number(),
             tick: 0,
             ordered: 0,
-            barrier_due: false,
+            needs_barrier: false,
             followed: Vec::new(),
-            took_on_zeros: false,
+            skipped_clear: false,
             keep: Vec::new(),
-            last_kept: 0,
             steps: 0,
             staged_bytes: 0,
-            uploads: Belt::new(pool.clone(), Direction::Upload),
-            downloads: Belt::new(pool.clone(), Direction::Download),
+            last_kept: 0,
+            uploads: StagingBelt::new(pool.clone(), Direction::Upload),
+            downloads: StagingBelt::new(pool.clone(), Direction::Download),
         }
     }
 
@@ -87,24 +90,22 @@ impl Stream {
         &mut *self.driver
     }
 
-    #[inline]
-    fn sealed(&self) -> u64 {
-        self.progress.sealed.load(Relaxed)
+    pub(super) fn submitted(&self) -> u64 {
+        self.progress.submitted.load(Relaxed)
     }
 
-    #[inline]
     fn is_full(&self) -> bool {
-        self.steps >= BATCH_STEPS
+        self.steps >= MAX_BATCH_STEPS
     }
 
-    /// Starts a full batch, and keeps to the bound on work in flight.
+    /// Starts a full batch, and keeps to the bound on work in flight before a new one begins.
     #[inline]
-    pub(crate) fn make_room(&mut self) -> Result<()> {
-        if (1..BATCH_STEPS).contains(&self.steps) { Ok(()) } else { self.start_batch() }
+    pub(super) fn make_room(&mut self) -> Result<()> {
+        if (1..MAX_BATCH_STEPS).contains(&self.steps) { Ok(()) } else { self.begin_batch() }
     }
 
-    #[inline(never)]
-    fn start_batch(&mut self) -> Result<()> {
+    #[cold]
+    fn begin_batch(&mut self) -> Result<()> {
         if self.is_full() {
             self.flush()?;
         }
@@ -115,100 +116,125 @@ impl Stream {
     }
 
     #[inline]
-    pub(crate) fn advance(&mut self, ticks: u64) {
+    fn advance(&mut self, ticks: u64) {
         self.tick += ticks;
         self.progress.issued.store(self.tick, Relaxed);
     }
 
-    /// Takes `ticks` ticks, and stamps the last on each access in turn.
+    /// Takes `ticks` ticks for a command, and records its accesses at the last of them. It stops at the
+    /// first that depends on another timeline; the caller then follows that, and tries again.
     ///
-    /// A claim that stops halfway leaves stamps for a command that never runs. They only add order.
-    #[inline]
-    pub(super) fn claim(&mut self, accesses: &[Access<'_>], ticks: u64) -> Result<Claim> {
+    /// Stopping leaves records of a command that never runs. Those can only add order.
+    #[inline(always)]
+    pub(super) fn track(
+        &mut self,
+        accesses: &[Access<'_>],
+        ticks: u64,
+    ) -> Result<Option<Dependency>> {
         self.advance(ticks);
-        self.took_on_zeros = false;
+        self.skipped_clear = false;
+        let mut rest = accesses;
+        while let [access, later @ ..] = rest
+            && self.track_cached(access)
+        {
+            rest = later;
+        }
+        if rest.is_empty() { Ok(None) } else { self.track_each(rest) }
+    }
+
+    /// The rest of [`track`](Self::track), from the first access that its allocation's cache does not cover.
+    #[inline(never)]
+    fn track_each(&mut self, accesses: &[Access<'_>]) -> Result<Option<Dependency>> {
         for access in accesses {
-            if let behind @ Claim::Behind { .. } = self.claim_one(access)? {
-                return Ok(behind);
+            if !self.track_cached(access)
+                && let Some(dependency) = self.track_uncached(access)?
+            {
+                return Ok(Some(dependency));
             }
         }
-        Ok(Claim::Granted)
+        Ok(None)
     }
 
-    /// Stamps the current tick on one access.
+    /// Records an access in its allocation's cache, unless that does not cover it.
     #[inline(always)]
-    pub(crate) fn claim_one(&mut self, access: &Access<'_>) -> Result<Claim> {
+    fn track_cached(&mut self, access: &Access<'_>) -> bool {
         let allocation = access.allocation;
         if access.bytes == allocation.bytes
-            && let Some(tick) = allocation.extend_streak(self.batch, access.write, self.tick)
+            && let Some(tick) = allocation.record_cached(self.batch, access.write, self.tick)
         {
-            self.barrier_due |= tick > self.ordered;
-            return Ok(Claim::Granted);
+            self.needs_barrier |= tick > self.ordered;
+            return true;
         }
-        self.claim_afresh(*access)
+        false
     }
 
-    #[inline(never)]
-    fn claim_afresh(&mut self, access: Access<'_>) -> Result<Claim> {
-        let (access, mut state) = (&access, access.allocation.lock());
+    fn track_uncached(&mut self, access: &Access<'_>) -> Result<Option<Dependency>> {
+        let mut state = access.allocation.lock();
         state.check_unmapped(access)?;
         if mem::replace(&mut state.kept_by, self.batch) != self.batch {
             self.keep.push(access.allocation.clone());
         }
         let (range, write) = state.footprint(access);
-        let mut behind = None;
-        state.uses.conflicts(range.clone(), write, |lane, tick| {
-            if lane == self.lane {
-                self.barrier_due |= tick > self.ordered;
-            } else if tick > self.followed.get(lane as usize).copied().unwrap_or(0) {
-                behind = behind.max(Some((tick, lane)));
+        let mut dependency = None;
+        state.hazards.conflicts(range.clone(), write, |timeline, tick| {
+            if timeline == self.timeline {
+                self.needs_barrier |= tick > self.ordered;
+            } else if tick > self.followed.get(timeline as usize).copied().unwrap_or(0) {
+                dependency = dependency.max(Some(Dependency { tick, timeline }));
             }
         });
-        if let Some((tick, lane)) = behind {
-            return Ok(Claim::Behind { lane, tick });
+        if dependency.is_some() {
+            return Ok(dependency);
         }
-        if state.owes_zeros {
-            self.settle_zeros(access)?;
-            state.owes_zeros = false;
+        if state.needs_clear {
+            self.clear_before(access)?;
+            state.needs_clear = false;
         }
-        state.uses.record(range, write, self.lane, self.tick);
-        state.start_streak(self.batch, self.lane);
-        Ok(Claim::Granted)
+        state.hazards.record(range, write, self.timeline, self.tick);
+        state.start_caching(self.batch, self.timeline);
+        Ok(None)
     }
 
+    /// Clears an allocation ahead of its first access, unless that overwrites all of it.
     #[cold]
-    fn settle_zeros(&mut self, access: &Access<'_>) -> Result<()> {
+    fn clear_before(&mut self, access: &Access<'_>) -> Result<()> {
         if access.overwrites_allocation() {
-            self.took_on_zeros = true;
+            self.skipped_clear = true;
         } else {
-            // SAFETY: a claim on memory that owes zeros covers all of it, and that is whole words.
-            unsafe { self.encode(&access.allocation.clearing()) }?;
+            // SAFETY: an access to memory that needs clearing is ordered as a write of all of it, and
+            // that is whole words.
+            unsafe { self.encode(&access.allocation.clear_command()) }?;
             self.barrier();
         }
         Ok(())
     }
 
-    /// Makes later commands start after a sealed tick of another lane.
-    pub(super) fn follow(&mut self, lane: u32, producer: &Progress, mut tick: u64) -> Result<()> {
+    /// Makes later commands start after a submitted tick of another timeline.
+    pub(super) fn follow(
+        &mut self,
+        timeline: u32,
+        producer: &Progress,
+        mut tick: u64,
+    ) -> Result<()> {
         if let Some((batch_tick, fence)) = producer.fence_for(tick) {
-            // SAFETY: the fence comes from another lane of this device.
+            // SAFETY: the fence comes from another timeline of this device.
             unsafe { self.driver().wait_for(&fence) }?;
             self.keep.push(Arc::new(fence));
             self.advance(1);
             tick = batch_tick;
         }
-        let lane = lane as usize;
-        if self.followed.len() <= lane {
-            self.followed.resize(lane + 1, 0);
+        let index = timeline as usize;
+        if self.followed.len() <= index {
+            self.followed.resize(index + 1, 0);
         }
-        self.followed[lane] = self.followed[lane].max(tick).max(producer.completed());
+        self.followed[index] = self.followed[index].max(tick).max(producer.completed());
         Ok(())
     }
 
     /// Starts everything issued, and returns its last tick.
     pub(super) fn flush(&mut self) -> Result<u64> {
-        if self.sealed() < self.tick {
-            self.seal(self.tick, false)?;
+        if self.submitted() < self.tick {
+            self.submit(self.tick, false)?;
         }
         Ok(self.tick)
     }
@@ -217,27 +243,34 @@ impl Stream {
     pub(super) fn flush_timed(&mut self) -> Result<(u64, Arc<dyn Fence>)> {
         self.progress.throttle()?;
         self.advance(1);
-        Ok((self.tick, self.seal(self.tick, true)?))
+        Ok((self.tick, self.submit(self.tick, true)?))
     }
 
     /// Starts the part of the current command that is encoded so far, and returns a tick for it.
     /// The command must have taken a spare tick for each such call.
     pub(super) fn flush_part(&mut self, access: &Access<'_>) -> Result<u64> {
-        let tick = self.sealed() + 1;
+        let tick = self.submitted() + 1;
         debug_assert!(tick < self.tick);
-        self.seal(tick, false)?;
+        self.submit(tick, false)?;
         self.keep.push(access.allocation.clone());
         self.progress.throttle()?;
         Ok(tick)
     }
 
-    fn seal(&mut self, tick: u64, timed: bool) -> Result<Arc<dyn Fence>> {
+    /// Ends the open batch with a fence that stands for `tick`.
+    fn submit(&mut self, tick: u64, timed: bool) -> Result<Arc<dyn Fence>> {
         let _span = tracing::trace_span!("submit").entered();
         let _guard = ExitGuard::acquire();
         let fence = self.driver.signal(timed)?;
-        let (keep, staged_bytes) = (mem::take(&mut self.keep), mem::take(&mut self.staged_bytes));
-        self.keep = self.progress.push(Batch { tick, fence: fence.clone(), keep, staged_bytes });
-        (self.steps, self.last_kept, self.batch) = (0, 0, new_batch());
+        self.keep = self.progress.push(Batch {
+            tick,
+            fence: fence.clone(),
+            keep: mem::take(&mut self.keep),
+            staged_bytes: mem::take(&mut self.staged_bytes),
+        });
+        self.steps = 0;
+        self.last_kept = 0;
+        self.batch = next_batch_number();
         Ok(fence)
     }
 
@@ -246,21 +279,12 @@ impl Stream {
     /// # Safety
     ///
     /// The current command declared `source`.
-    pub(super) unsafe fn download(&mut self, source: &Access<'_>) -> Result<Staged> {
+    pub(super) unsafe fn download(&mut self, source: &Access<'_>) -> Result<StagingSlice> {
         let staged = self.downloads.take(source.bytes as usize)?;
         // SAFETY: the source is declared, and the piece is as long and is kept below.
         unsafe { self.encode(&Command::Download(source.region(), staged.range())) }?;
-        self.keep.push(staged.keep());
+        self.keep.push(staged.keep_alive());
         Ok(staged)
-    }
-
-    /// [`Sink::keep`] for an object at this address.
-    #[inline(always)]
-    pub(crate) fn keep_at(&mut self, address: usize, object: &Keep) {
-        if self.last_kept != address {
-            self.last_kept = address;
-            self.keep.push(object.clone());
-        }
     }
 
     pub(super) fn release_staging(&mut self) {
@@ -272,17 +296,18 @@ impl Stream {
 impl Sink for Stream {
     #[inline(always)]
     unsafe fn encode(&mut self, command: &Command<'_>) -> Result<()> {
-        // SAFETY: the caller vouches for the command, and the claim keeps its memory alive.
-        unsafe { self.driver.encode(command, self.barrier_due) }?;
-        if self.barrier_due {
-            (self.barrier_due, self.ordered) = (false, self.tick - 1);
+        // SAFETY: the caller vouches for the command, and the batch keeps the memory that it declared.
+        unsafe { self.driver.encode(command, self.needs_barrier) }?;
+        if self.needs_barrier {
+            self.needs_barrier = false;
+            self.ordered = self.tick - 1;
         }
         self.steps += 1;
         Ok(())
     }
 
     fn barrier(&mut self) {
-        self.barrier_due = true;
+        self.needs_barrier = true;
     }
 
     unsafe fn upload(&mut self, target: &Access<'_>, data: &[u8]) -> Result<()> {
@@ -296,16 +321,21 @@ impl Sink for Stream {
             let part = target.part((index * BLOCK_BYTES) as u64, chunk.len() as u64);
             // SAFETY: the target is declared, and the piece is as long and is kept below.
             unsafe { self.encode(&Command::Upload(staged.range(), part.region())) }?;
-            self.keep.push(staged.keep());
+            self.keep.push(staged.keep_alive());
             self.staged_bytes += chunk.len();
-            if self.staged_bytes >= BATCH_STAGED_BYTES {
-                self.steps = self.steps.max(BATCH_STEPS);
+            if self.staged_bytes >= MAX_BATCH_STAGED_BYTES {
+                self.steps = self.steps.max(MAX_BATCH_STEPS);
             }
         }
         Ok(())
     }
 
-    fn keep(&mut self, object: &Keep) {
-        self.keep_at(Arc::as_ptr(object).addr(), object);
+    #[inline(always)]
+    fn keep(&mut self, object: &KeepAlive) {
+        let address = Arc::as_ptr(object).addr();
+        if self.last_kept != address {
+            self.last_kept = address;
+            self.keep.push(object.clone());
+        }
     }
 }

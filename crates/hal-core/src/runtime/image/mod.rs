@@ -1,12 +1,12 @@
 //! Images, and the textures that read them.
 
-mod bind;
+mod emulation;
+mod layout;
 mod packing;
 mod region;
 mod texture;
 mod transfer;
 
-pub(crate) use bind::{Bound, ImageArg};
 pub use region::ImageRegion;
 pub use texture::Texture;
 
@@ -15,21 +15,21 @@ use std::sync::{Arc, Mutex};
 
 use bytemuck::Pod;
 
+use super::device::Device;
+use super::engine::{Access, Allocation};
 use crate::contract::error::bail;
 use crate::driver::{self, ViewDesc, lock};
-use crate::runtime::engine::{Access, Allocation};
-use crate::{
-    Device, Features, ImageDesc, ImageFormat, ImageKind, ImageLimits, Result, TextureDesc,
-};
+use crate::{Features, ImageDesc, ImageFormat, ImageKind, ImageLimits, Result, TextureDesc};
 
 /// An image keeps the views that were used last, up to so many.
 const MAX_VIEWS: usize = 32;
 
 /// The users' share of an image; work in flight holds the allocation and the views themselves.
 struct Owner {
-    /// Its units are levels.
+    /// Its ranges count levels, not bytes.
     allocation: Arc<Allocation>,
     driver: Arc<dyn driver::Image>,
+    /// The most recently used comes first.
     views: Mutex<Vec<(ViewDesc, Arc<dyn driver::Texture>)>>,
     desc: ImageDesc,
     device: Device,
@@ -40,7 +40,7 @@ impl Drop for Owner {
         let has_views_in_use =
             lock(&self.views).iter().any(|(_, view)| Arc::strong_count(view) > 1);
         if has_views_in_use || Arc::strong_count(&self.allocation) > 1 {
-            self.device.shared.lanes.reclaim_soon(self.desc.bytes());
+            self.device.shared.scheduler.reclaim_soon(self.desc.bytes());
         }
     }
 }
@@ -74,7 +74,7 @@ impl Drop for Owner {
 #[derive(Clone)]
 pub struct Image {
     owner: Arc<Owner>,
-    /// `None` for all of them.
+    /// The one level that this handle stands for, or `None` for all of them.
     level: Option<u32>,
 }
 
@@ -123,13 +123,17 @@ impl Image {
     }
 
     /// The use of so many of its levels, from the first.
-    fn access(&self, levels: u32, write: bool) -> Access<'_> {
+    pub(crate) fn access(&self, levels: u32, write: bool) -> Access<'_> {
         let first = u64::from(self.first_level());
         Access::new(&self.owner.allocation, first..first + u64::from(levels), write)
     }
 
     /// The driver's object for a descriptor that its samplers can follow.
-    fn view(&self, sampling: TextureDesc, storage: bool) -> Result<Arc<dyn driver::Texture>> {
+    pub(crate) fn view(
+        &self,
+        sampling: TextureDesc,
+        storage: bool,
+    ) -> Result<Arc<dyn driver::Texture>> {
         let Owner { views, driver, device, desc, .. } = &*self.owner;
         let level =
             self.level.or(storage.then_some(0)).filter(|_| desc.levels > 1 && !self.is_packed());
@@ -162,18 +166,19 @@ impl Device {
     /// An image of zeros.
     pub fn create_image(&self, desc: ImageDesc) -> Result<Image> {
         self.run("image", || {
-            let (shared, mut needed) = (&self.shared, Features::TEXTURES);
+            let shared = &self.shared;
+            let mut needed = Features::TEXTURES;
             needed.set(Features::STORAGE_IMAGES_3D, desc.storage && desc.kind == ImageKind::D3);
             if let Some(name) = (needed - self.features()).names().next() {
                 bail!(Unsupported, "the device lacks the feature {name}");
             }
             desc.validate(self.image_limits())?;
             let native = packing::native_desc(&desc, self.image_limits().native);
-            let (count, driver) = self.making_room(|| {
+            let (count, driver) = self.retry_after_trim(|| {
                 Ok((shared.images.take(1)?, shared.driver.create_image(&native)?))
             })?;
-            let tickets = [count, shared.buffer_bytes.take(native.bytes())?];
-            let allocation = Arc::new(Allocation::of_image(driver.clone(), &desc, tickets)?);
+            let permits = [count, shared.buffer_bytes.take(native.bytes())?];
+            let allocation = Arc::new(Allocation::of_image(driver.clone(), &desc, permits)?);
             let owner =
                 Owner { allocation, driver, views: Mutex::default(), desc, device: self.clone() };
             Ok(Image { owner: Arc::new(owner), level: None })

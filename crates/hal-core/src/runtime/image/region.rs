@@ -1,13 +1,15 @@
-//! A box of texels, and how it lies in linear memory.
+//! A box of texels, for a transfer.
 
 use std::any::type_name;
-use std::ops::Range;
 
 use bytemuck::Pod;
 
+use super::layout::Layout;
+use super::{Image, packing};
 use crate::contract::error::bail;
 use crate::driver::ImageBox;
-use crate::{Image, Result, Scalar};
+use crate::runtime::element::scalar_of;
+use crate::{Result, Scalar};
 
 /// A box of texels in one level of an image, for a transfer. An `&Image` converts to all of it.
 ///
@@ -25,8 +27,13 @@ pub struct ImageRegion {
 
 impl From<&Image> for ImageRegion {
     fn from(image: &Image) -> Self {
-        let (origin, size) = ([0; 3], image.size());
-        Self { image: image.clone(), origin, size, row_pitch: None, slice_pitch: None }
+        Self {
+            image: image.clone(),
+            origin: [0; 3],
+            size: image.size(),
+            row_pitch: None,
+            slice_pitch: None,
+        }
     }
 }
 
@@ -40,7 +47,7 @@ impl Image {
     /// The texels from `origin` on, `size` of them along each axis. It spans the axes that are left out.
     pub fn region<const N: usize>(&self, origin: [u32; N], size: [u32; N]) -> Result<ImageRegion> {
         const { assert!(N <= 3, "an image has at most three axes") };
-        let (mut region, whole) = (ImageRegion::from(self), self.size());
+        let whole = self.size();
         if (0..N)
             .any(|axis| origin[axis].checked_add(size[axis]).is_none_or(|end| end > whole[axis]))
         {
@@ -49,6 +56,7 @@ impl Image {
                 "{size:?} texels at {origin:?} are not within an image of {whole:?}"
             );
         }
+        let mut region = ImageRegion::from(self);
         region.origin[..N].copy_from_slice(&origin);
         region.size[..N].copy_from_slice(&size);
         Ok(region)
@@ -100,10 +108,12 @@ impl ImageRegion {
 
     /// Where it lies in the driver's image.
     pub(super) fn native(&self) -> ImageBox<'_> {
-        let (owner, mut level, mut origin) =
-            (&*self.image.owner, self.image.first_level(), self.origin);
+        let owner = &*self.image.owner;
+        let mut level = self.image.first_level();
+        let mut origin = self.origin;
         if self.image.is_packed() {
-            origin[0] += super::packing::level_start(&owner.desc, std::mem::take(&mut level));
+            origin[0] += packing::level_start(&owner.desc, level);
+            level = 0;
         }
         ImageBox { image: &owner.driver, level, origin, size: self.size }
     }
@@ -117,23 +127,27 @@ impl ImageRegion {
 
     /// Its layout as elements of `T`.
     pub(super) fn layout<T: Pod>(&self) -> Result<Layout> {
-        let (format, tight) = (self.image.format(), self.tight());
+        let format = self.image.format();
         // Rust has no `f16`, so its bits stand for one.
         let is_same = |given| {
             given == format.scalar() || (given, format.scalar()) == (Scalar::U16, Scalar::F16)
         };
+        // One integer may hold a whole texel, as a `u32` does for `rgba_u8`.
         let is_packed_texel = |given: Scalar| {
             !given.is_float() && given.bytes() == format.bytes() && format.channels() > 1
         };
-        if let Some(given) = crate::runtime::element::scalar_of::<T>()
-            .filter(|&it| !is_same(it) && !is_packed_texel(it))
+        if let Some(given) = scalar_of::<T>()
+            && !is_same(given)
+            && !is_packed_texel(given)
         {
             bail!(
                 Incompatible,
                 "the image is {format} and the data {given}; pass bytes if that is meant"
             );
         }
-        let (row_bytes, row_pitch) = (tight.row_bytes, self.row_pitch.unwrap_or(tight.row_bytes));
+        let tight = self.tight();
+        let row_bytes = tight.row_bytes;
+        let row_pitch = self.row_pitch.unwrap_or(row_bytes);
         if row_pitch < row_bytes {
             bail!(InvalidArgument, "the row pitch is {row_pitch} bytes, and a row has {row_bytes}");
         }
@@ -152,10 +166,12 @@ impl ImageRegion {
 
     /// Its layout in so many bytes of `T`, which must suit it.
     pub(super) fn layout_in<T: Pod>(&self, bytes: u64) -> Result<Layout> {
-        let (layout, is_pitched) =
-            (self.layout::<T>()?, self.row_pitch.or(self.slice_pitch).is_some());
-        let (needed, size, format) = (layout.span(), self.size, self.image.format());
+        let layout = self.layout::<T>()?;
+        let is_pitched = self.row_pitch.is_some() || self.slice_pitch.is_some();
+        let needed = layout.span();
         if bytes < needed || (bytes > needed && !is_pitched) {
+            let size = self.size;
+            let format = self.image.format();
             bail!(
                 OutOfBounds,
                 "{size:?} texels of {format} take {needed} bytes, and there are {bytes}"
@@ -167,11 +183,8 @@ impl ImageRegion {
     /// How many `T` hold it, with the padding of the last row too.
     pub(super) fn len<T: Pod>(&self) -> Result<usize> {
         let layout = self.layout::<T>()?;
-        let bytes = layout.slice_pitch.saturating_mul(if self.is_empty() {
-            0
-        } else {
-            self.size[2].into()
-        });
+        let slices = if self.is_empty() { 0 } else { self.size[2] };
+        let bytes = layout.slice_pitch.saturating_mul(slices.into());
         match usize::try_from(bytes) {
             Ok(bytes) if size_of::<T>() > 0 && bytes.is_multiple_of(size_of::<T>()) => {
                 Ok(bytes / size_of::<T>())
@@ -182,64 +195,5 @@ impl ImageRegion {
                 type_name::<T>()
             ),
         }
-    }
-}
-
-/// Where the rows of a box lie in linear memory.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Layout {
-    pub(super) row_bytes: u64,
-    pub(super) row_pitch: u64,
-    pub(super) slice_pitch: u64,
-    size: [u32; 3],
-}
-
-impl Layout {
-    fn start(&self, y: u32, z: u32) -> u64 {
-        let (rows, slices) =
-            (self.row_pitch.saturating_mul(y.into()), self.slice_pitch.saturating_mul(z.into()));
-        rows.saturating_add(slices)
-    }
-
-    /// The bytes from its first texel to the end of its last.
-    pub(super) fn span(&self) -> u64 {
-        if self.size.contains(&0) {
-            return 0;
-        }
-        self.start(self.size[1] - 1, self.size[2] - 1).saturating_add(self.row_bytes)
-    }
-
-    /// The bytes of some whole rows, if nothing lies between them.
-    pub(super) fn unbroken(
-        &self,
-        [_, y, z]: [u32; 3],
-        [_, height, depth]: [u32; 3],
-    ) -> Option<Range<usize>> {
-        let (start, end) =
-            (self.start(y, z), self.start(y + height - 1, z + depth - 1) + self.row_bytes);
-        let is_unbroken = end - start == self.row_bytes * u64::from(height) * u64::from(depth);
-        is_unbroken.then_some(start as usize..end as usize)
-    }
-
-    /// Where each of some whole rows starts.
-    pub(super) fn rows(
-        self,
-        [_, y, z]: [u32; 3],
-        [_, height, depth]: [u32; 3],
-    ) -> impl Iterator<Item = u64> {
-        (z..z + depth).flat_map(move |z| (y..y + height).map(move |y| self.start(y, z)))
-    }
-
-    /// The pitches for a driver, if it can take them: whole texels, whole rows, and 31 bits of each.
-    pub(super) fn native_pitches(&self, texel_bytes: u64) -> Option<[u64; 2]> {
-        let [_, height, depth] = self.size;
-        let row = match (height, depth) {
-            (1, 1) => self.row_bytes,
-            (1, _) => self.slice_pitch,
-            _ => self.row_pitch,
-        };
-        let slice = if depth == 1 { row.checked_mul(height.into())? } else { self.slice_pitch };
-        let is_whole = row.is_multiple_of(texel_bytes) && slice.is_multiple_of(row);
-        (is_whole && row.max(slice / row) < 1 << 31).then_some([row, slice])
     }
 }

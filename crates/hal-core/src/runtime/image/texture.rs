@@ -1,8 +1,9 @@
 //! An image with a way to read it.
 
+use super::Image;
 use crate::contract::error::bail;
 use crate::driver::ViewDesc;
-use crate::{FilterMode, Image, NativeSampling, ReadMode, Result, TextureDesc};
+use crate::{FilterMode, NativeSampling, ReadMode, Result, TextureDesc};
 
 /// An [`Image`] and a [`TextureDesc`] that are valid together.
 ///
@@ -30,22 +31,23 @@ impl Image {
         !self.device().image_limits().native.contains(NativeSampling::SRGB)
     }
 
-    /// What gives single texels, of any level.
-    pub(super) fn for_loads(&self, read_mode: ReadMode, srgb: bool) -> TextureDesc {
+    /// The descriptor of a texture that only gives single texels, of any level.
+    pub(crate) fn for_loads(&self, read_mode: ReadMode, srgb: bool) -> TextureDesc {
         let plain =
             TextureDesc { read_mode, srgb: srgb && !self.lacks_srgb(), ..TextureDesc::new() };
-        plain.canonical(&self.desc().levels(if self.is_packed() { 1 } else { self.desc().levels }))
+        let native_levels = if self.is_packed() { 1 } else { self.desc().levels };
+        plain.canonical(&self.desc().levels(native_levels))
     }
 
-    /// What the device's samplers cannot do of a reduced descriptor, by its field.
-    pub(super) fn beyond_samplers(&self, desc: &TextureDesc) -> Option<&'static str> {
-        let (driver, view) =
-            (&self.device().shared.driver, ViewDesc::new(self.level, false, *desc));
-        self.beyond_limits(desc).or_else(|| driver.cannot_sample(&self.owner.desc, &view))
+    /// What the device's samplers cannot do of a canonical descriptor, as a phrase that names the field.
+    pub(super) fn unsupported_sampling(&self, desc: &TextureDesc) -> Option<&'static str> {
+        let driver = &self.device().shared.driver;
+        let view = ViewDesc::new(self.level, false, *desc);
+        self.sampling_beyond_limits(desc).or_else(|| driver.cannot_sample(&self.owner.desc, &view))
     }
 
     /// The part of that which the device's [`ImageLimits`](crate::ImageLimits) show.
-    fn beyond_limits(&self, desc: &TextureDesc) -> Option<&'static str> {
+    fn sampling_beyond_limits(&self, desc: &TextureDesc) -> Option<&'static str> {
         let limits = self.device().image_limits();
         let is_anisotropic = desc.max_anisotropy > 1;
         let missing = if self.is_packed() {
@@ -67,15 +69,18 @@ impl Image {
         }
     }
 
-    /// The reduced descriptor, if a native kernel can be given it, with its sampler or without.
-    pub(super) fn for_native(&self, desc: &TextureDesc, samples: bool) -> Result<TextureDesc> {
+    /// The canonical descriptor, if a native kernel can be given it, with its sampler or without.
+    pub(crate) fn for_native(&self, desc: &TextureDesc, samples: bool) -> Result<TextureDesc> {
         let desc = desc.canonical(&self.desc());
-        match if samples { self.beyond_samplers(&desc) } else { self.beyond_limits(&desc) } {
-            Some(request) => {
-                bail!(Unsupported, "on this device only WGSL kernels can be given {request}")
-            }
-            None => Ok(desc),
+        let unsupported = if samples {
+            self.unsupported_sampling(&desc)
+        } else {
+            self.sampling_beyond_limits(&desc)
+        };
+        if let Some(request) = unsupported {
+            bail!(Unsupported, "on this device only WGSL kernels can be given {request}");
         }
+        Ok(desc)
     }
 }
 

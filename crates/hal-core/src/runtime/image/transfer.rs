@@ -1,24 +1,30 @@
-//! Moving texels. Drivers copy only between images and buffers, so the host's pass through a buffer:
+//! Moving texels. Drivers copy only between images and buffers, so the host's data goes through a buffer:
 //! on unified memory that is written in place, and elsewhere the further copy stays on the device.
 
+use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use bytemuck::Pod;
 
-use super::region::Layout;
+use super::layout::Layout;
+use super::region::ImageRegion;
+use crate::Result;
 use crate::contract::error::bail;
 use crate::driver::{Command, Rows, bands};
+use crate::runtime::buffer::Buffer;
+use crate::runtime::commands::Commands;
 use crate::runtime::engine::Access;
-use crate::runtime::readback::collect;
-use crate::{Buffer, Commands, ImageRegion, Queue, Readback, Result};
+use crate::runtime::host::filled_vec;
+use crate::runtime::queue::Queue;
+use crate::runtime::readback::Readback;
 
 /// A transfer takes the device's memory in pieces of at most this much.
 const BAND_BYTES: u64 = 32 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Toward {
-    Image,
-    Buffer,
+enum Direction {
+    ToImage,
+    ToBuffer,
 }
 
 impl ImageRegion {
@@ -31,11 +37,38 @@ impl ImageRegion {
         self.image.device().zeros(self.tight().span() as usize)
     }
 
+    /// The two are of one size.
     fn overlaps(&self, other: &Self) -> bool {
-        let (ours, theirs) = (self.native(), other.native());
+        let ours = self.native();
+        let theirs = other.native();
         let meets = |axis: usize| ours.origin[axis].abs_diff(theirs.origin[axis]) < ours.size[axis];
         Arc::ptr_eq(ours.image, theirs.image) && ours.level == theirs.level && (0..3).all(meets)
     }
+}
+
+fn check_copy(source: &ImageRegion, target: &ImageRegion) -> Result<()> {
+    let from = source.image.format();
+    let to = target.image.format();
+    if from != to {
+        bail!(Incompatible, "the source is {from} and the target {to}");
+    }
+    if source.size != target.size {
+        bail!(
+            OutOfBounds,
+            "the source has {:?} texels and the target {:?}",
+            source.size,
+            target.size
+        );
+    }
+    if source.overlaps(target) {
+        bail!(
+            InvalidArgument,
+            "the regions at {:?} and {:?} of the image overlap",
+            source.origin,
+            target.origin
+        );
+    }
+    Ok(())
 }
 
 impl Commands {
@@ -45,7 +78,8 @@ impl Commands {
         region: impl Into<ImageRegion>,
         work: impl FnOnce(&ImageRegion) -> Result<R>,
     ) -> Result<R> {
-        let (device, region) = (self.device(), region.into());
+        let device = self.device();
+        let region = region.into();
         device.run(operation, || {
             device.check_owns(region.image.device(), "image").and_then(|()| work(&region))
         })
@@ -59,17 +93,14 @@ impl Commands {
             for (start, size) in target.bands() {
                 let band = target.part(start, size);
                 let scratch = band.scratch()?;
-                match layout.unbroken(start, size) {
-                    Some(bytes) => self.write(&scratch, &data[bytes]),
-                    None => {
-                        let row = |at: u64| &data[at as usize..][..layout.row_bytes as usize];
-                        self.write(
-                            &scratch,
-                            &layout.rows(start, size).map(row).collect::<Vec<_>>().concat(),
-                        )
-                    }
-                }?;
-                self.copy_rows(&scratch, &band, Toward::Image)?;
+                if let Some(bytes) = layout.contiguous(start, size) {
+                    self.write(&scratch, &data[bytes])?;
+                } else {
+                    let row = |at: u64| &data[at as usize..][..layout.row_bytes as usize];
+                    let rows: Vec<_> = layout.rows(start, size).map(row).collect();
+                    self.write(&scratch, &rows.concat())?;
+                }
+                self.copy_rows(&scratch, &band, Direction::ToImage)?;
             }
             Ok(())
         })
@@ -82,7 +113,7 @@ impl Commands {
         target: impl Into<ImageRegion>,
     ) -> Result<()> {
         self.with_region("copy_buffer_to_image", target, |target| {
-            self.copy_rows(source, target, Toward::Image)
+            self.copy_rows(source, target, Direction::ToImage)
         })
     }
 
@@ -93,7 +124,7 @@ impl Commands {
         target: &Buffer<T>,
     ) -> Result<()> {
         self.with_region("copy_image_to_buffer", source, |source| {
-            self.copy_rows(target, source, Toward::Buffer)
+            self.copy_rows(target, source, Direction::ToBuffer)
         })
     }
 
@@ -106,39 +137,20 @@ impl Commands {
         self.with_region("copy_image", source, |source| {
             let target = target.into();
             self.device().check_owns(target.image.device(), "image")?;
-            let ([from, to], sizes) =
-                ([source, &target].map(|it| it.image.desc()), [source.size, target.size]);
-            if from.format != to.format {
-                bail!(Incompatible, "the source is {} and the target {}", from.format, to.format);
-            }
-            if sizes[0] != sizes[1] {
-                bail!(
-                    OutOfBounds,
-                    "the source has {:?} texels and the target {:?}",
-                    sizes[0],
-                    sizes[1]
-                );
-            }
-            if source.overlaps(&target) {
-                let origins = [source.origin, target.origin];
-                bail!(
-                    InvalidArgument,
-                    "the regions at {:?} and {:?} of the image overlap",
-                    origins[0],
-                    origins[1]
-                );
-            }
-            if from.kind == to.kind && !source.is_empty() {
+            check_copy(source, &target)?;
+            if source.image.desc().kind == target.image.desc().kind && !source.is_empty() {
                 let command = Command::CopyImage(source.native(), target.native());
                 let accesses = [source.image.access(1, false), target.image.access(1, true)];
                 // SAFETY: both boxes are declared, of one kind, format and size, and disjoint.
                 return self.issue(&accesses, |sink| unsafe { sink.encode(&command) });
             }
+            // Drivers copy only between images of one kind, so the rest goes through a buffer.
             source.bands().try_for_each(|(start, size)| {
-                let (from, to) = (source.part(start, size), target.part(start, size));
+                let from = source.part(start, size);
+                let to = target.part(start, size);
                 let scratch = from.scratch()?;
-                self.copy_rows(&scratch, &from, Toward::Buffer)?;
-                self.copy_rows(&scratch, &to, Toward::Image)
+                self.copy_rows(&scratch, &from, Direction::ToBuffer)?;
+                self.copy_rows(&scratch, &to, Direction::ToImage)
             })
         })
     }
@@ -147,61 +159,72 @@ impl Commands {
         &self,
         buffer: &Buffer<T>,
         region: &ImageRegion,
-        toward: Toward,
+        direction: Direction,
     ) -> Result<()> {
-        let (device, texel_bytes) = (self.device(), region.image.format().bytes());
-        let whole = match toward {
-            Toward::Image => buffer.view.as_source(device),
-            Toward::Buffer => buffer.view.as_target(device),
+        let device = self.device();
+        let texel_bytes = region.image.format().bytes();
+        let whole = match direction {
+            Direction::ToImage => buffer.view.as_source(device),
+            Direction::ToBuffer => buffer.view.as_target(device),
         }?;
         let layout = region.layout_in::<T>(buffer.byte_len())?;
         let Some(whole) = whole.filter(|_| !region.is_empty()) else { return Ok(()) };
-        let overwrites = whole.overwrites && layout.unbroken([0; 3], region.size).is_some();
+        let overwrites = whole.overwrites && layout.contiguous([0; 3], region.size).is_some();
         let linear = Access { overwrites, ..whole.part(0, layout.span()) };
         let pitches = layout
             .native_pitches(texel_bytes)
             .filter(|_| linear.offset.is_multiple_of(texel_bytes));
         let Some([row_pitch, slice_pitch]) = pitches else {
-            return self.copy_odd_rows(linear, region, layout, toward);
+            return self.copy_unaligned_rows(linear, region, layout, direction);
         };
-        let (rows, texels) =
-            (Rows { region: linear.region(), row_pitch, slice_pitch }, region.native());
-        let command = match toward {
-            Toward::Image => Command::CopyToImage(rows, texels),
-            Toward::Buffer => Command::CopyFromImage(texels, rows),
+        let rows = Rows { region: linear.region(), row_pitch, slice_pitch };
+        let texels = region.native();
+        let command = match direction {
+            Direction::ToImage => Command::CopyToImage(rows, texels),
+            Direction::ToBuffer => Command::CopyFromImage(texels, rows),
         };
-        let accesses = [region.image.access(1, toward == Toward::Image), linear];
+        let accesses = [region.image.access(1, direction == Direction::ToImage), linear];
         // SAFETY: both sides are declared, and the rows are aligned and hold the box.
         self.issue(&accesses, |sink| unsafe { sink.encode(&command) })
     }
 
     /// Rows that do not start at whole texels are first moved to where they do.
-    fn copy_odd_rows(
+    fn copy_unaligned_rows(
         &self,
         linear: Access<'_>,
         region: &ImageRegion,
         layout: Layout,
-        toward: Toward,
+        direction: Direction,
     ) -> Result<()> {
         let tight = region.part([0; 3], region.size);
         let scratch = tight.scratch()?;
-        let Some(packed) = scratch.view.access(toward == Toward::Image) else { return Ok(()) };
-        if toward == Toward::Buffer {
-            self.copy_rows(&scratch, &tight, toward)?;
+        let Some(packed) = scratch.view.access(direction == Direction::ToImage) else {
+            return Ok(());
+        };
+        if direction == Direction::ToBuffer {
+            self.copy_rows(&scratch, &tight, direction)?;
         }
-        let is_unbroken = linear.bytes == packed.bytes;
+        // Rows with nothing between them move as if they were one.
+        let is_contiguous = linear.bytes == packed.bytes;
         let (bytes, rows) =
-            if is_unbroken { (packed.bytes, [1; 3]) } else { (layout.row_bytes, region.size) };
+            if is_contiguous { (packed.bytes, [1; 3]) } else { (layout.row_bytes, region.size) };
         self.issue(&[packed, linear], |sink| {
             layout.rows([0; 3], rows).zip(0..).try_for_each(|(at, index)| {
-                let (row, place) =
-                    (linear.part(at, bytes).region(), packed.part(index * bytes, bytes).region());
-                let (from, to) = if toward == Toward::Image { (row, place) } else { (place, row) };
+                let row = linear.part(at, bytes).region();
+                let place = packed.part(index * bytes, bytes).region();
+                let copy = match direction {
+                    Direction::ToImage => Command::Copy(row, place),
+                    Direction::ToBuffer => Command::Copy(place, row),
+                };
                 // SAFETY: both ranges are declared, of one size, and in different buffers.
-                unsafe { sink.encode(&Command::Copy(from, to)) }
+                unsafe { sink.encode(&copy) }
             })
         })?;
-        if toward == Toward::Image { self.copy_rows(&scratch, &tight, toward) } else { Ok(()) }
+        if direction == Direction::ToImage {
+            self.copy_rows(&scratch, &tight, direction)
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -212,8 +235,8 @@ impl Queue {
         self.with_region("read_image", source, |source| {
             // SAFETY: all of it is filled.
             let mut texels = unsafe {
-                collect(source.len::<T>()?, |out| {
-                    out.fill(std::mem::MaybeUninit::new(0));
+                filled_vec(source.len::<T>()?, |out| {
+                    out.fill(MaybeUninit::new(0));
                     Ok(())
                 })
             }?;
@@ -233,8 +256,8 @@ impl Queue {
             for (start, size) in source.bands() {
                 let band = source.part(start, size);
                 let scratch = band.scratch()?;
-                self.copy_rows(&scratch, &band, Toward::Buffer)?;
-                if let Some(bytes) = layout.unbroken(start, size) {
+                self.copy_rows(&scratch, &band, Direction::ToBuffer)?;
+                if let Some(bytes) = layout.contiguous(start, size) {
                     self.read_into(&scratch, &mut out[bytes])?;
                     continue;
                 }
@@ -253,7 +276,7 @@ impl Queue {
     pub fn read_image_async<T: Pod>(&self, source: impl Into<ImageRegion>) -> Result<Readback<T>> {
         self.with_region("read_image", source, |source| {
             let scratch = self.device().zeros(source.len::<T>()?)?;
-            self.copy_rows(&scratch, source, Toward::Buffer)?;
+            self.copy_rows(&scratch, source, Direction::ToBuffer)?;
             self.read_async(&scratch)
         })
     }

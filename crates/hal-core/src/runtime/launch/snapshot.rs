@@ -3,15 +3,19 @@
 use bytemuck::Pod;
 
 use crate::driver::Command;
+use crate::runtime::args::Arg;
+use crate::runtime::buffer::{Buffer, BufferOptions};
+use crate::runtime::commands::Commands;
 use crate::runtime::engine::Access;
-use crate::{Arg, Buffer, BufferOptions, Commands, Param, ParamKind, Result};
+use crate::runtime::kernel::KernelShared;
+use crate::{ParamKind, Result};
 
 impl Commands {
     /// A new buffer that gets the contents of `source` at this point in the order of commands.
-    pub(crate) fn snapshot<T: Pod>(&self, source: Access<'_>) -> Result<Buffer<T>> {
-        let length = source.bytes / size_of::<T>() as u64;
+    pub(super) fn snapshot<T: Pod>(&self, source: Access<'_>) -> Result<Buffer<T>> {
+        let length = source.bytes as usize / size_of::<T>();
         // SAFETY: the copy writes all of it.
-        let copy = unsafe { self.device().uninit_in::<T>(BufferOptions::default(), length as _) }?;
+        let copy = unsafe { self.device().uninit_in::<T>(BufferOptions::default(), length) }?;
         if let Some(target) = copy.view.access(true) {
             let command = Command::Copy(source.region(), target.region());
             // SAFETY: both regions are declared, of one size, and disjoint.
@@ -21,17 +25,17 @@ impl Commands {
     }
 }
 
-/// The index of the first uniform that a written argument overlaps, and a copy to pass in its place.
+/// The index of the first uniform that a written argument overlaps, and the bytes that the kernel reads of it.
 ///
-/// Drivers cache a uniform or not as they please, so only a copy gives one result everywhere. It also
+/// Drivers cache a uniform or not as they please, so only a copy of those gives one result everywhere. It also
 /// keeps a barrier safe that depends on the uniform's value. The arguments have been checked.
-#[cold]
-pub(super) fn overwritten_uniform(
-    commands: &Commands,
-    params: &[Param],
-    args: &[Arg<'_>],
-) -> Result<Option<(usize, Buffer<u8>)>> {
-    let buffers = params
+pub(super) fn overwritten_uniform<'a>(
+    kernel: &KernelShared,
+    args: &[Arg<'a>],
+) -> Option<(usize, Access<'a>)> {
+    let buffers = kernel
+        .signature
+        .params
         .iter()
         .zip(args)
         .enumerate()
@@ -42,8 +46,8 @@ pub(super) fn overwritten_uniform(
     for (index, param, buffer) in buffers.clone() {
         let uniform = buffer.part(0, param.bytes.unwrap_or(buffer.bytes));
         if param.kind == ParamKind::Uniform && is_written(&uniform) {
-            return Ok(Some((index, commands.snapshot(uniform)?)));
+            return Some((index, uniform));
         }
     }
-    Ok(None)
+    None
 }

@@ -10,7 +10,7 @@ use std::sync::{Mutex, Once};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::driver::lock;
+use super::lock::lock;
 use crate::{BackendError, ErrorKind, Result};
 
 /// How long the end of the process waits for calls that have begun. One may be stuck behind a kernel.
@@ -48,7 +48,9 @@ fn run_hooks() {
     static HAVE_RUN: Once = Once::new();
     HAVE_RUN.call_once(|| {
         let hooks = lock(&HOOKS).clone();
-        hooks.into_iter().for_each(|hook| hook());
+        for hook in hooks {
+            hook();
+        }
     });
 }
 
@@ -61,7 +63,7 @@ extern "C" fn on_exit() {
     }
 }
 
-/// For a backend whose driver has just opened a device.
+/// Makes sure that our exit handler runs before those of a driver that has just opened a device.
 pub(crate) fn register_exit_handler(backend: &'static str) {
     // Exit handlers run in reverse order, so ours is registered again after each driver's own.
     static BACKENDS: Mutex<Vec<&str>> = Mutex::new(Vec::new());

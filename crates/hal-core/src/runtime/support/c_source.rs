@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use crate::{BackendError, Code, ErrorKind, Result};
 
-/// The code's text after its macros. As options, a value with a space in it would not survive.
+/// The code's text, with its macros defined at the top. As compiler options, a value with a space in it
+/// would not survive.
 ///
 /// Diagnostics name `file`, which is one of the backend's own and needs no escaping.
 pub fn c_source(code: &Code, file: &str) -> Result<String> {
@@ -28,7 +29,7 @@ pub fn c_source(code: &Code, file: &str) -> Result<String> {
                 format!("{name:?}={value:?} is not a macro's name and a value of one line");
             return Err(BackendError::new(ErrorKind::InvalidArgument, message));
         }
-        let _ = writeln!(source, "#define {name} {value}");
+        _ = writeln!(source, "#define {name} {value}");
     }
     Ok(format!("{source}#line 1 \"{file}\"\n{text}\n"))
 }

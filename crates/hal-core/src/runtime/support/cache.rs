@@ -12,8 +12,8 @@ use std::{env, io, process};
 
 const DEFAULT_BYTES: u64 = 256 << 20;
 /// Only files with this ending are ever removed. Those being written have it too.
-const ENDING: &str = ".hal-kernel";
-/// What even a small file takes.
+const EXTENSION: &str = ".hal-kernel";
+/// The room on disk that even a small file takes.
 const BLOCK_BYTES: u64 = 4096;
 
 /// What an entry of the [`Cache`] is found by.
@@ -58,23 +58,24 @@ impl Cache {
             Some(folder) => folder.into(),
             None => user_cache_folder()?.join("hal"),
         };
-        Some(Self { folder, max_bytes: max_bytes.unwrap_or(DEFAULT_BYTES) })
-            .filter(|it| it.max_bytes > 0)
+        let max_bytes = max_bytes.unwrap_or(DEFAULT_BYTES);
+        (max_bytes > 0).then_some(Self { folder, max_bytes })
     }
 
     fn path(&self, key: &CacheKey) -> PathBuf {
         let name: String = key.0.iter().map(|byte| format!("{byte:02x}")).collect();
-        self.folder.join(name + ENDING)
+        self.folder.join(name + EXTENSION)
     }
 
     /// The parts of an entry, unless it is absent or damaged.
     pub fn get(&self, key: &CacheKey) -> Option<Vec<Vec<u8>>> {
-        let (path, mut parts) = (self.path(key), Vec::new());
+        let path = self.path(key);
         let entry = fs::read(&path).ok()?;
         let (digest, mut rest) = entry.split_first_chunk()?;
         if *digest != CacheKey::new([&key.0, rest]).0 {
             return None;
         }
+        let mut parts = Vec::new();
         while let Some((length, after)) = rest.split_first_chunk() {
             let (part, after) = after.split_at_checked(u64::from_le_bytes(*length) as usize)?;
             parts.push(part.to_vec());
@@ -103,18 +104,21 @@ impl Cache {
         }
         fs::create_dir_all(&self.folder)?;
         // Should two writers ever meet in one file, the digest shows it.
-        let draft =
-            self.folder.join(format!("{:x}{ENDING}", RandomState::new().hash_one(process::id())));
-        fs::write(&draft, [&CacheKey::new([&key.0, &body[..]]).0[..], &body].concat())?;
-        fs::rename(draft, self.path(key))?;
+        let temporary = self
+            .folder
+            .join(format!("{:x}{EXTENSION}", RandomState::new().hash_one(process::id())));
+        fs::write(&temporary, [&CacheKey::new([&key.0, &body[..]]).0[..], &body].concat())?;
+        fs::rename(temporary, self.path(key))?;
         self.note_growth((body.len() as u64).max(BLOCK_BYTES))
     }
 
-    /// Listing the folder for each entry would take quadratic time, so it may overshoot by a sixteenth.
+    /// Evicts each time that a sixteenth of the cache's size has been written, so it may overshoot by that much.
+    /// Listing the folder for every entry would take quadratic time.
     fn note_growth(&self, bytes: u64) -> io::Result<()> {
         static WRITTEN: AtomicU64 = AtomicU64::new(0);
 
-        let (before, step) = (WRITTEN.fetch_add(bytes, Ordering::Relaxed), self.max_bytes / 16);
+        let before = WRITTEN.fetch_add(bytes, Ordering::Relaxed);
+        let step = self.max_bytes / 16;
         if before == 0 || before.checked_div(step) != Some((before + bytes) / step.max(1)) {
             self.evict()
         } else {
@@ -125,8 +129,9 @@ impl Cache {
     fn evict(&self) -> io::Result<()> {
         // Another process may remove any of them meanwhile.
         let describe = |entry: io::Result<fs::DirEntry>| {
-            let entry =
-                entry.ok().filter(|it| it.file_name().to_string_lossy().ends_with(ENDING))?;
+            let entry = entry
+                .ok()
+                .filter(|entry| entry.file_name().to_string_lossy().ends_with(EXTENSION))?;
             let metadata = entry.metadata().ok()?;
             Some((metadata.modified().ok()?, metadata.len().max(BLOCK_BYTES), entry.path()))
         };
@@ -158,7 +163,8 @@ mod tests {
     fn any_damage_is_a_miss() -> io::Result<()> {
         let folder = tempfile::tempdir()?;
         let cache = Cache { folder: folder.path().into(), max_bytes: DEFAULT_BYTES };
-        let ((key, parts), (other, _)) = (numbered(1), numbered(2));
+        let (key, parts) = numbered(1);
+        let (other, _) = numbered(2);
         cache.put(&key, &parts);
         assert_eq!(cache.get(&key), Some(parts));
         let whole = fs::read(cache.path(&key))?;
@@ -200,7 +206,8 @@ mod tests {
     fn a_reader_sees_an_entry_whole_while_others_write_it() -> io::Result<()> {
         let folder = tempfile::tempdir()?;
         let cache = Cache { folder: folder.path().into(), max_bytes: DEFAULT_BYTES };
-        let (key, parts) = (numbered(0).0, vec![vec![7; 20_000]]);
+        let (key, _) = numbered(0);
+        let parts = vec![vec![7; 20_000]];
         cache.put(&key, &parts);
         thread::scope(|scope| {
             for _ in 0..4 {

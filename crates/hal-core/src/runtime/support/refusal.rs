@@ -9,17 +9,21 @@ use crate::{Code, KernelOptions, Result};
 pub fn usable_adapters<T: Adapter>(
     found: impl IntoIterator<Item = Result<T>>,
 ) -> Result<Vec<Box<dyn Adapter>>> {
-    let (mut adapters, mut refusal) = (Vec::<Box<dyn Adapter>>::new(), None);
+    let mut adapters = Vec::<Box<dyn Adapter>>::new();
+    let mut refusal = None;
     for adapter in found {
         match adapter {
             Ok(adapter) => adapters.push(Box::new(adapter)),
             Err(error) => refusal = Some(error),
         }
     }
-    refusal.filter(|_| adapters.is_empty()).map_or(Ok(adapters), Err)
+    match refusal {
+        Some(error) if adapters.is_empty() => Err(error),
+        _ => Ok(adapters),
+    }
 }
 
-/// For code that is not compiled from C, where macros and options would be ignored.
+/// Refuses macros and compiler options, for code that no C compiler sees and that would ignore them.
 pub fn refuse_options(code: &Code) -> Result<()> {
     if !code.defines.is_empty() || !code.options.is_empty() {
         let format = code.format;
@@ -28,7 +32,7 @@ pub fn refuse_options(code: &Code) -> Result<()> {
     Ok(())
 }
 
-/// For a program, called `what`, that has nothing to override.
+/// Refuses overrides and a subgroup size, for a program that can take neither. The error calls it `what`.
 pub fn refuse_overrides(what: &str, options: &KernelOptions) -> Result<()> {
     if let Some(name) = options.overrides.keys().next() {
         bail!(InvalidArgument, "{what} has no overrides, so `{name}` cannot be set");

@@ -12,39 +12,71 @@ use crate::driver::{
     StagingRange, Texture,
 };
 
-struct OwnedRegion(Arc<dyn Memory>, u64, u64);
+struct OwnedRegion {
+    memory: Arc<dyn Memory>,
+    offset: u64,
+    bytes: u64,
+}
 
 impl OwnedRegion {
-    fn new(region: Region<'_>) -> Self {
-        Self(region.memory.clone(), region.offset, region.bytes)
+    fn new(Region { memory, offset, bytes }: Region<'_>) -> Self {
+        Self { memory: memory.clone(), offset, bytes }
     }
 
     fn borrow(&self) -> Region<'_> {
-        Region { memory: &self.0, offset: self.1, bytes: self.2 }
+        Region { memory: &self.memory, offset: self.offset, bytes: self.bytes }
     }
 }
 
-struct OwnedRows(OwnedRegion, u64, u64);
+struct OwnedStagingRange {
+    staging: Arc<dyn Staging>,
+    offset: usize,
+}
+
+impl OwnedStagingRange {
+    fn new(StagingRange { staging, offset }: StagingRange<'_>) -> Self {
+        Self { staging: staging.clone(), offset }
+    }
+
+    fn borrow(&self) -> StagingRange<'_> {
+        StagingRange { staging: &self.staging, offset: self.offset }
+    }
+}
+
+struct OwnedRows {
+    region: OwnedRegion,
+    row_pitch: u64,
+    slice_pitch: u64,
+}
 
 impl OwnedRows {
-    fn new(rows: Rows<'_>) -> Self {
-        Self(OwnedRegion::new(rows.region), rows.row_pitch, rows.slice_pitch)
+    fn new(Rows { region, row_pitch, slice_pitch }: Rows<'_>) -> Self {
+        Self { region: OwnedRegion::new(region), row_pitch, slice_pitch }
     }
 
     fn borrow(&self) -> Rows<'_> {
-        Rows { region: self.0.borrow(), row_pitch: self.1, slice_pitch: self.2 }
+        Rows {
+            region: self.region.borrow(),
+            row_pitch: self.row_pitch,
+            slice_pitch: self.slice_pitch,
+        }
     }
 }
 
-struct OwnedBox(Arc<dyn Image>, u32, [u32; 3], [u32; 3]);
+struct OwnedBox {
+    image: Arc<dyn Image>,
+    level: u32,
+    origin: [u32; 3],
+    size: [u32; 3],
+}
 
 impl OwnedBox {
     fn new(ImageBox { image, level, origin, size }: ImageBox<'_>) -> Self {
-        Self(image.clone(), level, origin, size)
+        Self { image: image.clone(), level, origin, size }
     }
 
     fn borrow(&self) -> ImageBox<'_> {
-        ImageBox { image: &self.0, level: self.1, origin: self.2, size: self.3 }
+        ImageBox { image: &self.image, level: self.level, origin: self.origin, size: self.size }
     }
 }
 
@@ -53,6 +85,7 @@ enum OwnedArgument {
     Sampler(Arc<dyn Texture>),
     Buffer(OwnedRegion),
     Value(Box<[u8]>),
+    /// One that borrows nothing.
     Plain(Argument<'static>),
 }
 
@@ -80,29 +113,44 @@ impl OwnedArgument {
     }
 }
 
-enum Step {
-    Launch {
-        kernel: Arc<dyn Kernel>,
-        groups: [u32; 3],
-        counts: Option<OwnedRegion>,
-        block: [u32; 3],
-        shared_bytes: u64,
-        arguments: Box<[OwnedArgument]>,
-    },
+struct OwnedLaunch {
+    kernel: Arc<dyn Kernel>,
+    groups: [u32; 3],
+    counts: Option<OwnedRegion>,
+    block: [u32; 3],
+    shared_bytes: u64,
+    arguments: Box<[OwnedArgument]>,
+}
+
+impl OwnedLaunch {
+    fn new(launch: Launch<'_>) -> Self {
+        Self {
+            kernel: launch.kernel.clone(),
+            groups: launch.groups,
+            counts: launch.counts.copied().map(OwnedRegion::new),
+            block: launch.block,
+            shared_bytes: launch.shared_bytes,
+            arguments: launch.arguments.iter().map(OwnedArgument::new).collect(),
+        }
+    }
+}
+
+enum OwnedCommand {
+    Launch(OwnedLaunch),
     Copy(OwnedRegion, OwnedRegion),
     Fill(OwnedRegion, u32),
-    Upload(Arc<dyn Staging>, usize, OwnedRegion),
-    Download(OwnedRegion, Arc<dyn Staging>, usize),
+    Upload(OwnedStagingRange, OwnedRegion),
+    Download(OwnedRegion, OwnedStagingRange),
     ClearImage(Arc<dyn Image>),
     CopyToImage(OwnedRows, OwnedBox),
     CopyFromImage(OwnedBox, OwnedRows),
     CopyImage(OwnedBox, OwnedBox),
 }
 
-/// An [`Encoder`] that keeps commands to be run later, for a backend with no command buffer of its
-/// own. It takes all but [`Command::Replay`] and [`Command::CopyFromPeer`].
+/// A command list: an [`Encoder`] that keeps commands to be run later, for a backend with no command
+/// buffer of its own. It takes all but [`Command::Replay`] and [`Command::CopyFromPeer`].
 #[derive(Default)]
-pub struct Tape(Vec<(Step, bool)>);
+pub struct Tape(Vec<(OwnedCommand, bool)>);
 
 impl Tape {
     pub(crate) fn len(&self) -> usize {
@@ -115,43 +163,37 @@ impl Tape {
 
     /// Hands each command to `encode` with its barrier flag, in order.
     pub fn play(&self, mut encode: impl FnMut(&Command<'_>, bool) -> Result<()>) -> Result<()> {
-        let mut borrowed = SmallVec::<[Argument<'_>; 16]>::new();
-        for (step, barrier) in &self.0 {
-            let region;
-            let command = match step {
-                &Step::Launch {
-                    ref kernel,
-                    groups,
-                    ref counts,
-                    block,
-                    shared_bytes,
-                    ref arguments,
-                } => {
-                    borrowed.clear();
-                    borrowed.extend(arguments.iter().map(OwnedArgument::borrow));
-                    region = counts.as_ref().map(OwnedRegion::borrow);
-                    let (arguments, counts) = (&borrowed, region.as_ref());
+        let mut arguments = SmallVec::<[Argument<'_>; 16]>::new();
+        for (owned, barrier) in &self.0 {
+            let counts;
+            let command = match owned {
+                OwnedCommand::Launch(launch) => {
+                    arguments.clear();
+                    arguments.extend(launch.arguments.iter().map(OwnedArgument::borrow));
+                    counts = launch.counts.as_ref().map(OwnedRegion::borrow);
                     Command::Launch(Launch {
-                        kernel,
-                        groups,
-                        counts,
-                        block,
-                        shared_bytes,
-                        arguments,
+                        kernel: &launch.kernel,
+                        groups: launch.groups,
+                        counts: counts.as_ref(),
+                        block: launch.block,
+                        shared_bytes: launch.shared_bytes,
+                        arguments: &arguments,
                     })
                 }
-                Step::Copy(source, target) => Command::Copy(source.borrow(), target.borrow()),
-                Step::ClearImage(image) => Command::ClearImage(image),
-                Step::CopyToImage(from, to) => Command::CopyToImage(from.borrow(), to.borrow()),
-                Step::CopyFromImage(from, to) => Command::CopyFromImage(from.borrow(), to.borrow()),
-                Step::CopyImage(from, to) => Command::CopyImage(from.borrow(), to.borrow()),
-                Step::Fill(target, word) => Command::Fill(target.borrow(), *word),
-                Step::Upload(staging, offset, target) => {
-                    Command::Upload(StagingRange { staging, offset: *offset }, target.borrow())
+                OwnedCommand::Copy(source, target) => {
+                    Command::Copy(source.borrow(), target.borrow())
                 }
-                Step::Download(source, staging, offset) => {
-                    Command::Download(source.borrow(), StagingRange { staging, offset: *offset })
+                OwnedCommand::ClearImage(image) => Command::ClearImage(image),
+                OwnedCommand::CopyToImage(from, to) => {
+                    Command::CopyToImage(from.borrow(), to.borrow())
                 }
+                OwnedCommand::CopyFromImage(from, to) => {
+                    Command::CopyFromImage(from.borrow(), to.borrow())
+                }
+                OwnedCommand::CopyImage(from, to) => Command::CopyImage(from.borrow(), to.borrow()),
+                OwnedCommand::Fill(target, word) => Command::Fill(target.borrow(), *word),
+                OwnedCommand::Upload(from, to) => Command::Upload(from.borrow(), to.borrow()),
+                OwnedCommand::Download(from, to) => Command::Download(from.borrow(), to.borrow()),
             };
             encode(&command, *barrier)?;
         }
@@ -163,40 +205,31 @@ impl Tape {
 unsafe impl Encoder for Tape {
     unsafe fn encode(&mut self, command: &Command<'_>, barrier: bool) -> Result<()> {
         let own = OwnedRegion::new;
-        let step = match *command {
-            Command::Launch(Launch { kernel, groups, counts, block, shared_bytes, arguments }) => {
-                let counts = counts.copied().map(own);
-                let arguments = arguments.iter().map(OwnedArgument::new).collect();
-                Step::Launch {
-                    kernel: kernel.clone(),
-                    groups,
-                    counts,
-                    block,
-                    shared_bytes,
-                    arguments,
-                }
-            }
-            Command::Copy(source, target) => Step::Copy(own(source), own(target)),
-            Command::Fill(target, word) => Step::Fill(own(target), word),
+        let owned = match *command {
+            Command::Launch(launch) => OwnedCommand::Launch(OwnedLaunch::new(launch)),
+            Command::Copy(source, target) => OwnedCommand::Copy(own(source), own(target)),
+            Command::Fill(target, word) => OwnedCommand::Fill(own(target), word),
             Command::Upload(source, target) => {
-                Step::Upload(source.staging.clone(), source.offset, own(target))
+                OwnedCommand::Upload(OwnedStagingRange::new(source), own(target))
             }
             Command::Download(source, target) => {
-                Step::Download(own(source), target.staging.clone(), target.offset)
+                OwnedCommand::Download(own(source), OwnedStagingRange::new(target))
             }
-            Command::ClearImage(image) => Step::ClearImage(image.clone()),
+            Command::ClearImage(image) => OwnedCommand::ClearImage(image.clone()),
             Command::CopyToImage(from, to) => {
-                Step::CopyToImage(OwnedRows::new(from), OwnedBox::new(to))
+                OwnedCommand::CopyToImage(OwnedRows::new(from), OwnedBox::new(to))
             }
             Command::CopyFromImage(from, to) => {
-                Step::CopyFromImage(OwnedBox::new(from), OwnedRows::new(to))
+                OwnedCommand::CopyFromImage(OwnedBox::new(from), OwnedRows::new(to))
             }
-            Command::CopyImage(from, to) => Step::CopyImage(OwnedBox::new(from), OwnedBox::new(to)),
+            Command::CopyImage(from, to) => {
+                OwnedCommand::CopyImage(OwnedBox::new(from), OwnedBox::new(to))
+            }
             Command::Replay(_) | Command::CopyFromPeer(..) => {
                 bail!(Unsupported, "neither a native recording nor a peer's copy goes on a tape")
             }
         };
-        self.0.push((step, barrier));
+        self.0.push((owned, barrier));
         Ok(())
     }
 }

@@ -10,7 +10,8 @@ const ARITHMETIC: [u32; 6] = [12, 127, 129, 131, 133, 136];
 
 /// Decorates each result of float arithmetic with `NoContraction`.
 pub(super) fn forbid_reassociation(bytes: &[u8]) -> Vec<u8> {
-    let mut words: Vec<_> = bytes.as_chunks().0.iter().map(|&it| u32::from_le_bytes(it)).collect();
+    let mut words: Vec<_> =
+        bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
     let mut decorations = Vec::new();
     let mut first_type = None;
     let mut position = HEADER_WORDS;

@@ -9,14 +9,16 @@ pub(super) fn private_bytes(text: &str) -> u64 {
     let mut name = "";
     let mut total = 0u64;
     for line in text.lines() {
-        let mut before_brackets = line.split_inclusive('(').filter_map(|it| it.strip_suffix('('));
+        let mut before_brackets =
+            line.split_inclusive('(').filter_map(|part| part.strip_suffix('('));
         if line.starts_with("static ") || line.starts_with("void ") {
             totals.insert(name, total);
             name = before_brackets.next_back().map_or("", last_identifier);
             total = 0;
         } else if line.starts_with(' ') {
-            let callees = before_brackets.map(last_identifier).filter(|it| !it.is_empty());
-            let amounts = callees.filter_map(|it| totals.get(it).copied()).chain(array_bytes(line));
+            let callees = before_brackets.map(last_identifier).filter(|name| !name.is_empty());
+            let amounts =
+                callees.filter_map(|callee| totals.get(callee).copied()).chain(array_bytes(line));
             total = amounts.fold(total, u64::saturating_add);
         }
     }

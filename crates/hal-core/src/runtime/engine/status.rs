@@ -1,31 +1,32 @@
 //! Whether a device is lost, and why.
 
+use std::hint::cold_path;
 use std::sync::OnceLock;
 
 use crate::{BackendError, ErrorKind, Result};
 
-pub(crate) struct Health {
+pub(crate) struct DeviceStatus {
     backend: &'static str,
     lost: OnceLock<BackendError>,
 }
 
-impl Health {
+impl DeviceStatus {
     pub(crate) fn new(backend: &'static str) -> Self {
         Self { backend, lost: OnceLock::new() }
     }
 
-    #[inline]
-    pub(crate) fn is_sound(&self) -> bool {
-        self.lost.get().is_none()
+    pub(crate) fn is_lost(&self) -> bool {
+        self.lost.get().is_some()
     }
 
-    #[inline]
+    /// Gives the first cause of the loss, if the device is lost.
+    #[inline(always)]
     pub(crate) fn check(&self) -> Result<()> {
-        #[cold]
-        fn again(cause: &BackendError) -> BackendError {
-            cause.clone()
+        if let Some(cause) = self.lost.get() {
+            cold_path();
+            return Err(cause.clone());
         }
-        self.lost.get().map_or(Ok(()), |cause| Err(again(cause)))
+        Ok(())
     }
 
     /// Labels an error on its way to the user. Once the device is lost, the first cause replaces it.
@@ -40,7 +41,7 @@ impl Health {
 
     /// Ends the device because accepted work was dropped, and there is no caller to tell.
     #[cold]
-    pub(crate) fn lose(&self, operation: &'static str, cause: &BackendError) -> BackendError {
+    pub(crate) fn mark_lost(&self, operation: &'static str, cause: &BackendError) -> BackendError {
         let message = format!("issued work could not be completed: {cause}");
         self.report(operation, BackendError::new(ErrorKind::DeviceLost, message))
     }

@@ -12,30 +12,33 @@ const COUNT_TRIP: &str =
 
 const WARP_INSTRUCTIONS: [&str; 3] = ["    vote.sync.", "    shfl.sync.", "    bar.warp.sync "];
 
-/// The text has one kernel, with one instruction on each line.
-pub(super) fn mend(text: &str, fast_math: bool) -> String {
-    let names_lanes = WARP_INSTRUCTIONS.iter().any(|opcode| text.contains(opcode));
+/// Counts the trips of loops, raises the target where subgroups need it, and names the rounding of float
+/// arithmetic so that it is not fused. The text has one kernel, with one instruction on each line.
+pub(super) fn upgrade(text: &str, fast_math: bool) -> String {
+    let uses_subgroups = WARP_INSTRUCTIONS.iter().any(|opcode| text.contains(opcode));
     let mut earlier_labels = HashSet::new();
-    let mut mended = String::with_capacity(text.len());
+    let mut upgraded = String::with_capacity(text.len());
     for line in text.lines() {
-        earlier_labels.extend(line.strip_suffix(':'));
+        if let Some(label) = line.strip_suffix(':') {
+            earlier_labels.insert(label);
+        }
         let target = line.split_once(" bra ").and_then(|(_, rest)| rest.strip_suffix(';'));
         if target.is_some_and(|label| earlier_labels.contains(label)) {
-            mended += COUNT_TRIP;
+            upgraded += COUNT_TRIP;
         }
-        if names_lanes && line.starts_with(".target sm_5") {
-            mended += ".target sm_70";
+        if uses_subgroups && line.starts_with(".target sm_5") {
+            upgraded += ".target sm_70";
         } else if !fast_math && can_be_fused(line) {
-            mended += &line.replacen(".f", ".rn.f", 1);
+            upgraded += &line.replacen(".f", ".rn.f", 1);
         } else {
-            mended += line;
+            upgraded += line;
         }
-        mended.push('\n');
+        upgraded.push('\n');
         if line == "{" {
-            mended += DECLARE_COUNTER;
+            upgraded += DECLARE_COUNTER;
         }
     }
-    mended
+    upgraded
 }
 
 fn can_be_fused(line: &str) -> bool {

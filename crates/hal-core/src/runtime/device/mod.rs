@@ -1,13 +1,17 @@
 //! An opened device.
 
+mod closing;
+
 use std::fmt;
 use std::sync::Arc;
 
-use crate::driver::background;
-use crate::runtime::engine::{Health, Lanes, Lease, OpenDevice, Quota, Ticket};
+use self::closing::OpenDevice;
+use super::adapter::Adapter;
+use super::engine::{DeviceStatus, Lease, Permit, Quota, Scheduler};
+use crate::driver::{self, background};
 use crate::{
-    Adapter, ComputeLimits, ContextDesc, Description, DeviceInfo, Features, Queue, QueueDesc,
-    Result, Target, driver,
+    BackendError, ComputeLimits, ContextDesc, Description, DeviceInfo, ErrorKind, Features,
+    QueueDesc, Result, Target,
 };
 
 /// An opened accelerator: the parent of buffers, kernels and queues.
@@ -26,11 +30,12 @@ pub struct Device {
     pub(crate) shared: Arc<OpenDevice>,
 }
 
+/// The fields are dropped in this order, so that queues go before the device that they are of.
 pub(crate) struct DeviceShared {
     pub(crate) default_queue: Arc<Lease>,
-    pub(crate) lanes: Lanes,
+    pub(crate) scheduler: Scheduler,
     pub(crate) driver: Arc<dyn driver::Device>,
-    pub(crate) health: Arc<Health>,
+    pub(crate) status: Arc<DeviceStatus>,
     pub(crate) info: DeviceInfo,
     pub(crate) target: Target,
     pub(crate) buffers: Quota,
@@ -39,7 +44,7 @@ pub(crate) struct DeviceShared {
     pub(crate) kernels: Quota,
     pub(crate) events: Quota,
     adapter: Adapter,
-    _context: Ticket,
+    _context: Permit,
 }
 
 /// What a device holds at one moment. Objects count until the work that uses them has ended.
@@ -62,21 +67,36 @@ pub struct ResourceUsage {
     pub events: u64,
 }
 
+impl Adapter {
+    /// Opens the device, with all of its features and its real limits.
+    pub fn open(&self) -> Result<Device> {
+        self.open_with(ContextDesc::default())
+    }
+
+    /// Opens the device as `desc` asks.
+    pub fn open_with(&self, desc: ContextDesc) -> Result<Device> {
+        let _span = tracing::debug_span!("open", device = self.id()).entered();
+        Device::open(self, desc)
+            .map_err(|error| error.with_backend(self.backend()).with_operation("open"))
+    }
+}
+
 impl Device {
-    pub(crate) fn open(adapter: &Adapter, desc: ContextDesc) -> Result<Self> {
+    fn open(adapter: &Adapter, desc: ContextDesc) -> Result<Self> {
         let Description { info, target, .. } = *adapter.description();
         info.validate_context_desc(desc)?;
         info.validate_queue_desc(QueueDesc::default())?;
         let context = adapter.0.contexts.take(1)?;
         let driver: Arc<dyn driver::Device> = adapter.0.driver.open(desc)?.into();
         background::register_exit_handler(adapter.backend());
-        let health = Arc::new(Health::new(adapter.backend()));
-        let lanes = Lanes::new(driver.clone(), health.clone(), info.limits.max_queues_per_context);
+        let status = Arc::new(DeviceStatus::new(adapter.backend()));
+        let scheduler =
+            Scheduler::new(driver.clone(), status.clone(), info.limits.max_queues_per_context);
         let shared = DeviceShared {
-            default_queue: Arc::new(lanes.lease(QueueDesc::default())?),
-            lanes,
+            default_queue: Arc::new(scheduler.lease(QueueDesc::default())?),
+            scheduler,
             driver,
-            health,
+            status,
             info,
             target,
             buffers: Quota::new("max_buffers_per_context", info.limits.max_buffers_per_context),
@@ -97,9 +117,9 @@ impl Device {
         operation: &'static str,
         work: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
-        let health = &self.shared.health;
-        health.check()?;
-        work().map_err(|error| health.report(operation, error))
+        let status = &self.shared.status;
+        status.check()?;
+        work().map_err(|error| status.report(operation, error))
     }
 
     /// The adapter that this was opened from.
@@ -140,13 +160,11 @@ impl Device {
 
     /// The subgroup sizes that a kernel may [require](crate::KernelOptions::subgroup_size), in ascending order.
     pub fn subgroup_sizes(&self) -> Vec<u32> {
-        match *self.limits() {
-            ComputeLimits { min_subgroup_size: only @ 1.., max_subgroup_size, .. }
-                if only == max_subgroup_size =>
-            {
-                vec![only]
-            }
-            _ => self.description().selectable_subgroup_sizes.clone(),
+        let ComputeLimits { min_subgroup_size, max_subgroup_size, .. } = *self.limits();
+        if min_subgroup_size > 0 && min_subgroup_size == max_subgroup_size {
+            vec![min_subgroup_size]
+        } else {
+            self.description().selectable_subgroup_sizes.clone()
         }
     }
 
@@ -159,54 +177,37 @@ impl Device {
     /// this handle leaves of the device's memory, whatever other programs hold.
     pub fn free_bytes(&self) -> Result<u64> {
         self.run("free_bytes", || {
-            let (driver, total) = (&self.shared.driver, self.description().memory_bytes);
-            let unused = total.saturating_sub(self.shared.buffer_bytes.used());
-            Ok(driver
-                .free_bytes()?
-                .map_or(unused, |free| free.saturating_add(driver.cached_bytes()).min(unused)))
-        })
-    }
-
-    /// The default queue. Every call gives the same one.
-    pub fn queue(&self) -> Queue {
-        Queue::new(self, self.shared.default_queue.clone())
-    }
-
-    /// Another queue, whose work may overlap that of the others.
-    pub fn create_queue(&self) -> Result<Queue> {
-        self.create_queue_with(QueueDesc::default())
-    }
-
-    /// Another queue, as `desc` asks.
-    pub fn create_queue_with(&self, desc: QueueDesc) -> Result<Queue> {
-        self.run("create_queue", || {
-            self.info().validate_queue_desc(desc)?;
-            Ok(Queue::new(self, Arc::new(self.shared.lanes.lease(desc)?)))
+            let driver = &self.shared.driver;
+            let unused =
+                self.description().memory_bytes.saturating_sub(self.shared.buffer_bytes.used());
+            let Some(free) = driver.free_bytes()? else { return Ok(unused) };
+            Ok(free.saturating_add(driver.cached_bytes()).min(unused))
         })
     }
 
     /// Blocks until the work issued to every queue has finished.
     pub fn wait(&self) -> Result<()> {
-        self.run("wait", || self.shared.lanes.wait_all())
+        self.run("wait", || self.shared.scheduler.wait_all())
     }
 
     /// Waits for all work, then gives cached memory back to the driver.
     pub fn trim(&self) -> Result<()> {
-        self.run("trim", || self.shared.lanes.trim())
+        self.run("trim", || self.shared.scheduler.trim())
     }
 
     /// The memory and objects that the device holds now.
     pub fn resource_usage(&self) -> ResourceUsage {
-        let DeviceShared { lanes, driver, buffers, images, buffer_bytes, kernels, events, .. } =
-            &**self.shared;
+        let DeviceShared {
+            scheduler, driver, buffers, images, buffer_bytes, kernels, events, ..
+        } = &**self.shared;
         let used_bytes = buffer_bytes.used();
         ResourceUsage {
             used_bytes,
-            reserved_bytes: used_bytes + lanes.staging.reserved_bytes() + driver.cached_bytes(),
+            reserved_bytes: used_bytes + scheduler.staging.reserved_bytes() + driver.cached_bytes(),
             buffers: buffers.used(),
             images: images.used(),
             kernels: kernels.used(),
-            queues: lanes.quota.used(),
+            queues: scheduler.queues.used(),
             events: events.used(),
         }
     }
@@ -214,15 +215,31 @@ impl Device {
     /// Refuses an object, called `what`, whose device this is not.
     #[inline]
     pub(crate) fn check_owns(&self, owner: &Self, what: &str) -> Result<()> {
-        if self != owner {
-            let (theirs, ours) = (owner.id(), self.id());
-            let again = if theirs == ours { ", opened separately" } else { "" };
-            crate::contract::error::bail!(
-                InvalidArgument,
-                "the {what} belongs to another device ({theirs}{again}), not to this {ours}"
-            );
-        }
-        Ok(())
+        if self == owner { Ok(()) } else { Err(self.foreign_object(owner, what)) }
+    }
+
+    /// The error of [`check_owns`](Self::check_owns).
+    #[cold]
+    pub(crate) fn foreign_object(&self, owner: &Self, what: &str) -> BackendError {
+        let theirs = owner.id();
+        let ours = self.id();
+        let again = if theirs == ours { ", opened separately" } else { "" };
+        let message =
+            format!("the {what} belongs to another device ({theirs}{again}), not to this {ours}");
+        BackendError::new(ErrorKind::InvalidArgument, message)
+    }
+
+    /// Makes an allocation. If that fails for lack of room, it waits for what was dropped, gives back what is
+    /// cached, and tries once more.
+    pub(crate) fn retry_after_trim<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
+        let scheduler = &self.shared.scheduler;
+        scheduler.bound_dropped_bytes()?;
+        attempt().or_else(|error| match error.kind() {
+            ErrorKind::OutOfMemory | ErrorKind::ResourceLimit => {
+                scheduler.trim().and_then(|()| attempt())
+            }
+            _ => Err(error),
+        })
     }
 }
 

@@ -7,10 +7,10 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::sync::mpsc::{self, RecvTimeoutError};
 
-use super::patience::{PATIENCE, wait_while_progressing};
+use super::DeviceShared;
 use crate::Capabilities;
 use crate::driver::background::{self, ExitGuard};
-use crate::runtime::device::DeviceShared;
+use crate::runtime::engine::{STALL_TIMEOUT, wait_while_progressing};
 
 /// What all the handles of a device share. Dropping it closes the device.
 pub(crate) struct OpenDevice(ManuallyDrop<DeviceShared>);
@@ -42,10 +42,13 @@ impl Drop for OpenDevice {
         // A waker may drop the last handle on a watcher, which closing joins.
         let Some(thread) = spawned.ok().filter(|_| !background::is_current()) else { return };
         loop {
-            match reports.recv_timeout(PATIENCE) {
+            match reports.recv_timeout(STALL_TIMEOUT) {
                 Ok(()) => {}
                 Err(RecvTimeoutError::Timeout) => return,
-                Err(RecvTimeoutError::Disconnected) => return drop(thread.join()),
+                Err(RecvTimeoutError::Disconnected) => {
+                    _ = thread.join();
+                    return;
+                }
             }
         }
     }
@@ -53,16 +56,18 @@ impl Drop for OpenDevice {
 
 fn close(shared: DeviceShared, on_progress: impl FnMut()) {
     // After a failure here, dropping the driver's queues still drains them.
-    if shared.health.is_sound() && shared.lanes.flush_all().is_ok() {
-        let lanes = shared.lanes.snapshot();
-        wait_while_progressing(&lanes, on_progress);
+    if !shared.status.is_lost() && shared.scheduler.flush_all().is_ok() {
+        let timelines = shared.scheduler.timelines();
+        wait_while_progressing(&timelines, on_progress);
         if shared.info.capabilities.contains(Capabilities::EVENT_CANCELLATION) {
-            // No handle is left that could see the results. It is refused only if the work has just ended.
-            for fence in lanes.iter().filter_map(|lane| lane.fence_for(lane.sealed())) {
+            // No handle is left that could see the results. Cancelling is refused only if the work has just ended.
+            for fence in
+                timelines.iter().filter_map(|timeline| timeline.fence_for(timeline.submitted()))
+            {
                 _ = fence.cancel();
             }
         }
-        _ = shared.lanes.wait_all();
+        _ = shared.scheduler.wait_all();
     }
     let _guard = ExitGuard::acquire();
     drop(shared);

@@ -1,0 +1,53 @@
+//! A bundle in the place of a translator.
+
+use super::catalog::{Catalog, Store};
+use crate::contract::error::bail;
+use crate::translate::{Artifact, Translator, Variant};
+use crate::{KernelOptions, Result, Target};
+
+pub(super) struct Loaded {
+    pub(super) catalog: Catalog,
+    pub(super) store: Box<dyn Store>,
+}
+
+// SAFETY: a translator made each artifact, for the format and with the features that it names. Core
+// holds those, and its sizes, to the device.
+unsafe impl Translator for Loaded {
+    fn kernel_names(&self) -> Vec<String> {
+        self.catalog.kernels().into_iter().map(str::to_owned).collect()
+    }
+
+    fn translate(
+        &self,
+        target: &Target,
+        kernel: &str,
+        options: &KernelOptions,
+        variant: Variant,
+    ) -> Result<Artifact> {
+        let catalog = &self.catalog;
+        let wanted = catalog.specialize(options)?;
+        let format = target.format.to_string();
+        let candidates = catalog.entries.iter().filter(|entry| {
+            entry.kernel == kernel && entry.format == format && entry.variant == variant
+        });
+        // Code for either kind of driver is right on every device, and the device's own kind is better.
+        let limits_loop_trips = target.limits.max_loop_trips.is_some();
+        let best = candidates
+            .clone()
+            .filter(|entry| entry.specialization == wanted)
+            .min_by_key(|entry| entry.limits_loop_trips != limits_loop_trips);
+        if let Some(entry) = best {
+            return self.store.unpack(entry, target.format);
+        }
+        let others: Vec<_> = candidates
+            .filter(|entry| !entry.limits_loop_trips)
+            .map(|entry| catalog.describe(&entry.specialization))
+            .collect();
+        let wanted = catalog.describe(&wanted);
+        let others = others.join(", ");
+        bail!(
+            InvalidArgument,
+            "`{kernel}` was not bundled with {wanted}, only with {others}; add that variant in the build script"
+        )
+    }
+}
