@@ -46,11 +46,13 @@ bitflags::bitflags! {
         const PAIR = 4;
         /// `&` demands such a pair.
         const ONLY_PAIR = 8;
-        /// `.` allows a sign or a selector, as video instructions have.
+        /// `.` allows a selector, as video instructions have.
         const SELECTION = 16;
+        /// `-` allows a minus sign too, as `vmad` has.
+        const NEGATION = 32;
         /// This has no character. The slot has one of the mnemonic's own types, and the assembler
         /// checks those more loosely than a fixed one.
-        const LOOSE = 32;
+        const LOOSE = 64;
     }
 }
 
@@ -62,6 +64,7 @@ impl SlotFlags {
             '|' => Some(Self::PAIR),
             '&' => Some(Self::ONLY_PAIR),
             '.' => Some(Self::SELECTION),
+            '-' => Some(Self::NEGATION),
             _ => None,
         }
     }

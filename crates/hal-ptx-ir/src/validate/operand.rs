@@ -154,7 +154,11 @@ impl Statement<'_> {
             || if wanted.is_integer() { Ok(()) } else { Err(Mismatch::Constant(wanted)) };
         match *operand {
             Operand::Register(register) => check_type(register.ty, wanted, flags),
-            Operand::Selection(register, _) if flags.contains(SlotFlags::SELECTION) => {
+            Operand::Selection(register, selector) if flags.contains(SlotFlags::SELECTION) => {
+                if selector.is_negated && !flags.contains(SlotFlags::NEGATION) {
+                    let reason = "only the sources of `vmad` may be negated";
+                    return Err(Mismatch::Other(PtxBugClass::Operand, reason));
+                }
                 check_type(register.ty, wanted, flags)
             }
             Operand::Sink if flags.contains(SlotFlags::SINK) && slot.count == Count::Scalar => {
