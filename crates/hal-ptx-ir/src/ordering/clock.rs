@@ -8,13 +8,13 @@ use crate::semantics::{Mask, WARP_SIZE, lanes};
 /// A time for each lane of a warp.
 type LaneTimes = [u32; WARP_SIZE];
 
-/// A vector clock. It takes no memory until something is released into it.
+/// A vector clock. Each list is empty until something is added to it, and then has its full length.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Clock {
     /// For each thread, the time before which the clock covers its accesses.
     times: Vec<u32>,
-    /// The same for strong accesses alone. The write to a flag comes after its fence, so `times`
-    /// does not cover it, and yet it happens before whatever follows a read of that flag.
+    /// For each warp, such a time for strong accesses alone. The write to a flag comes after its fence,
+    /// so `times` does not cover it, and yet it happens before whatever follows a read of that flag.
     strong_times: Vec<u32>,
     /// Whether it also covers all that other blocks have published.
     covers_grid: bool,
@@ -27,9 +27,13 @@ fn raise(times: &mut [u32], others: &[u32]) {
     }
 }
 
+#[inline]
 fn join_times(times: &mut Vec<u32>, others: &[u32]) {
-    times.resize(times.len().max(others.len()), 0);
-    raise(times, others);
+    if times.is_empty() {
+        times.extend_from_slice(others);
+    } else {
+        raise(times, others);
+    }
 }
 
 impl Clock {
@@ -38,6 +42,7 @@ impl Clock {
     }
 
     /// Makes it cover all that `other` does.
+    #[inline]
     pub(super) fn join(&mut self, other: &Self) {
         join_times(&mut self.times, &other.times);
         join_times(&mut self.strong_times, &other.strong_times);
@@ -96,8 +101,9 @@ impl HappensBefore {
         self.epoch
     }
 
+    /// Advances time, and returns the new time.
     #[inline]
-    fn tick(&mut self) -> u32 {
+    pub(super) fn tick(&mut self) -> u32 {
         self.now = self.now.saturating_add(1);
         self.now
     }
@@ -121,10 +127,11 @@ impl HappensBefore {
                 || partial
                     .is_some_and(|known| time < known[thread % WARP_SIZE][earlier % WARP_SIZE])
         };
-        let covers = |times: &[u32]| times.get(earlier).is_some_and(|&known| time < known);
+        let covers =
+            |times: &[u32], index: usize| times.get(index).is_some_and(|&known| time < known);
         (earlier / WARP_SIZE == thread / WARP_SIZE && is_ordered_in_warp())
-            || covers(&view.acquired.times)
-            || (is_strong && covers(&view.acquired.strong_times))
+            || covers(&view.acquired.times, earlier)
+            || (is_strong && covers(&view.acquired.strong_times, earlier / WARP_SIZE))
     }
 
     /// Whether a warp has acquired what other blocks have published.
@@ -195,15 +202,10 @@ impl HappensBefore {
         raise(&mut clock.times[warp * WARP_SIZE..], &known);
     }
 
-    /// Adds to a clock only the strong accesses that some lanes have made.
-    pub(super) fn release_strong_accesses(&mut self, warp: usize, mask: Mask, clock: &mut Clock) {
-        if self.warps.is_empty() {
-            return;
-        }
-        let now = self.tick();
-        clock.strong_times.resize(self.warps.len() * WARP_SIZE, 0);
-        for lane in lanes(mask) {
-            clock.strong_times[warp * WARP_SIZE + lane] = now;
+    /// Lets a warp know of the strong accesses that each warp made before its time in `times`.
+    pub(super) fn acquire_strong_accesses(&mut self, warp: usize, times: &[u32]) {
+        if let Some(view) = self.warps.get_mut(warp) {
+            join_times(&mut view.acquired.strong_times, times);
         }
     }
 

@@ -4,7 +4,7 @@ use super::access::{Access, Stamp, Strength, WriteMarks};
 use super::race::{Race, Viewpoint};
 use super::shadow::{Cell, Shadow, Span};
 use super::{Block, Memory, Tool};
-use crate::semantics::{WARP_SIZE, lanes};
+use crate::semantics::WARP_SIZE;
 
 /// A tool's part in an access. The methods are called lane by lane.
 pub trait Observer<T: Tool> {
@@ -183,17 +183,20 @@ impl<T: Tool> Block<T> {
     ) {
         let first_stamp = access.stamp(self.id, self.order.now());
         let (shadow, view) = self.prepare(memory, access);
-        for lane in lanes(access.lanes) {
-            let stamp = first_stamp.for_lane(lane);
-            let (cells, cell_bits) = shadow.cells(access.address(lane), access.bytes);
-            observer.on_access(lane, Span { cells, cell_bits, block: view.block });
-            for cell in cells {
-                if let Some(race) = view.find_race_of_read(cell, &stamp) {
-                    observer.on_race(race);
+        shadow.for_each_lane(
+            access,
+            #[inline(always)]
+            |lane, cells, cell_bits| {
+                let stamp = first_stamp.for_lane(lane);
+                observer.on_access(lane, Span { cells, cell_bits, block: view.block });
+                for cell in cells {
+                    if let Some(race) = view.find_race_of_read(cell, &stamp) {
+                        observer.on_race(race);
+                    }
+                    cell.reads.push(stamp, |earlier| view.can_race(earlier));
                 }
-                cell.reads.push(stamp, |earlier| view.can_race(earlier));
-            }
-        }
+            },
+        );
     }
 
     /// Checks a write and records it.
@@ -222,24 +225,26 @@ impl<T: Tool> Block<T> {
 
         let (shadow, view) = self.prepare(memory, access);
         let mut cleaned_bits = 0;
-        for lane in lanes(access.lanes) {
-            let stamp = first_stamp.for_lane(lane);
-            let (cells, cell_bits) = shadow.cells(access.address(lane), access.bytes);
-            observer.on_access(lane, Span { cells, cell_bits, block: view.block });
-            let mut remaining = values.map(|values| values[lane]);
-            for (part, cell) in cells.iter_mut().enumerate() {
-                let value = remaining.map(|bits| bits as u32 & u32::MAX >> (u32::BITS - cell_bits));
-                remaining = remaining.map(|bits| bits.rotate_right(cell_bits));
-                let was_clean = cell.is_clean(view.block);
-                let effect = CellWrite { stamp, value, is_update }.apply(cell, &view, observer);
-                observer.on_write(lane, part, effect, &mut cell.data);
-                let is_clean = !stamp.is_in_flight() && T::is_defined(&cell.data);
-                if is_clean != was_clean {
+        shadow.for_each_lane(
+            access,
+            #[inline(always)]
+            |lane, cells, cell_bits| {
+                let stamp = first_stamp.for_lane(lane);
+                observer.on_access(lane, Span { cells, cell_bits, block: view.block });
+                let mut bits = values.map(|values| values[lane]);
+                for (part, cell) in cells.iter_mut().enumerate() {
+                    let value =
+                        bits.map(|bits| bits as u32 & (u32::MAX >> (u32::BITS - cell_bits)));
+                    bits = bits.map(|bits| bits.rotate_right(cell_bits));
+                    let was_clean = cell.is_clean(view.block);
+                    let effect = CellWrite { stamp, value, is_update }.apply(cell, &view, observer);
+                    observer.on_write(lane, part, effect, &mut cell.data);
+                    let is_clean = !stamp.is_in_flight() && T::is_defined(&cell.data);
                     cleaned_bits +=
-                        if is_clean { i64::from(cell_bits) } else { -i64::from(cell_bits) };
+                        (i64::from(is_clean) - i64::from(was_clean)) * i64::from(cell_bits);
                 }
-            }
-        }
+            },
+        );
         if let Memory::Shared(region) = *memory {
             let clean_bytes = &mut self.shared[region].clean_bytes;
             *clean_bytes = clean_bytes.saturating_add_signed(cleaned_bits / 8);

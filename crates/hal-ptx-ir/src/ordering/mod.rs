@@ -36,14 +36,15 @@
 //! A new way to synchronise is a release and an acquire on a `Clock` that its object
 //! owns, and the race detector needs no change. A new reason why two accesses conflict, such as a
 //! narrow scope or another proxy, is a field of [`Stamp`], a variant of [`RaceKind`] and a case in
-//! `Viewpoint::classify`. Each tool matches on that enum exhaustively, so neither compiles until it
+//! `race.rs`. Each tool matches on that enum exhaustively, so neither compiles until it
 //! has words for the new kind. State that outlives a block belongs in [`Grid`].
 //!
 //! # Approximations
 //!
 //! Each of these can hide a race, and none can make one up:
 //!
-//! - When one lane acquires, its whole warp does.
+//! - When one lane acquires, its whole warp does. When one writes a flag, that releases what any of them
+//!   has fenced.
 //! - A cell keeps two reads and two writes, not all of them.
 //! - A strong read acquires at once, though the ISA also asks for `.acquire` or a fence after it.
 //! - Flags in global memory are not told apart, and a block tells only so many in shared memory apart.

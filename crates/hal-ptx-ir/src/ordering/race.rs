@@ -54,6 +54,12 @@ pub struct Race<T: Tool> {
     pub later_writes: bool,
 }
 
+/// Whether two accesses are atomic with respect to each other, so that they need no ordering.
+#[inline(always)]
+fn are_atomic(a: Strength, b: Strength) -> bool {
+    a.is_strong() && b.is_strong() && (a.is_atomic() || b.is_atomic())
+}
+
 /// What a warp knows to have happened, at the time of one access.
 pub(super) struct Viewpoint<'a> {
     pub(super) block: u32,
@@ -102,7 +108,8 @@ impl Viewpoint<'_> {
         }
     }
 
-    /// The kind of race between two accesses, of which at least one writes, if they race.
+    /// The kind of race between two accesses, if they race. At least one of them writes, and
+    /// they are not atomic with each other.
     #[inline(never)]
     fn classify<T: Tool>(
         &self,
@@ -126,9 +133,8 @@ impl Viewpoint<'_> {
             (CompareAndSwap, Weak) | (Weak, CompareAndSwap) if !both_write => {
                 RaceKind::CompareAndSwap
             }
-            (Weak, _) | (_, Weak) if is_in_step => RaceKind::Lockstep,
-            (Weak, _) | (_, Weak) => RaceKind::Data,
-            _ => return None,
+            _ if is_in_step => RaceKind::Lockstep,
+            _ => RaceKind::Data,
         };
         (T::reports(kind) && !self.happens_before(earlier, later)).then_some(kind)
     }
@@ -157,6 +163,7 @@ impl Viewpoint<'_> {
         }
         for earlier in [latest, &history.runner_up] {
             if self.can_race(earlier)
+                && !are_atomic(earlier.strength, later.strength)
                 && let Some(kind) = self.classify(earlier, later, earlier_writes && later_writes)
             {
                 return Some(race(kind, *earlier));

@@ -1,12 +1,10 @@
 //! Shadow memory: a cell for each word that has been accessed.
 
-use std::ops::Range;
-
 use foldhash::HashMap;
 
 use super::Tool;
-use super::access::Stamp;
-use crate::semantics::Mask;
+use super::access::{Access, Stamp};
+use crate::semantics::{Mask, WARP_SIZE, first_lane};
 
 /// A cell starts as a word, which has 2² bytes.
 const WORD_SHIFT: u32 = 2;
@@ -29,12 +27,11 @@ impl<T: Tool> History<T> {
         // The further apart two threads are, the less can order them. Before that comes a weak
         // access under a strong one, since the next strong access races only with the former.
         let rank = |earlier: &Stamp<T>| {
-            let distance = if earlier.block != stamp.block {
-                3
-            } else if earlier.warp() != stamp.warp() {
-                2
+            let differing_bits = usize::from(earlier.thread ^ stamp.thread);
+            let distance = if earlier.block == stamp.block {
+                u8::from(differing_bits != 0) + u8::from(differing_bits >= WARP_SIZE)
             } else {
-                u8::from(earlier.thread != stamp.thread)
+                3
             };
             let is_weaker = stamp.strength.is_strong() && !earlier.strength.is_strong();
             4 * u8::from(is_weaker) + distance
@@ -119,7 +116,7 @@ pub(super) struct Page<T: Tool> {
 
 impl<T: Tool> Page<T> {
     fn new(words: usize) -> Self {
-        Self { cells: vec![Cell::default(); words], cell_shift: WORD_SHIFT }
+        Self { cells: [Cell::default()].repeat(words), cell_shift: WORD_SHIFT }
     }
 
     #[inline(always)]
@@ -127,16 +124,15 @@ impl<T: Tool> Page<T> {
         1 << self.cell_shift
     }
 
-    /// The cells of an access, if the page has them and they are narrow enough.
+    /// Whether it has cells for so many bytes at an offset, and they are narrow enough.
     #[inline(always)]
-    fn range(&self, offset: u64, bytes: u32) -> Option<Range<usize>> {
-        let start = (offset >> self.cell_shift) as usize;
-        let end = start + (bytes >> self.cell_shift) as usize;
-        (bytes & (self.cell_bytes() - 1) == 0 && end <= self.cells.len()).then_some(start..end)
+    fn fits(&self, offset: u64, bytes: u32) -> bool {
+        let end = (offset + u64::from(bytes)) >> self.cell_shift;
+        bytes & (self.cell_bytes() - 1) == 0 && end <= self.cells.len() as u64
     }
 
     /// Splits and adds cells, so that accesses of `bytes` fit up to the offset `end`.
-    #[inline]
+    #[inline(never)]
     pub(super) fn reserve(&mut self, bytes: u32, end: u64) {
         while !bytes.is_multiple_of(self.cell_bytes()) {
             self.split();
@@ -157,12 +153,6 @@ impl<T: Tool> Page<T> {
             [low, high].map(|value| Cell { value, ..*cell })
         };
         self.cells = self.cells.iter().flat_map(halves).collect();
-    }
-
-    #[cold]
-    fn make_range(&mut self, offset: u64, bytes: u32) -> Range<usize> {
-        self.reserve(bytes, offset + u64::from(bytes));
-        self.range(offset, bytes).unwrap_or_default()
     }
 }
 
@@ -228,22 +218,69 @@ impl<T: Tool> Shadow<T> {
         (&mut self.pages[self.last_used.1], address - (number << self.page_shift))
     }
 
-    /// The cells of an access, which are made if need be, and the bits that each stands for.
+    /// The cells of so many bytes at an address, which are made if need be, and the bits of each.
     #[inline(always)]
     pub(super) fn cells(&mut self, address: u64, bytes: u32) -> (&mut [Cell<T>], u32) {
         let (page, offset) = self.locate(address);
-        let range = match page.range(offset, bytes) {
-            Some(range) => range,
-            None => page.make_range(offset, bytes),
-        };
+        if !page.fits(offset, bytes) {
+            page.reserve(bytes, offset + u64::from(bytes));
+        }
         let cell_bits = 8 * page.cell_bytes();
-        (&mut page.cells[range], cell_bits)
+        let cells = &mut page.cells[(offset >> page.cell_shift) as usize..];
+        (&mut cells[..(bytes >> page.cell_shift) as usize], cell_bits)
     }
 
-    /// The cells of an access, unless some would have to be made or split.
+    /// Calls `visit` with each lane of an access, its cells, and the bits of each cell.
+    ///
+    /// This is the hottest loop of both tools. So it looks a page up once for all the lanes that follow
+    /// each other in it, and is compiled apart for an access that is one whole cell.
+    #[inline(always)]
+    pub(super) fn for_each_lane(
+        &mut self,
+        access: &Access<'_, T>,
+        mut visit: impl FnMut(usize, &mut [Cell<T>], u32),
+    ) {
+        let mut remaining = access.lanes;
+        while remaining != 0 {
+            let address = access.address(first_lane(remaining));
+            let (page, offset) = self.locate(address);
+            if !page.fits(offset, access.bytes) {
+                page.reserve(access.bytes, offset + u64::from(access.bytes));
+            }
+            let base = access.base.wrapping_sub(address - offset);
+            let mut visit_lanes_in_page = {
+                let cells = &mut page.cells[..];
+                #[inline(always)]
+                |cell_shift: u32, count: usize| {
+                    while remaining != 0 {
+                        let lane = first_lane(remaining);
+                        let index = base.wrapping_add(access.offsets[lane]) >> cell_shift;
+                        let from_index =
+                            usize::try_from(index).ok().and_then(|it| cells.get_mut(it..));
+                        let Some(span) = from_index.and_then(|it| it.get_mut(..count)) else {
+                            break;
+                        };
+                        visit(lane, span, 8 << cell_shift);
+                        remaining &= remaining - 1;
+                    }
+                }
+            };
+            if access.bytes == 4 && page.cell_shift == WORD_SHIFT {
+                visit_lanes_in_page(WORD_SHIFT, 1);
+            } else {
+                visit_lanes_in_page(page.cell_shift, (access.bytes >> page.cell_shift) as usize);
+            }
+        }
+    }
+
+    /// The cells of so many bytes at an address, unless some would have to be made or split.
     #[inline(always)]
     pub(super) fn existing_cells(&mut self, address: u64, bytes: u32) -> Option<&[Cell<T>]> {
         let (page, offset) = self.locate(address);
-        page.cells.get(page.range(offset, bytes)?)
+        if bytes & (page.cell_bytes() - 1) != 0 {
+            return None;
+        }
+        let first = (offset >> page.cell_shift) as usize;
+        page.cells.get(first..first + (bytes >> page.cell_shift) as usize)
     }
 }

@@ -33,14 +33,12 @@ pub struct SharedMemory<T: Tool> {
     deferred: Vec<DeferredRead<T>>,
 }
 
-impl<T: Tool> Default for SharedMemory<T> {
-    /// A region of unknown size, for one variable.
-    fn default() -> Self {
-        Self::new(Shadow::contiguous(), u64::MAX)
-    }
-}
-
 impl<T: Tool> SharedMemory<T> {
+    /// A region for one variable, which has this size if that is known. It takes accesses of any size.
+    pub fn contiguous(bytes: Option<u64>) -> Self {
+        Self::new(Shadow::contiguous(), bytes.unwrap_or(u64::MAX))
+    }
+
     /// A region for all of a block's variables. Narrow accesses to one make only its neighbours'
     /// cells narrow. An access to it has at most 4,096 bytes, and is aligned to its size.
     pub fn paged(bytes: u64) -> Self {
@@ -58,7 +56,7 @@ impl<T: Tool> SharedMemory<T> {
         self.deferred.clear();
     }
 
-    /// The cells that a default region has so far.
+    /// The cells that a contiguous region has so far.
     pub fn cells(&self) -> &[Cell<T>] {
         &self.shadow.first_page().cells
     }
@@ -68,7 +66,7 @@ impl<T: Tool> SharedMemory<T> {
         self.shadow.first_page().cell_bytes()
     }
 
-    /// Makes cells in a default region for accesses of `bytes` that reach up to `end`, and returns how
+    /// Makes cells in a contiguous region for accesses of `bytes` that reach up to `end`, and returns how
     /// many that took. An access does so by itself; this is for a tool that accounts for its work.
     #[inline]
     pub fn reserve(&mut self, bytes: u32, end: u64) -> usize {
@@ -111,7 +109,7 @@ impl<T: Tool> SharedMemory<T> {
 }
 
 impl<T: Tool> Block<T> {
-    /// The region with this index. One that has not been used yet is the default.
+    /// The region with this index. Until the tool replaces it, it is contiguous and of unknown size.
     #[inline(always)]
     pub fn shared(&mut self, region: usize) -> &mut SharedMemory<T> {
         if region >= self.shared.len() {
@@ -122,7 +120,7 @@ impl<T: Tool> Block<T> {
 
     #[cold]
     fn add_regions(&mut self, count: usize) {
-        self.shared.resize_with(count, SharedMemory::default);
+        self.shared.resize_with(count, || SharedMemory::contiguous(None));
     }
 
     /// A quick way to make a read whose values the tool does not need from the cells.

@@ -197,6 +197,30 @@ fn narrow_accesses_race_only_where_they_overlap() {
 }
 
 #[test]
+fn the_lanes_of_one_access_may_be_in_any_pages() {
+    let mut block = Block::<Strict>::new(64, false);
+    let memory = &mut Memory::Global(&mut Grid::default());
+    let offsets =
+        &std::array::from_fn(|lane| [1 << 40, 4092, 0, 4096][lane % 4] + 8192 * (lane as u64 / 4));
+    let strength = Strength::Weak;
+    let first = Access {
+        warp: 0,
+        lanes: Mask::MAX,
+        base: 0,
+        offsets,
+        bytes: 4,
+        strength,
+        site: 0,
+        data: (),
+    };
+    let mut races = Vec::new();
+    block.write(memory, &first, Write::Store(offsets), &mut races);
+    assert_eq!(races, CLEAN);
+    block.read(memory, &Access { warp: 1, base: 3, bytes: 1, ..first }, &mut races);
+    assert_eq!(races, [RaceKind::Data; WARP_SIZE]);
+}
+
+#[test]
 fn threads_may_store_the_same_value_and_read_it_back() {
     let mut machine = Machine::new();
     assert_eq!(machine.store(0, 7), CLEAN);

@@ -9,6 +9,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use hal_ptx_ir::ir::{Module, Role, Space, VariableId};
+use hal_ptx_ir::ordering::SharedMemory;
 
 use super::Run;
 
@@ -183,8 +184,13 @@ impl Run<'_> {
             return address;
         }
         let module = self.program.module;
-        if let Some(area) = self.layout.area_of(module, id, frame.depth) {
-            return self.layout.areas[area].start;
+        let known_areas = self.layout.areas.len();
+        if let Some(index) = self.layout.area_of(module, id, frame.depth) {
+            let area = &self.layout.areas[index];
+            if index == known_areas && area.space == Space::Shared {
+                *self.ordering.shared(index) = SharedMemory::contiguous(area.bytes);
+            }
+            return area.start;
         }
         self.layout.is_full = true;
         if module.variable(id).space != Space::Global {
