@@ -35,10 +35,10 @@ impl<'a> Run<'a> {
     /// Decides what becomes of a warp that has run as far as it can.
     pub(super) fn resolve_waits(&mut self, warp: usize) -> StepResult {
         let groups = &self.warps[warp].groups;
-        let can_move_without_help = |group: &Group| {
+        let is_running_or_arrived = |group: &Group| {
             matches!(group.status, Status::Ready | Status::Yielded | Status::Arrived(_))
         };
-        if groups.iter().any(can_move_without_help) {
+        if groups.iter().any(is_running_or_arrived) {
             return Ok(());
         }
         if groups.iter().any(|group| group.status == Status::AtCollective) {

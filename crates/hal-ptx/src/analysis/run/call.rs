@@ -100,9 +100,8 @@ impl<'a> Run<'a> {
     /// If both sides keep an argument or a result in a variable, makes the callee's stand for the
     /// caller's, so that nothing need be copied. Returns whether they do.
     fn try_alias(&mut self, op: &Op, callee_frame: usize, formal: Storage, actual: &Input) -> bool {
-        let (Storage::Variable(formal), Term::Variable(actual)) = (formal, actual.term) else {
-            return false;
-        };
+        let Storage::Variable(formal) = formal else { return false };
+        let Term::Variable(actual) = actual.term else { return false };
         let address = self.address_of(op.group.frame, actual);
         self.frames[callee_frame].aliases.insert(formal, address);
         true

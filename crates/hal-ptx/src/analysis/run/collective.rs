@@ -55,7 +55,8 @@ impl<'a> Run<'a> {
                 let thread = run.thread_name(op.thread(lane));
                 let members = members_of(lane);
                 Message::new(format!(
-                    "{thread} executes this with the mask {members:#010x}, which leaves out its own lane, {lane}"
+                    "{thread} executes this with the mask {members:#010x}, which leaves out its \
+                     own lane, {lane}"
                 ))
             });
             self.caveats.has_broken_synchronisation = true;
@@ -106,7 +107,8 @@ impl<'a> Run<'a> {
         let partners = among(&waiting, present);
         let absent =
             self.warps[warp].groups.iter().find(|group| group.mask >> absent_lane & 1 != 0);
-        let (Some(mut op), Some(&absent)) = (partners.first().copied(), absent) else { return };
+        let Some(&absent) = absent else { return };
+        let mut op = partners[0];
 
         op.group.control = op.group.control.join(absent.control);
         let elsewhere = self.op(absent).site;

@@ -191,7 +191,9 @@ impl<'a> Run<'a> {
         if result.undefined == 0 {
             return result;
         }
-        if let (Selp, [if_true, if_false, condition]) = (opcode, op.inputs) {
+        if opcode == Selp
+            && let [if_true, if_false, condition] = op.inputs
+        {
             let if_true = self.read_provenance(op, if_true);
             let if_false = self.read_provenance(op, if_false);
             let condition = self.read(op, condition);
@@ -216,10 +218,11 @@ impl<'a> Run<'a> {
     #[inline]
     pub(super) fn compute(&mut self, op: &Op<'a>) {
         let mut provenance = self.result_provenance(op);
-        let computation = op.step.computation.filter(|_| op.step.is_needed);
-        let (Some(computation), Some(first)) = (computation, op.inputs.first()) else {
+        let is_computed = op.step.is_needed && !op.inputs.is_empty();
+        let Some(computation) = op.step.computation.filter(|_| is_computed) else {
             return self.write_provenance(op, provenance);
         };
+        let first = &op.inputs[0];
         // A computation takes four sources, and the first stands in for those that are missing.
         let scalar = |index: usize| self.read_scalar(op, op.inputs.get(index).unwrap_or(first));
         if let Some(a) = scalar(0)

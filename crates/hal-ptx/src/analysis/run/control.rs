@@ -107,7 +107,7 @@ impl<'a> Run<'a> {
                     if is_back_edge { iterations[lane].saturating_add(1) } else { 0 };
             }
             if is_back_edge {
-                // The lanes that are still in the body go first, so that all start the next iteration together.
+                // Lanes that are still in the body go first, so all start the next iteration together.
                 priority = 2 * cfg.loops[id as usize].last_rank + 1;
             }
         }

@@ -88,7 +88,8 @@ impl Run<'_> {
                 let warp = op.group.warp;
                 let verb = intent.verb;
                 Message::new(format!(
-                    "warp {warp} {verb} {sectors} sectors of global memory, for bytes that would fit in {needed}"
+                    "warp {warp} {verb} {sectors} sectors of global memory, for bytes that would \
+                     fit in {needed}"
                 ))
             });
         }

@@ -1,15 +1,18 @@
 //! Functions, prepared for running: dense registers, flat operands, and which results are needed.
 
+mod builder;
+mod dataflow;
+
 use std::ops::Range;
 
-use foldhash::HashMap;
 use hal_ptx_ir::cfg::{Block, ControlFlowGraph};
 use hal_ptx_ir::ir::{
-    Base, Form, Function, FunctionId, Guard, Instruction, Modifier, Module, Opcode, Operand,
-    Parameter, Register, Space, Special, VariableId,
+    Form, Function, FunctionId, Module, Opcode, Operand, Parameter, Space, Special, VariableId,
 };
 use hal_ptx_ir::ordering::Strength;
 use hal_ptx_ir::semantics::{self, Computation, Lanewise};
+
+use self::builder::Builder;
 
 /// An index into a frame's registers.
 pub(super) type Slot = u32;
@@ -155,130 +158,6 @@ pub(super) struct Routine<'a> {
     synchronising_ranks: Vec<u32>,
 }
 
-/// Flattens a function's operands, and gives its registers dense numbers on the way.
-struct Builder<'a> {
-    function: &'a Function,
-    /// Registers with lower ids belong to the module, and any function may write them.
-    first_own_register: u32,
-    slots: HashMap<u32, Slot>,
-    registers: Vec<u32>,
-    outputs: Vec<Slot>,
-    inputs: Vec<Input>,
-}
-
-impl<'a> Builder<'a> {
-    fn new(function: &'a Function) -> Self {
-        Self {
-            function,
-            first_own_register: function.registers.first().map_or(u32::MAX, |names| names.first),
-            slots: HashMap::default(),
-            registers: vec![u32::MAX; RESERVED_SLOTS],
-            outputs: Vec::new(),
-            inputs: Vec::new(),
-        }
-    }
-
-    fn slot(&mut self, id: u32) -> Slot {
-        *self.slots.entry(id).or_insert_with(|| {
-            self.registers.push(id);
-            self.registers.len() as Slot - 1
-        })
-    }
-
-    fn storage(&mut self, parameter: &Parameter) -> Storage {
-        match *parameter {
-            Parameter::Variable(id) => Storage::Variable(id),
-            Parameter::Registers(first, _) => Storage::Register(self.slot(first.id)),
-        }
-    }
-
-    fn register(&mut self, register: Register) -> Input {
-        let term = if register.id < self.first_own_register {
-            Term::Unknown
-        } else {
-            Term::Register(self.slot(register.id))
-        };
-        Input { term, offset: 0, bits: register.ty.bits().min(64) as u8 }
-    }
-
-    fn input(&mut self, operand: &Operand) -> Input {
-        match *operand {
-            Operand::Register(register) => self.register(register),
-            Operand::Not(register) => Input::predicate(Term::Not(self.slot(register.id))),
-            Operand::Constant(constant) => Input::wide(Term::Zero).plus(constant.bits() as i64),
-            Operand::Special(special, component) => Input::wide(Term::Special(special, component)),
-            Operand::Variable(id) => Input::wide(Term::Variable(id)),
-            Operand::Element { array, index: None, offset } => {
-                Input::wide(Term::Variable(array)).plus(offset.into())
-            }
-            Operand::Function(id) => Input::wide(Term::Function(id)),
-            Operand::Sum(base, offset) | Operand::Address(base, offset) => {
-                let base = match base {
-                    Base::Zero => Input::wide(Term::Zero),
-                    Base::Register(register) => self.register(register),
-                    Base::Variable(id) => Input::wide(Term::Variable(id)),
-                };
-                base.plus(offset)
-            }
-            _ => Input::wide(Term::Unknown),
-        }
-    }
-
-    fn guard(&mut self, guard: Guard) -> Input {
-        let slot = self.slot(guard.register);
-        Input::predicate(if guard.negated { Term::Not(slot) } else { Term::Register(slot) })
-    }
-
-    fn step(
-        &mut self,
-        instruction: &Instruction,
-        form: &'a Form,
-        semantics: &'a FormSemantics,
-    ) -> Step<'a> {
-        let function = self.function;
-        let first_output = self.outputs.len() as u32;
-        let first_input = self.inputs.len() as u32;
-        // A call's results may be variables, so all its operands count as inputs.
-        let written = if form.opcode == Opcode::Call { 0 } else { instruction.destination_count };
-        let (destinations, sources) = function.operands_of(instruction).split_at(written.into());
-        for operand in destinations.iter().flat_map(|operand| function.scalars(operand)) {
-            let slot = match *operand {
-                Operand::Register(register) | Operand::Selection(register, _) => {
-                    self.slot(register.id)
-                }
-                _ => SINK,
-            };
-            self.outputs.push(slot);
-        }
-        for operand in sources {
-            let members = match *operand {
-                Operand::Arguments(list) => function.list(list),
-                _ => function.scalars(operand),
-            };
-            for member in members {
-                let input = self.input(member);
-                self.inputs.push(input);
-            }
-        }
-        if form.has(Modifier::Cc) {
-            self.outputs.push(CARRY);
-        }
-        if semantics::reads_carry(form) {
-            self.inputs.push(Input::predicate(Term::Register(CARRY)));
-        }
-        Step {
-            form,
-            computation: semantics.computation.as_ref(),
-            combine: semantics.combine.as_ref(),
-            strength: semantics.strength,
-            guard: instruction.guard.map(|guard| self.guard(guard)),
-            outputs: first_output..self.outputs.len() as u32,
-            inputs: first_input..self.inputs.len() as u32,
-            is_needed: false,
-        }
-    }
-}
-
 impl<'a> Routine<'a> {
     /// `None` if the function has no body, or one that cannot be followed. `semantics` is by form.
     pub(super) fn new(
@@ -383,85 +262,6 @@ impl<'a> Routine<'a> {
         let inputs = self.inputs(&self.steps[index as usize]);
         let (results, rest) = inputs.split_at(length(&operands[0]));
         CallOperands { results, target: rest[0], arguments: &rest[1..][..length(&operands[2])] }
-    }
-
-    fn find_uses(&self) -> Vec<Uses> {
-        use Opcode::*;
-        let mut uses = vec![Uses::empty(); self.slot_count()];
-        for (index, step) in (0..).zip(&self.steps) {
-            // This says how many of the inputs, from the first, are used in what way.
-            let (count, how) = match step.form.opcode {
-                Ld | Ldu | St | Atom | Red | Cvta | CvtaTo => (1, Uses::AS_ADDRESS),
-                Mul | Mad | Div | Rem | Shl | Shr | Cvt | Min | Max | Neg => (2, Uses::AS_NUMBER),
-                Setp if step.form.which(&[Modifier::Eq, Modifier::Ne]).is_none() => {
-                    (2, Uses::COMPARED | Uses::AS_NUMBER)
-                }
-                Setp | And => (2, Uses::COMPARED),
-                Call => (self.call_operands(index).results.len(), Uses::WRITTEN),
-                _ => (0, Uses::empty()),
-            };
-            for slot in self.inputs(step).iter().take(count).filter_map(Input::slot) {
-                uses[slot as usize] |= how;
-            }
-            for &slot in self.outputs(step) {
-                uses[slot as usize] |= Uses::WRITTEN;
-            }
-        }
-        for slot in self.parameter_slots() {
-            uses[slot as usize] |= Uses::WRITTEN;
-        }
-        uses
-    }
-
-    /// The inputs whose values a step needs, even if nothing needs its result.
-    fn essential_inputs(&self, step: &Step) -> &[Input] {
-        use Opcode::*;
-        let inputs = self.inputs(step);
-        match step.form.opcode {
-            // The predicate decides which of the other inputs must be defined.
-            Selp => &inputs[2..],
-            _ if step.computation.is_some() => &[],
-            Other | Cvt | Mma | WmmaMma | WgmmaMma => &[],
-            St | Red | Atom if step.form.space() == Space::Global => &inputs[..1],
-            _ => inputs,
-        }
-    }
-
-    /// Takes the backward slice of those inputs. Most of a numeric kernel only feeds global memory,
-    /// so it is outside the slice and need not be computed.
-    fn mark_needed_steps(&mut self) {
-        // This pairs each slot with the index of each step that writes it.
-        let mut definitions = Vec::new();
-        let mut worklist = Vec::new();
-        for result in &self.results {
-            if let Storage::Register(slot) = *result {
-                worklist.push(slot);
-            }
-        }
-        for (index, step) in self.steps.iter().enumerate() {
-            definitions.extend(self.outputs(step).iter().map(|&slot| (slot, index as u32)));
-            let essential = self.essential_inputs(step).iter().chain(&step.guard);
-            worklist.extend(essential.filter_map(Input::slot));
-        }
-        definitions.sort_unstable();
-
-        let mut is_visited = vec![false; self.slot_count()];
-        while let Some(slot) = worklist.pop() {
-            if is_visited[slot as usize] {
-                continue;
-            }
-            is_visited[slot as usize] = true;
-            let first = definitions.partition_point(|&(written, _)| written < slot);
-            for &(_, index) in
-                definitions[first..].iter().take_while(|(written, _)| *written == slot)
-            {
-                let step = &self.steps[index as usize];
-                if !step.is_needed {
-                    worklist.extend(self.inputs(step).iter().filter_map(Input::slot));
-                    self.steps[index as usize].is_needed = true;
-                }
-            }
-        }
     }
 }
 
