@@ -15,7 +15,7 @@ use crate::workspace::{Package, published};
 pub(crate) const AS_RUSTDOC: &str = "HAL_XTASK_AS_RUSTDOC";
 
 /// The published crates that promise no stable interface.
-const NOT_FOR_USERS: &[&str] = &["hal-ptx-ir", "hal-streams"];
+const NOT_FOR_USERS: &[&str] = &["hal-ir", "hal-ptx-ir", "hal-streams"];
 
 /// Rustdoc's JSON is unstable. Allowing it to cargo as a whole would build everything again.
 pub(crate) fn rustdoc() -> Result<ExitCode> {

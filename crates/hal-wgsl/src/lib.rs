@@ -20,29 +20,16 @@
 //! its immediate. A read outside an array gives zero and a write there is dropped, and workgroup
 //! memory starts as zero.
 //!
-//! naga parses and validates. One lowering then turns a kernel into scalar operations with WGSL's
-//! meaning spelled out, and a small writer for each format prints those.
+//! naga parses and validates. The lowering then spells out WGSL's meaning in the IR of `hal-ir`, which
+//! optimizes that and writes each format.
 
 #![deny(unsafe_code)]
-#![cfg_attr(
-    not(all(feature = "spirv", feature = "opencl", feature = "ptx", feature = "hip")),
-    allow(dead_code, unused)
-)]
 
 mod bundler;
-#[cfg(any(feature = "opencl", feature = "hip"))]
-mod c;
 mod front;
-mod ir;
 mod lower;
 mod mipmaps;
 mod module;
-mod names;
-mod passes;
-#[cfg(feature = "ptx")]
-mod ptx;
-#[cfg(feature = "spirv")]
-mod spirv;
 mod types;
 
 pub use bundler::Bundler;

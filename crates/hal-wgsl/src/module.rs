@@ -1,16 +1,14 @@
 //! A parsed module, and the way from it to an artifact.
 
 use std::sync::Arc;
-use std::{fmt, slice, thread};
+use std::{fmt, thread};
 
-use hal_core::translate::{Artifact, Slot, Translator, Variant};
-use hal_core::{
-    BackendError, Code, Device, ErrorKind, Format, KernelOptions, Program, Result, Signature,
-    Target,
-};
+use hal_core::translate::{Artifact, Translator, Variant};
+use hal_core::{BackendError, Code, Device, ErrorKind, KernelOptions, Program, Result, Target};
+use hal_ir::Capabilities;
 
 use crate::front::Parsed;
-use crate::{ir, lower, passes};
+use crate::lower::{self, Lowered};
 
 /// WGSL that has been parsed and validated. It needs no device, and serves any number of them.
 ///
@@ -25,13 +23,6 @@ use crate::{ir, lower, passes};
 /// ```
 #[derive(Clone)]
 pub struct Module(pub(crate) Arc<Parsed>);
-
-/// What a writer says of each kernel in its output.
-pub(crate) struct Entry {
-    pub(crate) name: String,
-    pub(crate) slots: Vec<Slot>,
-    pub(crate) shared_bytes: u64,
-}
 
 impl Module {
     /// Parses and validates `source`. Errors show `name`, the line and column, and the source there.
@@ -58,9 +49,10 @@ impl Module {
         options: &KernelOptions,
     ) -> Result<Code> {
         on_deep_stack(|| {
-            let lower = |name: &&str| Ok(self.lower(target, name, options, Variant::Fast)?.0);
-            let kernels = kernels.iter().map(lower).collect::<Result<Vec<_>>>()?;
-            Ok(self.write(target, &kernels, options)?.0)
+            let lower = |name: &&str| Ok(self.lower(target, name, options, Variant::Fast)?.kernel);
+            let kernels = kernels.iter().map(lower).collect::<Result<_>>()?;
+            let code = hal_ir::to_code(kernels, target).map_err(|error| self.report(&error))?;
+            Ok(code.named(self.output_name(target)))
         })
     }
 
@@ -70,35 +62,25 @@ impl Module {
         name: &str,
         options: &KernelOptions,
         variant: Variant,
-    ) -> Result<(ir::Kernel, Signature)> {
+    ) -> Result<Lowered> {
         let instance = self.0.instantiate(name, options)?;
-        let (mut kernel, signature) = lower::kernel(&instance, target, variant)?;
-        kernel.fast_math = options.fast_math;
-        passes::run(&mut kernel, &self.0.source, target)?;
-        Ok((kernel, signature))
+        let capabilities = Capabilities::of(target).map_err(|error| self.report(&error))?;
+        let mut lowered = lower::kernel(&instance, &target.limits, capabilities, variant)?;
+        lowered.kernel.fast_math = options.fast_math;
+        Ok(lowered)
     }
 
-    fn write(
-        &self,
-        target: &Target,
-        kernels: &[ir::Kernel],
-        options: &KernelOptions,
-    ) -> Result<(Code, Vec<Entry>)> {
-        let (code, entries): (Code, _) = match target.format {
-            #[cfg(feature = "spirv")]
-            Format::SpirV => crate::spirv::write(kernels),
-            #[cfg(feature = "opencl")]
-            Format::OpenClC => crate::c::write_opencl(kernels, options.fast_math),
-            #[cfg(feature = "ptx")]
-            Format::Ptx => crate::ptx::write(kernels, &self.0.source),
-            #[cfg(feature = "hip")]
-            Format::HipCpp => crate::c::write_hip(kernels, options.fast_math),
-            format => {
-                let message = format!("this build of hal-wgsl does not write {format}");
-                return Err(BackendError::new(ErrorKind::Unsupported, message));
-            }
-        };
-        Ok((code.named(format!("{} as {}", self.0.source.name, target.format)), entries))
+    /// Shows an error of the IR in the source, if it has a place there.
+    fn report(&self, error: &hal_ir::Error) -> BackendError {
+        match error.location() {
+            Some(location) => self.0.source.error_at(error.kind(), location, &error.to_string()),
+            None => BackendError::new(error.kind(), error.to_string()),
+        }
+    }
+
+    /// The file name that a driver's diagnostics show.
+    fn output_name(&self, target: &Target) -> String {
+        format!("{} as {}", self.0.source.name, target.format)
     }
 }
 
@@ -119,22 +101,14 @@ unsafe impl Translator for Module {
         variant: Variant,
     ) -> Result<Artifact> {
         on_deep_stack(|| {
-            let (kernel, signature) = self.lower(target, kernel, options, variant)?;
-            let (code, mut entries) = self.write(target, slice::from_ref(&kernel), options)?;
-            let Entry { name, slots, shared_bytes } = entries.remove(0);
-            let mut artifact = Artifact::new(code, name, kernel.block);
+            let Lowered { kernel, signature, pairs } =
+                self.lower(target, kernel, options, variant)?;
+            let mut artifact =
+                hal_ir::to_artifact(kernel, target).map_err(|error| self.report(&error))?;
+            artifact.code.name = self.output_name(target);
             artifact.signature = signature;
-            artifact.slots = slots;
-            artifact.shared_bytes = shared_bytes;
-            artifact.private_bytes = kernel.private_bytes();
-            if target.format == Format::OpenClC {
-                let live = passes::bytes_across_barriers(&kernel);
-                artifact.private_bytes = artifact.private_bytes.saturating_add(live);
-            }
-            artifact.features = passes::features_of(&kernel);
-            artifact.pairs = kernel.pairs;
+            artifact.pairs = pairs;
             artifact.variant = variant;
-            artifact.needs_whole_words = target.format == Format::SpirV;
             Ok(artifact)
         })
     }
@@ -166,4 +140,33 @@ fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> 
             ))
         })
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use hal_core::{ComputeLimits, Features, Format};
+
+    use super::*;
+
+    #[test]
+    fn the_text_form_keeps_all_that_the_output_depends_on() {
+        let sources = [
+            include_str!("../tests/inputs/histogram.wgsl"),
+            include_str!("../tests/inputs/flow.wgsl"),
+            include_str!("../tests/inputs/textures.wgsl"),
+        ];
+        for source in sources {
+            let module = Module::parse("k.wgsl", source).unwrap();
+            for format in [Format::Ptx, Format::OpenClC] {
+                let target = Target::new(format, Features::all(), ComputeLimits::default());
+                let lowered =
+                    module.lower(&target, "main", &KernelOptions::new(), Variant::General);
+                let kernel = lowered.unwrap().kernel;
+                let parsed = kernel.to_string().parse().unwrap();
+                let [direct, through_text] =
+                    [kernel, parsed].map(|it| hal_ir::to_code(vec![it], &target).unwrap());
+                assert_eq!(direct.text(), through_text.text());
+            }
+        }
+    }
 }

@@ -2,10 +2,10 @@
 
 use std::rc::Rc;
 
+use hal_ir::Scalar;
 use naga::{ArraySize, Handle, ScalarKind, TypeInner};
 
 use crate::front::{MemberLayouts, constant_u32};
-use crate::ir::Scalar;
 
 /// The specification's own limit on the nesting of composite types is 15.
 const MAX_DEPTH: u32 = 255;
@@ -92,8 +92,8 @@ impl Type {
     }
 
     fn sequence(element: Rc<Self>, count: Option<u32>) -> Self {
-        let (stride, length) =
-            (round_up(element.size, element.align), u64::from(count.unwrap_or(0)));
+        let stride = round_up(element.size, element.align);
+        let length = u64::from(count.unwrap_or(0));
         Self {
             size: stride.saturating_mul(length),
             depth: element.depth + 1,
@@ -140,14 +140,13 @@ impl Type {
         Self::structure([first, second].map(|ty| (String::new(), ty, None, None)).into())
     }
 
-    /// 2 or 4 if it is all vectors of that many 32-bit numbers of one type; else 1.
-    pub(crate) fn word_lanes(&self) -> u32 {
-        let is_word = |scalar: Scalar| scalar.bytes() == 4 && scalar != Scalar::Bool;
-        if matches!(self.lanes, 2 | 4) && self.only_scalar.is_some_and(is_word) {
-            self.lanes
-        } else {
-            1
-        }
+    /// What it is an array of, unless it mixes scalar types. That is a vector if it is all vectors of two
+    /// or of four 32-bit numbers.
+    pub(crate) fn element(&self) -> Option<hal_ir::Type> {
+        let scalar = self.only_scalar?;
+        let is_word = scalar.bytes() == 4 && scalar != Scalar::Bool;
+        let lanes = if is_word && matches!(self.lanes, 2 | 4) { self.lanes as u8 } else { 1 };
+        Some(hal_ir::Type::with_lanes(scalar, lanes))
     }
 
     /// The stride of the runtime-sized array that it ends with, which starts at its `size`.

@@ -4,7 +4,7 @@
 
 use fastrand::Rng;
 use hal_core::{Backends, Bundle, ComputeLimits, Features, Format, KernelOptions, Target};
-use hal_test_support::{damage, seeds};
+use hal_test_support::{Tally, damage, seeds};
 use hal_wgsl::{Bundler, Module};
 
 const SOURCES: [&str; 4] = [
@@ -33,7 +33,8 @@ fn reworded(source: &str, random: &mut Rng) -> String {
 
 #[test]
 fn damaged_sources() {
-    let mut translated = 0;
+    let mut parsed = Tally::default();
+    let mut translated = Tally::default();
     for seed in seeds(0..1500) {
         let mut random = Rng::with_seed(seed);
         let source = random.choice(SOURCES).unwrap();
@@ -44,14 +45,16 @@ fn damaged_sources() {
         let format =
             random.choice([Format::SpirV, Format::OpenClC, Format::Ptx, Format::HipCpp]).unwrap();
         let target = Target::new(format, Features::all(), ComputeLimits::default());
-        match Module::parse("k", &source)
-            .and_then(|it| it.to_code(&target, &["main"], &KernelOptions::new()))
-        {
-            Ok(_) => translated += 1,
-            Err(error) => assert!(!error.to_string().contains("crashed"), "seed {seed}:\n{source}"),
+        let module = Module::parse("k", &source);
+        parsed.record(module.is_ok());
+        let code = module.and_then(|it| it.to_code(&target, &["main"], &KernelOptions::new()));
+        translated.record(code.is_ok());
+        if let Err(error) = code {
+            assert!(!error.to_string().contains("crashed"), "seed {seed}: {error}\n{source}");
         }
     }
-    assert!(translated > 0, "no source reached a writer");
+    parsed.assert_at_least_percent(15.0);
+    translated.assert_at_least_percent(15.0);
 }
 
 #[test]
@@ -62,12 +65,14 @@ fn damaged_bundles() {
         .to_bytes()
         .unwrap();
     let mut refused = 0;
+    let mut opened = Tally::default();
     for seed in seeds(0..3000) {
         let bytes = damage(&whole, &mut Rng::with_seed(seed));
         // SAFETY: the embedded device checks all code, and no kernel is launched.
-        let kernel =
-            unsafe { Bundle::from_bytes(&bytes) }.program(&device).and_then(|it| it.kernel("main"));
-        refused += usize::from(kernel.is_err());
+        let program = unsafe { Bundle::from_bytes(&bytes) }.program(&device);
+        opened.record(program.is_ok());
+        refused += usize::from(program.and_then(|it| it.kernel("main")).is_err());
     }
     assert!(refused > 0);
+    opened.assert_at_least_percent(20.0);
 }

@@ -16,7 +16,7 @@ const HEAVY: [(&str, &str); 5] = [
     ("hal-wgsl", "naga"),
 ];
 /// These take hal-core without its feature `runtime`.
-const CONTRACT_ONLY: &[&str] = &["hal-ptx", "hal-ptx-ir"];
+const CONTRACT_ONLY: &[&str] = &["hal-ir", "hal-ptx", "hal-ptx-ir"];
 const MAX_VULKAN_CRATES: usize = 20;
 
 pub(super) fn check() -> Result<()> {

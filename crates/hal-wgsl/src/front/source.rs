@@ -7,6 +7,7 @@ use codespan_reporting::diagnostic::{Diagnostic, Label};
 use codespan_reporting::files::SimpleFile;
 use codespan_reporting::term::{self, Chars, Config};
 use hal_core::{BackendError, ErrorKind, Result};
+use hal_ir::Location;
 use naga::valid::ValidationError;
 use naga::{Span, WithSpan};
 
@@ -27,9 +28,11 @@ pub(crate) struct Lines<'a> {
 }
 
 impl Lines<'_> {
-    pub(crate) fn of(&self, span: Span) -> Option<usize> {
-        let start = self.source.range(span)?.start;
-        Some(self.ends.partition_point(|&end| end < start) + 1)
+    pub(crate) fn locate(&self, span: Span) -> Option<Location> {
+        let Range { start, end } = span.to_range()?;
+        let in_text = self.source.range(span)?.start;
+        let line = self.ends.partition_point(|&end| end < in_text) + 1;
+        Some(Location { line: line as u32, start: start as u32, end: end as u32 })
     }
 }
 
@@ -63,6 +66,16 @@ impl Source {
     /// An error at a span of naga's.
     pub(crate) fn error(&self, kind: ErrorKind, span: Span, message: &str) -> BackendError {
         self.report(kind, message, self.range(span).map(|range| (range, String::new())), Vec::new())
+    }
+
+    /// An error at a place that [`Lines::locate`] gave.
+    pub(crate) fn error_at(
+        &self,
+        kind: ErrorKind,
+        location: Location,
+        message: &str,
+    ) -> BackendError {
+        self.error(kind, Span::new(location.start, location.end), message)
     }
 
     /// An error whose message starts with the place of its first label.

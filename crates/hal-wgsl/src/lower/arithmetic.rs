@@ -1,9 +1,9 @@
 //! Operators and conversions, with WGSL's meaning where the targets leave it undefined.
 
+use hal_ir::{Emit, Math, Op, Scalar, Value};
 use naga::BinaryOperator;
 
 use super::builder::Builder;
-use crate::ir::{Math, Op, Scalar, Value};
 
 impl Builder {
     pub(super) fn operator(
@@ -36,21 +36,17 @@ impl Builder {
 
     /// The count is taken modulo the width.
     pub(super) fn shift(&mut self, op: Op, value: Value, count: Value) -> Value {
-        let count = self.and(count, Value::uint(value.ty.bits() - 1));
+        let count = self.and(count, Value::uint(value.scalar().bits() - 1));
         self.binary(op, value, count)
-    }
-
-    pub(super) fn shift_by(&mut self, op: Op, value: Value, count: u32) -> Value {
-        self.binary(op, value, Value::uint(count))
     }
 
     /// One in place of a divisor that is zero or overflows, which gives the results that WGSL asks.
     fn safe_divisor(&mut self, dividend: Value, divisor: Value) -> Value {
-        let ty = divisor.ty;
+        let ty = divisor.scalar();
         let mut is_unsafe = self.equal(divisor, Value::zero(ty));
         if ty.is_signed() {
             let by_minus_one = self.equal(divisor, Value::int(ty, -1));
-            let of_least = self.equal(dividend, Value::int(ty, ty.range().0));
+            let of_least = self.equal(dividend, Value::int(ty, ty.min_value()));
             let overflows = self.and(by_minus_one, of_least);
             is_unsafe = self.or(is_unsafe, overflows);
         }
@@ -58,13 +54,16 @@ impl Builder {
     }
 
     pub(super) fn divide(&mut self, dividend: Value, divisor: Value) -> Value {
-        let divisor =
-            if divisor.ty.is_float() { divisor } else { self.safe_divisor(dividend, divisor) };
+        let divisor = if divisor.scalar().is_float() {
+            divisor
+        } else {
+            self.safe_divisor(dividend, divisor)
+        };
         self.binary(Op::Divide, dividend, divisor)
     }
 
     fn remainder(&mut self, dividend: Value, divisor: Value) -> Value {
-        if !dividend.ty.is_float() {
+        if !dividend.scalar().is_float() {
             let divisor = self.safe_divisor(dividend, divisor);
             return self.binary(Op::Remainder, dividend, divisor);
         }
@@ -75,7 +74,7 @@ impl Builder {
     }
 
     pub(super) fn convert(&mut self, value: Value, to: Scalar) -> Value {
-        match (value.ty, to) {
+        match (value.scalar(), to) {
             (from, _) if from == to => value,
             (from, Scalar::Bool) => self.binary(Op::NotEqual, value, Value::zero(from)),
             (Scalar::Bool, _) => self.select(value, Value::number(to, 1.0), Value::zero(to)),
@@ -89,26 +88,26 @@ impl Builder {
 
     /// A float as the nearest integer that both types can hold; NaN becomes zero.
     fn saturate(&mut self, value: Value, to: Scalar) -> Value {
-        let (precision, largest) = match value.ty {
+        let (precision, largest) = match value.scalar() {
             Scalar::F16 => (11, 65_504),
             Scalar::F32 => (24, i128::MAX),
             _ => (53, i128::MAX),
         };
-        let (least, most) = to.range();
+        let least = to.min_value();
+        let most = to.max_value();
         let lost_bits = most.count_ones().saturating_sub(precision);
         let most = (most >> lost_bits << lost_bits).min(largest);
         let is_number = self.equal(value, value);
         let clamped = self.clamp_to(value, least.max(-largest) as f64, most as f64);
-        let defined = self.select(is_number, clamped, Value::zero(value.ty));
+        let defined = self.select(is_number, clamped, Value::zero(value.scalar()));
         self.compute(Op::Convert, to, &[defined])
     }
 
     /// The same bits as scalars of type `to`. The sizes add up.
     pub(super) fn reinterpret(&mut self, values: &[Value], to: Scalar) -> Vec<Value> {
-        if values
-            .iter()
-            .all(|value| value.ty == to || (value.ty.bytes() == to.bytes() && to != Scalar::F16))
-        {
+        if values.iter().all(|value| {
+            value.scalar() == to || (value.scalar().bytes() == to.bytes() && to != Scalar::F16)
+        }) {
             return values.iter().map(|&value| self.bitcast(value, to)).collect();
         }
         let words = self.split_into_words(values);
@@ -121,7 +120,7 @@ impl Builder {
 
     /// The values as `u32`, low word first.
     pub(super) fn split_into_words(&mut self, values: &[Value]) -> Vec<Value> {
-        match values.first().map(|value| value.ty.bytes()) {
+        match values.first().map(|value| value.scalar().bytes()) {
             Some(2) => values
                 .chunks_exact(2)
                 .map(|pair| self.compute(Op::PackHalves, Scalar::U32, pair))

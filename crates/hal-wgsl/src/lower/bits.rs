@@ -1,22 +1,22 @@
 //! The built-in functions on bits, and those that pack and unpack.
 
+use hal_ir::{Emit, Math, Op, Scalar, Value};
 use naga::MathFunction as F;
 
 use super::builder::Builder;
-use crate::ir::{Math, Op, Scalar, Value};
 
 impl Builder {
     /// One component of a built-in on the bits of integers; `None` if it is another.
     pub(super) fn bit_function(&mut self, function: F, arguments: &[Value]) -> Option<Value> {
-        let ty = arguments.first()?.ty;
+        let ty = arguments.first()?.scalar();
         let count = match (function, arguments) {
             (F::CountOneBits, &[value]) => self.count_ones(value),
             (F::CountLeadingZeros, &[value]) => self.leading_zeros(value),
             (F::CountTrailingZeros, &[value]) => self.trailing_zeros(value),
             (F::FirstLeadingBit, &[value]) => return Some(self.first_leading_bit(value)),
             (F::FirstTrailingBit, &[value]) => {
-                let (is_zero, zeros) =
-                    (self.equal(value, Value::zero(ty)), self.trailing_zeros(value));
+                let is_zero = self.equal(value, Value::zero(ty));
+                let zeros = self.trailing_zeros(value);
                 let position = self.convert(zeros, ty);
                 return Some(self.select(is_zero, Value::int(ty, -1), position));
             }
@@ -54,23 +54,23 @@ impl Builder {
         let count = |below: Option<Value>, &word: &Value| {
             let zeros = self.unary(Op::LeadingZeros, word);
             let Some(below) = below else { return Some(zeros) };
-            let (is_zero, through) =
-                (self.equal(word, Value::uint(0)), self.add(below, Value::uint(32)));
+            let is_zero = self.equal(word, Value::uint(0));
+            let through = self.add(below, Value::uint(32));
             Some(self.select(is_zero, through, zeros))
         };
         words.iter().fold(None, count).unwrap_or(Value::uint(0))
     }
 
     fn trailing_zeros(&mut self, value: Value) -> Value {
-        let (below, inverted) =
-            (self.sub(value, Value::int(value.ty, 1)), self.unary(Op::Not, value));
+        let below = self.sub(value, Value::int(value.scalar(), 1));
+        let inverted = self.unary(Op::Not, value);
         let trailing = self.and(below, inverted);
         self.count_ones(trailing)
     }
 
     /// The highest bit that differs from the sign, or all ones if none does.
     fn first_leading_bit(&mut self, mut value: Value) -> Value {
-        let ty = value.ty;
+        let ty = value.scalar();
         if ty.is_signed() {
             let sign = self.shift_by(Op::ShiftRight, value, ty.bits() - 1);
             value = self.binary(Op::Xor, value, sign);
@@ -90,17 +90,18 @@ impl Builder {
     }
 
     fn extract_bits(&mut self, value: Value, offset: Value, count: Value) -> Value {
-        let (offset, outside, is_empty) = self.field(value.ty, offset, count);
+        let (offset, outside, is_empty) = self.field(value.scalar(), offset, count);
         let above = self.sub(outside, offset);
         let at_top = self.shift(Op::ShiftLeft, value, above);
         let extended = self.shift(Op::ShiftRight, at_top, outside);
-        self.select(is_empty, Value::zero(value.ty), extended)
+        self.select(is_empty, Value::zero(value.scalar()), extended)
     }
 
     fn insert_bits(&mut self, value: Value, bits: Value, offset: Value, count: Value) -> Value {
-        let (offset, outside, is_empty) = self.field(value.ty, offset, count);
-        let low_mask = self.shift(Op::ShiftRight, Value::int(value.ty.unsigned(), -1), outside);
-        let low_mask = self.bitcast(low_mask, value.ty);
+        let (offset, outside, is_empty) = self.field(value.scalar(), offset, count);
+        let low_mask =
+            self.shift(Op::ShiftRight, Value::int(value.scalar().unsigned(), -1), outside);
+        let low_mask = self.bitcast(low_mask, value.scalar());
         let [mask, moved] = [low_mask, bits].map(|part| self.shift(Op::ShiftLeft, part, offset));
         let differences = self.binary(Op::Xor, value, moved);
         let changes = self.and(differences, mask);
@@ -122,7 +123,8 @@ impl Builder {
             F::Pack2x16float => self.compute(Op::PackHalves, Scalar::U32, first),
             F::Pack4xI8 | F::Pack4xU8 => self.pack(first),
             F::Pack4xI8Clamp | F::Pack4xU8Clamp => {
-                let (low, high) = if word.ty.is_signed() { (-128.0, 127.0) } else { (0.0, 255.0) };
+                let (low, high) =
+                    if word.scalar().is_signed() { (-128.0, 127.0) } else { (0.0, 255.0) };
                 let clamped: Vec<_> =
                     first.iter().map(|&value| self.clamp_to(value, low, high)).collect();
                 self.pack(&clamped)
@@ -158,8 +160,8 @@ impl Builder {
     }
 
     fn unpack(&mut self, word: Value, count: u32, signed: bool) -> Vec<Value> {
-        let (width, word) =
-            (32 / count, self.bitcast(word, if signed { Scalar::I32 } else { Scalar::U32 }));
+        let width = 32 / count;
+        let word = self.bitcast(word, if signed { Scalar::I32 } else { Scalar::U32 });
         let field = |index| {
             let at_top = self.shift_by(Op::ShiftLeft, word, 32 - width * (index + 1));
             self.shift_by(Op::ShiftRight, at_top, 32 - width)

@@ -5,11 +5,11 @@ use std::mem;
 use std::rc::Rc;
 
 use hal_core::{ErrorKind, Result};
+use hal_ir::{Emit, Function, FunctionId, MemoryId, Scalar, Statement, Value};
 use naga::Handle;
 
 use super::item::{Item, MAX_LOOSE_SCALARS, Numbers, Pointer};
 use super::{Frame, Lowering};
-use crate::ir::{Function, MemoryId, Scalar, Statement, Value};
 use crate::types::Type;
 
 const MAX_CALL_DEPTH: u32 = 256;
@@ -22,7 +22,7 @@ pub(super) type Key = (Handle<naga::Function>, Vec<Place>, Vec<usize>);
 
 #[derive(Clone)]
 pub(super) struct Callee {
-    index: usize,
+    id: FunctionId,
     cost: u64,
     result: Option<Rc<Type>>,
     /// Where a large result is left. It lives as long as the kernel.
@@ -38,7 +38,7 @@ fn scalars_of(item: &mut Item, visit: &mut impl FnMut(&mut Value)) {
                 .address
                 .terms
                 .iter_mut()
-                .map(|(index, _)| index)
+                .map(|term| &mut term.index)
                 .chain(&mut pointer.address.guard)
                 .for_each(visit);
         }
@@ -65,7 +65,7 @@ impl Lowering<'_> {
             if let Item::Pointer(Pointer { address, .. }) | Item::Stored(Pointer { address, .. }) =
                 &item
             {
-                let strides = address.terms.iter().map(|&(_, stride)| stride).collect();
+                let strides = address.terms.iter().map(|term| term.stride).collect();
                 places.push((address.memory, address.offset, strides, address.guard.is_some()));
             }
             scalars_of(&mut item, &mut |value| scalars.push(*value));
@@ -86,11 +86,11 @@ impl Lowering<'_> {
                 self.callees.entry(key).or_insert(callee).clone()
             }
         };
-        let types = self.builder.kernel.functions[callee.index].results.clone();
+        let types = self.builder.kernel.function(callee.id).results.clone();
         let results: Vec<_> = types.into_iter().map(|ty| self.builder.fresh(ty)).collect();
         self.builder.push(Statement::Call {
             results: results.clone(),
-            function: callee.index,
+            function: callee.id,
             arguments: scalars,
         });
         match (callee.result_place, callee.result) {
@@ -110,12 +110,12 @@ impl Lowering<'_> {
                 &format!("calls nest deeper than the limit of {MAX_CALL_DEPTH}"),
             ));
         }
-        let (module, span, cost) = (self.module, self.builder.span, self.builder.cost);
+        let (module, location, cost) = (self.module, self.builder.location, self.builder.cost);
         let function = &module.functions[handle];
         let mut params = Vec::new();
         for (item, declared) in arguments.iter_mut().zip(&function.arguments) {
             scalars_of(item, &mut |value| {
-                *value = self.builder.fresh(value.ty);
+                *value = self.builder.fresh(value.scalar());
                 params.push(*value);
             });
             self.name(item, declared.name.as_deref().unwrap_or("argument"));
@@ -129,22 +129,22 @@ impl Lowering<'_> {
             .as_ref()
             .filter(|_| result_place.is_none())
             .map_or(Vec::new(), |ty| Numbers::zeros(ty).values.to_vec());
-        let results: Vec<Scalar> = zeros.iter().map(|zero| zero.ty).collect();
+        let results: Vec<Scalar> = zeros.iter().map(|zero| zero.scalar()).collect();
 
         self.call_depth += 1;
         let (mut body, ()) =
             self.nested(|lowering| lowering.body(function, arguments, result_place.clone()))?;
         self.call_depth -= 1;
-        if !body.last().is_some_and(Statement::leaves_block) {
+        if !body.last().is_some_and(Statement::is_terminator) {
             body.push(Statement::Return(zeros));
         }
-        let locals = mem::replace(&mut self.builder.locals, outer_locals);
+        let locals = mem::replace(&mut self.builder.locals, outer_locals).into_iter().collect();
         let name = function.name.clone().unwrap_or_default();
         let functions = &mut self.builder.kernel.functions;
-        functions.push(Function { name, params, results, locals, captures: Vec::new(), body });
-        self.builder.span = span;
+        functions.push(Function { name, params, results, locals, body });
+        self.builder.location = location;
         Ok(Callee {
-            index: functions.len() - 1,
+            id: FunctionId(functions.len() - 1),
             cost: self.builder.cost - cost,
             result,
             result_place,

@@ -1,19 +1,14 @@
 //! Branches and loops that the lowering itself needs.
 
+use hal_ir::{Emit, Loop, MemoryId, Scalar, Space, Statement, Value};
+
 use super::builder::Builder;
-use crate::ir::{Address, Block, MemoryId, Scalar, Space, Statement, Value};
+use super::path::Path;
 
 /// What one trip of a copy moves where trips are limited. Much more takes lavapipe long to compile.
 const SCALARS_PER_TRIP: u64 = 32;
 
 impl Builder {
-    /// Runs `build` on a new block, and returns that.
-    pub(super) fn nested(&mut self, build: impl FnOnce(&mut Self)) -> Block {
-        let outer = std::mem::take(&mut self.block);
-        build(self);
-        std::mem::replace(&mut self.block, outer)
-    }
-
     /// Runs `body` for each `index` from `first` in steps of `step` while it is below `end`. `first` is
     /// below `step`, and `body` moves so many `scalars`.
     pub(super) fn for_each_index(
@@ -24,7 +19,8 @@ impl Builder {
         scalars: u64,
         body: impl Fn(&mut Self, Value),
     ) {
-        let wanted = if self.spares_trips { SCALARS_PER_TRIP / scalars.max(1) } else { 1 };
+        let wanted =
+            if self.target.limits_loop_trips { SCALARS_PER_TRIP / scalars.max(1) } else { 1 };
         let indices_per_trip = (wanted as u32).min(end.div_ceil(step)).max(1);
         let stride = step * indices_per_trip;
         let trip = |builder: &mut Self, start: Value, is_tested: bool| {
@@ -49,9 +45,10 @@ impl Builder {
 
     fn when(&mut self, condition: Value, build: impl FnOnce(&mut Self)) {
         let accept = self.nested(build);
-        match condition.as_int() {
-            Some(1) => self.block.extend(accept),
-            _ => self.push(Statement::If { condition, accept, reject: Vec::new() }),
+        if condition == Value::bool(true) {
+            self.block.extend(accept);
+        } else {
+            self.push(Statement::If { condition, accept, reject: Vec::new() });
         }
     }
 
@@ -70,21 +67,19 @@ impl Builder {
             let next = builder.add(index, Value::uint(step));
             builder.assign(counter, next);
         });
-        self.push(Statement::Loop { body, continuing: Vec::new(), exit_if: None });
+        self.push(Statement::Loop(Loop { body, ..Loop::default() }));
     }
 
     fn local(&mut self, name: &str, ty: Scalar) -> MemoryId {
-        *self.locals.push_mut(self.kernel.new_variable(name, Space::Private, ty, 1))
+        *self.locals.push_mut(self.kernel.add_variable(name, Space::Private, ty.into(), 1))
     }
 
     fn assign(&mut self, local: MemoryId, value: Value) {
-        self.push(Statement::Store { address: Address::start_of(local), values: vec![value] });
+        self.store_at(Path::at(local, 0), value);
     }
 
     fn value_of(&mut self, local: MemoryId, ty: Scalar) -> Value {
-        let value = self.fresh(ty);
-        self.push(Statement::Load { results: vec![value], address: Address::start_of(local) });
-        value
+        self.load_at(Path::at(local, 0), ty)
     }
 
     /// The values of one of two blocks, of which only that one runs.
@@ -100,16 +95,16 @@ impl Builder {
         let mut results = Vec::new();
         let accept = self.nested(|builder| {
             for value in accept(builder) {
-                let (local, _) = *results.push_mut((builder.local("chosen", value.ty), value.ty));
+                let (local, _) =
+                    *results.push_mut((builder.local("chosen", value.scalar()), value.scalar()));
                 builder.assign(local, value);
             }
         });
         let reject = self.nested(|builder| {
             let values = reject(builder);
-            results
-                .iter()
-                .zip(values)
-                .for_each(|(&(local, _), value)| builder.assign(local, value));
+            for (&(local, _), value) in results.iter().zip(values) {
+                builder.assign(local, value);
+            }
         });
         self.push(Statement::If { condition, accept, reject });
         results.into_iter().map(|(local, ty)| self.value_of(local, ty)).collect()
@@ -123,12 +118,14 @@ impl Builder {
     ) -> Vec<Value> {
         let sums = [(); 4].map(|()| self.local("sum", Scalar::F32));
         // Adding to this keeps the sign of a zero.
-        sums.into_iter().for_each(|sum| self.assign(sum, Value::number(Scalar::F32, -0.0)));
+        for sum in sums {
+            self.assign(sum, Value::number(Scalar::F32, -0.0));
+        }
         self.count(Value::uint(0), count, 1, |builder, index| {
             let (weight, values) = term(builder, index);
             for (sum, value) in sums.into_iter().zip(values) {
-                let (before, share) =
-                    (builder.value_of(sum, Scalar::F32), builder.mul(weight, value));
+                let before = builder.value_of(sum, Scalar::F32);
+                let share = builder.mul(weight, value);
                 let after = builder.add(before, share);
                 builder.assign(sum, after);
             }

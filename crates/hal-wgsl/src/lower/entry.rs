@@ -4,17 +4,15 @@ use std::mem;
 use std::rc::Rc;
 
 use hal_core::translate::{SlotValue, Variant};
-use hal_core::{AccessMode, BackendError, Format, Param, ParamKind, Result, Signature, Target};
+use hal_core::{AccessMode, BackendError, Param, ParamKind, Result, Signature};
+use hal_ir::{Binding, BindingKind, Emit, Function, Scalar, Scope, Space, Storage, Term, Value};
 use naga::{AddressSpace, MemoryDecorations, StorageAccess};
 
 use super::Lowering;
 use super::ids::HiddenGrid;
 use super::item::{Item, Pointer};
+use super::path::Path;
 use crate::front::Resource;
-use crate::ir::{
-    Address, Binding, BindingKind, Function, Memory, MemoryId, Scalar, Space, Statement, Storage,
-    Value,
-};
 use crate::types::{Type, Types};
 
 pub(super) fn public_scalar(scalar: Scalar) -> Option<hal_core::Scalar> {
@@ -32,13 +30,13 @@ pub(super) fn public_scalar(scalar: Scalar) -> Option<hal_core::Scalar> {
 }
 
 impl Lowering<'_> {
-    pub(super) fn entry_point(&mut self, target: &Target, variant: Variant) -> Result<Signature> {
+    pub(super) fn entry_point(&mut self, variant: Variant) -> Result<Signature> {
         let entry = &self.module.entry_points[self.instance.entry_index];
         self.builder.kernel.block = entry.workgroup_size;
         self.builder.kernel.may_overlap = variant != Variant::Fast;
         let threads =
             hal_core::numeric::checked_dim_product_u64(entry.workgroup_size).unwrap_or(u64::MAX);
-        let allowed = target.limits.max_block_threads.into();
+        let allowed = self.limits.max_block_threads.into();
         if threads > allowed {
             return Err(BackendError::over_limit(
                 "the number of threads in the block",
@@ -48,21 +46,21 @@ impl Lowering<'_> {
             ));
         }
 
-        let mut signature = self.bindings(target)?;
+        let mut signature = self.bindings()?;
         let counts = (variant == Variant::Indirect).then(|| self.bind_counts(&mut signature));
         let grid = (variant != Variant::Fast).then(|| {
             let hidden =
-                self.bind_hidden("grid", SlotValue::Grid, &Type::matrix(Scalar::U32, 2, 4), target);
+                self.bind_hidden("grid", SlotValue::Grid, &Type::matrix(Scalar::U32, 2, 4));
             HiddenGrid { hidden, counts }
         });
-        if variant != Variant::Fast && target.format == Format::SpirV {
-            self.bind_sizes(signature.params.len(), target);
+        if variant != Variant::Fast && self.builder.target.rounds_lengths {
+            self.bind_sizes(signature.params.len());
         }
-        self.begin_images(target);
+        self.begin_images();
         if let Some(grid @ HiddenGrid { counts: Some(_), .. }) = &grid {
             self.end_surplus_groups(grid);
         }
-        self.module_variables(target, threads as u32)?;
+        self.module_variables(threads as u32)?;
         let mut arguments = Vec::new();
         for argument in &entry.function.arguments {
             arguments.push(self.argument(
@@ -73,12 +71,13 @@ impl Lowering<'_> {
             )?);
         }
         self.body(&entry.function, arguments, None)?;
-        self.visit(self.builder.span)?;
-        self.end_images(target);
+        self.visit(naga::Span::UNDEFINED)?;
+        self.end_images();
 
         let builder = &mut self.builder;
         builder.locals.append(&mut self.kernel_locals);
-        let (locals, body) = (mem::take(&mut builder.locals), mem::take(&mut builder.block));
+        let locals = builder.locals.drain(..).collect();
+        let body = mem::take(&mut builder.block);
         builder.kernel.functions.push(Function {
             name: entry.name.clone(),
             locals,
@@ -88,27 +87,17 @@ impl Lowering<'_> {
         Ok(signature)
     }
 
-    pub(super) fn bind_hidden(
-        &mut self,
-        name: &str,
-        supply: SlotValue,
-        ty: &Rc<Type>,
-        target: &Target,
-    ) -> Pointer {
-        // Vulkan has one block of push constants, which is the kernel's own.
-        let kind = if target.format == Format::SpirV {
-            BindingKind::Uniform
-        } else {
-            BindingKind::Immediate
-        };
+    pub(super) fn bind_hidden(&mut self, name: &str, supply: SlotValue, ty: &Rc<Type>) -> Pointer {
+        let is_immediate = self.builder.target.has_many_immediates;
+        let kind = if is_immediate { BindingKind::Immediate } else { BindingKind::Uniform };
         self.bind(name, kind, supply, ty, false)
     }
 
-    fn bind_sizes(&mut self, params: usize, target: &Target) {
+    fn bind_sizes(&mut self, params: usize) {
         if self.builder.kernel.bindings().any(|(_, binding)| binding.runtime_stride.is_some()) {
             let rows = Type::matrix(Scalar::U32, params.div_ceil(4), 4);
             self.builder.sizes =
-                Some(self.bind_hidden("sizes", SlotValue::Sizes, &rows, target).address.memory);
+                Some(self.bind_hidden("sizes", SlotValue::Sizes, &rows).address.memory);
         }
     }
 
@@ -134,16 +123,14 @@ impl Lowering<'_> {
             supply,
             bytes: ty.size,
             runtime_stride: ty.runtime_stride(),
-            only_scalar: ty.only_scalar,
-            lanes: ty.word_lanes(),
+            element: ty.element(),
             coherent,
         };
-        let memories = &mut self.builder.kernel.memories;
-        memories.push(Memory { name: name.to_owned(), storage: Storage::Binding(binding) });
-        Pointer { ty: ty.clone(), address: Address::start_of(MemoryId(memories.len() - 1)) }
+        let memory = self.builder.kernel.add_memory(name, Storage::Binding(binding));
+        Pointer { ty: ty.clone(), address: Path::at(memory, 0) }
     }
 
-    fn bindings(&mut self, target: &Target) -> Result<Signature> {
+    fn bindings(&mut self) -> Result<Signature> {
         let instance = self.instance;
         // A binding is a parameter even if resolving the overrides has dropped it and its type.
         let declared_types = Types::new(instance.declared, &instance.parsed.layouts);
@@ -169,7 +156,7 @@ impl Lowering<'_> {
                 _ if is_uniform => (BindingKind::Uniform, ParamKind::Uniform),
                 _ => (BindingKind::Storage { writable }, ParamKind::Buffer),
             };
-            let allowed = target.limits.max_immediate_bytes;
+            let allowed = self.limits.max_immediate_bytes;
             if kind == BindingKind::Immediate && ty.size > allowed {
                 return Err(BackendError::over_limit(
                     &format!("the size of `{name}`"),
@@ -196,7 +183,7 @@ impl Lowering<'_> {
     }
 
     /// Declares and initialises the private and workgroup variables that the kernel uses.
-    fn module_variables(&mut self, target: &Target, threads: u32) -> Result<()> {
+    fn module_variables(&mut self, threads: u32) -> Result<()> {
         let module = self.module;
         let used = crate::front::globals_used(
             module,
@@ -219,7 +206,7 @@ impl Lowering<'_> {
                 shared_bytes = shared_bytes.saturating_add(ty.size);
                 let (what, allowed) = (
                     "the kernel's workgroup memory in bytes",
-                    target.limits.max_shared_bytes.min(1 << 30),
+                    self.limits.max_shared_bytes.min(1 << 30),
                 );
                 if shared_bytes > allowed {
                     return Err(BackendError::over_limit(
@@ -242,29 +229,22 @@ impl Lowering<'_> {
     /// Spreads the clearing over the block's threads.
     fn clear_workgroup_memory(&mut self, threads: u32) {
         let thread = self.local_index();
-        for index in 0..self.builder.kernel.memories.len() {
-            let Some(variable) = self.builder.kernel.memories[index]
-                .variable()
-                .filter(|v| v.space == Space::Workgroup)
-            else {
-                continue;
-            };
-            let (lanes, zero) = (variable.lanes, Value::zero(variable.scalar));
-            let length = variable.length as u32 / lanes;
-            self.builder.for_each_index(
-                thread,
-                length,
-                threads,
-                lanes.into(),
-                |builder, element| {
-                    let mut address = Address::start_of(MemoryId(index));
-                    if length > 1 {
-                        address.terms.push((element, lanes.into()));
-                    }
-                    builder.push(Statement::Store { address, values: vec![zero; lanes as usize] });
-                },
-            );
+        let shared = self.builder.kernel.memories().filter(|(_, memory)| memory.is_workgroup());
+        let shared: Vec<_> =
+            shared.filter_map(|(id, it)| Some((id, it.variable()?.clone()))).collect();
+        for (memory, variable) in shared {
+            let lanes = u64::from(variable.element.components());
+            let length = variable.length as u32;
+            self.builder.for_each_index(thread, length, threads, lanes, |builder, index| {
+                let mut path = Path::at(memory, 0);
+                if length > 1 {
+                    path.terms.push(Term { index, stride: lanes });
+                }
+                let zeros =
+                    builder.construct(&vec![Value::zero(variable.scalar()); lanes as usize]);
+                builder.store_at(path, zeros);
+            });
         }
-        self.barrier(true, naga::Barrier::WORK_GROUP);
+        self.barrier(Scope::Workgroup, naga::Barrier::WORK_GROUP);
     }
 }

@@ -1,11 +1,11 @@
 //! Expressions.
 
 use hal_core::{ErrorKind, Result};
+use hal_ir::{Emit, Op, Scalar, Value};
 use naga::{BinaryOperator, Expression, Handle, Literal, RelationalFunction, UnaryOperator};
 
 use super::item::{Item, Numbers, Pointer};
 use super::{Frame, Lowering, math};
-use crate::ir::{Op, Scalar, Value};
 use crate::types::{self, Type};
 
 type Operand = Handle<Expression>;
@@ -228,9 +228,10 @@ impl Lowering<'_> {
         };
         let values: Vec<_> = (0..largest.values.len()).map(component).collect();
         match largest.ty.matrix_size() {
-            Some((columns, rows)) => {
-                Numbers { ty: Type::matrix(values[0].ty, columns, rows), values: values.into() }
-            }
+            Some((columns, rows)) => Numbers {
+                ty: Type::matrix(values[0].scalar(), columns, rows),
+                values: values.into(),
+            },
             None => Numbers::vector(values),
         }
     }

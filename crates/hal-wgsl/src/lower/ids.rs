@@ -1,11 +1,11 @@
 //! The entry point's built-in arguments.
 
 use hal_core::Result;
+use hal_ir::{Axis, Builtin, Emit, Op, Statement, Value};
 use naga::{BuiltIn, TypeInner};
 
 use super::Lowering;
 use super::item::{Item, Numbers, Pointer};
-use crate::ir::{Builtin, Op, Statement, Value};
 
 /// Where a launch lies in its grid, for the variants that do not take that from the device.
 pub(super) struct HiddenGrid {
@@ -18,7 +18,7 @@ impl Lowering<'_> {
     fn local_id(&mut self, axis: u32) -> Value {
         match self.builder.kernel.block[axis as usize] {
             1 => Value::uint(0),
-            _ => self.builder.builtin(Builtin::LocalId(axis)),
+            _ => self.builder.builtin(Builtin::LocalId(Axis::ALL[axis as usize])),
         }
     }
 
@@ -40,7 +40,7 @@ impl Lowering<'_> {
 
     fn group_id(&mut self, axis: u32, grid: Option<&HiddenGrid>) -> Value {
         let first = grid.map_or(Value::uint(0), |grid| self.grid_number(&grid.hidden, 0, axis));
-        let native = self.builder.builtin(Builtin::GroupId(axis));
+        let native = self.builder.builtin(Builtin::GroupId(Axis::ALL[axis as usize]));
         self.builder.add(first, native)
     }
 
@@ -85,7 +85,7 @@ impl Lowering<'_> {
             BuiltIn::NumWorkGroups => {
                 let count = |axis| match grid {
                     Some(grid) => self.group_count(axis, grid),
-                    None => self.builder.builtin(Builtin::GroupCount(axis)),
+                    None => self.builder.builtin(Builtin::GroupCount(Axis::ALL[axis as usize])),
                 };
                 return Ok(axes.map(count).into());
             }

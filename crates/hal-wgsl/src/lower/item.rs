@@ -2,7 +2,9 @@
 
 use std::rc::Rc;
 
-use crate::ir::{Address, Scalar, Value};
+use hal_ir::{Scalar, Value};
+
+use super::path::Path;
 use crate::types::Type;
 
 /// A value with more scalars than this is kept in memory and moved by loops, unless it is constant.
@@ -18,7 +20,7 @@ pub(super) struct Numbers {
 impl Numbers {
     /// A vector, or a scalar if there is one value.
     pub(super) fn vector(values: Vec<Value>) -> Self {
-        Self { ty: Type::vector(values[0].ty, values.len()), values: values.into() }
+        Self { ty: Type::vector(values[0].scalar(), values.len()), values: values.into() }
     }
 
     pub(super) fn zeros(ty: &Rc<Type>) -> Self {
@@ -28,7 +30,7 @@ impl Numbers {
     }
 
     pub(super) fn scalar(&self) -> Scalar {
-        self.values[0].ty
+        self.values[0].scalar()
     }
 
     /// One component, where a scalar stands for a vector of itself.
@@ -37,7 +39,7 @@ impl Numbers {
     }
 
     pub(super) fn is_constant(&self) -> bool {
-        self.values.iter().all(|value| value.index().is_none())
+        self.values.iter().all(|value| value.is_constant())
     }
 }
 
@@ -45,7 +47,7 @@ impl Numbers {
 #[derive(Clone, Debug)]
 pub(super) struct Pointer {
     pub(super) ty: Rc<Type>,
-    pub(super) address: Address,
+    pub(super) address: Path,
 }
 
 #[derive(Clone, Debug)]

@@ -2,11 +2,11 @@
 
 use std::f64::consts::PI;
 
+use hal_ir::{Emit, Math, Op, Scalar, Value};
 use naga::MathFunction as F;
 
 use super::builder::Builder;
 use super::item::Numbers;
-use crate::ir::{Math, Op, Scalar, Value};
 use crate::types::Type;
 
 /// The functions that targets have for `f32` alone.
@@ -46,7 +46,8 @@ impl Builder {
                 let split =
                     |&value| if function == F::Modf { self.modf(value) } else { self.frexp(value) };
                 let (fractions, rest): (Vec<_>, Vec<_>) = first.values.iter().map(split).unzip();
-                let ty = Type::pair(first.ty.clone(), Type::vector(rest.first()?.ty, rest.len()));
+                let ty =
+                    Type::pair(first.ty.clone(), Type::vector(rest.first()?.scalar(), rest.len()));
                 Some(Numbers { ty, values: fractions.into_iter().chain(rest).collect() })
             }
             _ => {
@@ -67,21 +68,31 @@ impl Builder {
         operands: &[Value],
         compute: impl FnOnce(&mut Self, &[Value]) -> Value,
     ) -> Value {
-        let is_half = operands.iter().any(|operand| operand.ty == Scalar::F16);
+        let is_half = operands.iter().any(|operand| operand.scalar() == Scalar::F16);
         let widen = |&operand: &Value| {
-            if operand.ty == Scalar::F16 { self.convert(operand, Scalar::F32) } else { operand }
+            if operand.scalar() == Scalar::F16 {
+                self.convert(operand, Scalar::F32)
+            } else {
+                operand
+            }
         };
         let operands: Vec<_> = operands.iter().map(widen).collect();
         let result = compute(self, &operands);
-        if is_half && result.ty == Scalar::F32 { self.convert(result, Scalar::F16) } else { result }
+        if is_half && result.scalar() == Scalar::F32 {
+            self.convert(result, Scalar::F16)
+        } else {
+            result
+        }
     }
 
     fn in_full_precision(&mut self, op: Op, operands: &[Value]) -> Value {
-        self.widened(operands, |builder, operands| builder.compute(op, operands[0].ty, operands))
+        self.widened(operands, |builder, operands| {
+            builder.compute(op, operands[0].scalar(), operands)
+        })
     }
 
     fn scalar_function(&mut self, function: F, arguments: &[Value]) -> Option<Value> {
-        let ty = arguments.first()?.ty;
+        let ty = arguments.first()?.scalar();
         let number = |value| Value::number(ty, value);
         if let Some(function) = transcendental(function) {
             return Some(self.in_full_precision(Op::Math(function), arguments));
@@ -157,8 +168,11 @@ impl Builder {
             builder.compute(Op::FrexpExponent, Scalar::I32, wide)
         });
         // naga gives the exponent the width of an `f64`.
-        let exponent =
-            if value.ty == Scalar::F64 { self.convert(exponent, Scalar::I64) } else { exponent };
+        let exponent = if value.scalar() == Scalar::F64 {
+            self.convert(exponent, Scalar::I64)
+        } else {
+            exponent
+        };
         (self.in_full_precision(Op::FrexpFraction, &[value]), exponent)
     }
 
@@ -188,7 +202,7 @@ impl Builder {
     }
 
     fn geometry(&mut self, function: F, arguments: &[&[Value]]) -> Option<Vec<Value>> {
-        let ty = arguments.first()?.first()?.ty;
+        let ty = arguments.first()?.first()?.scalar();
         let number = |value| Value::number(ty, value);
         Some(match (function, arguments) {
             (F::Dot, &[a, b]) => vec![self.dot(a, b)],
@@ -228,7 +242,7 @@ impl Builder {
     }
 
     fn refract(&mut self, incident: &[Value], normal: &[Value], ratio: Value) -> Vec<Value> {
-        let (zero, one) = (Value::zero(ratio.ty), Value::number(ratio.ty, 1.0));
+        let (zero, one) = (Value::zero(ratio.scalar()), Value::number(ratio.scalar(), 1.0));
         let cosine = self.dot(normal, incident);
         let (cosine_squared, ratio_squared) = (self.mul(cosine, cosine), self.mul(ratio, ratio));
         let sine_squared = self.sub(one, cosine_squared);

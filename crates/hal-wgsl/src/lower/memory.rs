@@ -2,9 +2,11 @@
 
 use std::rc::Rc;
 
+use hal_ir::{AtomicOp, Emit, MemoryId, Op, Scalar, Space, Storage, Term, Value};
+
 use super::builder::Builder;
 use super::item::{Item, MAX_LOOSE_SCALARS, Numbers, Pointer};
-use crate::ir::{Address, AtomicOp, MemoryId, Op, Scalar, Space, Statement, Storage, Value};
+use super::path::Path;
 use crate::types::{Shape, Type};
 
 /// An array with more scalars than this is cleared or copied by a loop.
@@ -16,24 +18,26 @@ impl Builder {
     }
 
     fn has_vectors(&self, pointer: &Pointer) -> bool {
-        self.kernel.memory(pointer.address.memory).variable().is_none_or(|it| it.lanes > 1)
+        self.kernel
+            .memory(pointer.address.memory)
+            .variable()
+            .is_none_or(|it| !it.element.is_scalar())
     }
 
     /// A variable, as one flat array for each of its leaves. Its size has been checked.
     pub(super) fn declare(&mut self, name: &str, space: Space, ty: &Rc<Type>) -> Pointer {
         let first = MemoryId(self.kernel.memories.len());
-        ty.for_each_leaf(name, 1, &mut |name, scalar, length| {
-            let leaf = self.kernel.new_variable(name, space.clone(), scalar, length);
+        // Only workgroup memory gains from vectors, since private variables are mostly registers.
+        let vector = ty.element().filter(|_| space == Space::Workgroup);
+        ty.for_each_leaf(name, 1, &mut |name, scalar, scalars| {
+            let element = vector.unwrap_or(scalar.into());
+            let length = scalars / u64::from(element.components());
+            let leaf = self.kernel.add_variable(name, space.clone(), element, length);
             if space == Space::Private {
                 self.locals.push(leaf);
             }
-            if let Storage::Variable(variable) = &mut self.kernel.memories[leaf.0].storage
-                && space == Space::Workgroup
-            {
-                variable.lanes = ty.word_lanes();
-            }
         });
-        Pointer { ty: ty.clone(), address: Address::start_of(first) }
+        Pointer { ty: ty.clone(), address: Path::at(first, 0) }
     }
 
     /// The member or element with a constant index.
@@ -41,7 +45,8 @@ impl Builder {
         let Shape::Struct(members) = &pointer.ty.shape else {
             return self.element(pointer, Value::uint(index));
         };
-        let (member, mut address) = (&members[index as usize], pointer.address.clone());
+        let member = &members[index as usize];
+        let mut address = pointer.address.clone();
         if self.is_binding(pointer) {
             address.offset += member.offset;
         } else {
@@ -52,8 +57,8 @@ impl Builder {
 
     /// An index of any integer type as a `u32`. One that is negative or too large stays out of range.
     pub(super) fn index(&mut self, index: Value) -> Value {
-        let mut index = self.bitcast(index, index.ty.unsigned());
-        if index.ty == Scalar::U64 {
+        let mut index = self.bitcast(index, index.scalar().unsigned());
+        if index.scalar() == Scalar::U64 {
             index = self.min(index, Value::int(Scalar::U64, u32::MAX.into()));
         }
         self.convert(index, Scalar::U32)
@@ -73,12 +78,10 @@ impl Builder {
 
     fn length_from_size(&mut self, memory: MemoryId) -> Option<Value> {
         let binding = self.kernel.memory(memory).binding()?;
-        let address =
-            Address { offset: 4 * binding.param()? as u64, ..Address::start_of(self.sizes?) };
+        let path = Path::at(self.sizes?, 4 * binding.param()? as u64);
         let [header, stride] =
             [binding.bytes, binding.runtime_stride?].map(|it| Value::uint(it as u32));
-        let size = self.fresh(Scalar::U32);
-        self.push(Statement::Load { results: vec![size], address });
+        let size = self.load_at(path, Scalar::U32);
         // Core refuses a buffer that is smaller than the fixed part.
         let rest = self.sub(size, header);
         Some(self.divide(rest, stride))
@@ -100,7 +103,9 @@ impl Builder {
             // Leaves are flat, so the position so far counts whole rows of this sequence.
             let count = u64::from(count.unwrap_or(1));
             address.offset *= count;
-            address.terms.iter_mut().for_each(|(_, stride)| *stride *= count);
+            for term in &mut address.terms {
+                term.stride *= count;
+            }
             1
         };
         if guard != Value::bool(false) {
@@ -109,7 +114,7 @@ impl Builder {
                     address.offset =
                         address.offset.saturating_add((known as u64).saturating_mul(stride));
                 }
-                None => address.terms.push((index, stride)),
+                None => address.terms.push(Term { index, stride }),
             }
         }
         Pointer { ty: element.clone(), address }
@@ -138,29 +143,9 @@ impl Builder {
         }
     }
 
-    pub(super) fn atomic(
-        &mut self,
-        op: AtomicOp,
-        address: &Address,
-        scalar: Scalar,
-        operands: &[Value],
-    ) -> Value {
-        if address.guard == Some(Value::bool(false)) {
-            return Value::zero(scalar);
-        }
-        let result = self.fresh(scalar);
-        self.push(Statement::Atomic {
-            result,
-            op,
-            address: address.clone(),
-            operands: operands.to_vec(),
-        });
-        result
-    }
-
-    /// Loads a value scalar by scalar.
+    /// Loads a value piece by piece.
     pub(super) fn load_numbers(&mut self, pointer: &Pointer) -> Numbers {
-        if pointer.address.guard == Some(Value::bool(false)) {
+        if pointer.address.is_outside() {
             return Numbers::zeros(&pointer.ty);
         }
         let mut values = Vec::new();
@@ -168,16 +153,16 @@ impl Builder {
             if let Shape::Atomic(_) = piece.ty.shape {
                 return values.push(builder.atomic(AtomicOp::Load, &piece.address, scalar, &[]));
             }
-            let results: Vec<_> = (0..piece.ty.scalars).map(|_| builder.fresh(scalar)).collect();
-            values.extend(&results);
-            builder.push(Statement::Load { results, address: piece.address.clone() });
+            let ty = hal_ir::Type::with_lanes(scalar, piece.ty.scalars as u8);
+            let loaded = builder.load_at(piece.address.clone(), ty);
+            values.extend(builder.lanes(loaded));
         });
         Numbers { ty: pointer.ty.clone(), values: values.into() }
     }
 
-    /// Stores a value scalar by scalar.
+    /// Stores a value piece by piece.
     pub(super) fn store_numbers(&mut self, pointer: &Pointer, mut values: &[Value]) {
-        if pointer.address.guard == Some(Value::bool(false)) {
+        if pointer.address.is_outside() {
             return;
         }
         self.for_each_piece(pointer, &mut |builder, piece, scalar| {
@@ -185,10 +170,8 @@ impl Builder {
             if let Shape::Atomic(_) = piece.ty.shape {
                 builder.atomic(AtomicOp::Store, &piece.address, scalar, taken);
             } else {
-                builder.push(Statement::Store {
-                    address: piece.address.clone(),
-                    values: taken.to_vec(),
-                });
+                let value = builder.construct(taken);
+                builder.store_at(piece.address.clone(), value);
             }
         });
     }
@@ -208,18 +191,16 @@ impl Builder {
                     1,
                     element.scalars,
                     |builder, index| {
-                        let (target, source) = (
-                            builder.element(target, index),
-                            source.map(|source| builder.element(source, index)),
-                        );
+                        let target = builder.element(target, index);
+                        let source = source.map(|source| builder.element(source, index));
                         builder.copy(&target, source.as_ref());
                     },
                 );
             }
             Shape::Struct(members) => {
                 for index in 0..members.len() as u32 {
-                    let (target, source) =
-                        (self.part(target, index), source.map(|source| self.part(source, index)));
+                    let target = self.part(target, index);
+                    let source = source.map(|source| self.part(source, index));
                     self.copy(&target, source.as_ref());
                 }
             }

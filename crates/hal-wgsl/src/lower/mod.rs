@@ -5,7 +5,6 @@ mod bits;
 mod builder;
 mod call;
 mod control;
-mod elementary;
 mod entry;
 mod expression;
 mod ids;
@@ -13,6 +12,7 @@ mod image;
 mod item;
 mod math;
 mod memory;
+mod path;
 mod statement;
 mod subgroup;
 mod values;
@@ -22,18 +22,20 @@ use std::collections::HashMap;
 use std::rc::Rc;
 
 use hal_core::translate::Variant;
-use hal_core::{BackendError, ErrorKind, Result, Signature, Target};
+use hal_core::{BackendError, ComputeLimits, ErrorKind, Result, Signature};
+use hal_ir::{Capabilities, Kernel, MAX_INLINED_STATEMENTS, MemoryId, Value};
 use naga::{Handle, Span};
 
 use self::builder::Builder;
 use self::item::{Item, Pointer};
-use crate::front::Instance;
-use crate::ir::{Kernel, MAX_INLINED_STATEMENTS, MemoryId, Value};
+use crate::front::{Instance, Lines};
 use crate::types::{Type, Types, Unrepresentable};
 
 struct Lowering<'a> {
     instance: &'a Instance<'a>,
     module: &'a naga::Module,
+    lines: Lines<'a>,
+    limits: &'a ComputeLimits,
     types: Types,
     builder: Builder,
     globals: HashMap<Handle<naga::GlobalVariable>, Item>,
@@ -57,14 +59,25 @@ struct Frame<'a> {
     result_place: Option<Pointer>,
 }
 
+/// A kernel, with what only the front end knows of it.
+pub(crate) struct Lowered {
+    pub(crate) kernel: Kernel,
+    pub(crate) signature: Signature,
+    /// The parameters of each image and sampler that are used together.
+    pub(crate) pairs: Vec<(usize, usize)>,
+}
+
 pub(crate) fn kernel(
     instance: &Instance<'_>,
-    target: &Target,
+    limits: &ComputeLimits,
+    target: Capabilities,
     variant: Variant,
-) -> Result<(Kernel, Signature)> {
+) -> Result<Lowered> {
     let mut lowering = Lowering {
         instance,
         module: &instance.module,
+        lines: instance.parsed.source.lines(),
+        limits,
         types: Types::new(&instance.module, &instance.parsed.layouts),
         builder: Builder::new(target),
         globals: HashMap::new(),
@@ -76,13 +89,14 @@ pub(crate) fn kernel(
         call_depth: 0,
         private_bytes: 0,
     };
-    let signature = lowering.entry_point(target, variant)?;
-    Ok((lowering.builder.kernel, signature))
+    lowering.builder.kernel.file.clone_from(&instance.parsed.source.name);
+    let signature = lowering.entry_point(variant)?;
+    Ok(Lowered { kernel: lowering.builder.kernel, signature, pairs: lowering.images.pairs })
 }
 
 impl Lowering<'_> {
     fn error(&self, kind: ErrorKind, message: &str) -> BackendError {
-        self.instance.parsed.source.error(kind, self.builder.span, message)
+        self.instance.parsed.source.error_at(kind, self.builder.location, message)
     }
 
     /// A refusal of things, named in the plural, that kernels cannot use.
@@ -101,14 +115,12 @@ impl Lowering<'_> {
 
     /// Moves on to some source, unless the kernel has grown too large.
     fn visit(&mut self, span: Span) -> Result<()> {
-        if span.is_defined() {
-            self.builder.span = span;
+        if let Some(location) = self.lines.locate(span) {
+            self.builder.location = location;
         }
         if self.builder.cost > MAX_INLINED_STATEMENTS {
-            let message = format!(
-                "with its calls inlined, the kernel passes the limit of {MAX_INLINED_STATEMENTS} operations"
-            );
-            return Err(self.error(ErrorKind::ResourceLimit, &message));
+            let error = hal_ir::Error::TooLarge;
+            return Err(self.error(error.kind(), &error.to_string()));
         }
         Ok(())
     }

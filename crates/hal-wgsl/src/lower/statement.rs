@@ -3,17 +3,17 @@
 use std::mem;
 
 use hal_core::Result;
+use hal_ir::{AtomicOp, Barrier, Block, Case, Emit, Loop, Op, Scalar, Scope, Statement, Value};
 use naga::{AtomicFunction, Expression, Handle, SwitchValue};
 
 use super::item::{Item, Numbers};
 use super::{Frame, Lowering};
-use crate::ir::{AtomicOp, Barrier, Block, Case, Op, Scalar, Statement, Value};
 use crate::types::Type;
 
 impl Lowering<'_> {
     pub(super) fn statements(&mut self, frame: &mut Frame<'_>, block: &naga::Block) -> Result<()> {
         for (statement, &span) in block.span_iter() {
-            if self.builder.block.last().is_some_and(Statement::leaves_block) {
+            if self.builder.block.last().is_some_and(Statement::is_terminator) {
                 break;
             }
             self.visit(span)?;
@@ -47,8 +47,7 @@ impl Lowering<'_> {
     pub(super) fn name(&mut self, item: &Item, name: &str) {
         let Item::Numbers(Numbers { ty, values }) = item else { return };
         for (position, value) in values.iter().enumerate() {
-            let Some(index) = value.index() else { continue };
-            self.builder.kernel.value_names[index].get_or_insert_with(|| match values.len() {
+            self.builder.kernel.name_value(*value, || match values.len() {
                 1 => name.to_owned(),
                 count if count == ty.lanes as usize => {
                     format!("{name}_{}", ['x', 'y', 'z', 'w'][position])
@@ -58,12 +57,12 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn barrier(&mut self, whole_group: bool, orders: naga::Barrier) {
+    pub(super) fn barrier(&mut self, scope: Scope, orders: naga::Barrier) {
         self.builder.push(Statement::Barrier(Barrier {
-            whole_group,
+            scope,
             orders_storage: orders.contains(naga::Barrier::STORAGE),
             orders_images: orders.contains(naga::Barrier::TEXTURE),
-            span: self.builder.span,
+            location: self.builder.location,
         }));
     }
 
@@ -96,7 +95,7 @@ impl Lowering<'_> {
                     lowering.statements(frame, continuing)?;
                     break_if.map(|condition| lowering.scalar(frame, condition)).transpose()
                 })?;
-                Statement::Loop { body, continuing, exit_if }
+                Statement::Loop(Loop { body, continuing, exit_if })
             }
             S::Break => Statement::Break,
             S::Continue => Statement::Continue,
@@ -110,15 +109,15 @@ impl Lowering<'_> {
                 return self.image_store(frame, image, [Some(coordinate), array_index], value);
             }
             &S::ControlBarrier(flags) => {
-                let whole_group = flags != naga::Barrier::SUB_GROUP;
-                self.barrier(whole_group, flags);
+                let is_subgroup = flags == naga::Barrier::SUB_GROUP;
+                self.barrier(if is_subgroup { Scope::Subgroup } else { Scope::Workgroup }, flags);
                 return Ok(());
             }
             &S::WorkGroupUniformLoad { pointer, result } => {
                 let pointer = self.pointer(Some(frame), pointer)?;
-                self.barrier(true, naga::Barrier::WORK_GROUP);
+                self.barrier(Scope::Workgroup, naga::Barrier::WORK_GROUP);
                 let item = self.load(&pointer)?;
-                self.barrier(true, naga::Barrier::WORK_GROUP);
+                self.barrier(Scope::Workgroup, naga::Barrier::WORK_GROUP);
                 self.define(frame, result, item);
                 return Ok(());
             }
@@ -159,10 +158,10 @@ impl Lowering<'_> {
             for part in clause {
                 match part.value {
                     SwitchValue::I32(value) => {
-                        case.values.push(Value::int(selector.ty, value.into()))
+                        case.values.push(Value::int(selector.scalar(), value.into()))
                     }
                     SwitchValue::U32(value) => {
-                        case.values.push(Value::int(selector.ty, value.into()))
+                        case.values.push(Value::int(selector.scalar(), value.into()))
                     }
                     SwitchValue::Default => case.is_default = true,
                 }
@@ -215,15 +214,15 @@ impl Lowering<'_> {
                 let old = self.builder.atomic(
                     AtomicOp::CompareExchange,
                     &address,
-                    value.ty,
+                    value.scalar(),
                     &[expected, value],
                 );
                 // Out of bounds this is true for an expected zero, so the usual retry loop ends.
                 let exchanged = self.builder.equal(old, expected);
-                let ty = Type::pair(Type::scalar(value.ty), Type::scalar(Scalar::Bool));
+                let ty = Type::pair(Type::scalar(value.scalar()), Type::scalar(Scalar::Bool));
                 return Ok(Item::Numbers(Numbers { ty, values: [old, exchanged].into() }));
             }
         };
-        Ok(Item::scalar(self.builder.atomic(op, &address, value.ty, &[value])))
+        Ok(Item::scalar(self.builder.atomic(op, &address, value.scalar(), &[value])))
     }
 }

@@ -1,22 +1,18 @@
 //! Subgroup built-ins.
 
 use hal_core::Result;
+use hal_ir::{Builtin, Combiner, Emit, Op, Scalar, Scan, Statement, SubgroupOp, Type, Value};
 use naga::{BallotFindBitOrder, CollectiveOperation, GatherMode, SubgroupOperation};
 
 use super::builder::Builder;
 use super::item::{Item, Numbers};
 use super::{Frame, Lowering};
-use crate::ir::{Builtin, Op, Scalar, Scan, Statement, SubgroupOp, Value};
 
 impl Builder {
     fn subgroup(&mut self, op: SubgroupOp, operands: &[Value]) -> Value {
         self.widened(operands, |builder, operands| {
-            let result = builder.fresh(operands[0].ty);
-            builder.push(Statement::Subgroup {
-                results: vec![result],
-                op,
-                operands: operands.to_vec(),
-            });
+            let result = builder.fresh(operands[0].scalar());
+            builder.push(Statement::Subgroup { result, op, operands: operands.to_vec() });
             result
         })
     }
@@ -37,13 +33,13 @@ fn combination(operation: SubgroupOperation, collective: CollectiveOperation) ->
     let op = match operation {
         SubgroupOperation::All => return SubgroupOp::All,
         SubgroupOperation::Any => return SubgroupOp::Any,
-        SubgroupOperation::Add => Op::Add,
-        SubgroupOperation::Mul => Op::Multiply,
-        SubgroupOperation::Min => Op::Min,
-        SubgroupOperation::Max => Op::Max,
-        SubgroupOperation::And => Op::And,
-        SubgroupOperation::Or => Op::Or,
-        SubgroupOperation::Xor => Op::Xor,
+        SubgroupOperation::Add => Combiner::Add,
+        SubgroupOperation::Mul => Combiner::Multiply,
+        SubgroupOperation::Min => Combiner::Min,
+        SubgroupOperation::Max => Combiner::Max,
+        SubgroupOperation::And => Combiner::And,
+        SubgroupOperation::Or => Combiner::Or,
+        SubgroupOperation::Xor => Combiner::Xor,
     };
     let scan = match collective {
         CollectiveOperation::Reduce => Scan::Reduce,
@@ -66,13 +62,13 @@ impl Lowering<'_> {
                     vec![predicate.map_or(Ok(Value::bool(true)), |predicate| {
                         self.scalar(frame, predicate)
                     })?];
-                let results: Vec<_> = (0..4).map(|_| self.builder.fresh(Scalar::U32)).collect();
+                let ballot = self.builder.fresh(Type::Vector(Scalar::U32, 4));
                 self.builder.push(Statement::Subgroup {
-                    results: results.clone(),
+                    result: ballot,
                     op: SubgroupOp::Ballot,
                     operands,
                 });
-                (result, Numbers::vector(results))
+                (result, Numbers::vector(self.builder.lanes(ballot)))
             }
             S::SubgroupBallotFindBit { order, argument, result } => {
                 let ballot = self.numbers(Some(frame), argument)?;

@@ -3,10 +3,10 @@
 use std::rc::Rc;
 
 use hal_core::{ErrorKind, Result};
+use hal_ir::{BindingKind, Emit, Space, Value};
 
 use super::Lowering;
 use super::item::{Item, MAX_LOOSE_SCALARS, Numbers, Pointer};
-use crate::ir::{BindingKind, Space, Value};
 use crate::types::{Shape, Type};
 
 /// CPU drivers keep a thread's variables on a stack, and crash when it overflows.
@@ -34,7 +34,7 @@ impl Lowering<'_> {
         initial: &Item,
     ) -> Result<Pointer> {
         let variable = self.private(name, ty)?;
-        if self.builder.spares_trips && matches!(initial, Item::Zeros(_)) {
+        if self.builder.target.limits_loop_trips && matches!(initial, Item::Zeros(_)) {
             self.builder.track_writes(&variable);
         }
         self.store(&variable, initial)?;

@@ -4,12 +4,20 @@
 //! of the elements that have been written, and the others read as zero. Zeroing the array then clears its
 //! bitmap, which may have a bitmap of its own.
 
+use hal_ir::{Emit, MemoryId, Op, Scalar, Space, Term, Value};
+
 use super::builder::Builder;
 use super::item::Pointer;
-use crate::ir::{Address, MemoryId, Op, Scalar, Space, Statement, Value};
+use super::path::Path;
 
 /// An array of up to this many elements is zeroed by a store for each.
 const MAX_STORES: u64 = 64;
+
+/// The bit of a bitmap that stands for one element.
+struct Bit {
+    word: Path,
+    mask: Value,
+}
 
 impl Builder {
     /// Gives bitmaps to the large arrays of a variable that nothing has used yet, and must now be zeroed.
@@ -19,7 +27,7 @@ impl Builder {
             while self.length_of(array) > MAX_STORES {
                 let words = self.length_of(array).div_ceil(32);
                 let bitmap =
-                    self.kernel.new_variable("written", Space::Private, Scalar::U32, words);
+                    self.kernel.add_variable("written", Space::Private, Scalar::U32.into(), words);
                 self.locals.push(bitmap);
                 self.bitmaps.insert(array, bitmap);
                 array = bitmap;
@@ -29,10 +37,8 @@ impl Builder {
 
     /// Zeroes a place through its bitmaps, if it has any and is all of its arrays.
     pub(super) fn zero_by_bitmaps(&mut self, place: &Pointer) -> bool {
-        let Address { memory, ref terms, guard, .. } = place.address;
-        let is_private =
-            self.kernel.memory(memory).variable().is_some_and(|it| it.space == Space::Private);
-        if !is_private || !terms.is_empty() || guard.is_some() {
+        let Path { memory, ref terms, guard, .. } = place.address;
+        if !self.kernel.memory(memory).is_private() || !terms.is_empty() || guard.is_some() {
             return false;
         }
         let is_whole =
@@ -44,45 +50,48 @@ impl Builder {
             while let Some(&bitmap) = self.bitmaps.get(&array) {
                 array = bitmap;
             }
-            let Some(scalar) = self.kernel.memory(array).variable().map(|it| it.scalar) else {
+            let Some(scalar) = self.kernel.memory(array).variable().map(|it| it.scalar()) else {
                 continue;
             };
             for offset in 0..self.length_of(array) {
-                let address = Address { offset, ..Address::start_of(array) };
-                self.push(Statement::Store { address, values: vec![Value::zero(scalar)] });
+                self.store_at(Path::at(array, offset), Value::zero(scalar));
             }
         }
         true
     }
 
-    /// Makes a load heed its array's bitmap, or marks the element of a store there.
-    pub(super) fn apply_bitmap(&mut self, access: &mut Statement) {
-        let is_store = matches!(access, Statement::Store { .. });
-        let Some(address) = access.address_mut() else { return };
-        let Some(&bitmap) = self.bitmaps.get(&address.memory) else { return };
+    /// Makes a load give zero unless its element has been written, if its array has a bitmap.
+    pub(super) fn guard_by_bitmap(&mut self, path: &mut Path) {
+        let Some(Bit { word, mask }) = self.bit_of(path) else { return };
+        // Out of bounds the word reads as zero, so this also stands for the old guard.
+        let bits = self.load_at(word, Scalar::U32);
+        let written = self.and(bits, mask);
+        path.guard = Some(self.binary(Op::NotEqual, written, Value::uint(0)));
+    }
 
-        let mut element = Value::uint(address.offset as u32);
-        for &(index, stride) in &address.terms {
-            let term = self.mul(index, Value::uint(stride as u32));
-            element = self.add(element, term);
+    /// Notes that an element is written, if its array has a bitmap.
+    pub(super) fn mark_in_bitmap(&mut self, path: &Path) {
+        let Some(Bit { word, mask }) = self.bit_of(path) else { return };
+        let bits = self.load_at(word.clone(), Scalar::U32);
+        let marked = self.or(bits, mask);
+        self.store_at(word, marked);
+    }
+
+    fn bit_of(&mut self, path: &Path) -> Option<Bit> {
+        let bitmap = *self.bitmaps.get(&path.memory)?;
+        let mut element = Value::uint(path.offset as u32);
+        for term in &path.terms {
+            let product = self.mul(term.index, Value::uint(term.stride as u32));
+            element = self.add(element, product);
         }
-        let bit = self.shift(Op::ShiftLeft, Value::uint(1), element);
-        let word_index = self.shift_by(Op::ShiftRight, element, 5);
-        let mut word_address = Address { guard: address.guard, ..Address::start_of(bitmap) };
-        match word_index.as_int() {
-            Some(known) => word_address.offset = known as u64,
-            None => word_address.terms.push((word_index, 1)),
+        let mask = self.shift(Op::ShiftLeft, Value::uint(1), element);
+        let index = self.shift_by(Op::ShiftRight, element, 5);
+        let mut word = Path { guard: path.guard, ..Path::at(bitmap, 0) };
+        match index.bits() {
+            Some(known) => word.offset = known,
+            None => word.terms.push(Term { index, stride: 1 }),
         }
-        let word = self.fresh(Scalar::U32);
-        self.push(Statement::Load { results: vec![word], address: word_address.clone() });
-        if is_store {
-            let marked = self.or(word, bit);
-            self.push(Statement::Store { address: word_address, values: vec![marked] });
-        } else {
-            // Out of bounds the word reads as zero, so this also stands for the old guard.
-            let written = self.and(word, bit);
-            address.guard = Some(self.binary(Op::NotEqual, written, Value::uint(0)));
-        }
+        Some(Bit { word, mask })
     }
 
     fn length_of(&self, array: MemoryId) -> u64 {

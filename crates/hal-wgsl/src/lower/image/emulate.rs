@@ -4,10 +4,10 @@ use std::mem::offset_of;
 
 use hal_core::AddressMode::{Border, Mirror, Wrap};
 use hal_core::translate::SamplerState;
+use hal_ir::{Emit, Math, Op, Scalar, Value};
 
 use super::sample::Place;
 use super::site::{Site, float};
-use crate::ir::{Math, Op, Scalar, Value};
 use crate::lower::builder::Builder;
 
 /// The two texels around a coordinate, along one axis.
@@ -29,25 +29,24 @@ impl Site {
         side: Value,
         axis: usize,
     ) -> (Value, Value) {
-        let (doubled, mirrors) = (builder.add(side, side), self.has_mode(builder, axis, &[Mirror]));
+        let doubled = builder.add(side, side);
+        let mirrors = self.has_mode(builder, axis, &[Mirror]);
         let period = builder.select(mirrors, doubled, side);
         // A tamed coordinate that repeats is at most two sides and nine texels below zero.
-        let (unsigned, ahead) =
-            (builder.bitcast(index, Scalar::U32), builder.mul(period, Value::uint(16)));
+        let unsigned = builder.bitcast(index, Scalar::U32);
+        let ahead = builder.mul(period, Value::uint(16));
         let positive = builder.add(unsigned, ahead);
         let forward = builder.binary(Op::Remainder, positive, period);
         let beyond = builder.add(forward, Value::uint(1));
         let backward = builder.sub(doubled, beyond);
         let repeated = builder.min(forward, backward);
 
-        let (raised, last) =
-            (builder.max(index, Value::zero(Scalar::I32)), builder.sub(side, Value::uint(1)));
+        let raised = builder.max(index, Value::zero(Scalar::I32));
+        let last = builder.sub(side, Value::uint(1));
         let raised = builder.bitcast(raised, Scalar::U32);
         let clamped = builder.min(raised, last);
-        let (repeats, has_border) = (
-            self.has_mode(builder, axis, &[Wrap, Mirror]),
-            self.has_mode(builder, axis, &[Border]),
-        );
+        let repeats = self.has_mode(builder, axis, &[Wrap, Mirror]);
+        let has_border = self.has_mode(builder, axis, &[Border]);
         let is_outside = builder.binary(Op::NotEqual, clamped, unsigned);
         (builder.select(repeats, repeated, clamped), builder.and(has_border, is_outside))
     }
@@ -60,19 +59,17 @@ impl Site {
         level: Value,
         blends: Value,
     ) -> Vec<Neighbours> {
-        let (size, centre) =
-            (self.level_size(builder, level), builder.select(blends, float(0.5), float(0.0)));
+        let size = self.level_size(builder, level);
+        let centre = builder.select(blends, float(0.5), float(0.0));
         let along = |(axis, side): (usize, Value)| {
-            let (coordinate, width) = (
-                self.tamed(builder, place.position[axis], axis),
-                builder.convert(side, Scalar::F32),
-            );
+            let coordinate = self.tamed(builder, place.position[axis], axis);
+            let width = builder.convert(side, Scalar::F32);
             let scale = self.texels_per_unit(builder, width);
             let texels = builder.mul(coordinate, scale);
             let texels = builder.sub(texels, centre);
             let floor = builder.math(Math::Floor, texels);
-            let (fraction, first) =
-                (builder.sub(texels, floor), builder.emit(Op::Convert, Scalar::I32, &[floor]));
+            let fraction = builder.sub(texels, floor);
+            let first = builder.compute(Op::Convert, Scalar::I32, &[floor]);
             let first = builder
                 .add(first, place.offset.get(axis).copied().unwrap_or(Value::zero(Scalar::I32)));
             let second = builder.add(first, Value::int(Scalar::I32, 1));
@@ -92,11 +89,13 @@ impl Site {
         around: &[Neighbours],
         corner: Value,
     ) -> (Value, Vec<Value>) {
-        let (mut weight, mut is_border, mut texel) = (float(1.0), Value::bool(false), Vec::new());
+        let mut weight = float(1.0);
+        let mut is_border = Value::bool(false);
+        let mut texel = Vec::new();
         for (axis, &Neighbours { indices, are_border, fraction }) in around.iter().enumerate() {
             let bit = builder.and(corner, Value::uint(1 << axis));
-            let (is_second, rest) =
-                (builder.convert(bit, Scalar::Bool), builder.sub(float(1.0), fraction));
+            let is_second = builder.convert(bit, Scalar::Bool);
+            let rest = builder.sub(float(1.0), fraction);
             let [share, index, is_outside] = [[rest, fraction], indices, are_border]
                 .map(|[first, second]| builder.select(is_second, second, first));
             (weight, is_border) = (builder.mul(weight, share), builder.or(is_border, is_outside));
@@ -122,14 +121,15 @@ impl Site {
         level: Value,
     ) -> Vec<Value> {
         let floor = builder.math(Math::Floor, level);
-        let (fraction, first) =
-            (builder.sub(level, floor), builder.emit(Op::Convert, Scalar::U32, &[floor]));
-        let (is_between, blends) =
-            (builder.less(float(0.0), fraction), self.flag(builder, SamplerState::LINEAR));
+        let fraction = builder.sub(level, floor);
+        let first = builder.compute(Op::Convert, Scalar::U32, &[floor]);
+        let is_between = builder.less(float(0.0), fraction);
+        let blends = self.flag(builder, SamplerState::LINEAR);
         let levels = builder.select(is_between, Value::uint(2), Value::uint(1));
         builder.sum(levels, |builder, step| {
             // Fast maths could leave the level anything.
-            let (level, count) = (builder.add(first, step), self.levels(builder));
+            let level = builder.add(first, step);
+            let count = self.levels(builder);
             let last = builder.sub(count, Value::uint(1));
             let level = builder.min(level, last);
             let around = self.neighbours(builder, place, level, blends);
@@ -142,8 +142,8 @@ impl Site {
             let texel = builder.sum(corners, |builder, corner| {
                 self.corner(builder, place, level, &around, corner)
             });
-            let (is_second, rest) =
-                (builder.convert(step, Scalar::Bool), builder.sub(float(1.0), fraction));
+            let is_second = builder.convert(step, Scalar::Bool);
+            let rest = builder.sub(float(1.0), fraction);
             (builder.select(is_second, fraction, rest), texel)
         })
     }

@@ -8,7 +8,8 @@ mod storage;
 use std::collections::HashMap;
 
 use hal_core::translate::{ImageState, SamplerState, SlotValue};
-use hal_core::{AccessMode, Format, ImageFormat, ImageKind, Param, ParamKind, Result, Target};
+use hal_core::{AccessMode, ImageFormat, ImageKind, Param, ParamKind, Result};
+use hal_ir::{BindingKind, Image, MemoryId, Scalar, Storage, StorageImage, Value};
 use naga::{
     Expression, Handle, ImageClass, ImageDimension, ImageQuery, SampleLevel, StorageAccess,
     TypeInner,
@@ -17,7 +18,6 @@ use naga::{
 use self::site::Site;
 use super::item::{Item, Numbers};
 use super::{Frame, Lowering};
-use crate::ir::{BindingKind, Image, Memory, MemoryId, Scalar, Storage, Value};
 use crate::types::{self, Type, Unrepresentable};
 
 type Operand = Handle<Expression>;
@@ -28,8 +28,10 @@ pub(super) struct Images {
     /// By parameter: its name, and unless it is a sampler, itself and where its state starts.
     params: HashMap<usize, (String, Option<(Image, u64)>)>,
     slots: HashMap<SlotValue, MemoryId>,
-    /// The hidden binding with the state, and the target's format.
-    state: Option<(MemoryId, Format)>,
+    /// The hidden binding with the state.
+    state: Option<MemoryId>,
+    /// The parameters of each image and sampler that are used together.
+    pub(super) pairs: Vec<(usize, usize)>,
     image_bytes: u64,
 }
 
@@ -88,7 +90,7 @@ fn image_type(ty: &TypeInner, param: usize) -> Result<Option<Image>, Unrepresent
             let (ours, is_fraction) = storage_format(format)?;
             (
                 if is_fraction { Scalar::F32 } else { storage::whole_type(ours) },
-                Some((ours, access)),
+                Some(StorageImage { format: ours, access }),
             )
         }
         _ => return Err("depth, multisampled and external textures"),
@@ -107,42 +109,39 @@ impl Lowering<'_> {
         let mut param = Param::new(name, image.slot().kind);
         (param.image_kind, param.scalar) =
             (Some(image.kind), super::entry::public_scalar(image.result));
-        if let Some((format, access)) = image.storage {
+        if let Some(StorageImage { format, access }) = image.storage {
             (param.image_format, param.access) = (Some(format), access);
         }
         Ok(param)
     }
 
     /// Adds the hidden binding, whose size is known only when [`end_images`](Self::end_images) is.
-    pub(super) fn begin_images(&mut self, target: &Target) {
+    pub(super) fn begin_images(&mut self) {
         if self.images.image_bytes > 0 {
             let mixed = Type::pair(Type::scalar(Scalar::U32), Type::scalar(Scalar::F32));
-            let state = self.bind_hidden("sampling", SlotValue::Sampling, &mixed, target);
-            self.images.state = Some((state.address.memory, target.format));
+            let state = self.bind_hidden("sampling", SlotValue::Sampling, &mixed);
+            self.images.state = Some(state.address.memory);
         }
     }
 
-    pub(super) fn end_images(&mut self, target: &Target) {
-        let (Some((state, _)), kernel) = (self.images.state, &mut self.builder.kernel) else {
+    pub(super) fn end_images(&mut self) {
+        let (Some(state), kernel) = (self.images.state, &mut self.builder.kernel) else {
             return;
         };
-        let bytes =
-            self.images.image_bytes + size_of::<SamplerState>() as u64 * kernel.pairs.len() as u64;
+        let bytes = self.images.image_bytes
+            + size_of::<SamplerState>() as u64 * self.images.pairs.len() as u64;
         if let Storage::Binding(binding) = &mut kernel.memories[state.0].storage {
             binding.bytes = bytes;
             // The room for values is mostly the kernel's own.
-            if bytes > target.limits.max_immediate_bytes / 2 {
+            if bytes > self.limits.max_immediate_bytes / 2 {
                 binding.kind = BindingKind::Uniform;
             }
         }
     }
 
     fn slot(&mut self, name: String, image: Image) -> MemoryId {
-        let memories = &mut self.builder.kernel.memories;
-        *self.images.slots.entry(image.supply).or_insert_with(|| {
-            memories.push(Memory { name, storage: Storage::Image(image) });
-            MemoryId(memories.len() - 1)
-        })
+        let add = || self.builder.kernel.add_memory(&name, Storage::Image(image));
+        *self.images.slots.entry(image.supply).or_insert_with(add)
     }
 
     fn site(
@@ -156,8 +155,7 @@ impl Lowering<'_> {
             _ => Err(self.invalid()),
         };
         let (image, sampler) = (param(image)?, sampler.map(param).transpose()?);
-        let ((index, (name, Some((image, image_at)))), Some((state, format))) =
-            (image, self.images.state)
+        let ((index, (name, Some((image, image_at)))), Some(state)) = (image, self.images.state)
         else {
             return Err(self.invalid());
         };
@@ -165,7 +163,7 @@ impl Lowering<'_> {
         let is_general = self.builder.kernel.may_overlap;
         let mut site = Site {
             image,
-            format,
+            native: self.builder.target.images,
             is_general,
             alone,
             paired: alone,
@@ -174,7 +172,7 @@ impl Lowering<'_> {
             sampler_at: 0,
         };
         if let Some((sampler, (sampler_name, _))) = sampler {
-            let pairs = &mut self.builder.kernel.pairs;
+            let pairs = &mut self.images.pairs;
             let position =
                 pairs.iter().position(|&pair| pair == (index, sampler)).unwrap_or_else(|| {
                     pairs.push((index, sampler));

@@ -3,10 +3,10 @@
 use std::mem::offset_of;
 
 use hal_core::translate::SamplerState;
-use hal_core::{AddressMode, Format, ImageKind};
+use hal_core::{AddressMode, ImageKind};
+use hal_ir::{Coordinates, Emit, Gather, ImageOp, Math, Op, Scalar, Value};
 
 use super::site::{Site, float};
-use crate::ir::{ImageOp, Math, Op, Scalar, Value};
 use crate::lower::builder::Builder;
 
 /// Where a texture is sampled.
@@ -28,12 +28,13 @@ impl Site {
         mut offset: Vec<Value>,
     ) -> Place {
         let layer = layer.map(|layer| {
-            let layer = if layer.ty.is_signed() {
-                builder.max(layer, Value::zero(layer.ty))
+            let layer = if layer.scalar().is_signed() {
+                builder.max(layer, Value::zero(layer.scalar()))
             } else {
                 layer
             };
-            let (layer, layers) = (builder.index(layer), self.side(builder, 2));
+            let layer = builder.index(layer);
+            let layers = self.side(builder, 2);
             let last = builder.sub(layers, Value::uint(1));
             builder.min(layer, last)
         });
@@ -81,14 +82,15 @@ impl Site {
         let half = builder.mul(finite, float(0.5));
         let periods = builder.math(Math::Trunc, half);
         let passed = builder.mul(periods, float(2.0));
-        let (rest, [_, whole]) = (builder.sub(finite, passed), self.texel_and_whole(builder, axis));
+        let rest = builder.sub(finite, passed);
+        let [_, whole] = self.texel_and_whole(builder, axis);
         let end = builder.add(whole, float(MARGIN));
         let near = builder.clamp(finite, float(-MARGIN), end);
         let repeats = self.has_mode(builder, axis, &[AddressMode::Wrap, AddressMode::Mirror]);
         builder.select(repeats, rest, near)
     }
 
-    /// Vulkan does not say how far a coordinate may be, and lavapipe's integers overflow to the wrong edge.
+    /// A coordinate that samples the same, and that is not far beyond the edge unless it repeats.
     fn bounded(self, builder: &mut Builder, coordinate: Value, axis: usize) -> Value {
         let in_texels = self.flag(builder, SamplerState::TEXEL_COORDS);
         let beyond_the_edge = builder.select(in_texels, float(f64::from(1 << 22)), float(2.0));
@@ -103,16 +105,15 @@ impl Site {
         let mut operands = place.position.clone();
         for (axis, coordinate) in operands.iter_mut().enumerate() {
             if let Some(&texels) = place.offset.get(axis) {
-                let (texels, [texel, _]) =
-                    (builder.convert(texels, Scalar::F32), self.texel_and_whole(builder, axis));
+                let texels = builder.convert(texels, Scalar::F32);
+                let [texel, _] = self.texel_and_whole(builder, axis);
                 let step = builder.mul(texels, texel);
                 *coordinate = builder.add(*coordinate, step);
             }
-            *coordinate = match self.format {
-                // OpenCL leaves an infinity or a NaN undefined, and a CPU driver then reads anywhere.
-                Format::OpenClC => self.tamed(builder, *coordinate, axis),
-                Format::SpirV => self.bounded(builder, *coordinate, axis),
-                _ => *coordinate,
+            *coordinate = match self.native.coordinates {
+                Coordinates::Near => self.tamed(builder, *coordinate, axis),
+                Coordinates::Bounded => self.bounded(builder, *coordinate, axis),
+                Coordinates::Any => *coordinate,
             };
             if self.is_general && matches!(self.image.kind, ImageKind::D3 | ImageKind::D2Array) {
                 let normalized = self.normalized(builder, *coordinate, axis, gathers);
@@ -132,8 +133,8 @@ impl Site {
         let middle = builder.add(first, float(0.5 + shift));
         let blends =
             if gathers { Value::bool(false) } else { self.flag(builder, SamplerState::LINEAR) };
-        let (texels, side) =
-            (builder.select(blends, texels, middle), self.float_side(builder, axis));
+        let texels = builder.select(blends, texels, middle);
+        let side = self.float_side(builder, axis);
         builder.divide(texels, side)
     }
 
@@ -146,8 +147,8 @@ impl Site {
         let level = builder.clamp(biased, least, most);
         let lowered = builder.sub(level, float(0.5));
         let rounded = builder.math(Math::Ceil, lowered);
-        let (nearest, blends) =
-            (builder.math(Math::Abs, rounded), self.flag(builder, SamplerState::LINEAR_LEVELS));
+        let nearest = builder.math(Math::Abs, rounded);
+        let blends = self.flag(builder, SamplerState::LINEAR_LEVELS);
         let level = builder.select(blends, level, nearest);
         self.sample_at(builder, place, level)
     }
@@ -161,13 +162,15 @@ impl Site {
     ) -> Vec<Value> {
         let mut emulates = self.flag(builder, SamplerState::EMULATED);
         // An offset is another distance in each level.
-        if !place.offset.is_empty() && self.has_native_levels() {
+        if !place.offset.is_empty() && self.native.has_levels {
             let is_deeper = builder.less(float(0.0), level);
             emulates = builder.or(emulates, is_deeper);
         }
         let natively = |builder: &mut Builder| {
             let mut operands = self.native_operands(builder, place, false);
-            operands.extend(self.has_native_levels().then_some(level));
+            if self.native.has_levels {
+                operands.push(level);
+            }
             self.run(builder, ImageOp::Sample, self.paired, operands)
         };
         let texel = builder.either(
@@ -197,27 +200,28 @@ impl Site {
             let squared = builder.dot(&texels, &texels);
             builder.clamp_to(squared, 1e-18, 1e18)
         });
-        let (longer, shorter) =
-            (builder.max(x_squared, y_squared), builder.min(x_squared, y_squared));
-        let (ratio_squared, most) =
-            (builder.divide(longer, shorter), self.sampler_bits(builder, 0xff << 24));
-        let (ratio, most) =
-            (builder.math(Math::Sqrt, ratio_squared), builder.convert(most, Scalar::F32));
-        let (ratio, length) =
-            (builder.clamp(ratio, float(1.0), most), builder.math(Math::Sqrt, longer));
+        let longer = builder.max(x_squared, y_squared);
+        let shorter = builder.min(x_squared, y_squared);
+        let ratio_squared = builder.divide(longer, shorter);
+        let most = self.sampler_bits(builder, 0xff << 24);
+        let ratio = builder.math(Math::Sqrt, ratio_squared);
+        let most = builder.convert(most, Scalar::F32);
+        let ratio = builder.clamp(ratio, float(1.0), most);
+        let length = builder.math(Math::Sqrt, longer);
         let spacing = builder.divide(length, ratio);
         // Rounding must not add a sample to a ratio that is whole.
-        let (level, nearly) =
-            (builder.math(Math::Log2, spacing), builder.sub(ratio, float(1.0 / 256.0)));
-        let (count, y_is_longer) =
-            (builder.math(Math::Ceil, nearly), builder.less(x_squared, y_squared));
-        let (weight, samples) =
-            (builder.divide(float(1.0), count), builder.emit(Op::Convert, Scalar::U32, &[count]));
+        let level = builder.math(Math::Log2, spacing);
+        let nearly = builder.sub(ratio, float(1.0 / 256.0));
+        let count = builder.math(Math::Ceil, nearly);
+        let y_is_longer = builder.less(x_squared, y_squared);
+        let weight = builder.divide(float(1.0), count);
+        let samples = builder.compute(Op::Convert, Scalar::U32, &[count]);
         builder.sum(samples, |builder, index| {
             let index = builder.convert(index, Scalar::F32);
             let middle = builder.add(index, float(0.5));
             let part = builder.mul(middle, weight);
-            let (along, mut place) = (builder.sub(part, float(0.5)), place.clone());
+            let along = builder.sub(part, float(0.5));
+            let mut place = place.clone();
             for (axis, coordinate) in place.position.iter_mut().enumerate() {
                 let gradient = builder.select(y_is_longer, along_y[axis], along_x[axis]);
                 let step = builder.mul(gradient, along);
@@ -229,14 +233,16 @@ impl Site {
 
     /// `textureGather`, which reads the first level.
     pub(super) fn gather(self, builder: &mut Builder, place: &Place, channel: u32) -> Vec<Value> {
-        // CUDA gathers from no array, and OpenCL not at all. HIP's headers disagree on the channels.
-        let is_native =
-            self.format == Format::SpirV || (self.format == Format::Ptx && !self.image.is_array());
+        let is_native = match self.native.gather {
+            Gather::All => true,
+            Gather::Unlayered => !self.image.is_array(),
+            Gather::None => false,
+        };
         let emulates =
             if is_native { self.flag(builder, SamplerState::EMULATED) } else { Value::bool(true) };
         let natively = |builder: &mut Builder| {
             let operands = self.native_operands(builder, place, true);
-            self.run(builder, ImageOp::Gather(channel), self.paired, operands)
+            self.run(builder, ImageOp::Gather(channel as u8), self.paired, operands)
         };
         let four = builder.either(
             emulates,

@@ -2,11 +2,12 @@
 
 use std::mem::offset_of;
 
+use hal_core::AddressMode;
 use hal_core::translate::{ImageState, SamplerState};
-use hal_core::{AddressMode, Format};
+use hal_ir::{Emit, Image, ImageCapabilities, ImageOp, Math, MemoryId, Op, Scalar, Type, Value};
 
-use crate::ir::{Address, Image, ImageOp, Math, MemoryId, Op, Scalar, Statement, Value};
 use crate::lower::builder::Builder;
+use crate::lower::path::Path;
 
 pub(super) fn float(value: f64) -> Value {
     Value::number(Scalar::F32, value)
@@ -15,7 +16,8 @@ pub(super) fn float(value: f64) -> Value {
 #[derive(Clone, Copy)]
 pub(super) struct Site {
     pub(super) image: Image,
-    pub(super) format: Format,
+    /// What the target's texture units do themselves.
+    pub(super) native: ImageCapabilities,
     /// Whether the state can ask for emulation.
     pub(super) is_general: bool,
     /// The slots of the image, and of the image with its sampler.
@@ -32,15 +34,8 @@ impl Site {
         self.image.kind.axes()
     }
 
-    pub(super) fn has_native_levels(self) -> bool {
-        matches!(self.format, Format::SpirV | Format::Ptx)
-    }
-
     fn state(self, builder: &mut Builder, offset: u64, ty: Scalar) -> Value {
-        let (result, address) =
-            (builder.fresh(ty), Address { offset, ..Address::start_of(self.state) });
-        builder.push(Statement::Load { results: vec![result], address });
-        result
+        builder.load_at(Path::at(self.state, offset), ty)
     }
 
     fn image_word(self, builder: &mut Builder, offset: usize) -> Value {
@@ -105,13 +100,13 @@ impl Site {
         image: MemoryId,
         operands: Vec<Value>,
     ) -> Vec<Value> {
-        builder.image(op, image, operands, &[self.image.result; 4])
+        builder.read_image(op, image, operands, Type::Vector(self.image.result, 4))
     }
 
     /// Whether the image has a channel.
     pub(super) fn has_channel(self, builder: &mut Builder, channel: u32) -> Value {
         // Vulkan fills in the others as WGSL does, but its border colours pass through the kernel too.
-        if channel == 0 || (self.format == Format::SpirV && !self.is_general) {
+        if channel == 0 || (self.native.fills_channels && !self.is_general) {
             return Value::bool(true);
         }
         let channels = self.image_word(builder, offset_of!(ImageState, channels));
@@ -134,12 +129,13 @@ impl Site {
     /// Moves a texel of a level to where that is in an image whose levels are packed into one, and
     /// gives the native level.
     pub(super) fn unpack(self, builder: &mut Builder, texel: &mut [Value], level: Value) -> Value {
-        if !self.is_general || self.format == Format::Ptx {
+        if !self.is_general || !self.native.may_pack_levels {
             return level;
         }
         let span = self.image_word(builder, offset_of!(ImageState, packed_span));
         let first = self.image_word(builder, offset_of!(ImageState, first_packed));
-        let (is_packed, number) = (builder.convert(span, Scalar::Bool), builder.add(first, level));
+        let is_packed = builder.convert(span, Scalar::Bool);
+        let number = builder.add(first, level);
         let after = builder.shift(Op::ShiftRight, span, number);
         let before = builder.sub(span, after);
         let start = builder.add(before, number);
@@ -152,25 +148,28 @@ impl Site {
     pub(super) fn fetch(self, builder: &mut Builder, texel: &[Value], level: Value) -> Vec<Value> {
         let mut operands = texel.to_vec();
         let level = self.unpack(builder, &mut operands, level);
-        let stored = if self.format == Format::Ptx {
-            // CUDA documents no integer coordinates for arrays, nor texel coordinates for levels.
+        let stored = if !self.native.has_fetch {
+            // A point sampler gives the texel whose centre it is asked for.
             for (coordinate, side) in operands.iter_mut().zip(self.level_size(builder, level)) {
                 let [index, side] = [*coordinate, side].map(|it| builder.convert(it, Scalar::F32));
-                let (centre, step) =
-                    (builder.add(index, float(0.5)), builder.divide(float(1.0), side));
+                let centre = builder.add(index, float(0.5));
+                let step = builder.divide(float(1.0), side);
                 *coordinate = builder.mul(centre, step);
             }
             operands.push(builder.convert(level, Scalar::F32));
             self.run(builder, ImageOp::Sample, self.alone, operands)
         } else {
-            operands.extend(self.has_native_levels().then_some(level));
+            if self.native.has_levels {
+                operands.push(level);
+            }
             self.run(builder, ImageOp::Fetch, self.alone, operands)
         };
         if !self.is_general || self.image.result != Scalar::F32 {
             return stored;
         }
         let decodes = self.image_word(builder, offset_of!(ImageState, decodes_srgb));
-        let (decodes, colour) = (builder.convert(decodes, Scalar::Bool), &stored[..3]);
+        let decodes = builder.convert(decodes, Scalar::Bool);
+        let colour = &stored[..3];
         let decode =
             |builder: &mut Builder| colour.iter().map(|&it| from_srgb(builder, it)).collect();
         let mut texel = builder.either(decodes, decode, |_| colour.to_vec());
@@ -185,8 +184,11 @@ impl Site {
         texel: &[Value],
         level: Value,
     ) -> (Vec<Value>, Value) {
-        let (mut size, mut is_inside) = (self.level_size(builder, level), Value::bool(true));
-        size.extend(self.image.is_array().then(|| self.side(builder, 2)));
+        let mut size = self.level_size(builder, level);
+        let mut is_inside = Value::bool(true);
+        if self.image.is_array() {
+            size.push(self.side(builder, 2));
+        }
         let texel: Vec<_> = texel.iter().map(|&index| builder.index(index)).collect();
         let levels = (level != Value::uint(0)).then(|| (level, self.levels(builder)));
         for (index, end) in texel.iter().copied().zip(size).chain(levels) {
@@ -204,14 +206,15 @@ impl Site {
                 if it == Value::uint(0) {
                     it
                 } else {
-                    builder.select(is_inside, it, Value::zero(it.ty))
+                    builder.select(is_inside, it, Value::zero(it.scalar()))
                 }
             };
             values.iter().map(keep).collect()
         };
-        let (texel, level) = (or_zero(builder, &texel), or_zero(builder, &[level])[0]);
+        let texel = or_zero(builder, &texel);
+        let level = or_zero(builder, &[level])[0];
         let channels = match self.image.storage {
-            Some((format, _)) => self.read(builder, texel, format),
+            Some(storage) => self.read(builder, texel, storage.format),
             None => {
                 let stored = self.fetch(builder, &texel, level);
                 self.completed(builder, stored)
@@ -222,8 +225,8 @@ impl Site {
 }
 
 fn from_srgb(builder: &mut Builder, encoded: Value) -> Value {
-    let (is_dark, dark) =
-        (builder.less(encoded, float(0.04045)), builder.mul(encoded, float(1.0 / 12.92)));
+    let is_dark = builder.less(encoded, float(0.04045));
+    let dark = builder.mul(encoded, float(1.0 / 12.92));
     let shifted = builder.add(encoded, float(0.055));
     let scaled = builder.mul(shifted, float(1.0 / 1.055));
     let bright = builder.binary(Op::Math(Math::Pow), scaled, float(2.4));

@@ -1,9 +1,9 @@
 //! Storage images. The kernel rounds and clamps what it writes, since devices differ in both.
 
-use hal_core::{Format, ImageFormat, ReadMode};
+use hal_core::{ImageFormat, ReadMode};
+use hal_ir::{Emit, ImageOp, Math, Op, Scalar, Statement, StorageImage, Texels, Type, Value};
 
 use super::site::{Site, float};
-use crate::ir::{ImageOp, Math, Op, Scalar, Statement, Value};
 use crate::lower::builder::Builder;
 
 /// What a channel is read as, unless it stands for a fraction.
@@ -27,8 +27,7 @@ fn greatest(format: ImageFormat) -> f64 {
 impl Site {
     /// Whether the device gives and takes integers where the kernel has fractions.
     fn scales(self, format: ImageFormat) -> bool {
-        self.image.result != whole_type(format)
-            && matches!(self.format, Format::Ptx | Format::HipCpp)
+        self.image.result != whole_type(format) && self.native.texels != Texels::Converted
     }
 
     fn native_texel(
@@ -38,7 +37,7 @@ impl Site {
         format: ImageFormat,
     ) -> Vec<Value> {
         self.unpack(builder, &mut texel, Value::uint(0));
-        if self.format == Format::Ptx {
+        if self.native.texels == Texels::Raw {
             texel[0] = builder.mul(texel[0], Value::uint(format.bytes() as u32));
         }
         texel
@@ -51,14 +50,15 @@ impl Site {
         texel: Vec<Value>,
         format: ImageFormat,
     ) -> Vec<Value> {
-        let (operands, count) = (self.native_texel(builder, texel, format), format.channels());
-        let mut channels = if self.format == Format::Ptx {
-            let words = vec![Scalar::U32; format.bytes().div_ceil(4) as usize];
-            let words = builder.image(ImageOp::Read, self.alone, operands, &words);
+        let operands = self.native_texel(builder, texel, format);
+        let count = format.channels();
+        let mut channels = if self.native.texels == Texels::Raw {
+            let words = Type::with_lanes(Scalar::U32, format.bytes().div_ceil(4) as u8);
+            let words = builder.read_image(ImageOp::Read, self.alone, operands, words);
             (0..count).map(|channel| extract(builder, &words, channel, format)).collect()
         } else {
             let ty = if self.scales(format) { whole_type(format) } else { self.image.result };
-            builder.image(ImageOp::Read, self.alone, operands, &[ty; 4])
+            builder.read_image(ImageOp::Read, self.alone, operands, Type::Vector(ty, 4))
         };
         channels.truncate(count as usize);
         for channel in channels.iter_mut().filter(|_| self.scales(format)) {
@@ -71,11 +71,12 @@ impl Site {
 
     /// The nearest value that a channel holds, as the device takes it.
     fn rounded(self, builder: &mut Builder, value: Value, format: ImageFormat) -> Value {
-        let (whole, most) = (whole_type(format), greatest(format));
+        let whole = whole_type(format);
+        let most = greatest(format);
         let least = if whole.is_signed() { -1.0 } else { 0.0 };
         match (channel_bits(format), whole, self.image.result) {
             (32, ..) => value,
-            (_, Scalar::F32, _) if self.format == Format::Ptx => {
+            (_, Scalar::F32, _) if self.native.texels == Texels::Raw => {
                 builder.compute(Op::PackHalves, Scalar::U32, &[value, float(0.0)])
             }
             (_, Scalar::F32, _) => {
@@ -86,9 +87,10 @@ impl Site {
                 let fraction = builder.clamp_to(value, least, 1.0);
                 let scaled = builder.mul(fraction, float(most));
                 let steps = builder.math(Math::RoundEven, scaled);
-                match self.scales(format) {
-                    true => builder.emit(Op::Convert, whole, &[steps]),
-                    false => builder.divide(steps, float(most)),
+                if self.scales(format) {
+                    builder.compute(Op::Convert, whole, &[steps])
+                } else {
+                    builder.divide(steps, float(most))
                 }
             }
             _ => builder.clamp_to(value, least * (most + 1.0), most),
@@ -97,24 +99,29 @@ impl Site {
 
     /// `textureStore`, which is dropped outside the image.
     pub(super) fn store(self, builder: &mut Builder, texel: &[Value], channels: &[Value]) {
-        let Some((format, _)) = self.image.storage else { return };
+        let Some(StorageImage { format, .. }) = self.image.storage else { return };
         let (texel, condition) = self.check(builder, texel, Value::uint(0));
         let accept = builder.nested(|builder| {
-            let (mut operands, count) =
-                (self.native_texel(builder, texel, format), format.channels());
+            let mut operands = self.native_texel(builder, texel, format);
+            let count = format.channels();
             let held =
                 channels[..count as usize].iter().map(|&it| self.rounded(builder, it, format));
             let held: Vec<_> = held.collect();
-            if self.format == Format::Ptx {
+            if self.native.texels == Texels::Raw {
                 let words = held.chunks(32 / channel_bits(format) as usize);
                 operands
                     .extend(words.map(|channels| pack(builder, channels, channel_bits(format))));
             } else {
-                let absent =
-                    (count..4).map(|channel| Value::number(held[0].ty, f64::from(channel / 3)));
+                let absent = (count..4)
+                    .map(|channel| Value::number(held[0].scalar(), f64::from(channel / 3)));
                 operands.extend(held.iter().copied().chain(absent));
             }
-            builder.image(ImageOp::Write, self.alone, operands, &[]);
+            builder.push(Statement::Image {
+                result: None,
+                op: ImageOp::Write,
+                image: self.alone,
+                operands,
+            });
         });
         builder.push(Statement::If { condition, accept, reject: Vec::new() });
     }
@@ -130,8 +137,10 @@ fn pack(builder: &mut Builder, channels: &[Value], bits: u32) -> Value {
 }
 
 fn extract(builder: &mut Builder, words: &[Value], channel: u32, format: ImageFormat) -> Value {
-    let (bits, whole) = (channel_bits(format), whole_type(format));
-    let (word, start) = (words[(channel * bits / 32) as usize], channel * bits % 32);
+    let bits = channel_bits(format);
+    let whole = whole_type(format);
+    let word = words[(channel * bits / 32) as usize];
+    let start = channel * bits % 32;
     match (bits, whole) {
         (32, _) => builder.bitcast(word, whole),
         (_, Scalar::F32) => builder.unpack_halves(word, whole)[(start / 16) as usize],

@@ -1,0 +1,228 @@
+//! What a target can do, as data.
+//!
+//! Front ends and passes read these fields and never ask which format they compile for. Only this file and
+//! the writers know the formats.
+
+use hal_core::{Features, Format, Target};
+
+use crate::error::Error;
+
+/// What reads the written code next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Consumer {
+    /// An assembler, which unrolls little and is not slowed by long code.
+    Assembler,
+    /// A compiler, which unrolls for itself. Some take seconds over a few hundred branches and accesses.
+    Compiler,
+}
+
+/// Which loads and stores of vectors are one instruction in some kind of memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VectorAccess {
+    /// None is.
+    None,
+    /// Those of the vector that the memory is declared as an array of.
+    Declared,
+    /// Those of a whole vector of two or four 32-bit lanes.
+    Words,
+    /// Those of two or four lanes of any type, up to 16 bytes, even if they are only part of a vector.
+    Any,
+}
+
+/// The vector accesses of each kind of memory that has any.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct VectorAccesses {
+    pub storage: VectorAccess,
+    pub uniform: VectorAccess,
+    pub workgroup: VectorAccess,
+    /// Whether bindings keep theirs when they may overlap. C++ cannot copy a `volatile` vector.
+    pub survive_overlap: bool,
+}
+
+/// Which coordinates a texture unit samples rightly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coordinates {
+    /// It takes any float.
+    Any,
+    /// It takes any that repeat, and otherwise only those near the image. Vulkan does not say how far they
+    /// may be, and lavapipe's integers overflow to the wrong edge.
+    Bounded,
+    /// It takes only numbers near the image. OpenCL leaves the others undefined, and a CPU driver then
+    /// reads anywhere.
+    Near,
+}
+
+/// Which images a texture unit gathers from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Gather {
+    None,
+    Unlayered,
+    All,
+}
+
+/// What a kernel exchanges with a storage image.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Texels {
+    /// It exchanges four channels of the type that the image is read as.
+    Converted,
+    /// It exchanges four channels, which are integers even where they stand for fractions.
+    Unscaled,
+    /// It exchanges the one, two or four words that hold a texel, and the x coordinate counts bytes.
+    Raw,
+}
+
+/// What a target's texture units do themselves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ImageCapabilities {
+    /// Whether sampling and fetching take a level.
+    pub has_levels: bool,
+    /// Whether core may pack the levels of an image side by side into one.
+    pub may_pack_levels: bool,
+    /// Whether a sampled image can be read at integer coordinates. CUDA documents none for arrays or levels.
+    pub has_fetch: bool,
+    /// Whether the channels that an image lacks read as (0, 0, 0, 1).
+    pub fills_channels: bool,
+    /// The coordinates that are safe to sample at.
+    pub coordinates: Coordinates,
+    /// The images that can be gathered from.
+    pub gather: Gather,
+    /// The form of a storage image's texels.
+    pub texels: Texels,
+}
+
+/// All that a front end and the passes know of a target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capabilities {
+    /// The optional features that the code may use.
+    pub features: Features,
+    /// What reads the written code.
+    pub consumer: Consumer,
+    /// Whether it has every [`Math`](crate::Math) function, `ldexp` and `frexp`. Without a library it has
+    /// the functions that are not transcendental, `exp2`, `log2`, and a `sin` and a `cos` for small angles.
+    pub has_math_library: bool,
+    /// Whether a loop's count can be one 64-bit integer, without the kernel then needing a feature.
+    pub has_long_counters: bool,
+    /// Whether the driver ends loops after some number of trips, so that none should be spent on zeroing.
+    pub limits_loop_trips: bool,
+    /// Whether hidden values can be immediates. Vulkan has one block of push constants, which is the kernel's own.
+    pub has_many_immediates: bool,
+    /// Whether [`Op::Length`](crate::Op::Length) may count a buffer as rounded up to whole words.
+    pub rounds_lengths: bool,
+    /// Whether the values that live across a barrier take private memory, as they do on OpenCL's CPU drivers.
+    pub spills_at_barriers: bool,
+    /// The vectors that it loads and stores whole.
+    pub vectors: VectorAccesses,
+    /// What its texture units do.
+    pub images: ImageCapabilities,
+}
+
+const SPIRV: Capabilities = Capabilities {
+    features: Features::empty(),
+    consumer: Consumer::Compiler,
+    has_math_library: true,
+    has_long_counters: false,
+    limits_loop_trips: false,
+    has_many_immediates: false,
+    rounds_lengths: true,
+    spills_at_barriers: false,
+    vectors: VectorAccesses {
+        storage: VectorAccess::Declared,
+        uniform: VectorAccess::None,
+        workgroup: VectorAccess::Declared,
+        survive_overlap: true,
+    },
+    images: ImageCapabilities {
+        has_levels: true,
+        may_pack_levels: true,
+        has_fetch: true,
+        fills_channels: true,
+        coordinates: Coordinates::Bounded,
+        gather: Gather::All,
+        texels: Texels::Converted,
+    },
+};
+
+const PTX: Capabilities = Capabilities {
+    features: Features::empty(),
+    consumer: Consumer::Assembler,
+    has_math_library: false,
+    has_long_counters: true,
+    limits_loop_trips: false,
+    has_many_immediates: true,
+    rounds_lengths: false,
+    spills_at_barriers: false,
+    vectors: VectorAccesses {
+        storage: VectorAccess::Any,
+        uniform: VectorAccess::Any,
+        workgroup: VectorAccess::Any,
+        survive_overlap: true,
+    },
+    images: ImageCapabilities {
+        has_levels: true,
+        may_pack_levels: false,
+        has_fetch: false,
+        fills_channels: false,
+        coordinates: Coordinates::Any,
+        gather: Gather::Unlayered,
+        texels: Texels::Raw,
+    },
+};
+
+const OPENCL: Capabilities = Capabilities {
+    features: Features::empty(),
+    consumer: Consumer::Compiler,
+    has_math_library: true,
+    has_long_counters: true,
+    limits_loop_trips: false,
+    has_many_immediates: true,
+    rounds_lengths: false,
+    spills_at_barriers: true,
+    vectors: VectorAccesses {
+        storage: VectorAccess::Words,
+        uniform: VectorAccess::Words,
+        workgroup: VectorAccess::None,
+        survive_overlap: true,
+    },
+    images: ImageCapabilities {
+        has_levels: false,
+        may_pack_levels: true,
+        has_fetch: true,
+        fills_channels: false,
+        coordinates: Coordinates::Near,
+        gather: Gather::None,
+        texels: Texels::Converted,
+    },
+};
+
+/// HIP gathers nothing here, since its headers disagree on the order of the channels.
+const HIP: Capabilities = Capabilities {
+    spills_at_barriers: false,
+    vectors: VectorAccesses { survive_overlap: false, ..OPENCL.vectors },
+    images: ImageCapabilities {
+        coordinates: Coordinates::Any,
+        texels: Texels::Unscaled,
+        ..OPENCL.images
+    },
+    ..OPENCL
+};
+
+impl Capabilities {
+    /// Those of a target's format, narrowed to its device.
+    pub fn of(target: &Target) -> Result<Self, Error> {
+        let mut capabilities = match target.format {
+            Format::SpirV => SPIRV,
+            Format::Ptx => PTX,
+            Format::OpenClC => OPENCL,
+            Format::HipCpp => HIP,
+            format => return Err(Error::UnknownFormat(format)),
+        };
+        capabilities.features = target.features;
+        capabilities.limits_loop_trips = target.limits.max_loop_trips.is_some();
+        // All PTX has 64-bit integers, whatever features the target admits to.
+        capabilities.has_long_counters &=
+            target.format == Format::Ptx || target.features.contains(Features::I64);
+        Ok(capabilities)
+    }
+}

@@ -1,0 +1,30 @@
+#![doc = include_str!("../IR.md")]
+#![forbid(unsafe_code)]
+#![cfg_attr(
+    not(all(feature = "spirv", feature = "opencl", feature = "ptx", feature = "hip")),
+    allow(dead_code, unused)
+)]
+
+mod analysis;
+mod capabilities;
+mod compile;
+mod emit;
+mod error;
+mod fold;
+mod ir;
+mod passes;
+mod rewrite;
+mod text;
+mod verify;
+mod write;
+
+pub use capabilities::{
+    Capabilities, Consumer, Coordinates, Gather, ImageCapabilities, Texels, VectorAccess,
+    VectorAccesses,
+};
+pub use compile::{to_artifact, to_code};
+pub use emit::Emit;
+pub use error::Error;
+pub use ir::*;
+pub use text::ParseError;
+pub use verify::{Violation, verify};

@@ -1,0 +1,110 @@
+//! The passes, and the order in which they run. Each is a function from IR to IR in a file of its own, and
+//! its tests show a kernel before and after.
+
+mod access_splitting;
+mod coherence;
+mod contraction;
+mod dead_code;
+mod dead_functions;
+mod dead_stores;
+mod dead_variables;
+mod demotion;
+mod if_conversion;
+mod inlining;
+mod loop_bounding;
+mod loop_canonicalization;
+mod math_expansion;
+mod overwritten_stores;
+mod range_propagation;
+mod redundant_returns;
+mod scalarization;
+#[cfg(test)]
+mod testing;
+
+use crate::analysis::{divergence, features, resources};
+use crate::capabilities::{Capabilities, Consumer};
+use crate::error::Error;
+use crate::ir::{Kernel, MAX_INLINED_STATEMENTS};
+use crate::verify::verify;
+
+/// Applies a pass to a kernel, and then verifies the kernel under the pass's name.
+macro_rules! apply {
+    ($pass:ident($kernel:ident $(, $argument:expr)*)) => {{
+        let outcome = $pass::run(&mut $kernel $(, $argument)*);
+        verify_after(stringify!($pass), &$kernel)?;
+        outcome
+    }};
+}
+
+fn verify_after(stage: &'static str, kernel: &Kernel) -> Result<(), Error> {
+    if !cfg!(any(test, feature = "verify")) {
+        return Ok(());
+    }
+    verify(kernel).map_err(|violation| Error::Internal { stage, problem: violation.to_string() })
+}
+
+/// Takes a kernel from a front end to the form that a writer for the target expects.
+pub(crate) fn run(mut kernel: Kernel, target: &Capabilities) -> Result<Kernel, Error> {
+    verify_after("the front end", &kernel)?;
+
+    // Replace what the target lacks. Dead code goes first, so that it does not ask for a feature.
+    apply!(scalarization(kernel));
+    apply!(dead_code(kernel));
+    if !target.has_math_library {
+        apply!(math_expansion(kernel))?;
+        apply!(dead_code(kernel));
+    }
+    if resources::inlined_size(&kernel) > MAX_INLINED_STATEMENTS {
+        return Err(Error::TooLarge);
+    }
+    features::check(&kernel, target.features)?;
+    divergence::check(&kernel)?;
+
+    // These fix what the kernel means, so they run before any optimization can change what they see.
+    apply!(contraction(kernel, contraction::Reach::Expression));
+    apply!(dead_code(kernel));
+    apply!(dead_variables(kernel));
+    apply!(loop_canonicalization(kernel));
+    apply!(loop_bounding(kernel, target));
+    apply!(demotion(kernel));
+    apply!(coherence(kernel));
+
+    // A kernel that is too large for one level of effort gets the next. At worst it keeps all its checks.
+    for expand_for in [Some(target.consumer), None] {
+        if let Some(optimized) = optimize(kernel.clone(), expand_for)? {
+            kernel = optimized;
+            break;
+        }
+    }
+
+    // `ptxas` would do this itself. Doing it here makes the embedded device round as a GPU does.
+    if kernel.fast_math && target.consumer == Consumer::Assembler {
+        apply!(contraction(kernel, contraction::Reach::Anywhere));
+    }
+    apply!(access_splitting(kernel, &target.vectors));
+    apply!(dead_code(kernel));
+    Ok(kernel)
+}
+
+/// Returns `None` if optimizing takes too long or makes the kernel too large. With `expand_for`, it also runs
+/// the passes that make code longer.
+fn optimize(mut kernel: Kernel, expand_for: Option<Consumer>) -> Result<Option<Kernel>, Error> {
+    apply!(if_conversion(kernel));
+    if expand_for.is_some() {
+        apply!(inlining(kernel));
+        if apply!(range_propagation(kernel, expand_for)).is_err() {
+            return Ok(None);
+        }
+    }
+    if apply!(range_propagation(kernel, None)).is_err() {
+        return Ok(None);
+    }
+    apply!(dead_functions(kernel));
+    apply!(dead_code(kernel));
+    apply!(dead_stores(kernel));
+    apply!(redundant_returns(kernel));
+    apply!(dead_code(kernel));
+    apply!(dead_variables(kernel));
+    apply!(overwritten_stores(kernel));
+    Ok((resources::inlined_size(&kernel) <= MAX_INLINED_STATEMENTS).then_some(kernel))
+}

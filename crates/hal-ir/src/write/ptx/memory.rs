@@ -1,0 +1,253 @@
+//! Reading and writing memory.
+
+use std::collections::HashMap;
+use std::{fmt, mem};
+
+use super::Writer;
+use super::syntax::{arithmetic_type, bit_type, braced, literal, move_type};
+use crate::ir::{Address, AtomicOp, MemoryId, Scalar, Value};
+
+/// An instruction's own offset is a signed word, so one from here on is added to the base instead.
+const MAX_OFFSET: u64 = 1 << 30;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum StateSpace {
+    Param,
+    Global,
+    /// Global memory that is read through the read-only cache.
+    ReadOnlyGlobal,
+    Shared,
+    Local,
+}
+
+impl fmt::Display for StateSpace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Param => "param",
+            Self::Global => "global",
+            Self::ReadOnlyGlobal => "global.nc",
+            Self::Shared => "shared",
+            Self::Local => "local",
+        })
+    }
+}
+
+/// Where a memory is kept.
+pub(super) enum Placement {
+    /// Nothing indexes it, so each element that is used has a register. They are listed by offset.
+    Registers(HashMap<u64, String>),
+    /// This register has its texture or surface object.
+    Object(String),
+    /// These registers have its address, and the length of its runtime-sized array.
+    Buffer { base: String, length: Option<String> },
+    /// It starts at an offset in a parameter or a variable. A `bool` there is a word.
+    Symbol { space: StateSpace, name: String, offset: u64 },
+}
+
+/// An address as an instruction takes it.
+struct Operand {
+    space: StateSpace,
+    /// The base and the offset, in their brackets.
+    text: String,
+    guard: Option<String>,
+}
+
+/// The type and the data operand of a `ld` or a `st`, such as `v2.f32` and `{%r1, %r2}`.
+fn data(scalar: Scalar, lanes: &[String]) -> (String, String) {
+    match lanes {
+        [only] => (move_type(scalar).to_owned(), only.clone()),
+        _ => (format!("v{}.{}", lanes.len(), move_type(scalar)), braced(lanes)),
+    }
+}
+
+impl Writer<'_> {
+    pub(super) fn length_of(&self, memory: MemoryId) -> Option<String> {
+        let Placement::Buffer { length, .. } = &self.placements[memory.0] else { return None };
+        length.clone()
+    }
+
+    /// The register that is an element of a private variable, if that is kept in registers.
+    fn element_register(&mut self, address: &Address, scalar: Scalar) -> Option<String> {
+        let Placement::Registers(elements) = &self.placements[address.memory.0] else {
+            return None;
+        };
+        let register =
+            elements.get(&address.offset).cloned().unwrap_or_else(|| self.register(scalar));
+        if let Placement::Registers(elements) = &mut self.placements[address.memory.0] {
+            elements.insert(address.offset, register.clone());
+        }
+        Some(register)
+    }
+
+    /// What a variable's register holds now, as an operand that later stores do not change.
+    fn contents_of(&mut self, element: &str, scalar: Scalar) -> String {
+        if let Some(operand) = self.forwarded.get(element) {
+            return operand.clone();
+        }
+        let copy = self.fresh(scalar, &format!("mov.{}", move_type(scalar)), &[element]);
+        self.forwarded.insert(element.to_owned(), copy.clone());
+        copy
+    }
+
+    /// Brings the variables' registers up to date, which must be done before each branch and each label.
+    pub(super) fn write_back(&mut self) {
+        for (element, scalar) in mem::take(&mut self.dirty) {
+            let operand = self.forwarded[&element].clone();
+            self.emit_move(scalar, &element, &operand);
+        }
+    }
+
+    fn address(&mut self, address: &Address) -> Operand {
+        self.locate(address.location);
+        let (space, mut base, start) = match &self.placements[address.memory.0] {
+            Placement::Symbol { space, name, offset } => (*space, name.clone(), *offset),
+            Placement::Buffer { base, .. } | Placement::Object(base) => {
+                (StateSpace::Global, base.clone(), 0)
+            }
+            // Callers look for a register first.
+            Placement::Registers(_) => (StateSpace::Local, String::new(), 0),
+        };
+        let width = if space == StateSpace::Shared { Scalar::U32 } else { Scalar::U64 };
+        if !address.terms.is_empty() && !base.starts_with('%') {
+            base = self.pure(width, &format!("mov.{}", arithmetic_type(width)), &[&base]);
+        }
+        for term in &address.terms {
+            let index = self.value(term.index);
+            let stride = term.stride.to_string();
+            base = if width == Scalar::U32 {
+                self.pure(width, "mad.lo.u32", &[&index, &stride, &base])
+            } else {
+                // `ptxas` makes one instruction of these two, but two of a `mad.wide`.
+                let bytes = self.pure(width, "mul.wide.u32", &[&index, &stride]);
+                self.pure(width, "add.s64", &[&base, &bytes])
+            };
+        }
+        let text = match start + address.offset {
+            0 => format!("[{base}]"),
+            offset @ ..MAX_OFFSET => format!("[{base}+{offset}]"),
+            offset => format!("[{}]", self.pure(width, "add.u64", &[&base, &offset.to_string()])),
+        };
+        Operand { space, text, guard: address.guard.map(|guard| self.value(guard)) }
+    }
+
+    /// A register for a result, which is zero unless `guard` lets an instruction write it.
+    fn result_register(&mut self, guard: Option<&str>, scalar: Scalar) -> String {
+        if guard.is_none() {
+            return self.register(scalar);
+        }
+        self.fresh(scalar, &format!("mov.{}", move_type(scalar)), &[&literal(scalar, 0)])
+    }
+
+    fn cache_operator(&self, memory: MemoryId) -> &'static str {
+        match self.kernel.memory(memory).binding() {
+            Some(binding) if binding.is_writable() && binding.coherent => ".cg",
+            // Nothing may write what is read through the read-only cache.
+            Some(binding) if !binding.is_writable() && !self.kernel.may_overlap => ".nc",
+            _ => "",
+        }
+    }
+
+    /// Makes a load that can always run give zero where its guard is false.
+    fn or_zero(&mut self, address: &Address, scalar: Scalar, loaded: String) -> String {
+        let Some(guard) = address.guard else { return loaded };
+        let guard = self.value(guard);
+        let zero = self.value(Value::zero(scalar));
+        self.select(scalar, &guard, &loaded, &zero)
+    }
+
+    pub(super) fn load(&mut self, result: Value, address: &Address) {
+        let scalar = result.scalar();
+        if let Some(element) = self.element_register(address, scalar) {
+            let contents = self.contents_of(&element, scalar);
+            let loaded = self.or_zero(address, scalar, contents);
+            return self.define(result, loaded);
+        }
+        let Operand { space, text, guard } = self.address(address);
+        if space == StateSpace::Param {
+            let contents = self.pure(scalar, &format!("ld.param.{}", move_type(scalar)), &[&text]);
+            let loaded = self.or_zero(address, scalar, contents);
+            return self.define(result, loaded);
+        }
+        let stored = if scalar == Scalar::Bool { Scalar::U32 } else { scalar };
+        let guard = guard.as_deref();
+        let mut lanes: Vec<_> =
+            (0..result.ty.components()).map(|_| self.result_register(guard, stored)).collect();
+        let (ty, destination) = data(stored, &lanes);
+        let cache = self.cache_operator(address.memory);
+        self.emit_if(guard, format!("ld.{space}{cache}.{ty} {destination}, {text}"));
+        if scalar == Scalar::Bool {
+            lanes[0] = self.pure(scalar, "setp.ne.u32", &[&lanes[0], "0"]);
+        }
+        self.define_lanes(result, lanes);
+    }
+
+    pub(super) fn store(&mut self, address: &Address, value: Value) {
+        let mut scalar = value.scalar();
+        let mut lanes = self.lanes(value);
+        if let Some(element) = self.element_register(address, scalar) {
+            let mut new = lanes.concat();
+            if let Some(guard) = address.guard {
+                let guard = self.value(guard);
+                let old = self.contents_of(&element, scalar);
+                new = self.select(scalar, &guard, &new, &old);
+            }
+            self.dirty.insert(element.clone(), scalar);
+            self.forwarded.insert(element, new);
+            return;
+        }
+        if scalar == Scalar::Bool {
+            scalar = Scalar::U32;
+            lanes[0] = self.pure(scalar, "selp.u32", &["1", "0", &lanes[0]]);
+        }
+        let Operand { space, text, guard } = self.address(address);
+        let (ty, source) = data(scalar, &lanes);
+        self.emit_if(guard.as_deref(), format!("st.{space}.{ty} {text}, {source}"));
+    }
+
+    pub(super) fn atomic(
+        &mut self,
+        result: Value,
+        op: AtomicOp,
+        address: &Address,
+        operands: &[Value],
+    ) {
+        let scalar = result.scalar();
+        let mut operands = self.list(operands);
+        let Operand { space, text, guard } = self.address(address);
+        let is_used = result.index().is_some_and(|index| self.use_counts[index] > 0);
+        let typed = arithmetic_type(scalar);
+        let bits = bit_type(scalar);
+        // `red` gives no result, and is cheaper where none is needed.
+        let update = |operation: &str, ty: &str| {
+            let instruction = if is_used { "atom" } else { "red" };
+            (format!("{instruction}.{space}.{operation}.{ty}"), is_used)
+        };
+        // `volatile` is the relaxed access that every target has. But in shared memory, checkers take it for
+        // code that relies on a warp running in step.
+        let is_global = space == StateSpace::Global;
+        let (opcode, has_result) = match op {
+            AtomicOp::Load if is_global => (format!("ld.volatile.global.{typed}"), true),
+            AtomicOp::Store if is_global => (format!("st.volatile.global.{typed}"), false),
+            AtomicOp::Load => {
+                operands.push("0".to_owned());
+                update("or", bits)
+            }
+            AtomicOp::Store | AtomicOp::Exchange => (format!("atom.{space}.exch.{bits}"), true),
+            AtomicOp::CompareExchange => (format!("atom.{space}.cas.{bits}"), true),
+            AtomicOp::Add if scalar.is_float() => update("add", typed),
+            AtomicOp::Add => update("add", arithmetic_type(scalar.unsigned())),
+            AtomicOp::And => update("and", bits),
+            AtomicOp::Or => update("or", bits),
+            AtomicOp::Xor => update("xor", bits),
+            AtomicOp::Min => update("min", typed),
+            AtomicOp::Max => update("max", typed),
+        };
+        operands.insert(0, text);
+        if has_result {
+            let register = self.result_register(guard.as_deref(), scalar);
+            operands.insert(0, register.clone());
+            self.define(result, register);
+        }
+        self.emit_if(guard.as_deref(), format!("{opcode} {}", operands.join(", ")));
+    }
+}

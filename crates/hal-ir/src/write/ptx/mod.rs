@@ -1,0 +1,234 @@
+//! Writing PTX. Every call is inlined, as `ptxas` would inline it, so a kernel is one function.
+
+mod entry;
+mod flow;
+mod image;
+mod memory;
+mod ops;
+mod statement;
+mod subgroup;
+mod syntax;
+
+use std::collections::{BTreeMap, HashMap};
+
+use hal_core::{Code, Format};
+
+use self::flow::JumpScope;
+use self::memory::Placement;
+use self::syntax::{REGISTER_CLASSES, bit_type, literal, move_type, register_class};
+use super::names::Names;
+use super::{Output, Unwritable};
+use crate::analysis::waits::Waits;
+use crate::ir::{Kernel, Location, Scalar, Scope, Source, Value};
+
+/// The oldest PTX and the oldest architecture that have something.
+#[derive(Clone, Copy)]
+struct Requirement {
+    /// The `.version` in tenths, such as 42 for 4.2.
+    version: u32,
+    /// The number in `sm_NN`.
+    architecture: u32,
+}
+
+impl Requirement {
+    /// No driver that is still supported runs an older machine.
+    const BASE: Self = Self { version: 40, architecture: 50 };
+    const HALF_ARITHMETIC: Self = Self { version: 42, architecture: 53 };
+    /// Before sm_70 all lanes of a mask must be at one instruction, which our votes do not ensure.
+    const MEMBER_MASKS: Self = Self { version: 60, architecture: 70 };
+    const LARGE_PARAMETERS: Self = Self { version: 81, architecture: 70 };
+}
+
+/// What the kernels of a module have in common.
+struct Module {
+    names: Names,
+    requirement: Requirement,
+    declarations: String,
+    unwritable: Option<Unwritable>,
+}
+
+/// Writes one kernel.
+struct Writer<'a> {
+    module: &'a mut Module,
+    kernel: &'a Kernel,
+    /// The declarations at the start of the body.
+    variables: String,
+    code: String,
+    /// How many registers of each class, and how many labels, are in use.
+    registers: [u32; 4],
+    labels: u32,
+    /// The line of the source that the last `.loc` named.
+    line: u32,
+    use_counts: Vec<u32>,
+    /// The operand of each lane of each result, by the result's number.
+    operands: Vec<Vec<String>>,
+    placements: Vec<Placement>,
+    /// The register of each pure instruction that is at hand, and the order in which those were written.
+    available: HashMap<String, String>,
+    available_order: Vec<String>,
+    /// The operand that each private variable's register stands for, as far as the code since the last label tells.
+    forwarded: HashMap<String, String>,
+    /// The registers among those that have yet to be given that operand.
+    dirty: BTreeMap<String, Scalar>,
+    scopes: Vec<JumpScope>,
+    /// The registers for the results of the call that is being inlined.
+    results: Vec<String>,
+    subgroup_waits: Waits,
+    /// The lanes that run this code together, wherever a subgroup operation may need to know that.
+    mask: Option<String>,
+    /// The register that says which jump a lane is in the middle of.
+    pending_jump: String,
+}
+
+pub(super) fn write(kernels: &[Kernel]) -> Result<Output, Unwritable> {
+    let mut module = Module {
+        names: Names::default(),
+        requirement: Requirement::BASE,
+        declarations: String::new(),
+        unwritable: None,
+    };
+    let (bodies, entries): (String, Vec<_>) =
+        kernels.iter().map(|kernel| Writer::new(&mut module, kernel).entry()).unzip();
+    if let Some(unwritable) = module.unwritable {
+        return Err(unwritable);
+    }
+    // A string has no escapes that every assembler reads alike.
+    let is_plain = |letter: char| matches!(letter, ' '..='~') && letter != '"';
+    let file = kernels.first().map_or("", |kernel| &kernel.file);
+    let file = file.replace('\\', "/").replace(|letter| !is_plain(letter), "?");
+    let Requirement { version, architecture } = module.requirement;
+    let text = format!(
+        ".version {}.{}\n.target sm_{architecture}\n.address_size 64\n.file 1 \"{file}\"\n{}{bodies}",
+        version / 10,
+        version % 10,
+        module.declarations,
+    );
+    Ok(Output { code: Code::new(Format::Ptx, text), entries })
+}
+
+impl<'a> Writer<'a> {
+    fn new(module: &'a mut Module, kernel: &'a Kernel) -> Self {
+        Self {
+            module,
+            kernel,
+            variables: String::new(),
+            code: String::new(),
+            registers: [0; 4],
+            labels: 0,
+            line: 0,
+            use_counts: kernel.use_counts(),
+            operands: vec![Vec::new(); kernel.value_count()],
+            placements: Vec::new(),
+            available: HashMap::new(),
+            available_order: Vec::new(),
+            forwarded: HashMap::new(),
+            dirty: BTreeMap::new(),
+            scopes: Vec::new(),
+            results: Vec::new(),
+            subgroup_waits: Waits::new(kernel, &[Scope::Subgroup]),
+            mask: None,
+            pending_jump: String::new(),
+        }
+    }
+
+    fn require(&mut self, needed: Requirement) {
+        let Requirement { version, architecture } = &mut self.module.requirement;
+        *version = needed.version.max(*version);
+        *architecture = needed.architecture.max(*architecture);
+    }
+
+    fn emit(&mut self, instruction: impl AsRef<str>) {
+        self.code.extend(["    ", instruction.as_ref(), ";\n"]);
+    }
+
+    /// Emits an instruction that runs only where `guard` holds.
+    fn emit_if(&mut self, guard: Option<&str>, instruction: impl AsRef<str>) {
+        match guard {
+            Some(guard) => self.emit(format!("@{guard} {}", instruction.as_ref())),
+            None => self.emit(instruction),
+        }
+    }
+
+    fn emit_move(&mut self, scalar: Scalar, register: &str, operand: &str) {
+        self.emit(format!("mov.{} {register}, {operand}", move_type(scalar)));
+    }
+
+    /// Says which line of the source the next instructions come from.
+    fn locate(&mut self, Location { line, .. }: Location) {
+        if line != 0 && line != self.line {
+            self.line = line;
+            self.code += &format!("    .loc 1 {line} 0\n");
+        }
+    }
+
+    fn register(&mut self, scalar: Scalar) -> String {
+        let class = register_class(scalar);
+        let name = format!("{}{}", REGISTER_CLASSES[class].prefix, self.registers[class]);
+        self.registers[class] += 1;
+        name
+    }
+
+    /// Emits an instruction whose result depends on more than its operands, and returns its new register.
+    fn fresh(&mut self, scalar: Scalar, opcode: &str, operands: &[&str]) -> String {
+        let result = self.register(scalar);
+        self.emit(format!("{opcode} {result}, {}", operands.join(", ")));
+        result
+    }
+
+    /// Emits any other instruction, unless its result is at hand. No operand may be a variable's register.
+    fn pure(&mut self, scalar: Scalar, opcode: &str, operands: &[&str]) -> String {
+        let key = format!("{opcode} {}", operands.join(" "));
+        if let Some(result) = self.available.get(&key) {
+            return result.clone();
+        }
+        let result = self.fresh(scalar, opcode, operands);
+        self.available.insert(key.clone(), result.clone());
+        self.available_order.push(key);
+        result
+    }
+
+    /// Writes code that may be skipped, so that later code does not reuse its results.
+    fn conditionally(&mut self, inside: impl FnOnce(&mut Self)) {
+        let known = self.available_order.len();
+        inside(self);
+        for key in self.available_order.drain(known..) {
+            self.available.remove(&key);
+        }
+    }
+
+    /// The operand of each lane of a value.
+    fn lanes(&mut self, value: Value) -> Vec<String> {
+        let scalar = value.scalar();
+        match value.source {
+            Source::Result(index) => self.operands[index as usize].clone(),
+            // Most instructions take no constant of these types.
+            Source::Constant(bits) if matches!(scalar, Scalar::Bool | Scalar::F16) => {
+                vec![self.pure(
+                    scalar,
+                    &format!("mov.{}", bit_type(scalar)),
+                    &[&literal(scalar, bits)],
+                )]
+            }
+            Source::Constant(bits) => vec![literal(scalar, bits)],
+        }
+    }
+
+    /// The operand of a scalar.
+    fn value(&mut self, value: Value) -> String {
+        self.lanes(value).concat()
+    }
+
+    fn list(&mut self, values: &[Value]) -> Vec<String> {
+        values.iter().map(|&value| self.value(value)).collect()
+    }
+
+    fn define_lanes(&mut self, result: Value, operands: Vec<String>) {
+        if let Some(index) = result.index() {
+            self.operands[index] = operands;
+        }
+    }
+
+    fn define(&mut self, result: Value, operand: String) {
+        self.define_lanes(result, vec![operand]);
+    }
+}

@@ -1,0 +1,87 @@
+//! Handing each statement to the code that writes its kind.
+
+use super::flow::Jump;
+use super::{Requirement, Writer};
+use crate::ir::{Barrier, Op, Scalar, Scope, Statement, Value};
+
+impl Writer<'_> {
+    pub(super) fn kernel_body(&mut self) {
+        if self.subgroup_waits.in_kernel() {
+            self.require(Requirement::MEMBER_MASKS);
+            self.pending_jump = self.fresh(Scalar::U32, "mov.u32", &["0"]);
+            self.mask = Some(self.lanes_present());
+        }
+        if let Some(entry) = self.kernel.functions.last() {
+            self.block(&entry.body);
+        }
+        if !self.code.ends_with("    ret;\n") {
+            self.emit("ret");
+        }
+    }
+
+    pub(super) fn block(&mut self, block: &[Statement]) {
+        for statement in block {
+            self.statement(statement);
+        }
+    }
+
+    fn statement(&mut self, statement: &Statement) {
+        match statement {
+            Statement::Compute { result, op, operands } => self.computation(*result, *op, operands),
+            Statement::Load { result, address } => self.load(*result, address),
+            Statement::Store { address, value } => self.store(address, *value),
+            Statement::Atomic { result, op, address, operands } => {
+                self.atomic(*result, *op, address, operands)
+            }
+            Statement::Subgroup { result, op, operands } => self.subgroup(*result, *op, operands),
+            Statement::Image { result, op, image, operands } => {
+                self.image(*result, *op, *image, operands)
+            }
+            Statement::Barrier(barrier) => self.barrier(barrier),
+            Statement::Break => self.jump(Jump::Break, None),
+            Statement::Continue => self.jump(Jump::Continue, None),
+            Statement::Return(values) => {
+                for (register, &value) in self.results.clone().iter().zip(values) {
+                    let operand = self.value(value);
+                    self.emit_move(value.scalar(), register, &operand);
+                }
+                self.jump(Jump::Return, None);
+            }
+            Statement::If { condition, accept, reject } => {
+                self.branch(statement, *condition, accept, reject)
+            }
+            Statement::Switch { selector, cases } => {
+                self.construct(statement, |writer| writer.switch(*selector, cases));
+            }
+            Statement::Loop(repeat) => self.construct(statement, |writer| writer.repeat(repeat)),
+            Statement::Call { results, function, arguments } => {
+                let function = self.kernel.function(*function);
+                let arguments = self.list(arguments);
+                self.construct(statement, |writer| writer.inline(function, arguments, results));
+            }
+        }
+    }
+
+    /// A vector is just the operands of its lanes, so making one or taking it apart takes no instruction.
+    fn computation(&mut self, result: Value, op: Op, operands: &[Value]) {
+        let lanes = match op {
+            Op::Construct => self.list(operands),
+            Op::Extract(lane) => vec![self.lanes(operands[0]).swap_remove(lane.into())],
+            _ => {
+                let of = operands.first().unwrap_or(&result).scalar();
+                let operands = self.list(operands);
+                let operands: Vec<_> = operands.iter().map(String::as_str).collect();
+                vec![self.compute(op, of, result.scalar(), &operands)]
+            }
+        };
+        self.define_lanes(result, lanes);
+    }
+
+    fn barrier(&mut self, barrier: &Barrier) {
+        self.locate(barrier.location);
+        match (&self.mask, barrier.scope) {
+            (Some(mask), Scope::Subgroup) => self.emit(format!("bar.warp.sync {mask}")),
+            _ => self.emit("bar.sync 0"),
+        }
+    }
+}

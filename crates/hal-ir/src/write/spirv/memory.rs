@@ -1,0 +1,205 @@
+//! Reading and writing memory. A byte address becomes a chain of indices into whatever its memory is declared as.
+
+use spirv::{Capability, MemorySemantics, Op, Scope, StorageClass, Word};
+
+use super::Writer;
+use super::declarations::Declaration;
+use crate::ir::{Address, AtomicOp, Binding, MemoryId, Scalar, Storage, Type, Value};
+
+/// The element of the view through which a scalar is reached in a storage binding.
+///
+/// In a binding of mixed types all words share one view, but for float atomics, which need a float's pointer.
+fn view_element(binding: &Binding, scalar: Scalar, is_atomic: bool) -> Type {
+    let is_plain_word = scalar.bytes() == 4 && !(is_atomic && scalar.is_float());
+    binding.element.unwrap_or(if is_plain_word { Scalar::U32 } else { scalar }.into())
+}
+
+/// A pointer, and the scalar that its memory is declared with there.
+struct Pointer {
+    id: Word,
+    stored: Scalar,
+}
+
+impl Writer<'_> {
+    /// Applies an operation on `u32` to an id and a constant, unless that would change nothing.
+    fn with_constant(&mut self, op: Op, value: Word, constant: u64) -> Word {
+        match (op, constant) {
+            (Op::IMul | Op::UDiv, 1) | (Op::IAdd | Op::ISub, 0) => value,
+            _ => {
+                let constant = self.module.uint(constant as Word);
+                self.op(op, Scalar::U32, &[value, constant])
+            }
+        }
+    }
+
+    /// An address in units of so many bytes, rounded down. No binding is above 4 GiB, so it fits in a word.
+    fn index(&mut self, address: &Address, unit: u64) -> Word {
+        if !address.terms.iter().all(|term| term.stride.is_multiple_of(unit)) {
+            let bytes = self.index(address, 1);
+            return self.with_constant(Op::UDiv, bytes, unit);
+        }
+        let mut sum = None;
+        for term in &address.terms {
+            let index = self.value(term.index);
+            let product = self.with_constant(Op::IMul, index, term.stride / unit);
+            sum = Some(sum.map_or(product, |sum| self.op(Op::IAdd, Scalar::U32, &[sum, product])));
+        }
+        match sum {
+            Some(sum) => self.with_constant(Op::IAdd, sum, address.offset / unit),
+            None => self.module.uint((address.offset / unit) as Word),
+        }
+    }
+
+    /// The indices of an access in an array of `element`: that of the element, and then that of a lane if the
+    /// access is to just one.
+    fn path(&mut self, address: &Address, element: Type, accessed: Type) -> Vec<Word> {
+        let row_bytes = element.bytes();
+        let lane_bytes = element.scalar().bytes();
+        if element.components() == accessed.components() {
+            return vec![self.index(address, row_bytes)];
+        }
+        if address.terms.iter().all(|term| term.stride.is_multiple_of(row_bytes)) {
+            let lane = address.offset % row_bytes / lane_bytes;
+            return vec![self.index(address, row_bytes), self.module.uint(lane as Word)];
+        }
+        let scalars = self.index(address, lane_bytes);
+        [Op::UDiv, Op::UMod]
+            .map(|op| self.with_constant(op, scalars, element.components().into()))
+            .into()
+    }
+
+    fn pointer(&mut self, address: &Address, ty: Type, is_atomic: bool) -> Pointer {
+        // A block whose only member is an array is entered by this index.
+        let only_member = self.module.uint(0);
+        let declaration = self.declarations.get(&address.memory).cloned();
+        let mut stored = ty.scalar();
+        let (base, class, path) = match (&self.kernel.memory(address.memory).storage, declaration) {
+            (Storage::Variable(variable), Some(Declaration::Variable { id, class })) => {
+                if variable.scalars() == 1 {
+                    return Pointer { id, stored };
+                }
+                (id, class, self.path(address, variable.element, ty))
+            }
+            (_, Some(Declaration::Members { id, class, offsets })) => {
+                let member = offsets.partition_point(|&offset| offset < address.offset);
+                (id, class, vec![self.module.uint(member as Word)])
+            }
+            (_, Some(Declaration::Rows(id))) => {
+                stored = Scalar::U32;
+                let path = self.path(address, Type::Vector(stored, 4), ty);
+                (id, StorageClass::Uniform, [vec![only_member], path].concat())
+            }
+            (Storage::Binding(binding), _) => {
+                let element = view_element(binding, stored, is_atomic);
+                stored = element.scalar();
+                let path = [vec![only_member], self.path(address, element, ty)].concat();
+                (self.view(address.memory, binding, element), StorageClass::StorageBuffer, path)
+            }
+            // No address names an image, and every variable that one names is declared.
+            _ => return Pointer { id: only_member, stored },
+        };
+        let pointee = self.module.value_type(ty.with_scalar(stored));
+        let pointer_type = self.module.pointer_type(class, pointee);
+        Pointer {
+            id: self.module.op(Op::AccessChain, pointer_type, &[vec![base], path].concat()),
+            stored,
+        }
+    }
+
+    fn bitcast(&mut self, id: Word, from: Scalar, to: Scalar) -> Word {
+        if from == to { id } else { self.op(Op::Bitcast, to, &[id]) }
+    }
+
+    pub(super) fn load(&mut self, address: &Address, ty: Type) -> Word {
+        let scalar = ty.scalar();
+        let Pointer { id, stored } = self.pointer(address, ty, false);
+        let loaded = self.op(Op::Load, ty.with_scalar(stored), &[id]);
+        // The rows of a uniform are words, whatever is read from them.
+        match (stored.bytes(), scalar.bytes()) {
+            (4, 8) => {
+                let high = self.load(&address.advanced(4), stored.into());
+                let words =
+                    self.op(Op::CompositeConstruct, Type::Vector(stored, 2), &[loaded, high]);
+                self.op(Op::Bitcast, scalar, &[words])
+            }
+            (4, 2) => {
+                let position = self.index(address, 2);
+                let halves = self.op(Op::Bitcast, Type::Vector(scalar, 2), &[loaded]);
+                let lane = self.with_constant(Op::UMod, position, 2);
+                self.op(Op::VectorExtractDynamic, scalar, &[halves, lane])
+            }
+            _ => self.bitcast(loaded, stored, scalar),
+        }
+    }
+
+    pub(super) fn store(&mut self, address: &Address, value: Value) {
+        let data = self.value(value);
+        let Pointer { id, stored } = self.pointer(address, value.ty, false);
+        let data = self.bitcast(data, value.scalar(), stored);
+        self.module.code.emit(Op::Store, &[id, data]);
+    }
+
+    pub(super) fn length(&mut self, memory: MemoryId) -> Option<Word> {
+        let binding = self.kernel.memory(memory).binding()?;
+        let stride = binding.runtime_stride?;
+        let is_whole_words = binding.bytes.is_multiple_of(4) && stride.is_multiple_of(4);
+        let element =
+            view_element(binding, if is_whole_words { Scalar::U32 } else { Scalar::F16 }, false);
+        let view = self.view(memory, binding, element);
+        let all = self.op(Op::ArrayLength, Scalar::U32, &[view, 0]);
+        // Core refuses a buffer that is smaller than the fixed part.
+        let after_header = self.with_constant(Op::ISub, all, binding.bytes / element.bytes());
+        Some(self.with_constant(Op::UDiv, after_header, stride / element.bytes()))
+    }
+
+    /// Returns what was there before, unless it only stores.
+    pub(super) fn atomic(
+        &mut self,
+        op: AtomicOp,
+        address: &Address,
+        scalar: Scalar,
+        operands: &[Value],
+    ) -> Option<Word> {
+        let Pointer { id, stored } = self.pointer(address, scalar.into(), true);
+        let is_binding = self.kernel.memory(address.memory).binding().is_some();
+        let scope =
+            self.module.uint(if is_binding { Scope::Device } else { Scope::Workgroup } as Word);
+        let relaxed = self.module.uint(MemorySemantics::RELAXED.bits());
+        if scalar.bytes() == 8 {
+            self.module.require(Capability::Int64Atomics);
+        }
+        let instruction = match op {
+            AtomicOp::Load => Op::AtomicLoad,
+            AtomicOp::Store => Op::AtomicStore,
+            AtomicOp::Exchange => Op::AtomicExchange,
+            AtomicOp::CompareExchange => Op::AtomicCompareExchange,
+            AtomicOp::Add if scalar.is_float() => {
+                self.module.require(Capability::AtomicFloat32AddEXT);
+                Op::AtomicFAddEXT
+            }
+            AtomicOp::Add => Op::AtomicIAdd,
+            AtomicOp::And => Op::AtomicAnd,
+            AtomicOp::Or => Op::AtomicOr,
+            AtomicOp::Xor => Op::AtomicXor,
+            AtomicOp::Min if scalar.is_signed() => Op::AtomicSMin,
+            AtomicOp::Min => Op::AtomicUMin,
+            AtomicOp::Max if scalar.is_signed() => Op::AtomicSMax,
+            AtomicOp::Max => Op::AtomicUMax,
+        };
+        let mut all = vec![id, scope, relaxed];
+        if op == AtomicOp::CompareExchange {
+            // It has a second ordering, for when the comparison fails.
+            all.push(relaxed);
+        }
+        // The new value comes before the expected one.
+        for operand in self.values(operands).into_iter().rev() {
+            all.push(self.bitcast(operand, scalar, stored));
+        }
+        if op == AtomicOp::Store {
+            self.module.code.emit(instruction, &all);
+            return None;
+        }
+        let old = self.op(instruction, stored, &all);
+        Some(self.bitcast(old, stored, scalar))
+    }
+}
