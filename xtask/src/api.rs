@@ -35,7 +35,9 @@ fn listings() -> Result<Option<Vec<(Package, String)>>> {
     // Naming examples gives dependencies the features that the tests do, so clippy has checked them already.
     let mut doc =
         cargo("doc --quiet --workspace --no-deps --locked --all-features --lib --bins --examples");
-    doc.env("RUSTDOC", env::current_exe()?).env(AS_RUSTDOC, "1");
+    // `current_exe` would name a deleted file once a build of the workspace has replaced this program.
+    let xtask = target_dir().join("debug/xtask").with_extension(env::consts::EXE_EXTENSION);
+    doc.env("RUSTDOC", xtask).env(AS_RUSTDOC, "1");
     run(doc.env("RUSTDOCFLAGS", "-D warnings -Zunstable-options --output-format=json"))?;
     let mut all = Vec::new();
     for library in published()?.into_iter().filter(|it| it.is_library()) {
