@@ -20,10 +20,11 @@ const BENCHES: &str = "--manifest-path benches/Cargo.toml";
 pub(crate) fn check_source() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo(&format!("fmt --all --check {BENCHES}")))?;
-    cycles::check(None)?;
+
     source::check_contract_size()?;
     source::check_scenarios()?;
-    manifests::check()
+    manifests::check()?;
+    cycles::check(None)
 }
 
 fn clippy(arguments: &str) -> Command {
