@@ -117,20 +117,24 @@ fn integer_functions_are_exact() {
     let random = &mut fastrand::Rng::with_seed(1);
     let capped =
         |value: BigInt, most: u64| u64::try_from(value).map_or(most, |value| value.min(most));
-    let (most32, most64, big) = (u64::from(u32::MAX), u64::MAX, BigInt::from);
+    let max32 = u64::from(u32::MAX);
+    let max64 = u64::MAX;
+    let big = BigInt::from;
     for _ in 0..20_000 {
-        let (a, b, c) = (integer(random, 64), integer(random, 64), integer(random, 64));
+        let a = integer(random, 64);
+        let b = integer(random, 64);
+        let c = integer(random, 64);
         let [x, y, z] = [0; 3].map(|_| integer(random, 32));
         let ratio = |scale: u64, most| if b == 0 { 7 } else { capped(big(a) * scale / b, most) };
-        assert_eq!(u64::from(POLICY.ratio_basis_points_u64(a, b, 7, "")), ratio(10_000, most32));
-        assert_eq!(POLICY.ratio_basis_points_u64_wide(a, b, 7, ""), ratio(10_000, most64));
+        assert_eq!(u64::from(POLICY.ratio_basis_points_u64(a, b, 7, "")), ratio(10_000, max32));
+        assert_eq!(POLICY.ratio_basis_points_u64_wide(a, b, 7, ""), ratio(10_000, max64));
         assert_eq!(
             u64::from(POLICY.ratio_parts_per_million_u64(a, b, 7, "")),
-            ratio(1_000_000, most32)
+            ratio(1_000_000, max32)
         );
         assert_eq!(
             u64::from(POLICY.compose_basis_points_u32(x as u32, y as u32, "")),
-            capped(big(x) * y / 10_000, most32)
+            capped(big(x) * y / 10_000, max32)
         );
         assert_eq!(
             numeric::checked_compose_basis_points_u64(a, b),
@@ -142,17 +146,17 @@ fn integer_functions_are_exact() {
         );
         assert_eq!(
             POLICY.scale_u64_by_basis_points_floor_min(a, x as u32, b, ""),
-            capped(big(a) * x / 10_000, most64).max(b)
+            capped(big(a) * x / 10_000, max64).max(b)
         );
         let scale = if y == 0 { x } else { x.min(y) };
-        let rounded = if x == 0 { b } else { capped((big(a) * scale + 5000) / 10_000, most64) };
+        let rounded = if x == 0 { b } else { capped((big(a) * scale + 5000) / 10_000, max64) };
         assert_eq!(
             POLICY.scale_u64_by_basis_points_round_clamped(a, x as u32, b, y as u32, ""),
             rounded
         );
         assert_eq!(
             POLICY.checked_ceil_div_u64(a, b),
-            (b != 0).then(|| capped((big(a) + b - 1) / b, most64))
+            (b != 0).then(|| capped((big(a) + b - 1) / b, max64))
         );
         let dims = [x, y, z].map(|side| side as u32);
         assert_eq!(POLICY.checked_dim_product_u64(dims), u64::try_from(big(x) * y * z).ok());
@@ -174,7 +178,8 @@ fn float_functions_are_exact() {
             1 => random.u32(1..2000).into(),
             _ => random.f64().max(1e-9) * 2f64.powi(random.i32(-20..70)),
         };
-        let (top, bottom) = (float(), float());
+        let top = float();
+        let bottom = float();
         let points = exact(top) * exact(1e4) / exact(bottom);
         assert_eq!(
             POLICY.finite_f64_ratio_basis_points_trunc(top, bottom, 1, 2, ""),

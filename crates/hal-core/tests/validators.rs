@@ -130,7 +130,8 @@ fn a_descriptor_must_be_well_formed() {
 
 #[test]
 fn an_allocation_must_cover_its_request() {
-    let (copy, run) = (BufferUsage::TRANSFER_SOURCE, BufferUsage::PROGRAM_OUTPUT);
+    let copy = BufferUsage::TRANSFER_SOURCE;
+    let run = BufferUsage::PROGRAM_OUTPUT;
     let table = [
         (Host, copy, 0, 3, 1, Some(InvalidArgument)),
         (Host, copy, 9, 0, 1, Some(InvalidArgument)),

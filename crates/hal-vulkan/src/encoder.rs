@@ -1,5 +1,7 @@
 //! Writing commands into command buffers.
 
+use std::marker::PhantomData;
+use std::ptr;
 use std::sync::Arc;
 
 use ash::vk::{self, AccessFlags as Access, PipelineStageFlags as Stage};
@@ -21,6 +23,28 @@ const READS: Access = Access::from_raw(
 );
 const WRITES: Access =
     Access::from_raw(Access::SHADER_WRITE.as_raw() | Access::TRANSFER_WRITE.as_raw());
+
+/// Orders all work after all earlier writes. The flags of Vulkan 1.0 keep their values in the newer types.
+const FULL_BARRIER: vk::DependencyInfo<'static> = vk::DependencyInfo {
+    s_type: vk::StructureType::DEPENDENCY_INFO,
+    p_next: ptr::null(),
+    dependency_flags: vk::DependencyFlags::empty(),
+    memory_barrier_count: 1,
+    p_memory_barriers: &vk::MemoryBarrier2 {
+        s_type: vk::StructureType::MEMORY_BARRIER_2,
+        p_next: ptr::null(),
+        src_stage_mask: vk::PipelineStageFlags2::from_raw(WORK.as_raw() as u64),
+        src_access_mask: vk::AccessFlags2::from_raw(WRITES.as_raw() as u64),
+        dst_stage_mask: vk::PipelineStageFlags2::from_raw(WORK.as_raw() as u64),
+        dst_access_mask: vk::AccessFlags2::from_raw((READS.as_raw() | WRITES.as_raw()) as u64),
+        _marker: PhantomData,
+    },
+    buffer_memory_barrier_count: 0,
+    p_buffer_memory_barriers: ptr::null(),
+    image_memory_barrier_count: 0,
+    p_image_memory_barriers: ptr::null(),
+    _marker: PhantomData,
+};
 
 /// A command pool, and what the commands in its buffers refer to. One buffer is open at a time.
 pub(crate) struct Encoder {
@@ -139,16 +163,8 @@ impl Encoder {
         // This barrier comes between most launches. Mesa converts the older call into the newer each time,
         // which costs as much as all of this encoder.
         if self.context.physical.enabled.v13.synchronization2 == vk::TRUE {
-            let stages = vk::PipelineStageFlags2::from_raw(WORK.as_raw().into());
-            let access = |flags: Access| vk::AccessFlags2::from_raw(flags.as_raw().into());
-            let barriers = [vk::MemoryBarrier2::default()
-                .src_stage_mask(stages)
-                .src_access_mask(access(WRITES))
-                .dst_stage_mask(stages)
-                .dst_access_mask(access(READS | WRITES))];
-            let info = vk::DependencyInfo::default().memory_barriers(&barriers);
-            // SAFETY: the buffer is open, the feature is on, and the older flags keep their values.
-            unsafe { self.context.cmd_pipeline_barrier2(self.open, &info) };
+            // SAFETY: the buffer is open, the feature is on, and the barrier's pointer is to a constant.
+            unsafe { self.context.cmd_pipeline_barrier2(self.open, &FULL_BARRIER) };
         } else {
             // SAFETY: the buffer is open.
             unsafe { self.order((WORK, WRITES), (WORK, READS | WRITES)) };

@@ -7,7 +7,7 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 use std::time::Duration;
 
-use hal_core::ErrorKind::{DeviceLost, ResourceLimit, Unsupported};
+use hal_core::ErrorKind::{Busy, DeviceLost, ResourceLimit, Unsupported};
 use hal_core::EventState::{Complete, Pending};
 use hal_core::{
     BackendError, Backends, Capabilities, Description, Device, DeviceClass, Grid, MemoryDomain,
@@ -279,5 +279,42 @@ fn a_waker_may_drop_the_last_handle() -> Result<()> {
         controls.devices.load(SeqCst) == 0
     };
     assert!((0..6000).any(is_closed));
+    Ok(())
+}
+
+/// Repeated uses of a buffer within a batch skip its lock. Each step here follows such a run.
+#[test]
+fn a_run_of_uses_on_one_queue_hides_nothing_from_others() -> Result<()> {
+    for device in hal_tests::devices() {
+        let first = device.create_queue()?;
+        let second = device.create_queue()?;
+        let x = device.upload_in(MemoryDomain::Host, &[1u32; 4])?;
+        let y = device.zeros::<u32>(4)?;
+        let z = device.zeros::<u32>(4)?;
+        device.wait()?;
+
+        // A write after a run of reads must still follow the other queue's read.
+        first.copy(&x, &y)?;
+        first.copy(&x, &y)?;
+        second.copy(&x, &z)?;
+        first.fill(&x, 2)?;
+        first.wait()?;
+        assert_eq!(second.read(&z)?, [1; 4], "{}", device.id());
+
+        // The other queue sees the last write of a run.
+        let w = device.zeros::<u32>(4)?;
+        for value in 3..9 {
+            first.fill(&w, value)?;
+        }
+        assert_eq!(second.read(&w)?, [8; 4], "{}", device.id());
+
+        // A map for reading waits for no read, so the run's batch is still open while it lives.
+        let host = device.upload_in(MemoryDomain::Host, &[9u32; 4])?;
+        first.copy(&host, &y)?;
+        first.copy(&host, &y)?;
+        let guard = host.map()?;
+        assert_eq!(first.fill(&host, 0).map_err(|error| error.kind()), Err(Busy));
+        assert_eq!(*guard, [9; 4]);
+    }
     Ok(())
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
+use crate::contract::artifact::{Artifact, Variant};
 use crate::contract::error::bail;
-use crate::translate::{Artifact, Variant};
 use crate::{Constant, Format, KernelOptions, Result};
 
 #[derive(Clone, Debug, Default)]

@@ -1,8 +1,8 @@
 //! A bundle in the place of a translator.
 
 use super::catalog::{Catalog, Store};
+use crate::contract::artifact::{Artifact, Translator, Variant};
 use crate::contract::error::bail;
-use crate::translate::{Artifact, Translator, Variant};
 use crate::{KernelOptions, Result, Target};
 
 pub(super) struct Loaded {

@@ -2,7 +2,7 @@
 
 use super::loaded::Loaded;
 use super::{Bundle, BundleWriter};
-use crate::translate::{Artifact, Slot, SlotValue, Translator, Variant};
+use crate::contract::artifact::{Artifact, Slot, SlotValue, Translator, Variant};
 use crate::{
     AccessMode, Code, ComputeLimits, ErrorKind, Features, Format, ImageFormat, ImageKind,
     KernelOptions, Param, ParamKind, Result, Scalar, Target,

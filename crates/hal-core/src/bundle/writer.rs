@@ -2,7 +2,7 @@
 
 use super::catalog::{Catalog, Entry, Override};
 use super::{Bundle, MAGIC, v2};
-use crate::translate::{Artifact, Translator, Variant};
+use crate::contract::artifact::{Artifact, Translator, Variant};
 use crate::{KernelOptions, Result, Target};
 
 /// Collects a [`Bundle`], for the authors of translators.

@@ -4,7 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::engine::Quota;
-use crate::{Description, driver};
+use crate::Description;
+use crate::contract::driver;
 
 /// A device that can be opened.
 #[derive(Clone)]

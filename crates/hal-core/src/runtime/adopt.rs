@@ -7,8 +7,8 @@ use bytemuck::Pod;
 
 use super::buffer::Buffer;
 use super::device::Device;
+use crate::contract::driver::{Adapter, Memory};
 use crate::contract::error::bail;
-use crate::driver::{Adapter, Memory};
 use crate::{BufferDesc, BufferInfo, BufferProperties, BufferUsage, MemoryDomain, Result};
 
 /// Whatever keeps a caller's native object alive. It is dropped once we have done with that, on any thread.

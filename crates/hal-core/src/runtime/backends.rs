@@ -6,8 +6,9 @@ use std::{env, fmt};
 
 use super::adapter::Adapter;
 use super::device::Device;
+use crate::contract::driver;
 use crate::contract::error::bail;
-use crate::{BackendError, Description, ErrorKind, Format, Result, driver};
+use crate::{BackendError, Description, ErrorKind, Format, Result};
 
 /// The backends that a program may use.
 ///

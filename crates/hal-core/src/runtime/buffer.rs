@@ -10,8 +10,8 @@ use bytemuck::Pod;
 
 use super::device::Device;
 use super::engine::{Access, Allocation};
+use crate::contract::driver::Memory;
 use crate::contract::error::bail;
-use crate::driver::Memory;
 use crate::{BufferDesc, BufferInfo, BufferUsage, MemoryDomain, Result};
 
 /// The alignment that every allocation asks for: that of the widest type in a kernel.

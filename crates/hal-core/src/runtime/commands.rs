@@ -11,9 +11,10 @@ use super::device::Device;
 use super::engine::{self, Access, Lease, Sink};
 use super::host::check_lengths;
 use super::recording_builder::RecordingBuilder;
+use super::support::lock;
 use crate::Result;
+use crate::contract::driver::Command;
 use crate::contract::error::bail;
-use crate::driver::{Command, lock};
 
 /// Where commands go.
 pub(crate) enum Destination {

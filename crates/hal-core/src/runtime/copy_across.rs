@@ -9,7 +9,8 @@ use super::device::Device;
 use super::engine::{Access, KeepAlive, Sink, Stream};
 use super::host::check_lengths;
 use super::queue::Queue;
-use crate::driver::{Command, lock};
+use super::support::lock;
+use crate::contract::driver::Command;
 use crate::{MemoryDomain, Result};
 
 const OPERATION: &str = "copy_across";

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use super::device::Device;
 use super::engine::{Permit, Timeline};
+use crate::contract::driver::Fence;
 use crate::contract::error::bail;
-use crate::driver::Fence;
 use crate::{Capabilities, EventState, Result};
 
 /// A point in a queue. Dropping or forgetting it changes nothing. It can be awaited on any executor.

@@ -87,9 +87,13 @@ impl Grid {
         kernel: &KernelLimits,
         device: &ComputeLimits,
     ) -> Result<([u32; 3], [u32; 3])> {
-        let block = match (kernel.block, self.block) {
-            (Some(fixed), None) => fixed,
-            _ => choose_block(self.block, self.in_threads.then_some(self.size), kernel, device)?,
+        let block = match (self.block, kernel.block) {
+            (None, Some(fixed)) => fixed,
+            (Some(asked), _) => check_asked_block(asked, kernel, device)?,
+            (None, None) if self.in_threads => dividing_block(self.size, kernel, device),
+            (None, None) => {
+                bail!(InvalidArgument, "the kernel fixes no block size, so the grid must give one")
+            }
         };
         let groups = |axis: usize| {
             let size = self.size[axis];
@@ -100,24 +104,17 @@ impl Grid {
     }
 }
 
-/// The block for a launch that `asked` for one or not, and that may have given its size in `threads`.
-#[cold]
-fn choose_block(
-    asked: Option<[u64; 3]>,
-    threads: Option<[u64; 3]>,
+fn check_asked_block(
+    asked: [u64; 3],
     kernel: &KernelLimits,
     device: &ComputeLimits,
 ) -> Result<[u32; 3]> {
-    match (kernel.block, asked, threads) {
-        (Some(fixed), Some(asked), _) if fixed.map(u64::from) != asked => {
+    match kernel.block {
+        Some(fixed) if fixed.map(u64::from) != asked => {
             bail!(Incompatible, "the block {asked:?} differs from the kernel's own {fixed:?}")
         }
-        (Some(fixed), ..) => Ok(fixed),
-        (None, Some(asked), _) => check_block(asked, kernel.max_block_threads, device),
-        (None, None, Some(threads)) => Ok(dividing_block(threads, kernel, device)),
-        (None, None, None) => {
-            bail!(InvalidArgument, "the kernel fixes no block size, so the grid must give one")
-        }
+        Some(fixed) => Ok(fixed),
+        None => check_block(asked, kernel.max_block_threads, device),
     }
 }
 

@@ -4,8 +4,8 @@ use std::any::Any;
 
 use super::buffer::Buffer;
 use super::engine::Access;
+use crate::contract::driver::{Device, Queue, Region};
 use crate::contract::error::bail;
-use crate::driver::{Device, Queue, Region};
 use crate::{AccessMode, Result};
 
 /// The backend's own object behind a device, or `InvalidArgument` if it is not a `T`.

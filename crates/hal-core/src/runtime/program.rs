@@ -7,9 +7,10 @@ use super::device::Device;
 use super::kernel::{
     Kernel, KernelShared, NativeKernel, check_code_size, check_format, select_subgroup_size,
 };
+use crate::contract::artifact::Translator;
+use crate::contract::driver;
 use crate::contract::error::bail;
-use crate::translate::Translator;
-use crate::{Code, KernelOptions, Result, driver};
+use crate::{Code, KernelOptions, Result};
 
 fn check_name(name: &str, known: &[String]) -> Result<()> {
     if !known.iter().any(|known| known == name) {

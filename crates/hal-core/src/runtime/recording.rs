@@ -10,8 +10,9 @@ use super::commands::{Commands, Destination};
 use super::device::Device;
 use super::engine::{KeepAlive, Sink};
 use super::recording_builder::{OwnedAccess, RecordingBuilder};
+use super::support::{Tape, lock};
 use crate::Result;
-use crate::driver::{Command, Tape, lock};
+use crate::contract::driver::Command;
 
 /// Takes [`Commands`] without running them. Values, grids and views are frozen as they are given.
 pub struct Recorder {

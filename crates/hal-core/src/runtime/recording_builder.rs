@@ -6,8 +6,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::engine::{Access, Allocation, HazardTracker, KeepAlive, Sink, StagingPool};
+use super::support::Tape;
 use crate::Result;
-use crate::driver::{Command, Encoder, Tape};
+use crate::contract::driver::{Command, Encoder};
 
 /// An [`Access`] that keeps its allocation alive.
 pub(crate) struct OwnedAccess {

@@ -2,7 +2,7 @@
 //! is a byte, and fields are in the order in which they are read here.
 
 use crate::bundle::catalog::{Catalog, Entry, Override, Specialization};
-use crate::translate::{Artifact, Slot, SlotValue, Variant};
+use crate::contract::artifact::{Artifact, Slot, SlotValue, Variant};
 use crate::{
     AccessMode, Code, Features, Format, ImageFormat, ImageKind, Param, ParamKind, Scalar, Signature,
 };

@@ -11,7 +11,7 @@ mod spirv;
 
 use super::catalog::{Catalog, Entry, Store};
 use super::damaged;
-use crate::translate::{Artifact, SlotValue};
+use crate::contract::artifact::{Artifact, SlotValue};
 use crate::{Format, Result};
 
 struct Artifacts {

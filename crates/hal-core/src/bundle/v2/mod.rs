@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 use self::compress::Compressed;
 use super::catalog::{Catalog, Entry, Store};
 use super::damaged;
-use crate::translate::Artifact;
+use crate::contract::artifact::Artifact;
 use crate::{BackendError, ErrorKind, Format, Result};
 
 /// The largest index that is unpacked. It is enough for about 40,000 artifacts.

@@ -6,7 +6,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::bundle::{catalog, damaged};
-use crate::{Code, Features, Format, ImageFormat, Result, Signature, translate};
+use crate::contract::artifact;
+use crate::{Code, Features, Format, ImageFormat, Result, Signature};
 
 /// Declares the stored form of an enum, and the conversions both ways.
 macro_rules! stored_enum {
@@ -38,11 +39,11 @@ macro_rules! stored_enum {
 stored_enum!(AccessMode for crate::AccessMode { Read, Write, ReadWrite });
 stored_enum!(ImageKind for crate::ImageKind { D1, D2, D3, D2Array });
 stored_enum!(Scalar for crate::Scalar { I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64 });
-stored_enum!(Variant for translate::Variant { Fast, General, Indirect });
+stored_enum!(Variant for artifact::Variant { Fast, General, Indirect });
 stored_enum!(ParamKind for crate::ParamKind {
     Buffer, Uniform, Value, Local, Unknown, Image, Sampler, Texture, StorageImage,
 });
-stored_enum!(SlotValue for translate::SlotValue {
+stored_enum!(SlotValue for artifact::SlotValue {
     Argument(index: usize),
     Allocation(index: usize),
     Offset(index: usize),
@@ -118,7 +119,7 @@ struct Slot {
 }
 
 impl Index {
-    pub(super) fn new(catalog: &catalog::Catalog, artifacts: &[translate::Artifact]) -> Self {
+    pub(super) fn new(catalog: &catalog::Catalog, artifacts: &[artifact::Artifact]) -> Self {
         Self {
             overrides: catalog.overrides.iter().cloned().map(Override::from).collect(),
             entries: catalog.entries.iter().cloned().map(Entry::from).collect(),
@@ -176,8 +177,8 @@ impl From<Entry> for catalog::Entry {
 }
 
 impl Artifact {
-    fn new(artifact: &translate::Artifact) -> Self {
-        let slot = |slot: &translate::Slot| Slot {
+    fn new(artifact: &artifact::Artifact) -> Self {
+        let slot = |slot: &artifact::Slot| Slot {
             kind: slot.kind.into(),
             bytes: slot.bytes,
             value: slot.value.into(),
@@ -199,16 +200,12 @@ impl Artifact {
         }
     }
 
-    pub(super) fn to_artifact(
-        &self,
-        format: Format,
-        bytes: Vec<u8>,
-    ) -> Result<translate::Artifact> {
+    pub(super) fn to_artifact(&self, format: Format, bytes: Vec<u8>) -> Result<artifact::Artifact> {
         let features = Features::from_bits(self.features)
             .ok_or_else(|| damaged("a kernel needs a feature that this hal-core does not know"))?;
         let slot =
-            |slot: &Slot| translate::Slot::new(slot.kind.into(), slot.bytes, slot.value.into());
-        Ok(translate::Artifact {
+            |slot: &Slot| artifact::Slot::new(slot.kind.into(), slot.bytes, slot.value.into());
+        Ok(artifact::Artifact {
             code: Code {
                 format,
                 bytes,

@@ -9,8 +9,8 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 
 use super::DeviceShared;
 use crate::Capabilities;
-use crate::driver::background::{self, ExitGuard};
 use crate::runtime::engine::{STALL_TIMEOUT, wait_while_progressing};
+use crate::runtime::support::background::{self, ExitGuard};
 
 /// What all the handles of a device share. Dropping it closes the device.
 pub(crate) struct OpenDevice(ManuallyDrop<DeviceShared>);

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use self::closing::OpenDevice;
 use super::adapter::Adapter;
 use super::engine::{DeviceStatus, Lease, Permit, Quota, Scheduler};
-use crate::driver::{self, background};
+use super::support::background;
+use crate::contract::driver;
 use crate::{
     BackendError, ComputeLimits, ContextDesc, Description, DeviceInfo, ErrorKind, Features,
     QueueDesc, Result, Target,

@@ -4,10 +4,12 @@ use std::any::Any;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use super::hazards::{HazardTracker, LastUse};
+use super::hazards::HazardTracker;
 use super::quota::Permit;
+use super::use_cache::UseCache;
+use crate::contract::driver::{Command, Image, Memory, MemoryTraits, Region};
 use crate::contract::error::bail;
-use crate::driver::{Command, Image, Memory, MemoryTraits, Region, lock};
+use crate::runtime::support::lock;
 use crate::{
     BufferDesc, BufferInfo, BufferProperties, BufferUsage, ImageDesc, MemoryDomain, Result,
 };
@@ -18,6 +20,7 @@ pub(crate) struct Allocation {
     pub(crate) traits: MemoryTraits,
     /// The size that users see. An image is ordered by its levels, so for one it is their number.
     pub(crate) bytes: u64,
+    pub(super) cache: UseCache,
     state: Mutex<State>,
     /// Its place in the device's count of objects, and in that of bytes.
     _permits: [Permit; 2],
@@ -31,23 +34,14 @@ pub(super) struct State {
     pub(super) needs_clear: bool,
     /// The batch that last took a reference, so that a batch takes just one.
     pub(super) kept_by: u64,
-    cached: CachedUse,
+    /// The timeline whose ticks the cache has, until that has collected them.
+    cached_by: Option<u32>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
 struct MappedRange {
     range: Range<u64>,
     is_writable: bool,
-}
-
-/// A write-back cache in front of the hazard tracker, for the usual case: one queue that uses a whole buffer
-/// again and again. While it is valid, a command only updates two ticks.
-#[derive(Default)]
-struct CachedUse {
-    /// The open batch that it is valid for, or zero for none. That batch keeps the allocation, which is not
-    /// mapped, needs no clearing, and has been used by no other timeline.
-    batch: u64,
-    last: LastUse,
 }
 
 /// An image in the place of a buffer's memory. No driver is given it.
@@ -79,9 +73,16 @@ impl Allocation {
             maps: Vec::new(),
             needs_clear,
             kept_by: 0,
-            cached: CachedUse::default(),
+            cached_by: None,
         });
-        Self { traits: memory.traits(), memory, bytes, state, _permits: permits }
+        Self {
+            traits: memory.traits(),
+            memory,
+            bytes,
+            cache: UseCache::default(),
+            state,
+            _permits: permits,
+        }
     }
 
     pub(crate) fn of_image(
@@ -103,21 +104,21 @@ impl Allocation {
         }
     }
 
-    /// Locks the state, and writes the cached use back, so that the state is complete and may be changed.
+    /// Locks the state, and invalidates the cache, which relies on the state as it was.
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
-        let mut state = lock(&self.state);
-        if std::mem::take(&mut state.cached.batch) != 0 {
-            let last = state.cached.last;
-            state.hazards.record_whole(last);
-        }
+        let state = lock(&self.state);
+        self.cache.invalidate();
         state
     }
 
-    /// Records a use of all of it, if the cache is valid for `batch`. Returns the tick that the use must follow.
-    #[inline(always)]
-    pub(super) fn record_cached(&self, batch: u64, write: bool, tick: u64) -> Option<u64> {
-        let cached = &mut lock(&self.state).cached;
-        if cached.batch == batch { Some(cached.last.update(write, tick)) } else { None }
+    /// [`lock`](Self::lock) for a timeline that holds its stream. The tracker then has its exact ticks.
+    pub(super) fn lock_for(&self, timeline: u32) -> MutexGuard<'_, State> {
+        let mut state = self.lock();
+        if state.cached_by == Some(timeline) {
+            state.cached_by = None;
+            state.hazards.record_whole(self.cache.last_use(timeline));
+        }
+        state
     }
 
     /// The size asked of the driver: whole words, so that one fill clears it.
@@ -183,13 +184,16 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> bool {
 }
 
 impl State {
-    /// Lets the rest of an open batch use the cache, if nothing stands in the way.
-    pub(super) fn start_caching(&mut self, batch: u64, timeline: u32) {
+    /// Lets the rest of a batch use `cache` after an access that has just been recorded, unless the allocation
+    /// is mapped, or is used in parts or by another timeline.
+    ///
+    /// If the cache still has another timeline's ticks, this one has followed them all, so they can go.
+    pub(super) fn start_caching(&mut self, cache: &UseCache, batch: u64, write: bool) {
         if let Some(last) = self.hazards.sole_use()
-            && last.timeline == timeline
             && self.maps.is_empty()
         {
-            self.cached = CachedUse { batch, last };
+            self.cached_by = Some(last.timeline);
+            cache.start(batch, write, last);
         }
     }
 

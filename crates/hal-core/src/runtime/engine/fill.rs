@@ -6,7 +6,7 @@ use super::allocation::Access;
 use super::sink::Sink;
 use super::staging::BLOCK_BYTES;
 use crate::Result;
-use crate::driver::Command;
+use crate::contract::driver::Command;
 
 /// About how much of a pattern is uploaded before copies take over.
 const SEED_BYTES: usize = 16 << 10;

@@ -1,6 +1,5 @@
 //! Which timeline last used each byte range of an allocation, and when.
 
-use std::mem;
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
@@ -14,8 +13,8 @@ const MAX_SPANS: usize = 2048;
 pub(super) struct LastUse {
     pub(super) timeline: u32,
     /// The last read or write.
-    used: u64,
-    written: u64,
+    pub(super) used: u64,
+    pub(super) written: u64,
 }
 
 impl LastUse {
@@ -23,17 +22,6 @@ impl LastUse {
     #[inline]
     fn conflict(&self, write: bool) -> u64 {
         if write { self.used } else { self.written }
-    }
-
-    /// Adds a later use by the same timeline, and returns the tick that this use must follow.
-    #[inline]
-    pub(super) fn update(&mut self, write: bool, tick: u64) -> u64 {
-        let used = mem::replace(&mut self.used, tick);
-        if !write {
-            return self.written;
-        }
-        self.written = tick;
-        used
     }
 }
 
@@ -152,6 +140,7 @@ fn merge(neighbours: &[Span]) -> Option<Span> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::runtime::engine::use_cache::UseCache;
 
     fn latest_conflict(uses: &HazardTracker, range: Range<u64>, write: bool) -> u64 {
         let mut latest = 0;
@@ -194,13 +183,14 @@ mod tests {
         let mut general = HazardTracker::new(8);
         cached.record(0..8, false, 0, 1);
         general.record(0..8, false, 0, 1);
-        let mut last = cached.sole_use().unwrap();
+        let cache = UseCache::default();
+        cache.start(1, true, cached.sole_use().unwrap());
         for tick in 2..200 {
             let write = random.bool();
-            assert_eq!(last.update(write, tick), latest_conflict(&general, 0..8, write));
+            assert_eq!(cache.record(1, write, tick), Some(latest_conflict(&general, 0..8, write)));
             general.record(0..8, write, 0, tick);
         }
-        cached.record_whole(last);
+        cached.record_whole(cache.last_use(0));
         for write in [false, true] {
             assert_eq!(
                 latest_conflict(&cached, 0..8, write),

@@ -10,7 +10,8 @@
 //!
 //! Each allocation records the last tick at which each timeline used each of its ranges. A new command
 //! looks up the ranges that it touches. A conflict on its own timeline needs a barrier, and one on
-//! another needs a wait for that timeline's fence.
+//! another needs a wait for that timeline's fence. `use_cache` makes that cheap for a buffer that one queue
+//! uses again and again.
 //!
 //! Locks are taken in this order: streams by their timeline's index, one allocation, one timeline's progress.
 
@@ -27,6 +28,7 @@ mod status;
 mod stream;
 mod timeline;
 mod transfer;
+mod use_cache;
 
 pub(crate) use allocation::{Access, Allocation, MapGuard};
 pub(crate) use fill::fill;

@@ -7,8 +7,9 @@ use std::task::Waker;
 
 use super::sink::KeepAlive;
 use super::status::DeviceStatus;
-use crate::driver::background::ExitGuard;
-use crate::driver::{Fence, lock};
+use crate::contract::driver::Fence;
+use crate::runtime::support::background::ExitGuard;
+use crate::runtime::support::lock;
 use crate::{EventState, Result};
 
 /// Past either bound, the next command waits for the oldest batch.

@@ -11,7 +11,8 @@ use super::staging::StagingPool;
 use super::status::DeviceStatus;
 use super::stream::Stream;
 use super::timeline::Timeline;
-use crate::driver::{Device, lock};
+use crate::contract::driver::Device;
+use crate::runtime::support::lock;
 use crate::{QueueDesc, Result};
 
 /// Allocating waits for older work each time this much was dropped while still in use.
@@ -214,7 +215,9 @@ impl Scheduler {
     /// Notes that the user dropped something that work in flight may still hold.
     pub(crate) fn reclaim_soon(&self, bytes: u64) {
         self.dropped_bytes.fetch_add(bytes, Ordering::Relaxed);
-        self.all().iter().for_each(Timeline::drain_soon);
+        for timeline in self.all().iter() {
+            timeline.drain_soon();
+        }
     }
 
     /// Keeps a loop of allocate, use and drop from running ahead of the device without bound. It

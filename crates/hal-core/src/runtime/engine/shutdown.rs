@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::{Duration, Instant};
 
 use super::timeline::Timeline;
-use crate::driver::{background, lock};
+use crate::runtime::support::{background, lock};
 
 /// Work is taken to be endless once no batch has finished for this long.
 pub(crate) const STALL_TIMEOUT: Duration = Duration::from_secs(2);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::allocation::Access;
 use crate::Result;
-use crate::driver::Command;
+use crate::contract::driver::Command;
 
 /// Anything that work in flight must keep alive.
 pub(crate) type KeepAlive = Arc<dyn Any + Send + Sync>;

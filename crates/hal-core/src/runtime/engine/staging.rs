@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex, Weak};
 use super::quota::{Permit, Quota};
 use super::sink::KeepAlive;
 use crate::Result;
-use crate::driver::{Device, Direction, Staging, StagingRange, lock};
+use crate::contract::driver::{Device, Direction, Staging, StagingRange};
+use crate::runtime::support::lock;
 
 /// The size of a pooled block, and so of the pieces that a transfer is cut into.
 pub(super) const BLOCK_BYTES: usize = 2 << 20;

@@ -1,5 +1,6 @@
 //! The issuing end of a timeline: the driver's queue and the open batch.
 
+use std::hint::cold_path;
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -10,8 +11,8 @@ use super::progress::{Batch, Progress};
 use super::sink::{KeepAlive, Sink};
 use super::staging::{BLOCK_BYTES, StagingBelt, StagingPool, StagingSlice};
 use crate::Result;
-use crate::driver::background::ExitGuard;
-use crate::driver::{Command, Direction, Fence, Queue};
+use crate::contract::driver::{Command, Direction, Fence, Queue};
+use crate::runtime::support::background::ExitGuard;
 
 /// An open batch is started unasked once it holds this much.
 const MAX_BATCH_STEPS: usize = 1024;
@@ -47,8 +48,6 @@ pub(crate) struct Stream {
     /// a batch that is full in either way.
     steps: usize,
     staged_bytes: usize,
-    /// The address of what [`Sink::keep`] took last, so that a run of launches keeps its kernel once.
-    last_kept: usize,
     uploads: StagingBelt,
     downloads: StagingBelt,
 }
@@ -78,7 +77,6 @@ impl Stream {
             keep: Vec::new(),
             steps: 0,
             staged_bytes: 0,
-            last_kept: 0,
             uploads: StagingBelt::new(pool.clone(), Direction::Upload),
             downloads: StagingBelt::new(pool.clone(), Direction::Download),
         }
@@ -133,22 +131,12 @@ impl Stream {
     ) -> Result<Option<Dependency>> {
         self.advance(ticks);
         self.skipped_clear = false;
-        let mut rest = accesses;
-        while let [access, later @ ..] = rest
-            && self.track_cached(access)
-        {
-            rest = later;
-        }
-        if rest.is_empty() { Ok(None) } else { self.track_each(rest) }
-    }
-
-    /// The rest of [`track`](Self::track), from the first access that its allocation's cache does not cover.
-    #[inline(never)]
-    fn track_each(&mut self, accesses: &[Access<'_>]) -> Result<Option<Dependency>> {
         for access in accesses {
-            if !self.track_cached(access)
-                && let Some(dependency) = self.track_uncached(access)?
-            {
+            // A command of several ticks may span batches, which the cache does not allow for.
+            if ticks == 1 && self.track_cached(access) {
+                continue;
+            }
+            if let Some(dependency) = self.track_uncached(access)? {
                 return Ok(Some(dependency));
             }
         }
@@ -160,16 +148,18 @@ impl Stream {
     fn track_cached(&mut self, access: &Access<'_>) -> bool {
         let allocation = access.allocation;
         if access.bytes == allocation.bytes
-            && let Some(tick) = allocation.record_cached(self.batch, access.write, self.tick)
+            && let Some(conflict) = allocation.cache.record(self.batch, access.write, self.tick)
         {
-            self.needs_barrier |= tick > self.ordered;
+            self.needs_barrier |= conflict > self.ordered;
             return true;
         }
+        cold_path();
         false
     }
 
+    #[inline(never)]
     fn track_uncached(&mut self, access: &Access<'_>) -> Result<Option<Dependency>> {
-        let mut state = access.allocation.lock();
+        let mut state = access.allocation.lock_for(self.timeline);
         state.check_unmapped(access)?;
         if mem::replace(&mut state.kept_by, self.batch) != self.batch {
             self.keep.push(access.allocation.clone());
@@ -191,7 +181,7 @@ impl Stream {
             state.needs_clear = false;
         }
         state.hazards.record(range, write, self.timeline, self.tick);
-        state.start_caching(self.batch, self.timeline);
+        state.start_caching(&access.allocation.cache, self.batch, write);
         Ok(None)
     }
 
@@ -269,7 +259,6 @@ impl Stream {
             staged_bytes: mem::take(&mut self.staged_bytes),
         });
         self.steps = 0;
-        self.last_kept = 0;
         self.batch = next_batch_number();
         Ok(fence)
     }
@@ -332,9 +321,9 @@ impl Sink for Stream {
 
     #[inline(always)]
     fn keep(&mut self, object: &KeepAlive) {
-        let address = Arc::as_ptr(object).addr();
-        if self.last_kept != address {
-            self.last_kept = address;
+        // A run of launches keeps its kernel once.
+        if !self.keep.last().is_some_and(|last| Arc::ptr_eq(last, object)) {
+            cold_path();
             self.keep.push(object.clone());
         }
     }

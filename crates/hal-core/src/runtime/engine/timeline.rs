@@ -16,7 +16,8 @@ use super::staging::StagingPool;
 use super::status::DeviceStatus;
 use super::stream::Stream;
 use crate::Result;
-use crate::driver::{Fence, Queue, background, lock};
+use crate::contract::driver::{Fence, Queue};
+use crate::runtime::support::{background, lock};
 
 /// How long an open batch may keep growing before the watcher starts it to get memory back.
 const FLUSH_DELAY: Duration = Duration::from_millis(2);

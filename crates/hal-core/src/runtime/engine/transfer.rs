@@ -13,7 +13,7 @@ use super::sink::Sink;
 use super::staging::{BLOCK_BYTES, StagingSlice};
 use super::timeline::Timeline;
 use crate::Result;
-use crate::driver::MemoryTraits;
+use crate::contract::driver::MemoryTraits;
 
 /// How many blocks of a large read are in flight while the host copies an earlier one out.
 const READ_AHEAD: usize = 4;

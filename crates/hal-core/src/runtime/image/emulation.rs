@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::Image;
-use crate::translate::{ImageState, SamplerState};
-use crate::{ErrorKind, FilterMode, NativeSampling, Result, TextureDesc, driver};
+use crate::contract::driver;
+use crate::contract::image::{ImageState, SamplerState};
+use crate::{ErrorKind, FilterMode, NativeSampling, Result, TextureDesc};
 
 impl Image {
     pub(crate) fn state(&self, srgb: bool, is_storage: bool) -> ImageState {

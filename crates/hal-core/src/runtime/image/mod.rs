@@ -17,8 +17,9 @@ use bytemuck::Pod;
 
 use super::device::Device;
 use super::engine::{Access, Allocation};
+use super::support::lock;
+use crate::contract::driver::{self, ViewDesc};
 use crate::contract::error::bail;
-use crate::driver::{self, ViewDesc, lock};
 use crate::{Features, ImageDesc, ImageFormat, ImageKind, ImageLimits, Result, TextureDesc};
 
 /// An image keeps the views that were used last, up to so many.

@@ -6,8 +6,8 @@ use bytemuck::Pod;
 
 use super::layout::Layout;
 use super::{Image, packing};
+use crate::contract::driver::ImageBox;
 use crate::contract::error::bail;
-use crate::driver::ImageBox;
 use crate::runtime::element::scalar_of;
 use crate::{Result, Scalar};
 

@@ -1,8 +1,8 @@
 //! An image with a way to read it.
 
 use super::Image;
+use crate::contract::driver::ViewDesc;
 use crate::contract::error::bail;
-use crate::driver::ViewDesc;
 use crate::{FilterMode, NativeSampling, ReadMode, Result, TextureDesc};
 
 /// An [`Image`] and a [`TextureDesc`] that are valid together.

@@ -9,14 +9,15 @@ use bytemuck::Pod;
 use super::layout::Layout;
 use super::region::ImageRegion;
 use crate::Result;
+use crate::contract::driver::{Command, Rows};
 use crate::contract::error::bail;
-use crate::driver::{Command, Rows, bands};
 use crate::runtime::buffer::Buffer;
 use crate::runtime::commands::Commands;
 use crate::runtime::engine::Access;
 use crate::runtime::host::filled_vec;
 use crate::runtime::queue::Queue;
 use crate::runtime::readback::Readback;
+use crate::runtime::support::bands;
 
 /// A transfer takes the device's memory in pieces of at most this much.
 const BAND_BYTES: u64 = 32 << 20;

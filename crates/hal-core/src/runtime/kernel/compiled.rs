@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use super::limits::check_artifact;
+use crate::contract::artifact::{Artifact, Slot, SlotValue, Variant};
+use crate::contract::driver;
 use crate::runtime::device::Device;
 use crate::runtime::engine::KeepAlive;
 use crate::runtime::grid::check_block;
-use crate::translate::{Artifact, Slot, SlotValue, Variant};
-use crate::{Result, Signature, driver};
+use crate::{Result, Signature};
 
 pub(crate) struct Compiled {
     pub(crate) driver: Arc<dyn driver::Kernel>,
@@ -17,8 +18,8 @@ pub(crate) struct Compiled {
     pub(crate) variant: Variant,
     /// Whether its slots are just the arguments as they are given, in their order.
     pub(crate) has_plain_slots: bool,
-    /// Whether one of its slots is a [`SlotValue::Sizes`].
-    pub(crate) takes_sizes: bool,
+    /// Whether one of its slots is a [`SlotValue::Grid`] or a [`SlotValue::Sizes`].
+    pub(crate) takes_grid_or_sizes: bool,
     /// See [`Artifact::needs_whole_words`].
     pub(crate) needs_whole_words: bool,
     /// What work in flight holds: the driver's kernel and its place in the device's count.
@@ -42,7 +43,7 @@ impl Compiled {
             pairs: Vec::new(),
             variant: Variant::General,
             has_plain_slots: true,
-            takes_sizes: false,
+            takes_grid_or_sizes: false,
             needs_whole_words: false,
         })
     }
@@ -60,7 +61,9 @@ impl Compiled {
             slots: artifact.slots.clone(),
             pairs: artifact.pairs.clone(),
             variant: artifact.variant,
-            takes_sizes: slot_values.clone().any(|value| value == SlotValue::Sizes),
+            takes_grid_or_sizes: slot_values
+                .clone()
+                .any(|value| matches!(value, SlotValue::Grid | SlotValue::Sizes)),
             has_plain_slots: slot_values
                 .eq((0..artifact.signature.params.len()).map(SlotValue::Argument)),
             needs_whole_words: artifact.needs_whole_words,

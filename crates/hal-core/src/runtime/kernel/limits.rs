@@ -1,9 +1,9 @@
 //! Holding code and kernels to what a device offers, before its driver sees them.
 
+use crate::contract::artifact::{Artifact, Slot, SlotValue};
 use crate::contract::error::{bail, check_limit};
 use crate::runtime::device::Device;
 use crate::runtime::grid::check_block;
-use crate::translate::{Artifact, Slot, SlotValue};
 use crate::{
     Code, Description, Format, KernelLimits, KernelOptions, Param, ParamKind, Result, Signature,
 };

@@ -12,11 +12,10 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use super::device::Device;
+use crate::contract::artifact::{Artifact, Translator, Variant};
+use crate::contract::driver;
 use crate::contract::error::bail;
-use crate::translate::{Artifact, Translator, Variant};
-use crate::{
-    BackendError, ErrorKind, KernelLimits, KernelOptions, Param, Result, Signature, driver,
-};
+use crate::{BackendError, ErrorKind, KernelLimits, KernelOptions, Param, Result, Signature};
 
 /// What a safe kernel's variants are made from.
 struct Source {

@@ -5,7 +5,7 @@ use std::hint::cold_path;
 use super::images;
 use super::mismatch::Mismatch;
 use super::scratch::List;
-use crate::driver::Argument;
+use crate::contract::driver::Argument;
 use crate::runtime::args::{Arg, ArgData};
 use crate::runtime::buffer::View;
 use crate::runtime::engine::Access;
@@ -14,9 +14,11 @@ use crate::{AccessMode, BackendError, ErrorKind, Param, ParamKind, Result};
 
 /// What the arguments that have passed their checks add up to.
 pub(super) struct Checked<'s, 'a> {
+    kernel: &'s KernelShared,
+    rules: &'s [ParamRule],
     /// The memory that they use.
     pub(super) accesses: List<'s, Access<'a>>,
-    /// The argument for each parameter, in the driver's terms. That of an image is empty.
+    /// Each argument, in the driver's terms. That of an image is empty.
     pub(super) arguments: List<'s, Argument<'a>>,
     /// The workgroup memory of all [`Arg::local`].
     pub(super) local_bytes: u64,
@@ -28,17 +30,30 @@ pub(super) struct Checked<'s, 'a> {
 impl<'s, 'a> Checked<'s, 'a> {
     /// Each list has room for an item from every argument.
     #[inline]
-    pub(super) fn new(accesses: List<'s, Access<'a>>, arguments: List<'s, Argument<'a>>) -> Self {
-        Self { accesses, arguments, local_bytes: 0, has_images: false, has_partial_words: false }
+    pub(super) fn new(
+        kernel: &'s KernelShared,
+        accesses: List<'s, Access<'a>>,
+        arguments: List<'s, Argument<'a>>,
+    ) -> Self {
+        Self {
+            kernel,
+            rules: &kernel.params,
+            accesses,
+            arguments,
+            local_bytes: 0,
+            has_images: false,
+            has_partial_words: false,
+        }
     }
 
     /// Checks the argument at `index`. Past the parameters there are only those of [`Arg::reached`].
     #[inline(always)]
-    pub(super) fn add(&mut self, kernel: &KernelShared, index: usize, arg: &Arg<'a>) -> Result<()> {
-        let rule = kernel.params.get(index);
+    pub(super) fn add(&mut self, index: usize, arg: &Arg<'a>) -> Result<()> {
+        let kernel = self.kernel;
+        let rule = self.rules.get(index);
         let outcome = match (arg.data, rule) {
             (ArgData::Buffer(view, claimed), Some(rule)) => {
-                self.add_buffer(kernel, rule, arg, view, claimed)
+                self.add_buffer(rule, arg, view, claimed)
             }
             (ArgData::Value(bytes), Some(rule)) => self.add_value(&rule.param, arg, bytes),
             (ArgData::Local(bytes), Some(rule)) => self.add_local(&rule.param, bytes),
@@ -48,7 +63,7 @@ impl<'s, 'a> Checked<'s, 'a> {
                 self.add_image(access);
                 Ok(())
             }
-            (ArgData::Reached(view, mode), None) => self.add_reached(kernel, view, mode),
+            (ArgData::Reached(view, mode), None) => self.add_reached(view, mode),
             _ => Err(Mismatch::Kind),
         };
         outcome.map_err(|mismatch| mismatch.explain(kernel, index, *arg))
@@ -57,26 +72,29 @@ impl<'s, 'a> Checked<'s, 'a> {
     #[inline(always)]
     fn add_buffer(
         &mut self,
-        kernel: &KernelShared,
         rule: &ParamRule,
         arg: &Arg<'a>,
         view: &'a View,
         claimed: Option<AccessMode>,
     ) -> Result<(), Mismatch> {
         let buffer_rule = rule.buffer.as_ref().ok_or(Mismatch::Kind)?;
-        let mode = access_mode(kernel, &rule.param, claimed)?;
-        check_use(kernel, view, mode)?;
+        let mode = access_mode(self.kernel, &rule.param, claimed)?;
+        check_use(self.kernel, view, mode)?;
         buffer_rule.check(arg, view).map_err(Mismatch::Buffer)?;
+        self.push_buffer(view, mode);
+        self.has_partial_words |= view.bytes == 0 || !view.bytes.is_multiple_of(4);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn push_buffer(&mut self, view: &'a View, mode: AccessMode) {
         if let Some(access) = view.access(mode.writes()) {
             self.accesses.push(access);
             self.arguments.push(Argument::Buffer(access.region()));
-            self.has_partial_words |= !access.bytes.is_multiple_of(4);
         } else {
             cold_path();
             self.arguments.push(Argument::Empty);
-            self.has_partial_words = true;
         }
-        Ok(())
     }
 
     #[inline(always)]
@@ -121,16 +139,9 @@ impl<'s, 'a> Checked<'s, 'a> {
     }
 
     #[inline(always)]
-    fn add_reached(
-        &mut self,
-        kernel: &KernelShared,
-        view: &'a View,
-        mode: AccessMode,
-    ) -> Result<(), Mismatch> {
-        check_use(kernel, view, mode)?;
-        if let Some(access) = view.access(mode.writes()) {
-            self.accesses.push(access);
-        }
+    fn add_reached(&mut self, view: &'a View, mode: AccessMode) -> Result<(), Mismatch> {
+        check_use(self.kernel, view, mode)?;
+        self.push_buffer(view, mode);
         Ok(())
     }
 }

@@ -1,19 +1,21 @@
 //! Turning a checked launch into native ones, each with an argument for every slot.
 
+use std::ptr;
+
 use smallvec::SmallVec;
 
+use super::STACK_ARGS;
 use super::images::ImageBindings;
-use super::scratch::Scratch;
+use super::scratch::{List, stack_room};
 use crate::Result;
-use crate::driver::{Argument, Command, Launch};
-use crate::runtime::args::{Arg, ArgData};
+use crate::contract::artifact::{SlotValue, Variant};
+use crate::contract::driver::{Argument, Command, Launch};
 use crate::runtime::commands::Commands;
-use crate::runtime::engine::Access;
+use crate::runtime::engine::{Access, Sink};
 use crate::runtime::kernel::Compiled;
-use crate::translate::{SlotValue, Variant};
 
 /// A buffer may take three slots, with its offset and its length.
-const STACK_SLOTS: usize = 3 * super::STACK_ARGS;
+const STACK_SLOTS: usize = 3 * STACK_ARGS;
 
 /// Issues one native launch of a kernel that takes no images.
 ///
@@ -41,10 +43,8 @@ pub(super) unsafe fn issue(
 /// A checked launch whose slots are still to be filled.
 pub(super) struct Dispatch<'a> {
     pub(super) compiled: &'a Compiled,
-    /// It has the whole grid. Its kernel and its arguments are replaced.
+    /// It has the whole grid, and the user's arguments: one for each parameter, and then those that fill none.
     pub(super) launch: Launch<'a>,
-    /// One for each parameter, and then those that fill none, such as the counts.
-    pub(super) args: &'a [Arg<'a>],
     pub(super) accesses: &'a [Access<'a>],
     /// The grid is beyond the device's limit for one launch.
     pub(super) needs_split: bool,
@@ -52,7 +52,7 @@ pub(super) struct Dispatch<'a> {
     pub(super) is_indirect: bool,
 }
 
-impl Dispatch<'_> {
+impl<'a> Dispatch<'a> {
     /// # Safety
     ///
     /// The arguments fit the signature and make the accesses, and the variant covers the launch.
@@ -62,22 +62,24 @@ impl Dispatch<'_> {
         commands: &Commands,
         images: Option<&ImageBindings>,
     ) -> Result<()> {
-        if self.needs_split || images.is_some() {
+        let Self { compiled, launch, accesses, .. } = *self;
+        if self.needs_split || self.is_indirect || compiled.takes_grid_or_sizes || images.is_some()
+        {
             // SAFETY: the caller has checked the launch.
             return unsafe { self.issue_in_parts(commands, images) };
         }
-        self.with_slots(
-            None,
-            [0; 3],
-            #[inline(always)]
-            |launch| {
-                // SAFETY: the caller has checked the launch, and its grid is within the limit.
-                unsafe { issue(commands, self.accesses, self.compiled, &Command::Launch(launch)) }
-            },
-        )
+        let mut stack = stack_room::<_, STACK_SLOTS>();
+        let mut heap = Vec::new();
+        let list = List::new(compiled.slots.len(), &mut stack, &mut heap);
+        let arguments = self.fill_slots(list, &[], &[]);
+        // SAFETY: the caller has checked the launch, its grid is within the limit, and each slot is filled.
+        unsafe {
+            issue(commands, accesses, compiled, &Command::Launch(Launch { arguments, ..launch }))
+        }
     }
 
-    /// Issues as many native launches as the device's limit asks for, which may be one, and keeps the images.
+    /// Issues as many native launches as the device's limit asks for, which may be one. Each also gets its
+    /// images, its counts, and the values that tell it of its grid and its arguments' sizes.
     ///
     /// # Safety
     ///
@@ -106,10 +108,8 @@ impl Dispatch<'_> {
                         if self.needs_split {
                             sink.barrier();
                         }
-                        self.with_slots(images, first, |launch| {
-                            // SAFETY: the launch is checked and declared, and the part is within the limit.
-                            unsafe { sink.encode(&Command::Launch(Launch { groups, ..launch })) }
-                        })?;
+                        // SAFETY: the launch is checked and declared, and the part is within the limit.
+                        unsafe { self.encode_part(sink, images, first, groups) }?;
                     }
                 }
             }
@@ -117,86 +117,95 @@ impl Dispatch<'_> {
         })
     }
 
-    /// Calls `take` with the launch as the variant takes it, for the groups from the `first` on.
-    #[inline(always)]
-    fn with_slots(
+    /// Adds the native launch of so many `groups` of the grid, from the `first` on.
+    ///
+    /// # Safety
+    ///
+    /// The launch has been checked and declared, and `groups` is within the device's limit.
+    unsafe fn encode_part(
         &self,
+        sink: &mut dyn Sink,
         images: Option<&ImageBindings>,
         first: [u32; 3],
-        take: impl FnOnce(Launch<'_>) -> Result<()>,
+        groups: [u32; 3],
     ) -> Result<()> {
-        let Self { compiled, args, .. } = *self;
-        let whole = self.launch.groups;
+        let Self { compiled, launch, .. } = *self;
+        let whole = launch.groups;
         let grid = [first[0], first[1], first[2], 0, whole[0], whole[1], whole[2], 0];
-        let mut sizes = SmallVec::<[u32; 32]>::new();
-        if compiled.takes_sizes {
-            sizes.extend(args.iter().map(|arg| byte_len(arg).try_into().unwrap_or(u32::MAX)));
-            sizes.resize(args.len().next_multiple_of(4), 0);
+        let mut sizes = SmallVec::<[u32; STACK_ARGS]>::new();
+        if compiled.takes_grid_or_sizes {
+            let size_of = |given| byte_len(given).try_into().unwrap_or(u32::MAX);
+            sizes.extend(launch.arguments.iter().map(size_of));
+            sizes.resize(sizes.len().next_multiple_of(4), 0);
         }
-        let mut scratch = Scratch::<_, STACK_SLOTS>::new();
-        let mut arguments = scratch.list(compiled.slots.len());
-        for slot in &compiled.slots {
-            arguments.push(match slot.value {
-                SlotValue::Argument(index) => as_given(&args[index]),
-                SlotValue::Allocation(index) => as_allocation(&args[index]),
-                SlotValue::Offset(index) => Argument::Number(byte_offset(&args[index])),
-                SlotValue::Length(index, header, stride) => {
-                    let elements =
-                        byte_len(&args[index]).saturating_sub(header).checked_div(stride);
-                    Argument::Number(elements.unwrap_or(0).min(u32::MAX.into()))
-                }
-                SlotValue::Sizes => Argument::Value(bytemuck::cast_slice(&sizes)),
-                SlotValue::Grid => Argument::Value(bytemuck::bytes_of(&grid)),
-                SlotValue::Pair(..) | SlotValue::Sampling => Argument::Empty,
-            });
-        }
-        let arguments = arguments.into_slice();
+        let mut stack = stack_room::<_, STACK_SLOTS>();
+        let mut heap = Vec::new();
+        let list = List::new(compiled.slots.len(), &mut stack, &mut heap);
+        let arguments = self.fill_slots(list, &grid, &sizes);
         if let Some(images) = images {
             images.fill(&compiled.slots, arguments);
         }
-        let counts = if self.is_indirect && compiled.variant == Variant::Fast {
-            args.last().and_then(|counts| Some(counts.view()?.access(false)?.region()))
-        } else {
-            None
+        let driver_reads_counts = self.is_indirect && compiled.variant == Variant::Fast;
+        let counts = match launch.arguments.last() {
+            Some(Argument::Buffer(counts)) if driver_reads_counts => Some(counts),
+            _ => None,
         };
-        take(Launch { kernel: &compiled.driver, counts: counts.as_ref(), arguments, ..self.launch })
+        let launch = Launch { kernel: &compiled.driver, groups, counts, arguments, ..launch };
+        // SAFETY: the caller has checked the launch, and each slot is filled.
+        unsafe { sink.encode(&Command::Launch(launch)) }
     }
-}
 
-/// What goes into a [`SlotValue::Argument`]. An image's slot is filled afterwards.
-#[inline(always)]
-fn as_given<'a>(arg: &Arg<'a>) -> Argument<'a> {
-    match arg.data {
-        ArgData::Buffer(view, _) | ArgData::Reached(view, _) => {
-            view.access(false).map_or(Argument::Empty, |access| Argument::Buffer(access.region()))
+    /// An argument for each slot. Those of images are left empty.
+    #[inline(always)]
+    fn fill_slots<'s, 'v>(
+        &self,
+        mut arguments: List<'s, Argument<'v>>,
+        grid: &'v [u32],
+        sizes: &'v [u32],
+    ) -> &'s mut [Argument<'v>]
+    where
+        'a: 'v,
+    {
+        let given = self.launch.arguments;
+        for slot in &self.compiled.slots {
+            match slot.value {
+                SlotValue::Argument(index) => arguments.push(given[index]),
+                SlotValue::Allocation(index) => arguments.push(self.whole_allocation(given[index])),
+                SlotValue::Offset(index) => {
+                    arguments.push(Argument::Number(byte_offset(&given[index])))
+                }
+                SlotValue::Length(index, header, stride) => {
+                    let elements =
+                        byte_len(&given[index]).saturating_sub(header).checked_div(stride);
+                    arguments.push(Argument::Number(elements.unwrap_or(0).min(u32::MAX.into())));
+                }
+                SlotValue::Sizes => arguments.push(Argument::Value(bytemuck::cast_slice(sizes))),
+                SlotValue::Grid => arguments.push(Argument::Value(bytemuck::cast_slice(grid))),
+                SlotValue::Pair(..) | SlotValue::Sampling => arguments.push(Argument::Empty),
+            }
         }
-        ArgData::Value(bytes) => Argument::Value(bytes),
-        ArgData::Local(bytes) => Argument::Local(bytes),
-        ArgData::Image(_) => Argument::Empty,
+        arguments.into_slice()
     }
-}
 
-/// What goes into a [`SlotValue::Allocation`].
-fn as_allocation<'a>(arg: &Arg<'a>) -> Argument<'a> {
-    match arg.view().and_then(|view| view.access(false)) {
-        Some(access) => Argument::Buffer(access.allocation.whole()),
-        None => as_given(arg),
-    }
-}
-
-#[inline]
-fn byte_offset(arg: &Arg<'_>) -> u64 {
-    match arg.data {
-        ArgData::Buffer(view, _) | ArgData::Reached(view, _) if view.bytes > 0 => view.offset,
-        _ => 0,
+    /// All of the allocation that a buffer lies in. Any other argument stays as it is.
+    fn whole_allocation(&self, given: Argument<'a>) -> Argument<'a> {
+        let Argument::Buffer(region) = given else { return given };
+        let mut allocations = self.accesses.iter().map(|access| access.allocation);
+        let allocation = allocations.find(|allocation| ptr::eq(&allocation.memory, region.memory));
+        allocation.map_or(given, |allocation| Argument::Buffer(allocation.whole()))
     }
 }
 
 #[inline]
-fn byte_len(arg: &Arg<'_>) -> u64 {
-    match arg.data {
-        ArgData::Buffer(view, _) | ArgData::Reached(view, _) => view.bytes,
-        ArgData::Value(bytes) => bytes.len() as u64,
+fn byte_offset(argument: &Argument<'_>) -> u64 {
+    if let Argument::Buffer(region) = argument { region.offset } else { 0 }
+}
+
+#[inline]
+fn byte_len(argument: &Argument<'_>) -> u64 {
+    match argument {
+        Argument::Buffer(region) => region.bytes,
+        Argument::Value(bytes) => bytes.len() as u64,
         _ => 0,
     }
 }

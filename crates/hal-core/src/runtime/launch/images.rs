@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use crate::contract::artifact::{Slot, SlotValue};
+use crate::contract::driver::{self, Argument};
 use crate::contract::error::bail;
-use crate::driver::{self, Argument};
+use crate::contract::image::SamplerState;
 use crate::runtime::args::{Arg, ArgData, ImageArg};
 use crate::runtime::engine::{Access, KeepAlive, Sink};
 use crate::runtime::image::Image;
 use crate::runtime::kernel::{Compiled, KernelShared};
-use crate::translate::{SamplerState, Slot, SlotValue};
 use crate::{Param, ParamKind, ReadMode, Result, Scalar, TextureDesc};
 
 impl<'a> ImageArg<'a> {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::geometry::Shape;
-use super::{Kind, check, launch_list};
+use super::{Kind, STACK_ARGS, check, launch_list};
 use crate::contract::error::bail;
 use crate::runtime::args::{Arg, Args};
 use crate::runtime::buffer::Buffer;
@@ -47,7 +47,7 @@ impl Commands {
                     if args.len() != kernel.signature().params.len() {
                         return Err(check::wrong_count(&kernel.0, args));
                     }
-                    let mut args = SmallVec::<[_; 17]>::from_slice(args);
+                    let mut args = SmallVec::<[_; STACK_ARGS]>::from_slice(args);
                     args.push(Arg::reached(&counts, AccessMode::Read));
                     // SAFETY: the kernel is not native.
                     unsafe { launch_list(self, &kernel.0, shape, &args, Kind::Indirect) }

@@ -25,13 +25,13 @@ use self::check::Checked;
 use self::dispatch::Dispatch;
 use self::geometry::{GridSize, Shape};
 use self::images::ImageBindings;
-use self::scratch::Scratch;
+use self::scratch::{List, stack_room};
 use super::args::{Arg, Args, Private};
 use super::commands::Commands;
 use super::grid::Grid;
 use super::kernel::{Compiled, Kernel, KernelShared, NativeKernel};
-use crate::driver::{Command, Launch};
-use crate::translate::Variant;
+use crate::contract::artifact::Variant;
+use crate::contract::driver::{Command, Launch};
 use crate::{BackendError, Result};
 
 /// A launch with up to so many arguments keeps its lists on the stack.
@@ -115,18 +115,26 @@ unsafe fn launch<A: Args + ?Sized>(
     kind: Kind,
 ) -> Result<()> {
     let Shape { groups, block, shared_bytes } = shape;
+    // Functions that are not inlined get a copy of this too, for the reason that `copy_of` gives.
+    let shape = || Shape { groups, block, shared_bytes };
     if args.len() != kernel.params.len() && kind == Kind::Direct {
         // SAFETY: the caller vouches for a native kernel.
-        return unsafe { launch_reaching(commands, kernel, shape, &copy_of(args)) };
+        return unsafe { launch_reaching(commands, kernel, shape(), &copy_of(args)) };
     }
 
-    let mut accesses = Scratch::<_, STACK_ARGS>::new();
-    let mut arguments = Scratch::<_, STACK_ARGS>::new();
-    let mut checked = Checked::new(accesses.list(args.len()), arguments.list(args.len()));
+    let mut access_stack = stack_room::<_, STACK_ARGS>();
+    let mut access_heap = Vec::new();
+    let mut argument_stack = stack_room::<_, STACK_ARGS>();
+    let mut argument_heap = Vec::new();
+    let mut checked = Checked::new(
+        kernel,
+        List::new(args.len(), &mut access_stack, &mut access_heap),
+        List::new(args.len(), &mut argument_stack, &mut argument_heap),
+    );
     A::for_each_index(
         args.len(),
         #[inline(always)]
-        |index| checked.add(kernel, index, &args[index]),
+        |index| checked.add(index, &args[index]),
         Private(()),
     )?;
     let accesses = &*checked.accesses.into_slice();
@@ -141,7 +149,7 @@ unsafe fn launch<A: Args + ?Sized>(
 
     let has_overlap = !kernel.is_native() && check::writes_overlap(accesses);
     if has_overlap
-        && let Some(result) = launch_with_snapshot(commands, kernel, shape, &copy_of(args), kind)
+        && let Some(result) = launch_with_snapshot(commands, kernel, shape(), &copy_of(args), kind)
     {
         return result;
     }
@@ -162,13 +170,12 @@ unsafe fn launch<A: Args + ?Sized>(
     // SAFETY: the arguments fit the signature and make these accesses. The variant covers the grid and the
     // buffers, and the caller vouches for a native kernel.
     unsafe {
-        if compiled.has_plain_slots && !(needs_split || has_images || is_indirect) {
+        if compiled.has_plain_slots && kind == Kind::Direct && !needs_split && !has_images {
             return dispatch::issue(commands, accesses, compiled, &Command::Launch(launch));
         }
-        let args = &copy_of(args);
-        let dispatch = Dispatch { compiled, launch, args, accesses, needs_split, is_indirect };
+        let dispatch = Dispatch { compiled, launch, accesses, needs_split, is_indirect };
         if has_images {
-            issue_with_images(commands, kernel, dispatch)
+            issue_with_images(commands, kernel, &copy_of(args), dispatch)
         } else {
             dispatch.issue(commands, None)
         }
@@ -262,12 +269,13 @@ fn select_variant(kernel: &KernelShared, suits_fast: bool, is_indirect: bool) ->
 unsafe fn issue_with_images<'a>(
     commands: &Commands,
     kernel: &'a KernelShared,
+    args: &[Arg<'_>],
     mut dispatch: Dispatch<'a>,
 ) -> Result<()> {
-    let mut images = ImageBindings::new(kernel, dispatch.compiled, dispatch.args)?;
+    let mut images = ImageBindings::new(kernel, dispatch.compiled, args)?;
     if images.needs_emulation && dispatch.compiled.variant == Variant::Fast {
         dispatch.compiled = select_variant(kernel, false, dispatch.is_indirect)?;
-        images = ImageBindings::new(kernel, dispatch.compiled, dispatch.args)?;
+        images = ImageBindings::new(kernel, dispatch.compiled, args)?;
     }
     // SAFETY: the caller has checked the launch, and now the variant covers the textures too.
     unsafe { dispatch.issue(commands, Some(&images)) }

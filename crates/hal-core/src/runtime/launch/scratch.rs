@@ -2,38 +2,35 @@
 
 use std::mem::MaybeUninit;
 
-/// Room for one list, which is on the stack if it has at most `N` items.
+/// Room on the stack for a list of up to `N` items.
+#[inline(always)]
+pub(super) fn stack_room<T, const N: usize>() -> [MaybeUninit<T>; N] {
+    [const { MaybeUninit::uninit() }; N]
+}
+
+/// A list in borrowed room, whose length is bounded beforehand.
 ///
-/// A `SmallVec` asks at each use whether it has moved to the heap, which came to a fifth of a launch. Here the
-/// length is bounded beforehand, so that is asked once.
-pub(super) struct Scratch<T, const N: usize> {
-    stack: [MaybeUninit<T>; N],
-    heap: Option<Box<[MaybeUninit<T>]>>,
-}
-
-impl<T: Copy, const N: usize> Scratch<T, N> {
-    #[inline]
-    pub(super) fn new() -> Self {
-        Self { stack: [const { MaybeUninit::uninit() }; N], heap: None }
-    }
-
-    /// An empty list that takes up to `capacity` items.
-    #[inline]
-    pub(super) fn list(&mut self, capacity: usize) -> List<'_, T> {
-        let items = match self.stack.get_mut(..capacity) {
-            Some(items) => items,
-            None => self.heap.insert(Box::new_uninit_slice(capacity)),
-        };
-        List { items, len: 0 }
-    }
-}
-
+/// A `SmallVec` asks at each use whether it has moved to the heap, which came to a fifth of a launch. Here
+/// that is asked once.
 pub(super) struct List<'a, T> {
     items: &'a mut [MaybeUninit<T>],
     len: usize,
 }
 
 impl<'a, T: Copy> List<'a, T> {
+    /// An empty list for up to `capacity` items: in `stack` if they fit there, and otherwise in `heap`.
+    #[inline(always)]
+    pub(super) fn new(
+        capacity: usize,
+        stack: &'a mut [MaybeUninit<T>],
+        heap: &'a mut Vec<T>,
+    ) -> Self {
+        let items = stack.get_mut(..capacity).unwrap_or_else(|| {
+            heap.reserve_exact(capacity);
+            &mut heap.spare_capacity_mut()[..capacity]
+        });
+        Self { items, len: 0 }
+    }
     #[inline]
     pub(super) fn push(&mut self, item: T) {
         self.items[self.len].write(item);
@@ -54,14 +51,15 @@ mod tests {
     #[test]
     fn a_list_has_what_was_pushed_on_either_side_of_the_bound() {
         for capacity in 0..9 {
-            let mut scratch = Scratch::<usize, 4>::new();
-            let mut list = scratch.list(capacity);
+            let mut stack = stack_room::<usize, 4>();
+            let mut heap = Vec::new();
+            let mut list = List::new(capacity, &mut stack, &mut heap);
             let items: Vec<_> = (0..capacity - capacity % 2).collect();
             for &item in &items {
                 list.push(item);
             }
             assert_eq!(list.into_slice(), items);
-            assert_eq!(scratch.heap.is_some(), capacity > 4);
+            assert_eq!(heap.capacity() > 0, capacity > 4);
         }
     }
 }

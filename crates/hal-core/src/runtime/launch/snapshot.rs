@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::driver::Command;
+use crate::contract::driver::Command;
 use crate::runtime::args::Arg;
 use crate::runtime::buffer::{Buffer, BufferOptions};
 use crate::runtime::commands::Commands;

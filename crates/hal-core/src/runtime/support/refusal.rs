@@ -1,7 +1,7 @@
 //! Refusals that several backends make.
 
+use crate::contract::driver::Adapter;
 use crate::contract::error::bail;
-use crate::driver::Adapter;
 use crate::{Code, KernelOptions, Result};
 
 /// The adapters that could be described. One that could not hides no other, but is the error if

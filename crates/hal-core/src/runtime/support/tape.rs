@@ -6,11 +6,11 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use crate::Result;
-use crate::contract::error::bail;
-use crate::driver::{
+use crate::contract::driver::{
     Argument, Command, Encoder, Image, ImageBox, Kernel, Launch, Memory, Region, Rows, Staging,
     StagingRange, Texture,
 };
+use crate::contract::error::bail;
 
 struct OwnedRegion {
     memory: Arc<dyn Memory>,
