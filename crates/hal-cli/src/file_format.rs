@@ -41,7 +41,7 @@ const EXTENSIONS: &[(&str, FileFormat)] = &[
         FileFormat::Other("a data set"),
     ),
     ("ply obj stl gltf glb", FileFormat::Other("a mesh")),
-    ("wgsl spv cl ptx cubin cu hip hsaco", FileFormat::Other("a kernel")),
+    ("wgsl wesl spv cl ptx cubin cu hip hsaco", FileFormat::Other("a kernel")),
 ];
 
 /// Only signatures that raw numbers would hardly ever begin with.

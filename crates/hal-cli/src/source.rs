@@ -5,8 +5,10 @@ use std::io::Read;
 use std::path::PathBuf;
 
 use hal_core::{Code, Constant, Format, KernelOptions};
+use hal_wgsl::{Linker, Module};
 
 use crate::failure::{Failure, Result};
+use crate::output::note;
 
 /// No device takes a larger program, so nothing more is read.
 const MAX_FILE_BYTES: u64 = 256 << 20;
@@ -31,9 +33,17 @@ pub(crate) struct Source {
     /// Set an override, a specialization constant or a macro
     #[arg(short = 'D', value_name = "NAME=VALUE")]
     defines: Vec<String>,
+    /// Find the modules that WGSL imports as NAME::... in a folder
+    #[arg(long = "package", value_name = "NAME=DIR", value_parser = package)]
+    packages: Vec<(String, PathBuf)>,
     /// Let a WGSL kernel's floats be reassociated and approximated
     #[arg(long)]
     fast_math: bool,
+}
+
+fn package(text: &str) -> Result<(String, PathBuf), &'static str> {
+    let (name, folder) = text.split_once('=').ok_or("give a name, `=` and a folder")?;
+    Ok((name.to_owned(), folder.into()))
 }
 
 impl Source {
@@ -42,13 +52,15 @@ impl Source {
         let extension = self.file.extension().unwrap_or_default();
         match NATIVE_EXTENSIONS.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known)) {
             Some(&(_, format)) => Ok(Some(format)),
-            None if extension.eq_ignore_ascii_case("wgsl") => Ok(None),
+            None if ["wgsl", "wesl"].iter().any(|it| extension.eq_ignore_ascii_case(it)) => {
+                Ok(None)
+            }
             None => {
                 let known = NATIVE_EXTENSIONS.map(|(known, _)| known).join(" .");
                 Err(Failure::file(
                     &self.file,
                     format_args!(
-                        "the extension gives the language, and must be one of .wgsl .{known}"
+                        "the extension gives the language, and must be one of .wgsl .wesl .{known}"
                     ),
                 ))
             }
@@ -84,13 +96,11 @@ impl Source {
         })
     }
 
-    pub(crate) fn text(&self) -> Result<String> {
-        self.read(Format::OpenClC)?.text().map(str::to_owned).map_err(Failure::fault)
-    }
-
-    pub(crate) fn wgsl(&self) -> Result<hal_wgsl::Module> {
-        hal_wgsl::Module::parse(&self.file.display().to_string(), &self.text()?)
-            .map_err(Failure::fault)
+    /// The module with all that it imports.
+    pub(crate) fn wgsl(&self) -> Result<Module> {
+        let add = |linker: Linker, (name, folder): &(String, PathBuf)| linker.folder(name, folder);
+        let linker = self.packages.iter().fold(Linker::new(), add);
+        linker.open(&self.file).map_err(Failure::of_kernel)
     }
 
     /// The code, with the `-D` flags as macros if it is source and as overrides if not.
@@ -127,6 +137,12 @@ impl Source {
                 format_args!("choose a kernel with --entry; it has: {}", kernels.join(", ")),
             )),
         }
+    }
+}
+
+pub(crate) fn show_warnings(module: &Module) {
+    for warning in module.warnings() {
+        note(format_args!("warning: {warning}\n"));
     }
 }
 

@@ -9,7 +9,7 @@ use crate::destination::Destination;
 use crate::failure::{Failure, Result};
 use crate::file_format::check_extension;
 use crate::output::print_bytes;
-use crate::source::Source;
+use crate::source::{Source, show_warnings};
 
 /// Shows what WGSL becomes for a backend: every kernel in the file, or the one that is named.
 #[derive(clap::Args)]
@@ -51,23 +51,24 @@ pub(crate) fn translate(options: &Options) -> Result<()> {
         Output::Hip => (Format::HipCpp, "hip cu txt"),
     };
     if source.format()?.is_some() {
-        return Err(Failure::file(&source.file, "only .wgsl files are translated"));
+        return Err(Failure::file(&source.file, "only .wgsl and .wesl files are translated"));
     }
     if format == Format::SpirV && output.is_none() && stdout().is_terminal() {
         return Err(Failure::usage("SPIR-V is binary; give -o FILE, or pipe it to spirv-dis"));
     }
+    let module = source.wgsl()?;
     let destination = output.as_deref().map(Destination::new).transpose()?;
     if let Some((path, destination)) = output.as_ref().zip(destination.as_ref()) {
-        if destination.overwrites(&source.file) {
+        if module.files().iter().any(|file| destination.overwrites(file)) {
             return Err(Failure::file(path, "it is the kernel's own file, which would be lost"));
         }
         check_extension(path, &format.to_string(), extensions)?;
     }
-    let module = source.wgsl()?;
     let mut kernels = module.kernel_names();
     if source.entry.is_some() || kernels.is_empty() {
         kernels = vec![source.choose(&kernels)?];
     }
+    show_warnings(&module);
     let kernels: Vec<_> = kernels.iter().map(String::as_str).collect();
     let code = module
         .to_code(&roomiest_target(format), &kernels, &source.kernel_options()?)

@@ -112,6 +112,8 @@ pub mod translate {
 
     #[cfg(feature = "bundle")]
     pub use crate::bundle::BundleWriter;
-    pub use crate::contract::artifact::{Artifact, Slot, SlotValue, Translator, Variant};
+    pub use crate::contract::artifact::{
+        Artifact, PrintFormat, Slot, SlotValue, Translator, Variant,
+    };
     pub use crate::contract::image::{ImageState, SamplerState};
 }

@@ -102,6 +102,17 @@ pub struct Capabilities {
     /// Whether it has every [`Math`](crate::Math) function, `ldexp` and `frexp`. Without a library it has
     /// the functions that are not transcendental, `exp2`, `log2`, and a `sin` and a `cos` for small angles.
     pub has_math_library: bool,
+    /// Whether it has the transcendental functions for `f64` too.
+    pub has_double_library: bool,
+    /// Whether it has atomics on `f64`.
+    pub has_double_atomics: bool,
+    /// Whether it has atomics on `f32` in workgroup memory, and not only in buffers.
+    pub has_workgroup_float_atomics: bool,
+    /// Whether a constant variable may be large. SPIR-V makes one private, and lavapipe then takes minutes over
+    /// a few thousand elements.
+    pub has_large_constants: bool,
+    /// Whether it asks for a [`BoundsReport`](crate::BoundsReport) of each index that is out of bounds.
+    pub reports_bounds: bool,
     /// Whether a loop's count can be one 64-bit integer, without the kernel then needing a feature.
     pub has_long_counters: bool,
     /// Whether the driver ends loops after some number of trips, so that none should be spent on zeroing.
@@ -122,6 +133,11 @@ const SPIRV: Capabilities = Capabilities {
     features: Features::empty(),
     consumer: Consumer::Compiler,
     has_math_library: true,
+    has_double_library: false,
+    has_double_atomics: false,
+    has_workgroup_float_atomics: false,
+    has_large_constants: false,
+    reports_bounds: false,
     has_long_counters: false,
     limits_loop_trips: false,
     has_many_immediates: false,
@@ -148,6 +164,11 @@ const PTX: Capabilities = Capabilities {
     features: Features::empty(),
     consumer: Consumer::Assembler,
     has_math_library: false,
+    has_double_library: false,
+    has_double_atomics: true,
+    has_workgroup_float_atomics: true,
+    has_large_constants: true,
+    reports_bounds: false,
     has_long_counters: true,
     limits_loop_trips: false,
     has_many_immediates: true,
@@ -174,6 +195,11 @@ const OPENCL: Capabilities = Capabilities {
     features: Features::empty(),
     consumer: Consumer::Compiler,
     has_math_library: true,
+    has_double_library: true,
+    has_double_atomics: false,
+    has_workgroup_float_atomics: false,
+    has_large_constants: true,
+    reports_bounds: false,
     has_long_counters: true,
     limits_loop_trips: false,
     has_many_immediates: true,
@@ -198,6 +224,7 @@ const OPENCL: Capabilities = Capabilities {
 
 /// HIP gathers nothing here, since its headers disagree on the order of the channels.
 const HIP: Capabilities = Capabilities {
+    has_workgroup_float_atomics: true,
     spills_at_barriers: false,
     vectors: VectorAccesses { survive_overlap: false, ..OPENCL.vectors },
     images: ImageCapabilities {
@@ -219,6 +246,7 @@ impl Capabilities {
             format => return Err(Error::UnknownFormat(format)),
         };
         capabilities.features = target.features;
+        capabilities.reports_bounds = target.reports_bounds;
         capabilities.limits_loop_trips = target.limits.max_loop_trips.is_some();
         // All PTX has 64-bit integers, whatever features the target admits to.
         capabilities.has_long_counters &=

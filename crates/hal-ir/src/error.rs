@@ -2,9 +2,9 @@
 
 use hal_core::{ErrorKind, Features, Format};
 
-use crate::ir::{Location, MAX_INLINED_STATEMENTS};
+use crate::ir::MAX_INLINED_STATEMENTS;
 
-/// Why a kernel cannot be compiled. A front end shows the message at the [location](Self::location).
+/// Why a kernel cannot be compiled.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs)]
 pub enum Error {
@@ -17,18 +17,6 @@ pub enum Error {
         missing.names().collect::<Vec<_>>().join(" and ")
     )]
     MissingFeatures { kernel: String, missing: Features },
-    /// Some threads of a workgroup may never come to the barrier at this place.
-    #[error(
-        "only some threads of the workgroup may reach this barrier; \
-         move it out of the branch, or after the `return`, that depends on the thread"
-    )]
-    DivergentBarrier(Location),
-    /// The analysis that looks for such a barrier gave up.
-    #[error(
-        "proving that all threads reach the kernel's barriers passes the limit of {max_steps} \
-         steps; use fewer variables and branches, or split the kernel"
-    )]
-    DivergenceLimit { location: Location, max_steps: u64 },
     /// The kernel is too large once what the target lacks has been replaced.
     #[error(
         "with its calls inlined, the kernel passes the limit of {MAX_INLINED_STATEMENTS} operations"
@@ -44,18 +32,8 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::UnknownFormat(_) | Self::MissingFeatures { .. } => ErrorKind::Unsupported,
-            Self::DivergentBarrier(_) | Self::Internal { .. } => ErrorKind::InvalidProgram,
-            Self::DivergenceLimit { .. } | Self::TooLarge => ErrorKind::ResourceLimit,
-        }
-    }
-
-    /// The source text that it is about, if it is about any in particular.
-    pub fn location(&self) -> Option<Location> {
-        match *self {
-            Self::DivergentBarrier(location) | Self::DivergenceLimit { location, .. } => {
-                Some(location)
-            }
-            _ => None,
+            Self::Internal { .. } => ErrorKind::InvalidProgram,
+            Self::TooLarge => ErrorKind::ResourceLimit,
         }
     }
 }

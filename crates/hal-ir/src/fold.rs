@@ -4,7 +4,7 @@ use crate::ir::{Op, Scalar, Type, Value};
 
 /// The result of an operation, if that needs no statement. Floats are left alone, so that the device
 /// rounds each operation.
-pub(crate) fn fold(op: Op, ty: Type, operands: &[Value]) -> Option<Value> {
+pub fn fold(op: Op, ty: Type, operands: &[Value]) -> Option<Value> {
     let Type::Scalar(scalar) = ty else { return None };
     match (op, operands) {
         (Op::Convert | Op::Bitcast, &[same]) if same.ty == ty => Some(same),

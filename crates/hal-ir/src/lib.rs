@@ -8,6 +8,7 @@
 mod analysis;
 mod capabilities;
 mod compile;
+mod compute;
 mod emit;
 mod error;
 mod fold;
@@ -23,8 +24,10 @@ pub use capabilities::{
     VectorAccesses,
 };
 pub use compile::{to_artifact, to_code};
+pub use compute::Compute;
 pub use emit::Emit;
 pub use error::Error;
+pub use fold::fold;
 pub use ir::*;
 pub use text::ParseError;
 pub use verify::{Violation, verify};

@@ -21,7 +21,8 @@ pub(crate) struct SimAdapter {
 impl SimAdapter {
     pub(crate) fn new(options: SimOptions) -> Self {
         let name = if options.sanitize { "PTX simulator with sanitizer" } else { "PTX simulator" };
-        let target = Target::new(Format::Ptx, features(), compute_limits());
+        let mut target = Target::new(Format::Ptx, features(), compute_limits());
+        target.reports_bounds = options.sanitize;
         let mut description = Description::new(name.into(), DeviceClass::Embedded, info(), target);
         description.memory_bytes = HostMemory::query().total_bytes;
         description.driver = concat!("hal-ptx-sim ", env!("CARGO_PKG_VERSION")).into();

@@ -48,7 +48,7 @@ mod sanitize;
 mod texture;
 
 pub use hal_core;
-pub use hal_ptx_ir::{PtxBug, PtxBugClass};
+pub use hal_ptx_ir::{PtxBug, PtxBugClass, Severity};
 pub use options::SimOptions;
 #[doc(hidden)]
 pub use texture::NATIVE_SAMPLING;
@@ -58,7 +58,7 @@ use hal_core::{BackendNumericPolicy, Device, Result};
 
 const NUMERIC: BackendNumericPolicy = BackendNumericPolicy::new("sim");
 
-/// The embedded backend. It sanitizes if the variable `HAL_SIM_SANITIZE` is `1`.
+/// The embedded backend. It sanitizes if the variable `HAL_SIM_SANITIZE` is `1` or `strict`.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Sim;
 
@@ -68,8 +68,12 @@ impl Backend for Sim {
     }
 
     fn adapters(&self) -> Result<Vec<Box<dyn Adapter>>> {
-        let sanitize = std::env::var_os("HAL_SIM_SANITIZE").is_some_and(|value| value == "1");
-        SimOptions { sanitize, ..SimOptions::new() }.adapters()
+        let options = match std::env::var("HAL_SIM_SANITIZE").as_deref() {
+            Ok("1") => SimOptions { prints_warnings: true, ..SimOptions::new().sanitize() },
+            Ok("strict") => SimOptions::new().strict(),
+            _ => SimOptions::new(),
+        };
+        options.adapters()
     }
 }
 
@@ -83,13 +87,15 @@ impl Backend for SimOptions {
     }
 }
 
-/// What was found in the launch that ended the device, under the rules of `hal check`. It is empty
-/// until a wait has reported that, and for a trap or a time limit.
+/// What was found in the launch that ended the device, under the rules of `hal check`, and then the warnings of
+/// all launches. A launch counts once it has been waited for. A trap or a time limit is no finding.
 ///
 /// # Errors
 ///
 /// `InvalidArgument` if the device belongs to another backend.
 pub fn findings(device: &Device) -> Result<Vec<PtxBug>> {
     let device = device_of::<device::SimDevice>(device)?;
-    Ok(lock(&device.machine.findings).clone())
+    let mut findings = lock(&device.machine.findings).clone();
+    findings.extend(lock(&device.machine.warnings).iter().map(|(_, warning)| warning.clone()));
+    Ok(findings)
 }

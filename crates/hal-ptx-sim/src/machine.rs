@@ -1,5 +1,6 @@
 //! The state of an opened device.
 
+use std::io::{Write, stderr};
 use std::num::NonZero;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
@@ -7,10 +8,11 @@ use std::time::Instant;
 
 use hal_core::driver::lock;
 use hal_core::{BackendError, ErrorKind};
-use hal_ptx_ir::PtxBug;
+use hal_ptx_ir::{PtxBug, Severity};
 
 use crate::memory::Heap;
 use crate::options::SimOptions;
+use crate::sanitize::MAX_WARNINGS;
 use crate::texture::Textures;
 
 /// What a device's queues and programs share.
@@ -26,6 +28,8 @@ pub(crate) struct Machine {
     pub(crate) lost: OnceLock<BackendError>,
     /// What was found in the launch that lost it.
     pub(crate) findings: Mutex<Vec<PtxBug>>,
+    /// The warnings of all launches, each with what it is about.
+    pub(crate) warnings: Mutex<Vec<(String, PtxBug)>>,
 }
 
 impl Machine {
@@ -38,7 +42,23 @@ impl Machine {
             opened: Instant::now(),
             lost: OnceLock::new(),
             findings: Mutex::default(),
+            warnings: Mutex::default(),
         }
+    }
+
+    /// Keeps a finding as a warning, unless an earlier launch has given one about the same subject.
+    pub(crate) fn warn(&self, subject: String, mut bug: PtxBug) {
+        let mut warnings = lock(&self.warnings);
+        if warnings.len() == MAX_WARNINGS || warnings.iter().any(|(known, _)| *known == subject) {
+            return;
+        }
+        let line = format!("{}: {}", bug.class.rule(), bug.message);
+        tracing::warn!("{line}");
+        if self.options.prints_warnings {
+            _ = writeln!(stderr(), "warning: {line}");
+        }
+        bug.severity = Severity::Warning;
+        warnings.push((subject, bug));
     }
 
     /// Marks the device as lost. Only the first cause is kept.

@@ -25,6 +25,10 @@ use std::time::Duration;
 pub struct SimOptions {
     /// Whether races, undefined values, wrong masks and divergent barriers are errors too.
     pub sanitize: bool,
+    /// Whether the sanitizer takes an index out of bounds in WGSL for an error, and not for a warning.
+    pub strict: bool,
+    /// Whether warnings go to standard error, for a program that does not know that it is sanitized.
+    pub(crate) prints_warnings: bool,
     /// How long one launch may run before it ends the device.
     pub time_limit: Option<Duration>,
 }
@@ -39,6 +43,12 @@ impl SimOptions {
     #[must_use]
     pub fn sanitize(self) -> Self {
         Self { sanitize: true, ..self }
+    }
+
+    /// Turns the sanitizer on, and makes its warnings end the device as its errors do.
+    #[must_use]
+    pub fn strict(self) -> Self {
+        Self { strict: true, ..self.sanitize() }
     }
 
     /// Sets how long one launch may run.

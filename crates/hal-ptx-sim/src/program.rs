@@ -10,6 +10,7 @@ use hal_ptx_ir::KernelSignature;
 use hal_ptx_ir::ir::FunctionId;
 use hal_ptx_ir::listing::Listing;
 use hal_ptx_ir::signature::signature_of;
+use percent_encoding::percent_decode_str;
 
 use crate::decode::{Executable, Statics, decode};
 use crate::machine::Machine;
@@ -26,20 +27,23 @@ pub(crate) struct SimProgram {
     name: String,
 }
 
+fn parse(code: &Code) -> Result<Listing> {
+    driver::refuse_options(code)?;
+    Listing::new(&code.name, &code.bytes)
+}
+
 impl SimProgram {
     /// Loads a module, unless it has kernels and none of them can run.
     ///
     /// One kernel that cannot run does not spoil the others. It is refused when it is asked for.
     pub(crate) fn new(machine: &Machine, code: &Code) -> Result<Self> {
-        let program = Self::load(machine, code)?;
+        let program = Self::load(machine, code, parse(code)?)?;
         program.check_some_kernel_runs()?;
         Ok(program)
     }
 
-    /// Parses a module and allocates its variables.
-    fn load(machine: &Machine, code: &Code) -> Result<Self> {
-        driver::refuse_options(code)?;
-        let listing = Listing::new(&code.name, &code.bytes)?;
+    /// Allocates a module's variables.
+    fn load(machine: &Machine, code: &Code, listing: Listing) -> Result<Self> {
         let statics = Statics::new(&listing.module, &machine.heap)
             .map_err(|error| error.about(&code.name))?;
         Ok(Self { loaded: Arc::new(LoadedModule { listing, statics }), name: code.name.clone() })
@@ -101,9 +105,14 @@ pub(crate) struct SimKernel {
 }
 
 impl SimKernel {
-    /// Loads the PTX that a compiler wrote, and gives its parameters their names in the source.
+    /// Loads the PTX that a compiler wrote, and gives its files and its parameters their names in the source.
     pub(crate) fn from_artifact(machine: &Machine, artifact: &Artifact) -> Result<Self> {
-        let mut kernel = SimProgram::load(machine, &artifact.code)?.find_kernel(&artifact.entry)?;
+        let mut listing = parse(&artifact.code)?;
+        for file in listing.module.files.values_mut() {
+            *file = percent_decode_str(file).decode_utf8_lossy().into();
+        }
+        let mut kernel =
+            SimProgram::load(machine, &artifact.code, listing)?.find_kernel(&artifact.entry)?;
         let KernelSignature { signature, limits, .. } = &mut kernel.signature;
         for (param, slot) in signature.params.iter_mut().zip(&artifact.slots) {
             if let SlotValue::Argument(index) = slot.value {

@@ -1,6 +1,8 @@
 // One pass orders the keys by four bits: `count` tallies each tile, `offset` sums the tallies of
 // earlier tiles, and a scatter sorts each tile in workgroup memory and writes its runs out.
 
+enable subgroups;
+
 override SUBGROUPS: bool;
 
 const THREADS = 128u;

@@ -1,6 +1,6 @@
 //! Translating in a build script.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::{env, fs};
 
 use hal_core::translate::BundleWriter;
@@ -8,7 +8,7 @@ use hal_core::{
     BackendError, ComputeLimits, ErrorKind, Features, Format, KernelOptions, Result, Target,
 };
 
-use crate::Module;
+use crate::module::Module;
 
 /// Each format, and whether this build writes it.
 const FORMATS: [(Format, bool); 4] = [
@@ -35,7 +35,6 @@ const FORMATS: [(Format, bool); 4] = [
 #[must_use]
 pub struct Bundler {
     module: Module,
-    file: Option<PathBuf>,
     formats: Vec<Format>,
     variants: Vec<KernelOptions>,
 }
@@ -65,17 +64,12 @@ impl Bundler {
     pub fn new(module: Module) -> Self {
         let formats =
             FORMATS.into_iter().filter_map(|(format, is_on)| is_on.then_some(format)).collect();
-        Self { module, file: None, formats, variants: Vec::new() }
+        Self { module, formats, variants: Vec::new() }
     }
 
-    /// For the module in a file. Cargo runs the script again when that changes.
+    /// For the module in a file, with the files that it imports.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let source = fs::read_to_string(path).map_err(|error| file_error(path, error))?;
-        Ok(Self {
-            file: Some(path.into()),
-            ..Self::new(Module::parse(&path.to_string_lossy(), &source)?)
-        })
+        Module::open(path).map(Self::new)
     }
 
     /// Leaves out the other formats, and with them their backends.
@@ -93,8 +87,8 @@ impl Bundler {
     /// The bundle, for [`Bundle::from_bytes`](hal_core::Bundle::from_bytes).
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut writer = BundleWriter::default();
-        for (name, id, default) in self.module.0.overrides() {
-            writer.declare(name, id, default);
+        for declared in &self.module.0.overrides.list {
+            writer.declare(&declared.name, declared.id, declared.default);
         }
         let defaults = [KernelOptions::new()];
         let variants = if self.variants.is_empty() { &defaults } else { &self.variants[..] };
@@ -109,7 +103,8 @@ impl Bundler {
         writer.to_bytes()
     }
 
-    /// Writes the bundle where `include_bundle!` finds it by this name.
+    /// Writes the bundle where `include_bundle!` finds it by this name. Cargo runs the script again when one of the
+    /// module's files changes.
     pub fn write(&self, name: &str) -> Result<()> {
         let folder = env::var_os("OUT_DIR").ok_or_else(|| {
             BackendError::new(
@@ -117,8 +112,11 @@ impl Bundler {
                 "OUT_DIR is not set; outside a build script, use `to_bytes`",
             )
         })?;
-        if let Some(file) = &self.file {
+        for file in self.module.files() {
             println!("cargo::rerun-if-changed={}", file.display());
+        }
+        for line in self.module.warnings().iter().flat_map(|warning| warning.lines()) {
+            println!("cargo::warning={line}");
         }
         let path = Path::new(&folder).join(format!("{name}.hal-bundle"));
         fs::write(&path, self.to_bytes()?).map_err(|error| file_error(&path, error))

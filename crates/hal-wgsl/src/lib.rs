@@ -20,20 +20,33 @@
 //! its immediate. A read outside an array gives zero and a write there is dropped, and workgroup
 //! memory starts as zero.
 //!
-//! naga parses and validates. The lowering then spells out WGSL's meaning in the IR of `hal-ir`, which
-//! optimizes that and writes each format.
+//! The crate parses, checks and evaluates WGSL itself. It then spells out a kernel's meaning in the IR of
+//! `hal-ir`, which optimizes that and writes each format. [`Linker`] finds the modules that a kernel imports.
 
 #![deny(unsafe_code)]
 
+mod analysis;
+mod builtin;
 mod bundler;
+mod check;
+mod constant;
+mod diagnostic;
 mod front;
+mod link;
+mod linker;
 mod lower;
 mod mipmaps;
 mod module;
+mod operation;
+mod overrides;
+mod source;
+mod syntax;
+mod tree;
 mod types;
 
 pub use bundler::Bundler;
 pub use hal_core;
+pub use linker::Linker;
 pub use mipmaps::Mipmaps;
 pub use module::Module;
 

@@ -1,5 +1,6 @@
 //! A parsed module, and the way from it to an artifact.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fmt, thread};
 
@@ -7,7 +8,8 @@ use hal_core::translate::{Artifact, Translator, Variant};
 use hal_core::{BackendError, Code, Device, ErrorKind, KernelOptions, Program, Result, Target};
 use hal_ir::Capabilities;
 
-use crate::front::Parsed;
+use crate::front::Front;
+use crate::link::{Packages, Text};
 use crate::lower::{self, Lowered};
 
 /// WGSL that has been parsed and validated. It needs no device, and serves any number of them.
@@ -22,13 +24,36 @@ use crate::lower::{self, Lowered};
 /// # Ok::<(), hal_core::BackendError>(())
 /// ```
 #[derive(Clone)]
-pub struct Module(pub(crate) Arc<Parsed>);
+pub struct Module(pub(crate) Arc<Front>);
 
 impl Module {
     /// Parses and validates `source`. Errors show `name`, the line and column, and the source there.
     pub fn parse(name: &str, source: &str) -> Result<Self> {
-        let _span = tracing::debug_span!("parse", name).entered();
-        on_deep_stack(|| Parsed::new(name, source)).map(|parsed| Self(Arc::new(parsed)))
+        Self::link(&Packages::default(), Text::new(name, source))
+    }
+
+    /// The same for a file, which may import the files in its folder. [`Linker`](crate::Linker) adds other modules.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Self::link(&Packages::default(), Text::read(path.as_ref())?)
+    }
+
+    pub(crate) fn link(packages: &Packages, root: Text) -> Result<Self> {
+        let _span = tracing::debug_span!("parse", name = root.name).entered();
+        let front = on_deep_stack(|| Front::new(packages, root))?;
+        for warning in &front.warnings {
+            tracing::warn!("{warning}");
+        }
+        Ok(Self(Arc::new(front)))
+    }
+
+    /// What is valid in it but likely a mistake, each with its place and the source there.
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
+    }
+
+    /// The files that were read for it.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.0.linked.files
     }
 
     /// The names of its compute entry points.
@@ -49,9 +74,16 @@ impl Module {
         options: &KernelOptions,
     ) -> Result<Code> {
         on_deep_stack(|| {
-            let lower = |name: &&str| Ok(self.lower(target, name, options, Variant::Fast)?.kernel);
+            // Code that is used elsewhere has no core to supply its constants.
+            let capabilities = Capabilities {
+                has_large_constants: true,
+                ..Capabilities::of(target).map_err(report)?
+            };
+            let lower = |name: &&str| {
+                Ok(self.lower(target, capabilities, name, options, Variant::Fast)?.kernel)
+            };
             let kernels = kernels.iter().map(lower).collect::<Result<_>>()?;
-            let code = hal_ir::to_code(kernels, target).map_err(|error| self.report(&error))?;
+            let code = hal_ir::to_code(kernels, target).map_err(report)?;
             Ok(code.named(self.output_name(target)))
         })
     }
@@ -59,34 +91,30 @@ impl Module {
     fn lower(
         &self,
         target: &Target,
+        capabilities: Capabilities,
         name: &str,
         options: &KernelOptions,
         variant: Variant,
     ) -> Result<Lowered> {
         let instance = self.0.instantiate(name, options)?;
-        let capabilities = Capabilities::of(target).map_err(|error| self.report(&error))?;
         let mut lowered = lower::kernel(&instance, &target.limits, capabilities, variant)?;
         lowered.kernel.fast_math = options.fast_math;
         Ok(lowered)
     }
 
-    /// Shows an error of the IR in the source, if it has a place there.
-    fn report(&self, error: &hal_ir::Error) -> BackendError {
-        match error.location() {
-            Some(location) => self.0.source.error_at(error.kind(), location, &error.to_string()),
-            None => BackendError::new(error.kind(), error.to_string()),
-        }
-    }
-
     /// The file name that a driver's diagnostics show.
     fn output_name(&self, target: &Target) -> String {
-        format!("{} as {}", self.0.source.name, target.format)
+        format!("{} as {}", self.0.name(), target.format)
     }
+}
+
+fn report(error: hal_ir::Error) -> BackendError {
+    BackendError::new(error.kind(), error.to_string())
 }
 
 // SAFETY: the lowering guards every index that is not known to be in bounds, bounds every loop, and
 // leaves no operation that its target calls undefined. Writes go only to writable bindings, which
-// naga's validation ensures and the signature reports.
+// the checker ensures and the signature reports.
 #[allow(unsafe_code)]
 unsafe impl Translator for Module {
     fn kernel_names(&self) -> Vec<String> {
@@ -101,13 +129,15 @@ unsafe impl Translator for Module {
         variant: Variant,
     ) -> Result<Artifact> {
         on_deep_stack(|| {
-            let Lowered { kernel, signature, pairs } =
-                self.lower(target, kernel, options, variant)?;
-            let mut artifact =
-                hal_ir::to_artifact(kernel, target).map_err(|error| self.report(&error))?;
+            let capabilities = Capabilities::of(target).map_err(report)?;
+            let Lowered { kernel, signature, pairs, constants, print_formats } =
+                self.lower(target, capabilities, kernel, options, variant)?;
+            let mut artifact = hal_ir::to_artifact(kernel, target).map_err(report)?;
             artifact.code.name = self.output_name(target);
             artifact.signature = signature;
             artifact.pairs = pairs;
+            artifact.constants = constants;
+            artifact.print_formats = print_formats;
             artifact.variant = variant;
             Ok(artifact)
         })
@@ -116,11 +146,11 @@ unsafe impl Translator for Module {
 
 impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Module({}, {:?})", self.0.source.name, self.kernel_names())
+        write!(f, "Module({}, {:?})", self.0.name(), self.kernel_names())
     }
 }
 
-/// naga and the lowering recurse as deep as the source nests. The limits in `front` bound that
+/// Every stage recurses as deep as the source nests. The parser's limits bound that
 /// depth, and this stack holds it whatever the caller's is. Only the pages that are used cost memory.
 fn on_deep_stack<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     const STACK_BYTES: usize = 256 << 20;
@@ -159,8 +189,13 @@ mod tests {
             let module = Module::parse("k.wgsl", source).unwrap();
             for format in [Format::Ptx, Format::OpenClC] {
                 let target = Target::new(format, Features::all(), ComputeLimits::default());
-                let lowered =
-                    module.lower(&target, "main", &KernelOptions::new(), Variant::General);
+                let lowered = module.lower(
+                    &target,
+                    Capabilities::of(&target).unwrap(),
+                    "main",
+                    &KernelOptions::new(),
+                    Variant::General,
+                );
                 let kernel = lowered.unwrap().kernel;
                 let parsed = kernel.to_string().parse().unwrap();
                 let [direct, through_text] =

@@ -5,14 +5,19 @@
 use fastrand::Rng;
 use hal_core::{Backends, Bundle, ComputeLimits, Features, Format, KernelOptions, Target};
 use hal_test_support::{Tally, damage, seeds};
-use hal_wgsl::{Bundler, Module};
+use hal_wgsl::{Bundler, Linker, Module};
 
-const SOURCES: [&str; 4] = [
+const SOURCES: [&str; 5] = [
     include_str!("inputs/saxpy.wgsl"),
     include_str!("inputs/histogram.wgsl"),
     include_str!("inputs/flow.wgsl"),
     include_str!("inputs/textures.wgsl"),
+    include_str!("inputs/language.wgsl"),
 ];
+
+/// The module that the last of those imports.
+const TOOLS: &str = "struct Pair { count: i32, share: f32 }
+    fn swap(pair: Pair) -> Pair { return Pair(i32(pair.share), f32(pair.count)); }";
 
 const WORDS: &str = "enable subgroups; f16 /* */ // { } ( ) [ ] < > ; , @ else if loop break continue return \
     0 1 -1 64 4294967295 1e39 override const var let u32 i32 f32 vec4 array @align(16) @size(32) é \u{2028} \r";
@@ -32,10 +37,18 @@ fn reworded(source: &str, random: &mut Rng) -> String {
 }
 
 #[test]
+fn the_sources_are_valid_before_they_are_damaged() {
+    for source in SOURCES {
+        let module = Linker::new().source("package::tools", TOOLS).parse("k", source).unwrap();
+        Bundler::new(module).to_bytes().unwrap();
+    }
+}
+
+#[test]
 fn damaged_sources() {
     let mut parsed = Tally::default();
     let mut translated = Tally::default();
-    for seed in seeds(0..1500) {
+    for seed in seeds(0..3000) {
         let mut random = Rng::with_seed(seed);
         let source = random.choice(SOURCES).unwrap();
         let source = match random.u8(..4) {
@@ -44,8 +57,9 @@ fn damaged_sources() {
         };
         let format =
             random.choice([Format::SpirV, Format::OpenClC, Format::Ptx, Format::HipCpp]).unwrap();
-        let target = Target::new(format, Features::all(), ComputeLimits::default());
-        let module = Module::parse("k", &source);
+        let mut target = Target::new(format, Features::all(), ComputeLimits::default());
+        target.reports_bounds = format == Format::Ptx && random.bool();
+        let module = Linker::new().source("package::tools", TOOLS).parse("k", &source);
         parsed.record(module.is_ok());
         let code = module.and_then(|it| it.to_code(&target, &["main"], &KernelOptions::new()));
         translated.record(code.is_ok());

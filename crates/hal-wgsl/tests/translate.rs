@@ -131,12 +131,15 @@ fn only_barriers_that_some_threads_may_miss_are_refused() {
         ("out[0] = small(t); sync();", true),
         ("if same(t) + same(g) > 0 { out[0] = 1; } if same(g) > 0 { sync(); }", true),
         ("var i = t; out[i] = 1; for (i = 0; i < g; i++) { sync(); }", true),
-        ("var v = vec2(t, g); if v.y == 0 { sync(); }", true),
+        ("var v = vec2(t, g); if v.y == 0 { sync(); }", false),
         ("flag = t; if workgroupUniformLoad(&flag) == 0 { sync(); }", true),
         (
             "for (var i = 0; i < 4; i++) { sync(); for (var j = t; j < 9; j++) { if j == 3 { continue; } } }",
             true,
         ),
+        ("if out[0] == 0 { sync(); }", false),
+        ("if flag == 0 { sync(); }", false),
+        ("if atomicLoad(&count) == 0 { sync(); }", false),
         ("if t == 0 { sync(); }", false),
         ("if t > 3 { return; } storageBarrier();", false),
         ("for (var i = t; i < 8; i++) { sync(); }", false),
@@ -168,13 +171,15 @@ fn only_barriers_that_some_threads_may_miss_are_refused() {
 
 #[test]
 fn a_kernel_too_large_to_check_for_uniformity_is_refused() {
-    // Each branch costs a step for every element that varies, and there are 6,400 of those.
-    let arrays: String = (0..100).map(|k| format!("var<private> a{k}: array<u32, 64>;")).collect();
-    let stores: String = (0..100).map(|k| format!("a{k}[t] = 1;")).collect();
-    let branches = "if g == 1 { out[0] = 1; }".repeat(1400);
-    let source =
-        kernel(&arrays, &format!("{stores} {branches} if t == 0 {{ workgroupBarrier(); }}"));
-    assert_refused(&source, ResourceLimit, "16777216 steps");
+    // Each loop costs a step for every variable that is assigned inside it.
+    let variables: String = (0..40_000).map(|k| format!("var v{k} = t;")).collect();
+    let stores: String = (0..40_000).map(|k| format!("v{k} = g;")).collect();
+    let body = format!(
+        "{variables} {} {stores} {} workgroupBarrier();",
+        "while g > 0 {".repeat(250),
+        "}".repeat(250)
+    );
+    assert_refused(&kernel("", &body), ResourceLimit, "16777216 steps");
 }
 
 #[test]
@@ -200,18 +205,27 @@ fn fast_math_lifts_what_keeps_floats_as_written() {
 }
 
 #[test]
-fn subgroups_may_be_enabled_as_browsers_ask() {
+fn subgroups_are_enabled_as_browsers_ask() {
+    let body = "let subgroups = t; out[0] = subgroupAdd(subgroups);";
     for directive in [
-        "",
         "enable subgroups;",
         "enable f16, subgroups,;",
-        "/* c */ diagnostic(off, subgroup_uniformity); enable\n subgroups; enable wgpu_f64;",
+        "/* c */ diagnostic(off, subgroup_uniformity); enable\n subgroups;",
     ] {
-        let code =
-            opencl(&kernel(directive, "let subgroups = t; out[0] = subgroupAdd(subgroups);"))
-                .unwrap();
-        assert!(code.contains("reduce_add"), "{directive}");
+        assert!(opencl(&kernel(directive, body)).unwrap().contains("reduce_add"), "{directive}");
     }
+    assert_refused(&kernel("", body), InvalidProgram, "needs the extension `subgroups`");
+}
+
+#[test]
+fn a_subgroup_call_in_divergent_flow_is_a_warning_unless_the_module_says_otherwise() {
+    let source = |filter: &str| {
+        kernel(&format!("enable subgroups; {filter}"), "if t < 3 { out[t] = subgroupAdd(t); }")
+    };
+    let warnings = |filter| Module::parse("k.wgsl", &source(filter)).map(|it| it.warnings().len());
+    assert_eq!(warnings(""), Ok(1));
+    assert_eq!(warnings("diagnostic(off, subgroup_uniformity);"), Ok(0));
+    assert!(warnings("diagnostic(error, subgroup_uniformity);").is_err());
 }
 
 #[test]
@@ -224,20 +238,7 @@ fn what_is_left_out_is_refused_by_name() {
         Unsupported,
         "cube textures",
     );
-    assert_refused(
-        &kernel("enable wgpu_int16;", "out[0] = u32(u16(t) + u16(g));"),
-        Unsupported,
-        "16-bit integers",
-    );
-    assert_refused(
-        &kernel(
-            "fn fetch(p: ptr<storage, u32, read_write>) -> u32 { return *p; }",
-            "out[1] = fetch(&out[0]);",
-        ),
-        InvalidProgram,
-        "can't be passed",
-    );
-    assert_refused(&kernel("", "out[0] = subgroupShuffle(t, i32(t));"), InvalidProgram, "k.wgsl:");
+    assert_refused(&kernel("enable wgpu_int16;", ""), InvalidProgram, "no extension `wgpu_int16`");
     assert_refused(
         &kernel("fn f() -> u32 { loop { if out[0] == 0 { break; } } }", "out[0] = f();"),
         InvalidProgram,
@@ -278,15 +279,15 @@ fn deep_or_large_sources_work_up_to_their_limits() {
         translate(&source, Format::SpirV, Variant::Fast).unwrap();
         assert!(opencl(&source).unwrap().len() < 40 * source.len());
     }
-    assert_refused(&sum(100_000), ResourceLimit, "8192 tokens");
+    assert_refused(&sum(100_000), ResourceLimit, "8192");
     assert_refused(
         &kernel("", &format!("out[0] = {}t{};", "(".repeat(50_000), ")".repeat(50_000))),
         ResourceLimit,
-        "8192 tokens",
+        "8192",
     );
-    assert_refused(&kernel("", &"out[0] += 1u;".repeat(20_000)), ResourceLimit, "a function has");
     let constants: String = (0..30_000).map(|index| format!("const c{index} = 1;")).collect();
-    assert_refused(&kernel(&constants, ""), ResourceLimit, "outside functions");
+    opencl(&kernel(&constants, &"out[0] += 1u;".repeat(20_000))).unwrap();
+    assert_refused(&kernel("", &"{".repeat(100_000)), ResourceLimit, "255");
     assert_refused(&chain(5000), ResourceLimit, "`else` clauses");
     assert_refused(&calls(300, 1), ResourceLimit, "calls nest");
     assert_refused(&calls(60, 2), ResourceLimit, "inlined");
@@ -330,7 +331,7 @@ fn a_files_name_stays_text_in_ptx() {
     let module = Module::parse("a\"\n.entry \u{e9}\\", &kernel("", "")).unwrap();
     let target = Target::new(Format::Ptx, Features::all(), ComputeLimits::default());
     let code = module.to_code(&target, &["main"], &KernelOptions::new()).unwrap();
-    assert!(code.text().unwrap().contains(".file 1 \"a??.entry ?/\"\n"));
+    assert!(code.text().unwrap().contains(".file 1 \"a%22%0A.entry %C3%A9/\"\n"));
 }
 
 #[test]

@@ -13,7 +13,7 @@ const HEAVY: [(&str, &str); 5] = [
     ("hal-opencl", "opencl3"),
     ("hal-cuda", "cudarc"),
     ("hal-hip", "cubecl-hip-sys"),
-    ("hal-wgsl", "naga"),
+    ("hal-wgsl", "hal-ir"),
 ];
 /// These take hal-core without its feature `runtime`.
 const CONTRACT_ONLY: &[&str] = &["hal-ir", "hal-ptx", "hal-ptx-ir"];
@@ -84,7 +84,7 @@ fn check_dependencies() -> Result<()> {
         for (owner, dependency) in HEAVY {
             let found = [owner, dependency].map(|name| crates.contains_key(name));
             ensure!(
-                found == [owner == package; 2],
+                found == [owner == package, owner == package || dependency == package],
                 "{package} is wrong about {owner} and {dependency}: {names:?}"
             );
         }

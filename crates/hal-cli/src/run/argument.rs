@@ -63,11 +63,16 @@ impl Arguments {
     }
 
     /// Fits each argument's data to its parameter.
-    pub(super) fn bind(&mut self, signature: &Signature, typing: Typing) -> Result<()> {
+    pub(super) fn bind(
+        &mut self,
+        kernel: &str,
+        signature: &Signature,
+        typing: Typing,
+    ) -> Result<()> {
         let wanted = signature.params.len();
         if self.list.len() != wanted {
             return Err(Failure::usage(format_args!(
-                "the kernel takes {wanted} arguments, not {}: {signature}",
+                "kernel `{kernel}`: it takes {wanted} arguments, not {}: {signature}",
                 self.list.len()
             )));
         }

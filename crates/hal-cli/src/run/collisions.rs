@@ -1,6 +1,6 @@
 //! Refuses a command line on which one file would overwrite another that is still wanted.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use super::argument::Arguments;
 use crate::destination::Destination;
@@ -8,7 +8,7 @@ use crate::failure::{Failure, Result};
 
 /// An output may replace an input, which is how data is changed in place, but nothing else.
 pub(super) fn check(
-    kernel: &Path,
+    kernel_files: &[PathBuf],
     arguments: &Arguments,
     trace: Option<&Destination>,
 ) -> Result<()> {
@@ -16,7 +16,7 @@ pub(super) fn check(
     for (text, output) in arguments.outputs() {
         let destination = &output.destination;
         let refuse = |problem: &str| Err(Failure::usage(format_args!("`{text}`: {problem}")));
-        if destination.overwrites(kernel) {
+        if kernel_files.iter().any(|file| destination.overwrites(file)) {
             return refuse("it is saved to the kernel's own file");
         }
         // A stream takes one output after another.
@@ -41,7 +41,7 @@ pub(super) fn check(
             "--trace and `{text}` are saved to the same file"
         )));
     }
-    let mut inputs = arguments.files.iter().map(|file| &*file.path).chain([kernel]);
+    let mut inputs = arguments.files.iter().map(|file| &file.path).chain(kernel_files);
     match inputs.find(|input| trace.overwrites(input)) {
         Some(input) => Err(Failure::file(input, "it is an input, and --trace would overwrite it")),
         None => Ok(()),

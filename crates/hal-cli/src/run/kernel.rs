@@ -1,5 +1,8 @@
 //! Choosing a device, and compiling the kernel for it.
 
+use std::path::PathBuf;
+use std::slice;
+
 use hal_core::{
     Adapter, Arg, BackendError, Code, Device, ErrorKind, Format, Grid, Kernel, KernelOptions,
     NativeKernel, Signature,
@@ -7,14 +10,14 @@ use hal_core::{
 
 use crate::devices::backends;
 use crate::failure::{Failure, Result};
-use crate::source::Source;
+use crate::source::{Source, show_warnings};
 
 pub(super) enum Loaded {
     Safe(Kernel),
     Native(NativeKernel),
 }
 
-enum Parsed {
+pub(super) enum Parsed {
     Wgsl(hal_wgsl::Module, String),
     Native(Code),
 }
@@ -31,7 +34,30 @@ pub(super) enum Typing {
 }
 
 impl Parsed {
-    fn typing(&self) -> Typing {
+    /// Reads the kernel's file, and gives the options that the flags make for it.
+    pub(super) fn new(source: &Source) -> Result<(Self, KernelOptions)> {
+        if let Some(format) = source.format()? {
+            return source.native(format).map(|(code, options)| (Self::Native(code), options));
+        }
+        let module = source.wgsl()?;
+        let entry = source.choose(&module.kernel_names())?;
+        show_warnings(&module);
+        Ok((Self::Wgsl(module, entry), source.kernel_options()?))
+    }
+
+    /// The files that the kernel is made of.
+    pub(super) fn files<'a>(&'a self, source: &'a Source) -> &'a [PathBuf] {
+        match self {
+            Self::Wgsl(module, _) => module.files(),
+            Self::Native(_) => slice::from_ref(&source.file),
+        }
+    }
+
+    fn format(&self) -> Option<Format> {
+        if let Self::Native(code) = self { Some(code.format) } else { None }
+    }
+
+    pub(super) fn typing(&self) -> Typing {
         let Self::Native(code) = self else { return Typing::Declared };
         let text = code.text().unwrap_or_default();
         let may_be_wide = match code.format {
@@ -89,25 +115,16 @@ fn candidates(chosen: Option<Adapter>, format: Option<Format>) -> Result<Vec<Ada
 impl Loaded {
     pub(super) fn new(
         source: &Source,
-        format: Option<Format>,
+        parsed: &Parsed,
+        options: &KernelOptions,
         chosen: Option<Adapter>,
-    ) -> Result<(Self, Typing)> {
-        let (parsed, options) = match format {
-            Some(format) => {
-                source.native(format).map(|(code, options)| (Parsed::Native(code), options))?
-            }
-            None => {
-                let module = source.wgsl()?;
-                let entry = source.choose(&module.kernel_names())?;
-                (Parsed::Wgsl(module, entry), source.kernel_options()?)
-            }
-        };
+    ) -> Result<Self> {
         let mut first_refusal = None;
-        for adapter in candidates(chosen, format)? {
+        for adapter in candidates(chosen, parsed.format())? {
             let refusal = match adapter.open() {
                 Err(error) => Failure::no_device(error),
-                Ok(device) => match Self::compile(&device, source, &parsed, &options)? {
-                    Ok(kernel) => return Ok((kernel, parsed.typing())),
+                Ok(device) => match Self::compile(&device, source, parsed, options)? {
+                    Ok(kernel) => return Ok(kernel),
                     // A lesser device may have the feature or the room.
                     Err(error)
                         if matches!(
@@ -152,6 +169,13 @@ impl Loaded {
         match self {
             Self::Safe(kernel) => kernel.device(),
             Self::Native(kernel) => kernel.device(),
+        }
+    }
+
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Safe(kernel) => kernel.name(),
+            Self::Native(kernel) => kernel.name(),
         }
     }
 

@@ -19,7 +19,7 @@ use std::time::Duration;
 use hal_core::{Adapter, Device, Grid};
 
 use self::argument::Arguments;
-use self::kernel::Loaded;
+use self::kernel::{Loaded, Parsed};
 use self::objects::Objects;
 use self::trace::Recorder;
 use crate::data::DecimalMark;
@@ -61,7 +61,7 @@ Examples:
   hal run rotate.wgsl --threads 320,240 tex=photo.png,filter=linear,levels=all sampler=0 \\
       image=rgba8unorm:320x240:small.png f32=0.5,2";
 
-/// Runs one kernel on data from files: .wgsl, .spv, .cl, .ptx, .cubin, .cu, .hip or .hsaco.
+/// Runs one kernel on data from files: .wgsl, .wesl, .spv, .cl, .ptx, .cubin, .cu, .hip or .hsaco.
 #[derive(clap::Args)]
 #[command(after_help = ARGUMENTS, group = clap::ArgGroup::new("grid").required(true))]
 pub(crate) struct Options {
@@ -85,10 +85,14 @@ pub(crate) struct Options {
     /// Run N times from the same inputs, and print the device time
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     repeat: Option<u32>,
-    /// Run on the embedded device, and look for races, undefined values and divergent barriers
+    /// Run on the embedded device, and look for races, undefined values, divergent barriers and indices out of bounds
     #[cfg(feature = "sim")]
     #[arg(long)]
     sanitize: bool,
+    /// With --sanitize, fail on a warning too
+    #[cfg(feature = "sim")]
+    #[arg(long, requires = "sanitize")]
+    strict: bool,
     /// Save where the time went, for Perfetto
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -105,7 +109,7 @@ impl Options {
     fn adapter(&self) -> Result<Option<Adapter>> {
         #[cfg(feature = "sim")]
         if self.sanitize {
-            return sanitize::adapter(self.device.as_deref()).map(Some);
+            return sanitize::adapter(self.device.as_deref(), self.strict).map(Some);
         }
         let from_environment = env::var_os("HAL_DEVICE").filter(|id| !id.is_empty());
         let id = self.device.clone().map(Into::into).or(from_environment);
@@ -124,21 +128,29 @@ impl Options {
 pub(crate) fn run(options: &Options) -> Result<()> {
     let trace = options.trace.as_deref().map(Destination::new).transpose()?;
     let recorder = trace.as_ref().map(|_| Recorder::start()).transpose()?;
-    let format = options.source.format()?;
+    let source = &options.source;
+    let (parsed, kernel_options) = tracing::info_span!("parse").in_scope(|| Parsed::new(source))?;
     let mut arguments = tracing::info_span!("read files")
         .in_scope(|| Arguments::read(&options.arguments, options.decimal))?;
-    collisions::check(&options.source.file, &arguments, trace.as_ref())?;
+    collisions::check(parsed.files(source), &arguments, trace.as_ref())?;
     if let Some(path) = &options.trace {
         check_extension(path, "JSON", "json txt")?;
     }
 
-    let (kernel, typing) = tracing::info_span!("compile")
-        .in_scope(|| Loaded::new(&options.source, format, options.adapter()?))?;
+    let kernel = tracing::info_span!("compile")
+        .in_scope(|| Loaded::new(source, &parsed, &kernel_options, options.adapter()?))?;
     let device = kernel.device();
     if options.device.is_none() {
         note(format_args!("running on {} ({})", device.id(), device.name()));
     }
-    tracing::info_span!("convert").in_scope(|| arguments.bind(kernel.signature(), typing))?;
+    tracing::info_span!("convert")
+        .in_scope(|| arguments.bind(kernel.name(), kernel.signature(), parsed.typing()))?;
+    // Data on standard output must stay readable.
+    let mut destinations = arguments.outputs().map(|(_, output)| &output.destination).chain(&trace);
+    let is_output_taken = destinations.any(Destination::is_standard_output);
+    if is_output_taken {
+        device.set_printer(|line| note(line));
+    }
     let (objects, times) = execute(options, &kernel, &arguments)?;
 
     let mut files = tracing::info_span!("save").in_scope(|| objects.save())?;
@@ -148,9 +160,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     files.commit()?;
 
     let Some(times) = describe_times(times) else { return Ok(()) };
-    let mut destinations = arguments.outputs().map(|(_, output)| &output.destination).chain(&trace);
-    // Data on standard output must stay readable.
-    if destinations.any(Destination::is_standard_output) {
+    if is_output_taken {
         note(times);
         Ok(())
     } else {
@@ -183,6 +193,10 @@ fn execute<'a>(
         result.map_err(|error| sanitize::explain(error, device, &options.source))?;
         #[cfg(not(feature = "sim"))]
         result.map_err(Failure::of_request)?;
+    }
+    #[cfg(feature = "sim")]
+    if options.sanitize {
+        sanitize::show_findings(device, &options.source);
     }
     Ok((objects, times))
 }

@@ -1,10 +1,12 @@
 //! What is particular to the embedded device: its sanitizer, and showing what it found.
 
+use std::fs;
 use std::io::stderr;
 use std::ops::Range;
+use std::path::Path;
 
 use hal_core::{Adapter, BackendError, Backends, Device};
-use hal_ptx::SourceLine;
+use hal_ptx::{PtxBug, Severity, SourceLine};
 use hal_ptx_sim::SimOptions;
 
 use crate::check::{counted, render};
@@ -12,41 +14,53 @@ use crate::failure::{Failure, Result};
 use crate::output::note;
 use crate::source::Source;
 
-pub(super) fn adapter(id: Option<&str>) -> Result<Adapter> {
-    let backends = Backends::new().with(SimOptions::new().sanitize());
-    backends.adapter(id.unwrap_or("sim")).map_err(|_| {
+pub(super) fn adapter(id: Option<&str>, is_strict: bool) -> Result<Adapter> {
+    let options = if is_strict { SimOptions::new().strict() } else { SimOptions::new().sanitize() };
+    Backends::new().with(options).adapter(id.unwrap_or("sim")).map_err(|_| {
         Failure::usage("--sanitize runs on the embedded device; give --device sim, or none")
     })
 }
 
 /// The line of WGSL that some PTX came from, as a finding's line, column, text and highlight.
-fn in_wgsl(text: &str, source: Option<SourceLine>) -> (usize, usize, String, Range<usize>) {
-    let number = source.map_or(0, |source| source.line);
-    let line = text.split('\n').nth(number.wrapping_sub(1)).unwrap_or_default();
+fn in_wgsl(source: Option<&SourceLine>) -> (usize, usize, String, Range<usize>) {
+    let Some(SourceLine { file, line: number, .. }) = source else { return Default::default() };
+    // Reading a pipe again would wait for ever.
+    let text = Path::new(file).is_file().then(|| fs::read_to_string(file).ok()).flatten();
+    let text = text.unwrap_or_default().replace("\r\n", "\n");
+    let line = text.split(['\n', '\r']).nth(number.wrapping_sub(1)).unwrap_or_default();
     let indent = line.chars().take_while(|letter| letter.is_whitespace()).count();
-    (number, indent + 1, line.trim().to_owned(), 0..line.trim().len())
+    (*number, indent + 1, line.trim().to_owned(), 0..line.trim().len())
 }
 
-/// Shows the findings behind an error as `hal check` does, if there are any.
-pub(super) fn explain(error: BackendError, device: &Device, source: &Source) -> Failure {
+/// Moves a finding from the PTX to the WGSL, and returns the file that it is in. A related place in another
+/// file is left to the message, which names it.
+fn move_to_wgsl(bug: &mut PtxBug) -> Option<String> {
+    let source = bug.source.take();
+    let file = source.as_ref().map(|source| source.file.to_string());
+    (bug.line, bug.column, bug.instruction, bug.highlight) = in_wgsl(source.as_ref());
+    bug.related.retain(|it| it.source.as_ref().map(|source| &*source.file) == file.as_deref());
+    for it in &mut bug.related {
+        (it.line, it.column, it.instruction, it.highlight) = in_wgsl(it.source.take().as_ref());
+    }
+    file
+}
+
+/// Shows the device's findings as `hal check` does, and returns how many are errors.
+pub(super) fn show_findings(device: &Device, source: &Source) -> usize {
     let mut bugs = hal_ptx_sim::findings(device).unwrap_or_default();
-    if bugs.is_empty() {
-        return Failure::of_request(error);
+    let is_wgsl = matches!(source.format(), Ok(None));
+    for bug in &mut bugs {
+        let file = is_wgsl.then(|| move_to_wgsl(bug)).flatten();
+        let file = file.unwrap_or_else(|| source.file.display().to_string());
+        note(format_args!("{}\n", render(&stderr(), &file, bug)));
     }
-    if let (Ok(None), Ok(text)) = (source.format(), source.text()) {
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        for bug in &mut bugs {
-            (bug.line, bug.column, bug.instruction, bug.highlight) =
-                in_wgsl(&text, bug.source.take());
-            for it in &mut bug.related {
-                (it.line, it.column, it.instruction, it.highlight) =
-                    in_wgsl(&text, it.source.take());
-            }
-        }
+    bugs.iter().filter(|bug| bug.severity == Severity::Error).count()
+}
+
+/// Shows the findings behind an error, if there are any.
+pub(super) fn explain(error: BackendError, device: &Device, source: &Source) -> Failure {
+    match show_findings(device, source) {
+        0 => Failure::of_request(error),
+        faults => Failure::fault(format_args!("the kernel has {}", counted(faults, "fault"))),
     }
-    let path = source.file.display().to_string();
-    for bug in &bugs {
-        note(format_args!("{}\n", render(&stderr(), &path, bug)));
-    }
-    Failure::fault(format_args!("the kernel has {}", counted(bugs.len(), "fault")))
 }

@@ -2,7 +2,7 @@
 
 use super::loaded::Loaded;
 use super::{Bundle, BundleWriter};
-use crate::contract::artifact::{Artifact, Slot, SlotValue, Translator, Variant};
+use crate::contract::artifact::{Artifact, PrintFormat, Slot, SlotValue, Translator, Variant};
 use crate::{
     AccessMode, Code, ComputeLimits, ErrorKind, Features, Format, ImageFormat, ImageKind,
     KernelOptions, Param, ParamKind, Result, Scalar, Target,
@@ -43,8 +43,15 @@ unsafe impl Translator for Sample {
             SlotValue::Grid,
             SlotValue::Pair(5, 6),
             SlotValue::Sampling,
+            SlotValue::LastThread,
         ];
         artifact.slots = values.map(|value| Slot::new(ParamKind::Uniform, 32, value)).into();
+        artifact.constants = vec![1, 2, 3, 4];
+        artifact.print_formats = vec![PrintFormat {
+            id: u64::MAX,
+            text: "%d %f".into(),
+            arguments: vec![Scalar::I32, Scalar::F64],
+        }];
         artifact.pairs = vec![(5, 6)];
         artifact.shared_bytes = 1 << 40;
         artifact.private_bytes = 4000;

@@ -3,6 +3,7 @@
 use super::code::{Code, KernelOptions};
 use super::description::{Features, Target};
 use super::error::Result;
+use super::scalar::Scalar;
 use super::signature::{ParamKind, Signature};
 
 /// Which launches an [`Artifact`] is right for.
@@ -43,6 +44,9 @@ pub enum SlotValue {
     /// An [`ImageState`](crate::translate::ImageState) for each image and storage image in the signature, and
     /// then a [`SamplerState`](crate::translate::SamplerState) for each of the artifact's `pairs`.
     Sampling,
+    /// Four `u32`: the highest thread id along each axis that the launch asked for, and zero. The threads
+    /// beyond only fill up their blocks.
+    LastThread,
 }
 
 /// One native parameter. Where a format numbers its bindings, slot N is binding N of the first set,
@@ -65,6 +69,21 @@ impl Slot {
     }
 }
 
+/// One kind of line that a kernel prints.
+///
+/// It appends records to the device's *log*, which is a buffer of `u32`. Word 0 counts the words that records
+/// have claimed, and word 1 the records that did not fit. Each record that follows is an id and then the
+/// arguments, with the low word of each first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PrintFormat {
+    /// A hash of the other fields, which is not zero.
+    pub id: u64,
+    /// The format as C's `printf` takes it, with no length modifiers.
+    pub text: String,
+    /// The type of each argument, which has 32 or 64 bits.
+    pub arguments: Vec<Scalar>,
+}
+
 /// One kernel, translated for one [`Target`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -79,6 +98,11 @@ pub struct Artifact {
     pub slots: Vec<Slot>,
     /// The parameters of each image and sampler that it uses together.
     pub pairs: Vec<(usize, usize)>,
+    /// Constants that it reads from a buffer, which are the same in every variant. If there are any, the
+    /// signature has that buffer after what users pass.
+    pub constants: Vec<u8>,
+    /// What it prints. If there is any, the signature has the log after those.
+    pub print_formats: Vec<PrintFormat>,
     /// The block size.
     pub block: [u32; 3],
     /// The bytes of workgroup memory that it uses.
@@ -106,6 +130,8 @@ impl Artifact {
             signature: Signature::default(),
             slots: Vec::new(),
             pairs: Vec::new(),
+            constants: Vec::new(),
+            print_formats: Vec::new(),
             block,
             shared_bytes: 0,
             private_bytes: 0,

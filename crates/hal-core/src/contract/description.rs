@@ -53,7 +53,7 @@ bitflags::bitflags! {
         const SUBGROUPS = 1 << 3;
         /// Atomic addition of `f32` in buffers.
         const F32_ATOMIC_ADD = 1 << 4;
-        /// Atomics on 64-bit integers.
+        /// Atomics on 64-bit integers, which those on `f64` need too.
         const I64_ATOMICS = 1 << 5;
         /// Events that know the device's time, from `Queue::timestamp`.
         const TIMESTAMPS = 1 << 6;
@@ -132,12 +132,14 @@ pub struct Target {
     pub features: Features,
     /// The limits that it must keep within.
     pub limits: ComputeLimits,
+    /// Whether the code is for a sanitizer, and must tell it of each index that is out of bounds.
+    pub reports_bounds: bool,
 }
 
 impl Target {
     /// A target with these values.
     pub const fn new(format: Format, features: Features, limits: ComputeLimits) -> Self {
-        Self { format, features, limits }
+        Self { format, features, limits, reports_bounds: false }
     }
 }
 

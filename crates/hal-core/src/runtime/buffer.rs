@@ -331,13 +331,18 @@ impl Device {
         bytes: u64,
     ) -> Result<Buffer<T>> {
         let permits = [self.shared.buffers.take(1)?, self.shared.buffer_bytes.take(0)?];
-        let allocation = Some(Arc::new(Allocation::new(memory, bytes, false, permits)));
-        let owner =
-            Arc::new(Owner { allocation, options: BufferOptions::default(), device: self.clone() });
-        Ok(Buffer::from_view(View { owner, offset: 0, bytes }))
+        Ok(self.buffer_over(Arc::new(Allocation::new(memory, bytes, false, permits))))
     }
 
-    fn allocate_bytes(
+    /// All of an allocation, as a buffer with the default options.
+    pub(crate) fn buffer_over<T: Pod>(&self, allocation: Arc<Allocation>) -> Buffer<T> {
+        let bytes = allocation.bytes;
+        let options = BufferOptions::default();
+        let owner = Arc::new(Owner { allocation: Some(allocation), options, device: self.clone() });
+        Buffer::from_view(View { owner, offset: 0, bytes })
+    }
+
+    pub(crate) fn allocate_bytes(
         &self,
         options: BufferOptions,
         bytes: u64,

@@ -70,7 +70,8 @@ impl Event {
 
     /// Blocks until the work has finished or been cancelled.
     pub fn wait(&self) -> Result<()> {
-        self.0.device.run("wait", || self.0.timeline.wait(self.0.tick))
+        self.0.device.run("wait", || self.0.timeline.wait(self.0.tick))?;
+        self.0.device.print_log()
     }
 
     /// Blocks for at most `timeout`. Running out of time is no error: the state is then `Pending`.

@@ -80,6 +80,12 @@ impl Grid {
         Self { shared_bytes: bytes, ..self }
     }
 
+    /// How many threads were asked for along each axis. A grid of groups asks for all that they have.
+    #[inline(always)]
+    pub(crate) fn asked_threads(self) -> [u64; 3] {
+        if self.in_threads { self.size } else { [u64::MAX; 3] }
+    }
+
     /// The groups and the block, checked against the kernel and the device.
     #[inline(always)]
     pub(crate) fn resolve(

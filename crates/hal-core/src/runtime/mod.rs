@@ -10,7 +10,7 @@
 //! | `buffer`, `mapping`, `event`, `readback` | Memory, and results |
 //! | `commands`, `queue`, `recording`, `copy_across` | Transfers, on a queue or for later |
 //! | `image` | Images, textures and their transfers |
-//! | `args`, `grid`, `kernel`, `program`, `launch` | Running kernels |
+//! | `args`, `grid`, `kernel`, `program`, `launch`, `print` | Running kernels |
 //! | `lend`, `adopt` | What a backend's `raw` module is built on |
 //!
 //! So a handle's methods are with what they make or do: `Device::zeros` is in `buffer`, and
@@ -34,6 +34,7 @@ pub(crate) mod kernel;
 mod launch;
 pub(crate) mod lend;
 pub(crate) mod mapping;
+mod print;
 pub(crate) mod program;
 pub(crate) mod queue;
 pub(crate) mod readback;

@@ -72,7 +72,8 @@ impl Queue {
 
     /// Blocks until the work issued so far has finished.
     pub fn wait(&self) -> Result<()> {
-        self.device().run("wait", || self.timeline().wait(self.timeline().flush()?))
+        self.device().run("wait", || self.timeline().wait(self.timeline().flush()?))?;
+        self.device().print_log()
     }
 
     /// Starts the work issued so far, and returns an event that completes with it.
@@ -104,6 +105,13 @@ impl Queue {
 
     /// The buffer's contents, once the work that writes them has finished.
     pub fn read<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Vec<T>> {
+        let contents = self.download(buffer)?;
+        self.device().print_log()?;
+        Ok(contents)
+    }
+
+    /// A read that does not show what kernels have printed.
+    pub(crate) fn download<T: Pod>(&self, buffer: &Buffer<T>) -> Result<Vec<T>> {
         self.device().run("read", || {
             // SAFETY: a read that succeeds fills all that it is given.
             unsafe { filled_vec(buffer.len(), |out| self.read_bytes(buffer, out)) }
@@ -116,7 +124,8 @@ impl Queue {
             check_lengths(buffer.len(), out.len())?;
             // SAFETY: a read writes only initialised bytes.
             self.read_bytes(buffer, unsafe { as_output(out) })
-        })
+        })?;
+        self.device().print_log()
     }
 
     fn read_bytes<T: Pod>(&self, buffer: &Buffer<T>, out: &mut [MaybeUninit<u8>]) -> Result<()> {

@@ -1,5 +1,6 @@
 //! Loop invariants: values of a loop that can be computed once more, before it.
 
+use crate::compute::Compute;
 use crate::emit::Emit;
 use crate::ir::{Address, Kernel, MemoryId, Op, Statement, Type, Value};
 

@@ -1,7 +1,6 @@
 //! Analyses, which answer a question about a kernel and change nothing.
 
 pub(crate) mod captures;
-pub(crate) mod divergence;
 pub(crate) mod features;
 pub(crate) mod invariants;
 pub(crate) mod resources;

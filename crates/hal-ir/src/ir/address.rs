@@ -7,12 +7,10 @@ use super::value::Value;
 /// The source text that a statement comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Location {
+    /// The position of its file in [`Kernel::files`](crate::Kernel::files).
+    pub file: u32,
     /// The line, counted from one. Zero means that it is not known.
     pub line: u32,
-    /// Where the text starts, in the front end's own terms. The IR only hands it back in errors.
-    pub start: u32,
-    /// Where the text ends, likewise.
-    pub end: u32,
 }
 
 /// A part of an address that is known only at run time.

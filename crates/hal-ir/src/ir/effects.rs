@@ -40,7 +40,7 @@ pub struct Effects {
     pub writes: Footprint,
     /// The threads that it waits for.
     pub waits: Wait,
-    /// Whether it takes part in the order of accesses between threads, as atomics and barriers do.
+    /// Whether it takes part in an order that others can see, as atomics, barriers and reports do.
     pub synchronizes: bool,
     /// Whether it decides which statement runs next.
     pub branches: bool,
@@ -84,6 +84,7 @@ impl Statement {
             Self::Barrier(barrier) => {
                 Effects { waits: Wait::For(barrier.scope), synchronizes: true, ..pure }
             }
+            Self::Report(_) => Effects { synchronizes: true, ..pure },
             Self::Call { function, .. } => Effects {
                 reads: Footprint::Callee(*function),
                 writes: Footprint::Callee(*function),

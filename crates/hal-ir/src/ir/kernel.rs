@@ -31,8 +31,8 @@ pub struct Function {
 /// One entry point, with all that it uses.
 #[derive(Clone, Debug, Default)]
 pub struct Kernel {
-    /// The name of the source file, which debug information shows.
-    pub file: String,
+    /// The names of the source files, which debug information shows.
+    pub files: Vec<String>,
     /// The threads of a workgroup along each axis.
     pub block: [u32; 3],
     /// Whether a written binding may overlap another binding.

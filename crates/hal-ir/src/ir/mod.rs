@@ -17,7 +17,7 @@ pub use self::image::{Image, ImageOp, StorageImage};
 pub use self::kernel::{Function, Kernel, MAX_INLINED_STATEMENTS};
 pub use self::memory::{Binding, BindingKind, Memory, MemoryId, Space, Storage, Variable};
 pub use self::op::{AtomicOp, Axis, Builtin, Combiner, Math, Op, Scan, SubgroupOp};
-pub use self::statement::{Barrier, Block, Case, FunctionId, Loop, Scope, Statement};
+pub use self::statement::{Barrier, Block, BoundsReport, Case, FunctionId, Loop, Scope, Statement};
 pub use self::types::{Fragment, Role, Scalar, Type};
 pub use self::value::{Source, Value};
 pub use self::walk::{any, continues, jumps_out, size, walk, walk_blocks_mut, walk_mut};

@@ -52,7 +52,7 @@ pub enum Math {
     Sqrt,
     InverseSqrt,
     Fma,
-    // The rest are transcendental, and take `f32` alone.
+    // The rest are transcendental, and do not take `f16`.
     Exp,
     Exp2,
     Log,
@@ -83,7 +83,7 @@ impl Math {
         }
     }
 
-    /// Whether it is one of those that take `f32` alone.
+    /// Whether it is one of those that do not take `f16`.
     pub fn is_transcendental(self) -> bool {
         self >= Self::Exp
     }

@@ -36,6 +36,17 @@ pub struct Barrier {
     pub location: Location,
 }
 
+/// Tells the sanitizer of an index that is out of bounds. Only a target that asks for those has a spelling of it.
+#[derive(Clone, Debug)]
+pub struct BoundsReport {
+    /// The index and then the length, as `u32`.
+    pub operands: [Value; 2],
+    /// What the thread does, such as ``reads `a[i]` ``.
+    pub action: String,
+    /// The source text that does it.
+    pub location: Location,
+}
+
 /// Statements that run in order. The values that they define go out of scope at its end.
 pub type Block = Vec<Statement>;
 
@@ -79,6 +90,8 @@ pub enum Statement {
     Image { result: Option<Value>, op: ImageOp, image: MemoryId, operands: Vec<Value> },
     /// Waits for other threads.
     Barrier(Barrier),
+    /// Reports an index.
+    Report(BoundsReport),
     /// Calls an earlier function of the kernel.
     Call { results: Vec<Value>, function: FunctionId, arguments: Vec<Value> },
     /// Runs one of two blocks.
@@ -142,6 +155,7 @@ impl Statement {
             Self::Call { results, .. } => results,
             Self::Store { .. }
             | Self::Barrier(_)
+            | Self::Report(_)
             | Self::If { .. }
             | Self::Switch { .. }
             | Self::Loop(_)
@@ -162,6 +176,7 @@ impl Statement {
             Self::Call { results, .. } => results,
             Self::Store { .. }
             | Self::Barrier(_)
+            | Self::Report(_)
             | Self::If { .. }
             | Self::Switch { .. }
             | Self::Loop(_)
@@ -181,6 +196,7 @@ impl Statement {
             | Self::Subgroup { .. }
             | Self::Image { .. }
             | Self::Barrier(_)
+            | Self::Report(_)
             | Self::Call { .. }
             | Self::If { .. }
             | Self::Switch { .. }
@@ -201,6 +217,7 @@ impl Statement {
             | Self::Subgroup { .. }
             | Self::Image { .. }
             | Self::Barrier(_)
+            | Self::Report(_)
             | Self::Call { .. }
             | Self::If { .. }
             | Self::Switch { .. }
@@ -213,7 +230,7 @@ impl Statement {
 
     /// The values that it uses, those of its address first. The statements in its blocks have their own.
     pub fn operands(&self) -> impl Iterator<Item = Value> {
-        let values = match self {
+        let values: &[Value] = match self {
             Self::Compute { operands: values, .. }
             | Self::Atomic { operands: values, .. }
             | Self::Subgroup { operands: values, .. }
@@ -223,6 +240,7 @@ impl Statement {
             Self::Store { value, .. }
             | Self::If { condition: value, .. }
             | Self::Switch { selector: value, .. } => slice::from_ref(value),
+            Self::Report(report) => &report.operands,
             Self::Loop(repeat) => repeat.exit_if.as_slice(),
             Self::Load { .. } | Self::Barrier(_) | Self::Break | Self::Continue => &[],
         };
@@ -234,7 +252,7 @@ impl Statement {
         for operand in self.address_mut().into_iter().flat_map(Address::operands_mut) {
             *operand = replacement(*operand);
         }
-        let values = match self {
+        let values: &mut [Value] = match self {
             Self::Compute { operands: values, .. }
             | Self::Atomic { operands: values, .. }
             | Self::Subgroup { operands: values, .. }
@@ -244,6 +262,7 @@ impl Statement {
             Self::Store { value, .. }
             | Self::If { condition: value, .. }
             | Self::Switch { selector: value, .. } => slice::from_mut(value),
+            Self::Report(report) => &mut report.operands,
             Self::Loop(repeat) => repeat.exit_if.as_mut_slice(),
             Self::Load { .. } | Self::Barrier(_) | Self::Break | Self::Continue => &mut [],
         };
@@ -268,6 +287,7 @@ impl Statement {
             | Self::Subgroup { .. }
             | Self::Image { .. }
             | Self::Barrier(_)
+            | Self::Report(_)
             | Self::Call { .. } => Vec::new(),
         }
     }
@@ -288,6 +308,7 @@ impl Statement {
             | Self::Subgroup { .. }
             | Self::Image { .. }
             | Self::Barrier(_)
+            | Self::Report(_)
             | Self::Call { .. } => Vec::new(),
         }
     }

@@ -80,6 +80,17 @@ impl Value {
         }
     }
 
+    /// The number that a float constant stands for.
+    pub fn as_float(self) -> Option<f64> {
+        let bits = self.bits()?;
+        match self.scalar() {
+            Scalar::F16 => Some(half::f16::from_bits(bits as u16).into()),
+            Scalar::F32 => Some(f32::from_bits(bits as u32).into()),
+            Scalar::F64 => Some(f64::from_bits(bits)),
+            Scalar::Bool | Scalar::I32 | Scalar::U32 | Scalar::I64 | Scalar::U64 => None,
+        }
+    }
+
     /// The truth of a `bool` constant.
     pub fn as_bool(self) -> Option<bool> {
         self.bits().map(|bits| bits != 0)

@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use crate::capabilities::{VectorAccess, VectorAccesses};
+use crate::compute::Compute;
 use crate::emit::Emit;
 use crate::ir::{
     Address, BindingKind, Kernel, MemoryId, Op, Scalar, Space, Statement, Storage, Type, Value,

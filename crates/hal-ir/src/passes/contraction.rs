@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::mem;
 
+use crate::compute::Compute;
 use crate::emit::Emit;
 use crate::ir::{Block, Kernel, Op, Statement, Value, walk_blocks_mut};
 use crate::rewrite::Draft;

@@ -5,6 +5,7 @@
 use std::collections::{HashMap, HashSet};
 use std::mem;
 
+use crate::compute::Compute;
 use crate::emit::Emit;
 use crate::ir::{Kernel, Loop, Statement, Value, walk, walk_mut};
 use crate::rewrite::{Rewriter, rewrite};

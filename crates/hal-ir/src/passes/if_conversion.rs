@@ -3,6 +3,7 @@
 //! That is what `&&` and `||` come as. Once they are plain operations, range propagation learns from each of
 //! their sides.
 
+use crate::compute::Compute;
 use crate::emit::Emit;
 use crate::ir::{Address, Kernel, Op, Scalar, Statement, Value, size};
 use crate::rewrite::rewrite;

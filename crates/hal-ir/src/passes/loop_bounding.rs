@@ -14,6 +14,7 @@ use crate::analysis::invariants::{Expression, LoopValues};
 use crate::analysis::termination::{self, Termination};
 use crate::analysis::waits::can_version;
 use crate::capabilities::{Capabilities, Consumer};
+use crate::compute::Compute;
 use crate::emit::Emit;
 use crate::ir::{Kernel, Loop, Scalar, Statement, Value, size, walk};
 use crate::rewrite::{Draft, Rewriter, rewrite};

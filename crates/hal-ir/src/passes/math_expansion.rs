@@ -4,6 +4,7 @@
 
 use std::f64::consts::{FRAC_PI_2, LN_2, LOG2_E, PI, TAU};
 
+use crate::compute::Compute;
 use crate::emit::Emit;
 use crate::error::Error;
 use crate::ir::{Kernel, MAX_INLINED_STATEMENTS, Math, Op, Scalar, Statement, Value};
@@ -30,8 +31,16 @@ const ATANH: [f64; 6] = [1.0, 1.0 / 3.0, 1.0 / 5.0, 1.0 / 7.0, 1.0 / 9.0, 1.0 / 
 /// The series are used below this magnitude.
 const SERIES_BELOW: f64 = 0.25;
 
-/// One call can become fifty statements, so this gives up as soon as the kernel is too large.
 pub(super) fn run(kernel: &mut Kernel) -> Result<(), Error> {
+    expand_all(kernel, expand)
+}
+
+/// Replaces each operation that `expand` gives a value for. One can become hundreds of statements, so this gives
+/// up as soon as the kernel is too large.
+pub(super) fn expand_all(
+    kernel: &mut Kernel,
+    expand: fn(&mut Rewriter<'_>, Op, &[Value]) -> Option<Value>,
+) -> Result<(), Error> {
     let max_values = kernel.value_count() + MAX_INLINED_STATEMENTS as usize;
     rewrite(kernel, |rewriter, statement| {
         if let Statement::Compute { result, op, operands } = &statement

@@ -2,6 +2,7 @@
 //! its tests show a kernel before and after.
 
 mod access_splitting;
+mod atomic_expansion;
 mod coherence;
 mod contraction;
 mod dead_code;
@@ -9,6 +10,7 @@ mod dead_functions;
 mod dead_stores;
 mod dead_variables;
 mod demotion;
+mod double_expansion;
 mod if_conversion;
 mod inlining;
 mod loop_bounding;
@@ -21,7 +23,7 @@ mod scalarization;
 #[cfg(test)]
 mod testing;
 
-use crate::analysis::{divergence, features, resources};
+use crate::analysis::{features, resources};
 use crate::capabilities::{Capabilities, Consumer};
 use crate::error::Error;
 use crate::ir::{Kernel, MAX_INLINED_STATEMENTS};
@@ -50,6 +52,10 @@ pub(crate) fn run(mut kernel: Kernel, target: &Capabilities) -> Result<Kernel, E
     // Replace what the target lacks. Dead code goes first, so that it does not ask for a feature.
     apply!(scalarization(kernel));
     apply!(dead_code(kernel));
+    apply!(atomic_expansion(kernel, target));
+    if !target.has_double_library {
+        apply!(double_expansion(kernel))?;
+    }
     if !target.has_math_library {
         apply!(math_expansion(kernel))?;
         apply!(dead_code(kernel));
@@ -58,7 +64,6 @@ pub(crate) fn run(mut kernel: Kernel, target: &Capabilities) -> Result<Kernel, E
         return Err(Error::TooLarge);
     }
     features::check(&kernel, target.features)?;
-    divergence::check(&kernel)?;
 
     // These fix what the kernel means, so they run before any optimization can change what they see.
     apply!(contraction(kernel, contraction::Reach::Expression));

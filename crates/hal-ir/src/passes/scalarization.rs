@@ -8,6 +8,7 @@
 
 use std::collections::HashMap;
 
+use crate::compute::Compute;
 use crate::emit::Emit;
 use crate::ir::{
     Address, Barrier, Builtin, Fragment, Kernel, Op, Scope, Space, Statement, Storage, Type, Value,

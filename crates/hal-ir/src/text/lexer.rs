@@ -98,6 +98,12 @@ impl<'a> Lexer<'a> {
         self.take("a number", |word| word.parse().ok())
     }
 
+    pub(super) fn string(&mut self) -> Parsed<String> {
+        self.take("a quoted string", |word| {
+            Some(word.strip_prefix('"')?.strip_suffix('"')?.to_owned())
+        })
+    }
+
     pub(super) fn mnemonic<T: Mnemonic>(&mut self, expected: &str) -> Parsed<T> {
         self.take(expected, T::from_word)
     }

@@ -37,7 +37,7 @@ mod tests {
     #[test]
     fn names_from_a_source_stay_distinct_and_parseable() {
         let mut kernel: Kernel = "@a = workgroup u32[1] @b = workgroup u32[1]".parse().unwrap();
-        kernel.file = "a \"b\"\n.wgsl".into();
+        kernel.files = vec!["a \"b\"\n.wgsl".into(), "c.wgsl".into()];
         for memory in &mut kernel.memories {
             memory.name = "1 [é]".into();
         }

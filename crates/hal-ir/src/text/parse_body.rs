@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use super::lexer::{Lexer, Parsed};
 use super::mnemonics::{Mnemonic, constant_from_word};
 use crate::ir::{
-    Address, AtomicOp, Barrier, Block, Case, FunctionId, ImageOp, Kernel, Location, Loop, MemoryId,
-    Op, Statement, SubgroupOp, Term, Value,
+    Address, AtomicOp, Barrier, Block, BoundsReport, Case, FunctionId, ImageOp, Kernel, Location,
+    Loop, MemoryId, Op, Statement, SubgroupOp, Term, Value,
 };
 
 /// Blocks may nest this deep, which any thread's stack holds.
@@ -30,7 +30,8 @@ pub(super) fn name_hint(word: &str) -> &str {
 
 fn location(lexer: &mut Lexer<'_>) -> Parsed<Location> {
     let line = if lexer.accept("line") { lexer.number()? } else { 0 };
-    Ok(Location { line, ..Location::default() })
+    let file = if lexer.accept("file") { lexer.number()? } else { 0 };
+    Ok(Location { file, line })
 }
 
 fn barrier(lexer: &mut Lexer<'_>) -> Parsed<Statement> {
@@ -221,6 +222,12 @@ impl<'a> Symbols<'a> {
             Ok(Statement::Store { address, value: self.value(lexer)? })
         } else if lexer.accept("barrier") {
             barrier(lexer)
+        } else if lexer.accept("report") {
+            let action = lexer.string()?;
+            let location = location(lexer)?;
+            let operands = self.operands(lexer)?.try_into();
+            let operands = operands.map_err(|_| lexer.error("an index and a length"))?;
+            Ok(Statement::Report(BoundsReport { operands, action, location }))
         } else if lexer.accept("break") {
             Ok(Statement::Break)
         } else if lexer.accept("continue") {

@@ -35,13 +35,12 @@ impl FromStr for Kernel {
 }
 
 fn header(lexer: &mut Lexer<'_>, kernel: &mut Kernel) -> Parsed {
-    let file = lexer.attribute("file", |lexer| {
-        lexer.take("a quoted name", |word| word.strip_prefix('"')?.strip_suffix('"'))
-    })?;
+    while let Some(file) = lexer.attribute("file", Lexer::string)? {
+        kernel.files.push(file);
+    }
     let block = lexer.attribute("block", |lexer| {
         Ok([lexer.number()?, lexer.next_number()?, lexer.next_number()?])
     })?;
-    kernel.file = file.unwrap_or_default().to_owned();
     kernel.block = block.unwrap_or([1; 3]);
     kernel.may_overlap = lexer.accept("may_overlap");
     kernel.fast_math = lexer.accept("fast_math");
@@ -73,6 +72,7 @@ fn supply(lexer: &mut Lexer<'_>) -> Parsed<SlotValue> {
     let hidden = |word| match word {
         "sizes" => Some(SlotValue::Sizes),
         "grid" => Some(SlotValue::Grid),
+        "last_thread" => Some(SlotValue::LastThread),
         "sampling" => Some(SlotValue::Sampling),
         _ => None,
     };

@@ -108,10 +108,8 @@ impl<'a> Printer<'a> {
 
     fn header(&mut self) {
         let kernel = self.kernel;
-        if !kernel.file.is_empty() {
-            let file =
-                kernel.file.replace(|letter: char| letter == '"' || letter.is_control(), "?");
-            self.line(&format!("file(\"{file}\")"));
+        for file in &kernel.files {
+            self.line(&format!("file({})", quoted(file)));
         }
         if kernel.block != [1; 3] {
             let [x, y, z] = kernel.block;
@@ -213,6 +211,10 @@ impl<'a> Printer<'a> {
                 (format!("image.{}", op.word()), Some(self.memory(*image)), &operands[..])
             }
             Statement::Barrier(it) => ("barrier".into(), Some(barrier(it)), &[][..]),
+            Statement::Report(report) => {
+                let subject = quoted(&report.action) + &line(report.location);
+                ("report".into(), Some(subject), &report.operands[..])
+            }
             Statement::Call { function, arguments, .. } => {
                 let arguments = self.list(arguments).join(", ");
                 let name = self.functions.get(function.0).map_or("?", String::as_str);
@@ -273,8 +275,17 @@ impl<'a> Printer<'a> {
     }
 }
 
+/// A string has no escapes, so what would end it or its line is replaced.
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace(|letter: char| letter == '"' || letter.is_control(), "?"))
+}
+
 fn line(location: Location) -> String {
-    if location.line == 0 { String::new() } else { format!(" line {}", location.line) }
+    match location {
+        Location { line: 0, .. } => String::new(),
+        Location { file: 0, line } => format!(" line {line}"),
+        Location { file, line } => format!(" line {line} file {file}"),
+    }
 }
 
 fn barrier(barrier: &Barrier) -> String {
@@ -293,6 +304,7 @@ fn supply(supply: SlotValue) -> String {
         SlotValue::Pair(image, sampler) => format!("pair({image}, {sampler})"),
         SlotValue::Sizes => "sizes".into(),
         SlotValue::Grid => "grid".into(),
+        SlotValue::LastThread => "last_thread".into(),
         SlotValue::Sampling => "sampling".into(),
         // Only writers make the other slots.
         other => format!("{other:?}"),

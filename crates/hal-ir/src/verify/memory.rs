@@ -115,8 +115,8 @@ pub(super) fn check_atomic(
         AtomicOp::And | AtomicOp::Or | AtomicOp::Xor | AtomicOp::Min | AtomicOp::Max => (1, false),
         AtomicOp::CompareExchange => (2, false),
     };
-    let is_defined =
-        ty.is_scalar() && ty.scalar().is_integer() || takes_floats && ty == Scalar::F32;
+    let is_defined = ty.is_scalar() && ty.scalar().is_integer()
+        || takes_floats && (ty == Scalar::F32 || ty == Scalar::F64);
     require(
         is_defined && operands.len() == count && operands.iter().all(|operand| operand.ty == ty),
         "an atomic has the operands that it is defined for",

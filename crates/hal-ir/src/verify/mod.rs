@@ -222,6 +222,10 @@ impl Verifier<'_> {
                 memory::check_image(kernel.memory(*image), *op, *result, operands)
             }
             Statement::Barrier(_) => Ok(()),
+            Statement::Report(report) => require(
+                report.operands.iter().all(|it| it.ty == Scalar::U32),
+                "an index and a length are `u32`",
+            ),
             Statement::Call { results, function, arguments } => {
                 require(function.0 < self.function.0, "a function calls only earlier ones")?;
                 let callee = kernel.function(*function);

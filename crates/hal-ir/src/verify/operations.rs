@@ -72,7 +72,7 @@ pub(super) fn check_compute(
             matches!(scalars[..], [from] if is_full_float(from)) && to == Scalar::I32
         }
         Op::Math(function) if function.is_transcendental() => {
-            are_all(function.arity()) && to == Scalar::F32
+            are_all(function.arity()) && is_full_float(to)
         }
         Op::Math(function) => are_all(function.arity()) && to.is_float(),
     };

@@ -32,7 +32,10 @@ pub(crate) struct Entry {
 ///
 /// A writer notes the first one and goes on with a placeholder, so that only its entry point returns a `Result`.
 #[derive(Clone, Copy, Debug)]
-struct Unwritable(Op);
+enum Unwritable {
+    Operation(Op),
+    Report,
+}
 
 pub(crate) fn write(format: Format, kernels: &[Kernel]) -> Result<Output, Error> {
     let written: Result<Output, Unwritable> = match format {
@@ -46,9 +49,15 @@ pub(crate) fn write(format: Format, kernels: &[Kernel]) -> Result<Output, Error>
         Format::HipCpp => c::write_hip(kernels),
         _ => return Err(Error::UnknownFormat(format)),
     };
-    written.map_err(|Unwritable(op)| Error::Internal {
-        stage: "a writer",
-        problem: format!("{format} has no spelling of {op:?}"),
+    written.map_err(|unwritable| {
+        let what = match unwritable {
+            Unwritable::Operation(op) => format!("{op:?}"),
+            Unwritable::Report => "a report".to_owned(),
+        };
+        Error::Internal {
+            stage: "a writer",
+            problem: format!("{format} has no spelling of {what}"),
+        }
     })
 }
 

@@ -110,6 +110,7 @@ impl FunctionDecoder<'_, '_> {
             "malloc" => SystemCall::Malloc,
             "free" => SystemCall::Free,
             "__assertfail" => SystemCall::AssertFail,
+            "__hal_report_index" => SystemCall::ReportIndex,
             name => {
                 let name = quoted(name);
                 return Err(

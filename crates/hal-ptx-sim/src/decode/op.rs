@@ -144,6 +144,8 @@ pub(crate) enum SystemCall {
     Malloc,
     Free,
     AssertFail,
+    /// It is how translated code tells the sanitizer of an index that is out of bounds.
+    ReportIndex,
 }
 
 #[derive(Clone, Copy)]

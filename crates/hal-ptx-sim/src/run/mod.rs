@@ -27,12 +27,13 @@ mod window;
 
 use hal_core::Result;
 use hal_core::driver::Launch;
+use hal_ptx_ir::PtxBug;
 
 use self::context::Context;
 use crate::finding::{Abort, Finding};
 use crate::machine::Machine;
 use crate::program::SimKernel;
-use crate::sanitize::Sanitizer;
+use crate::sanitize::{Sanitizer, Warning};
 
 /// Runs a launch to its end, or until `is_cancelled`. A fault or a finding loses the device.
 pub(crate) fn launch(
@@ -44,7 +45,17 @@ pub(crate) fn launch(
     let context = Context::new(machine, kernel, launch)?;
     let mut sanitizer = machine.options.sanitize.then(Sanitizer::default);
     let abort = grid::run(&context, sanitizer.as_mut(), is_cancelled);
-    let mut findings = sanitizer.map_or(Vec::new(), |sanitizer| sanitizer.findings.finish());
+    let mut findings = Vec::new();
+    if let Some(sanitizer) = sanitizer {
+        findings = sanitizer.findings.finish();
+        for Warning { subject, finding } in sanitizer.warnings.list {
+            if machine.options.strict {
+                findings.push(finding);
+            } else {
+                machine.warn(subject, to_bug(&context, finding));
+            }
+        }
+    }
     match abort {
         Some(Abort::Finding(finding)) => {
             findings.push(finding);
@@ -61,11 +72,11 @@ fn lose_device(context: &Context<'_>, findings: Vec<Finding>, other_cause: Optio
     let lines = findings.iter().map(|it| format!("{}: {}", it.class.rule(), it.message));
     let lines: Vec<_> = lines.chain(other_cause).collect();
     let message = format!("kernel {}: {}", context.kernel_name(), lines.join("\n"));
+    context.machine.lose(message, findings.into_iter().map(|it| to_bug(context, it)).collect());
+}
 
+fn to_bug(context: &Context<'_>, Finding { class, pc, message, related }: Finding) -> PtxBug {
     let kernel = context.kernel;
     let at_site = |(pc, text): (u32, String)| (context.code.sites[pc as usize], text);
-    let bugs = findings.into_iter().map(|Finding { class, pc, message, related }| {
-        kernel.loaded.listing.bug(kernel.id, class, at_site((pc, message)), related.map(at_site))
-    });
-    context.machine.lose(message, bugs.collect());
+    kernel.loaded.listing.bug(kernel.id, class, at_site((pc, message)), related.map(at_site))
 }

@@ -20,7 +20,9 @@ impl Executor<'_> {
         call: &Call,
         active: Mask,
     ) -> RunResult {
-        self.count_change();
+        if !matches!(function, SystemCall::ReportIndex) {
+            self.count_change();
+        }
         for lane in lanes(active) {
             let argument = |index: usize| {
                 call.arguments.get(index).map_or(0, |&storage| self.read_storage(storage, lane))
@@ -34,6 +36,10 @@ impl Executor<'_> {
                 SystemCall::Free => {
                     self.free(lane, first)?;
                     0
+                }
+                SystemCall::ReportIndex => {
+                    // Other lanes would repeat the finding.
+                    return self.report_index(lane, first, second as u32, third as u32);
                 }
                 SystemCall::AssertFail => {
                     let condition = quoted(&self.read_string(lane, first)?);

@@ -7,6 +7,7 @@ mod findings;
 mod reachability;
 mod tool;
 mod undefined;
+mod warnings;
 
 use std::ops::Range;
 
@@ -18,11 +19,14 @@ use self::reachability::Reachability;
 pub(crate) use self::tool::{Inspector, Simulator};
 use self::undefined::Sources;
 pub(crate) use self::undefined::{Cause, Origin, Undefined};
+use self::warnings::Warnings;
+pub(crate) use self::warnings::{MAX_WARNINGS, Warning};
 use crate::row::Slot;
 
 #[derive(Default)]
 pub(crate) struct Sanitizer {
     pub(crate) findings: Findings,
+    pub(crate) warnings: Warnings,
     /// How often memory has changed. While that stands still, a repeating loop can never end.
     pub(crate) changes: u64,
     /// The shadow of global memory.

@@ -2,7 +2,9 @@
 
 #![allow(clippy::panic, clippy::unwrap_used)]
 
+mod bounds;
 mod compiled;
+mod doubles;
 mod faults;
 mod fuzz;
 mod instructions;

@@ -1,9 +1,9 @@
 //! The kernel that is being built, and its open block.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use hal_ir::{
-    Block, Capabilities, Emit, ImageOp, Kernel, Location, MemoryId, Statement, Type, Value,
+    Block, Capabilities, Compute, Emit, ImageOp, Kernel, Location, MemoryId, Statement, Type, Value,
 };
 
 pub(super) struct Builder {
@@ -20,6 +20,8 @@ pub(super) struct Builder {
     pub(super) sizes: Option<MemoryId>,
     /// For each private array that has one, the bitmap of the elements written since it was zeroed.
     pub(super) bitmaps: HashMap<MemoryId, MemoryId>,
+    /// The memories of type `buffer`, which are words that a view gives a type.
+    pub(super) untyped: HashSet<MemoryId>,
 }
 
 impl Builder {
@@ -33,6 +35,7 @@ impl Builder {
             location: Location::default(),
             sizes: None,
             bitmaps: HashMap::new(),
+            untyped: HashSet::new(),
         }
     }
 

@@ -2,80 +2,93 @@
 //! places that it is given pointers to, and their indices become parameters.
 
 use std::mem;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use hal_core::{ErrorKind, Result};
-use hal_ir::{Emit, Function, FunctionId, MemoryId, Scalar, Statement, Value};
-use naga::Handle;
+use hal_ir::{Emit, Function, FunctionId, MemoryId, Statement, Value};
 
-use super::item::{Item, MAX_LOOSE_SCALARS, Numbers, Pointer};
+use super::item::{Item, Pointer};
 use super::{Frame, Lowering};
-use crate::types::Type;
+use crate::link::DeclarationId;
+use crate::operation::{MAX_LOOSE_SCALARS, Numbers};
+use crate::tree;
+use crate::types::{Count, Type};
 
 const MAX_CALL_DEPTH: u32 = 256;
 
-/// All that is constant of an address: memory, offset, strides, and whether it has a guard.
-type Place = (MemoryId, u64, Vec<u64>, bool);
+/// All that is constant of an argument.
+#[derive(PartialEq, Eq, Hash)]
+enum Shape {
+    Scalars,
+    Handle(usize),
+    Place {
+        memory: MemoryId,
+        offset: u64,
+        strides: Vec<u64>,
+        is_guarded: bool,
+        /// It tells apart the sizes that one `buffer` can be passed with.
+        ty: Type,
+    },
+}
 
-/// A function, with the places and the textures that it is given.
-pub(super) type Key = (Handle<naga::Function>, Vec<Place>, Vec<usize>);
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Key(DeclarationId, Vec<Shape>);
 
 #[derive(Clone)]
 pub(super) struct Callee {
     id: FunctionId,
     cost: u64,
-    result: Option<Rc<Type>>,
     /// Where a large result is left. It lives as long as the kernel.
     result_place: Option<Pointer>,
 }
 
-/// The scalars in an argument, to read or to replace.
-fn scalars_of(item: &mut Item, visit: &mut impl FnMut(&mut Value)) {
-    match item {
-        Item::Numbers(numbers) => Rc::make_mut(&mut numbers.values).iter_mut().for_each(visit),
-        Item::Pointer(pointer) | Item::Stored(pointer) => {
-            pointer
-                .address
-                .terms
-                .iter_mut()
-                .map(|term| &mut term.index)
-                .chain(&mut pointer.address.guard)
-                .for_each(visit);
+fn shape(argument: &Item) -> Shape {
+    match argument {
+        Item::Pointer(Pointer { ty, address }) | Item::Stored(Pointer { ty, address }) => {
+            Shape::Place {
+                memory: address.memory,
+                offset: address.offset,
+                strides: address.terms.iter().map(|term| term.stride).collect(),
+                is_guarded: address.guard.is_some(),
+                ty: ty.clone(),
+            }
         }
-        Item::Zeros(_) | Item::Handle(_) => {}
+        &Item::Handle(param) => Shape::Handle(param),
+        Item::Numbers(_) | Item::Zeros(_) | Item::Nothing => Shape::Scalars,
     }
 }
 
-impl Lowering<'_> {
-    pub(super) fn call(
-        &mut self,
-        function: Handle<naga::Function>,
-        arguments: &[Item],
-    ) -> Result<Option<Item>> {
-        let (mut items, mut places, mut scalars) = (Vec::new(), Vec::new(), Vec::new());
-        for argument in arguments {
-            let mut item = match argument {
-                Item::Numbers(Numbers { ty, .. }) | Item::Zeros(ty)
-                    if ty.scalars > MAX_LOOSE_SCALARS =>
-                {
-                    Item::Stored(self.spill(argument)?)
-                }
-                _ => argument.clone(),
-            };
-            if let Item::Pointer(Pointer { address, .. }) | Item::Stored(Pointer { address, .. }) =
-                &item
-            {
-                let strides = address.terms.iter().map(|term| term.stride).collect();
-                places.push((address.memory, address.offset, strides, address.guard.is_some()));
+/// The scalars in an argument, to read or to replace.
+fn scalars_of(item: &mut Item) -> Vec<&mut Value> {
+    match item {
+        Item::Numbers(numbers) => Arc::make_mut(&mut numbers.values).iter_mut().collect(),
+        Item::Pointer(pointer) | Item::Stored(pointer) => pointer.address.values_mut().collect(),
+        Item::Zeros(_) | Item::Handle(_) | Item::Nothing => Vec::new(),
+    }
+}
+
+impl<'a> Lowering<'a> {
+    /// An argument in the form in which it is passed for a parameter of type `ty`.
+    fn passed(&mut self, argument: &Item, ty: &Type) -> Result<Item> {
+        Ok(match (argument, ty.view().map(|view| &view.store)) {
+            (Item::Numbers(_) | Item::Zeros(_), _) if ty.scalars() > MAX_LOOSE_SCALARS => {
+                Item::Stored(self.spill(argument)?)
             }
-            scalars_of(&mut item, &mut |value| scalars.push(*value));
-            items.push(item);
-        }
-        let handles = items.iter().filter_map(|item| match *item {
-            Item::Handle(param) => Some(param),
-            _ => None,
-        });
-        let key = (function, places, handles.collect());
+            (Item::Pointer(pointer), Some(smaller @ Type::Buffer(Count::Fixed(_)))) => {
+                Item::Pointer(Pointer { ty: smaller.clone(), address: pointer.address.clone() })
+            }
+            _ => argument.clone(),
+        })
+    }
+
+    pub(super) fn call(&mut self, id: DeclarationId, arguments: &[Item]) -> Result<Item> {
+        let function = self.program.function(id).ok_or_else(|| self.invalid())?;
+        let pairs = arguments.iter().zip(&function.parameters);
+        let mut items: Vec<_> =
+            pairs.map(|(argument, it)| self.passed(argument, &it.ty)).collect::<Result<_>>()?;
+        let arguments = items.iter_mut().flat_map(scalars_of).map(|value| *value).collect();
+
+        let key = Key(id, items.iter().map(shape).collect());
         let callee = match self.callees.get(&key) {
             Some(callee) => {
                 self.builder.cost += callee.cost;
@@ -91,45 +104,42 @@ impl Lowering<'_> {
         self.builder.push(Statement::Call {
             results: results.clone(),
             function: callee.id,
-            arguments: scalars,
+            arguments,
         });
-        match (callee.result_place, callee.result) {
-            (Some(place), _) => self.load(&place).map(Some),
-            (None, ty) => Ok(ty.map(|ty| Item::Numbers(Numbers { ty, values: results.into() }))),
+        match callee.result_place {
+            Some(place) => self.load(&place),
+            None if function.result == Type::Void => Ok(Item::Nothing),
+            None => Ok(Item::Numbers(Numbers::new(&function.result, results))),
         }
     }
 
     fn instantiate(
         &mut self,
-        handle: Handle<naga::Function>,
+        function: &'a tree::Function,
         mut arguments: Vec<Item>,
     ) -> Result<Callee> {
         if self.call_depth == MAX_CALL_DEPTH {
-            return Err(self.error(
-                ErrorKind::ResourceLimit,
-                &format!("calls nest deeper than the limit of {MAX_CALL_DEPTH}"),
-            ));
+            let message = format!("calls nest deeper than the limit of {MAX_CALL_DEPTH}");
+            return Err(self.error(ErrorKind::ResourceLimit, &message));
         }
-        let (module, location, cost) = (self.module, self.builder.location, self.builder.cost);
-        let function = &module.functions[handle];
+        let call_site = self.span;
+        let cost_before = self.builder.cost;
         let mut params = Vec::new();
-        for (item, declared) in arguments.iter_mut().zip(&function.arguments) {
-            scalars_of(item, &mut |value| {
+        for (item, local) in arguments.iter_mut().zip(&function.locals) {
+            for value in scalars_of(item) {
                 *value = self.builder.fresh(value.scalar());
                 params.push(*value);
-            });
-            self.name(item, declared.name.as_deref().unwrap_or("argument"));
+            }
+            self.name(item, self.sources.text(local.name));
         }
-        let result = function.result.as_ref().map(|result| self.ty(result.ty)).transpose()?;
         let outer_locals = mem::take(&mut self.builder.locals);
-        let large_result = result.as_ref().filter(|ty| ty.scalars > MAX_LOOSE_SCALARS);
-        let result_place = large_result.map(|ty| self.private("result", ty)).transpose()?;
+        let is_large = function.result.scalars() > MAX_LOOSE_SCALARS;
+        let result_place =
+            is_large.then(|| self.private("result", &function.result)).transpose()?;
         self.kernel_locals.append(&mut self.builder.locals);
-        let zeros = result
-            .as_ref()
-            .filter(|_| result_place.is_none())
-            .map_or(Vec::new(), |ty| Numbers::zeros(ty).values.to_vec());
-        let results: Vec<Scalar> = zeros.iter().map(|zero| zero.scalar()).collect();
+        let zeros =
+            if is_large { Vec::new() } else { Numbers::zeros(&function.result).values.to_vec() };
+        let results = zeros.iter().map(|zero| zero.scalar()).collect();
 
         self.call_depth += 1;
         let (mut body, ()) =
@@ -139,43 +149,22 @@ impl Lowering<'_> {
             body.push(Statement::Return(zeros));
         }
         let locals = mem::replace(&mut self.builder.locals, outer_locals).into_iter().collect();
-        let name = function.name.clone().unwrap_or_default();
-        let functions = &mut self.builder.kernel.functions;
-        functions.push(Function { name, params, results, locals, body });
-        self.builder.location = location;
-        Ok(Callee {
-            id: FunctionId(functions.len() - 1),
-            cost: self.builder.cost - cost,
-            result,
-            result_place,
-        })
+        let name = self.sources.text(function.name).to_owned();
+        let id = FunctionId(self.builder.kernel.functions.len());
+        self.builder.kernel.functions.push(Function { name, params, results, locals, body });
+        self.visit(call_site)?;
+        Ok(Callee { id, cost: self.builder.cost - cost_before, result_place })
     }
 
-    /// Lowers a function's variables and statements into the open block.
+    /// Lowers a function's statements into the open block.
     pub(super) fn body(
         &mut self,
-        function: &naga::Function,
-        arguments: Vec<Item>,
+        function: &'a tree::Function,
+        mut locals: Vec<Item>,
         result_place: Option<Pointer>,
     ) -> Result<()> {
-        let mut frame = Frame {
-            function,
-            arguments,
-            locals: Vec::new(),
-            emitted: vec![None; function.expressions.len()],
-            result_place,
-        };
-        self.builder.cost += function.expressions.len() as u64 / 4;
-        for (handle, local) in function.local_variables.iter() {
-            self.visit(function.local_variables.get_span(handle))?;
-            let ty = self.ty(local.ty)?;
-            let initial = match local.init {
-                Some(value) => self.item(Some(&frame), value)?,
-                None => Item::Zeros(ty.clone()),
-            };
-            let name = local.name.as_deref().unwrap_or("flag");
-            frame.locals.push(self.initialized(name, &ty, &initial)?);
-        }
-        self.statements(&mut frame, &function.body)
+        self.visits += function.locals.len() as u64;
+        locals.resize(function.locals.len(), Item::Nothing);
+        self.statements(&mut Frame { function, locals, target: None, result_place }, &function.body)
     }
 }

@@ -1,6 +1,6 @@
 //! Branches and loops that the lowering itself needs.
 
-use hal_ir::{Emit, Loop, MemoryId, Scalar, Space, Statement, Value};
+use hal_ir::{Compute, Emit, Loop, MemoryId, Scalar, Space, Statement, Value};
 
 use super::builder::Builder;
 use super::path::Path;
@@ -43,7 +43,7 @@ impl Builder {
         }
     }
 
-    fn when(&mut self, condition: Value, build: impl FnOnce(&mut Self)) {
+    pub(super) fn when(&mut self, condition: Value, build: impl FnOnce(&mut Self)) {
         let accept = self.nested(build);
         if condition == Value::bool(true) {
             self.block.extend(accept);
@@ -70,15 +70,15 @@ impl Builder {
         self.push(Statement::Loop(Loop { body, ..Loop::default() }));
     }
 
-    fn local(&mut self, name: &str, ty: Scalar) -> MemoryId {
+    pub(super) fn local(&mut self, name: &str, ty: Scalar) -> MemoryId {
         *self.locals.push_mut(self.kernel.add_variable(name, Space::Private, ty.into(), 1))
     }
 
-    fn assign(&mut self, local: MemoryId, value: Value) {
+    pub(super) fn assign(&mut self, local: MemoryId, value: Value) {
         self.store_at(Path::at(local, 0), value);
     }
 
-    fn value_of(&mut self, local: MemoryId, ty: Scalar) -> Value {
+    pub(super) fn value_of(&mut self, local: MemoryId, ty: Scalar) -> Value {
         self.load_at(Path::at(local, 0), ty)
     }
 

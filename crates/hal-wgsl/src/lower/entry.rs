@@ -1,226 +1,221 @@
 //! The entry point: its bindings and module variables.
 
 use std::mem;
-use std::rc::Rc;
 
 use hal_core::translate::{SlotValue, Variant};
 use hal_core::{AccessMode, BackendError, Param, ParamKind, Result, Signature};
-use hal_ir::{Binding, BindingKind, Emit, Function, Scalar, Scope, Space, Storage, Term, Value};
-use naga::{AddressSpace, MemoryDecorations, StorageAccess};
+use hal_ir::{Binding, BindingKind, Compute, Function, Space, Storage, Term, Value};
 
-use super::Lowering;
+use super::buffer::WORD_BYTES;
 use super::ids::HiddenGrid;
 use super::item::{Item, Pointer};
 use super::path::Path;
-use crate::front::Resource;
-use crate::types::{Type, Types};
+use super::survey::Survey;
+use super::{Frame, Lowering, signature};
+use crate::builtin::BarrierFunction;
+use crate::link::DeclarationId;
+use crate::tree::{self, Variable};
+use crate::types::{Access, AddressSpace, Count, ScalarType, Type};
 
-pub(super) fn public_scalar(scalar: Scalar) -> Option<hal_core::Scalar> {
-    use hal_core::Scalar as Public;
-    Some(match scalar {
-        Scalar::Bool => return None,
-        Scalar::I32 => Public::I32,
-        Scalar::U32 => Public::U32,
-        Scalar::I64 => Public::I64,
-        Scalar::U64 => Public::U64,
-        Scalar::F16 => Public::F16,
-        Scalar::F32 => Public::F32,
-        Scalar::F64 => Public::F64,
-    })
+/// The type of a hidden binding, which is so many `vec4u`.
+fn rows(count: usize) -> Type {
+    Type::array(Type::Vector(ScalarType::U32, 4), Count::Fixed(count as u32))
 }
 
-impl Lowering<'_> {
-    pub(super) fn entry_point(&mut self, variant: Variant) -> Result<Signature> {
-        let entry = &self.module.entry_points[self.instance.entry_index];
-        self.builder.kernel.block = entry.workgroup_size;
+/// The type that a variable's memory is declared with. That of a `buffer` is words.
+fn storage_type(ty: &Type) -> Type {
+    let Type::Buffer(size) = ty else { return ty.clone() };
+    let words = size.fixed().map(|bytes| Count::Fixed(bytes.div_ceil(WORD_BYTES as u32)));
+    Type::array(Type::U32, words.unwrap_or(Count::Runtime))
+}
+
+fn check_limit(what: &str, name: &'static str, requested: u64, allowed: u64) -> Result<()> {
+    if requested > allowed {
+        return Err(BackendError::over_limit(what, name, requested, allowed));
+    }
+    Ok(())
+}
+
+impl<'a> Lowering<'a> {
+    pub(super) fn entry_point(&mut self, variant: Variant, survey: &Survey) -> Result<Signature> {
+        let entry = self.program.function(self.instance.entry).ok_or_else(|| self.invalid())?;
+        let block = entry.workgroup_size().ok_or_else(|| self.invalid())?;
+        self.builder.kernel.block = block;
         self.builder.kernel.may_overlap = variant != Variant::Fast;
-        let threads =
-            hal_core::numeric::checked_dim_product_u64(entry.workgroup_size).unwrap_or(u64::MAX);
+        let threads = hal_core::numeric::checked_dim_product_u64(block).unwrap_or(u64::MAX);
         let allowed = self.limits.max_block_threads.into();
-        if threads > allowed {
-            return Err(BackendError::over_limit(
-                "the number of threads in the block",
-                "max_block_threads",
-                threads,
-                allowed,
-            ));
-        }
+        check_limit("the number of threads in the block", "max_block_threads", threads, allowed)?;
 
         let mut signature = self.bindings()?;
+        if survey.has_large_constants && !self.builder.target.has_large_constants {
+            self.bind_constants(&mut signature);
+        }
+        if !survey.print_formats.is_empty() {
+            self.bind_log(&mut signature);
+        }
         let counts = (variant == Variant::Indirect).then(|| self.bind_counts(&mut signature));
         let grid = (variant != Variant::Fast).then(|| {
-            let hidden =
-                self.bind_hidden("grid", SlotValue::Grid, &Type::matrix(Scalar::U32, 2, 4));
+            let hidden = self.bind_hidden("grid", SlotValue::Grid, &rows(2));
             HiddenGrid { hidden, counts }
         });
         if variant != Variant::Fast && self.builder.target.rounds_lengths {
             self.bind_sizes(signature.params.len());
         }
+        let reports_bounds = self.builder.target.reports_bounds;
+        let last_thread = reports_bounds
+            .then(|| self.bind_hidden("last_thread", SlotValue::LastThread, &rows(1)));
         self.begin_images();
+        self.is_asked_for = last_thread.map(|last| self.note_if_asked_for(&last, grid.as_ref()));
         if let Some(grid @ HiddenGrid { counts: Some(_), .. }) = &grid {
             self.end_surplus_groups(grid);
         }
-        self.module_variables(threads as u32)?;
-        let mut arguments = Vec::new();
-        for argument in &entry.function.arguments {
-            arguments.push(self.argument(
-                argument.ty,
-                argument.binding.as_ref(),
-                argument.name.as_deref(),
-                grid.as_ref(),
-            )?);
-        }
-        self.body(&entry.function, arguments, None)?;
-        self.visit(naga::Span::UNDEFINED)?;
+        self.private_variables(entry)?;
+        self.workgroup_variables(threads as u32)?;
+        let arguments = self.inputs(entry, grid.as_ref())?;
+        self.body(entry, arguments, None)?;
+        self.visit(entry.name)?;
         self.end_images();
 
         let builder = &mut self.builder;
         builder.locals.append(&mut self.kernel_locals);
         let locals = builder.locals.drain(..).collect();
         let body = mem::take(&mut builder.block);
-        builder.kernel.functions.push(Function {
-            name: entry.name.clone(),
-            locals,
-            body,
-            ..Function::default()
-        });
+        let name = self.instance.name.to_owned();
+        builder.kernel.functions.push(Function { name, locals, body, ..Function::default() });
         Ok(signature)
     }
 
-    pub(super) fn bind_hidden(&mut self, name: &str, supply: SlotValue, ty: &Rc<Type>) -> Pointer {
+    /// The variables that the kernel statically uses in some address spaces, in the order of the text.
+    fn variables(&self, spaces: &[AddressSpace]) -> Vec<(DeclarationId, &'a Variable)> {
+        let used =
+            self.instance.used.iter().filter_map(|&id| Some((id, self.program.variable(id)?)));
+        let mut variables: Vec<_> =
+            used.filter(|(_, it)| spaces.contains(&it.view.space)).collect();
+        variables.sort_by_key(|&(id, _)| id);
+        variables
+    }
+
+    /// Makes the name of a module variable stand for the memory that it has been given.
+    fn define(&mut self, id: DeclarationId, variable: &Variable, address: Path) {
+        let ty = variable.view.store.clone();
+        if let Type::Buffer(_) = ty {
+            self.builder.untyped.insert(address.memory);
+        }
+        self.globals.insert(id, Item::Pointer(Pointer { ty, address }));
+    }
+
+    pub(super) fn bind_hidden(&mut self, name: &str, supply: SlotValue, ty: &Type) -> Pointer {
         let is_immediate = self.builder.target.has_many_immediates;
         let kind = if is_immediate { BindingKind::Immediate } else { BindingKind::Uniform };
-        self.bind(name, kind, supply, ty, false)
+        self.bind(name, kind, supply, ty)
     }
 
     fn bind_sizes(&mut self, params: usize) {
         if self.builder.kernel.bindings().any(|(_, binding)| binding.runtime_stride.is_some()) {
-            let rows = Type::matrix(Scalar::U32, params.div_ceil(4), 4);
-            self.builder.sizes =
-                Some(self.bind_hidden("sizes", SlotValue::Sizes, &rows).address.memory);
+            let sizes = self.bind_hidden("sizes", SlotValue::Sizes, &rows(params.div_ceil(4)));
+            self.builder.sizes = Some(sizes.address.memory);
         }
     }
 
     /// The last parameter of the indirect variant.
     fn bind_counts(&mut self, signature: &mut Signature) -> Pointer {
-        let (supply, ty) =
-            (SlotValue::Argument(signature.params.len()), Type::vector(Scalar::U32, 3));
+        let supply = SlotValue::Argument(signature.params.len());
+        let ty = Type::Vector(ScalarType::U32, 3);
         let param = signature.params.push_mut(Param::new("counts", ParamKind::Buffer));
-        (param.access, param.bytes) = (AccessMode::Read, Some(ty.size));
-        self.bind("counts", BindingKind::Storage { writable: false }, supply, &ty, false)
+        param.access = AccessMode::Read;
+        param.bytes = Some(ty.layout().size);
+        self.bind("counts", BindingKind::Storage { writable: false }, supply, &ty)
     }
 
-    fn bind(
+    pub(super) fn bind(
         &mut self,
         name: &str,
         kind: BindingKind,
         supply: SlotValue,
-        ty: &Rc<Type>,
-        coherent: bool,
+        ty: &Type,
     ) -> Pointer {
+        let layout = ty.layout();
         let binding = Binding {
             kind,
             supply,
-            bytes: ty.size,
-            runtime_stride: ty.runtime_stride(),
-            element: ty.element(),
-            coherent,
+            bytes: layout.size,
+            runtime_stride: layout.runtime_stride,
+            element: layout.element(),
+            coherent: false,
         };
         let memory = self.builder.kernel.add_memory(name, Storage::Binding(binding));
         Pointer { ty: ty.clone(), address: Path::at(memory, 0) }
     }
 
     fn bindings(&mut self) -> Result<Signature> {
-        let instance = self.instance;
-        // A binding is a parameter even if resolving the overrides has dropped it and its type.
-        let declared_types = Types::new(instance.declared, &instance.parsed.layouts);
+        use AddressSpace::{Immediate, Storage, Uniform};
+        let mut resources = self.variables(&[Storage, Uniform, Immediate]);
+        resources.sort_by_key(|(_, variable)| (variable.binding.is_none(), variable.binding));
         let mut params = Vec::new();
-        for &Resource { variable, span, is_uniform } in &instance.resources {
-            self.visit(span)?;
-            let name = variable.name.as_deref().unwrap_or_default();
-            let kept =
-                self.module.global_variables.iter().find(|(_, kept)| kept.name == variable.name);
-            if variable.space == AddressSpace::Handle {
-                self.globals.extend(kept.map(|(handle, _)| (handle, Item::Handle(params.len()))));
-                params.push(self.handle(
-                    name,
-                    &instance.declared.types[variable.ty].inner,
-                    params.len(),
-                )?);
+        for (id, variable) in resources {
+            self.visit(variable.name)?;
+            let name = self.sources.text(variable.name);
+            let view = &variable.view;
+            if view.store.is_handle() {
+                self.globals.insert(id, Item::Handle(params.len()));
+                params.push(self.handle(name, &view.store, params.len())?);
                 continue;
             }
-            let ty = declared_types.get(variable.ty).map_err(|things| self.unsupported(things))?;
-            let writable = variable.space.access().contains(StorageAccess::STORE);
-            let (kind, public) = match variable.space {
-                AddressSpace::Immediate => (BindingKind::Immediate, ParamKind::Value),
-                _ if is_uniform => (BindingKind::Uniform, ParamKind::Uniform),
-                _ => (BindingKind::Storage { writable }, ParamKind::Buffer),
+            let ty = storage_type(&view.store);
+            let bytes = ty.layout().size;
+            let kind = match view.space {
+                Immediate => {
+                    let what = format!("the size of `{name}`");
+                    check_limit(
+                        &what,
+                        "max_immediate_bytes",
+                        bytes,
+                        self.limits.max_immediate_bytes,
+                    )?;
+                    BindingKind::Immediate
+                }
+                Uniform => BindingKind::Uniform,
+                _ => BindingKind::Storage { writable: view.access == Access::ReadWrite },
             };
-            let allowed = self.limits.max_immediate_bytes;
-            if kind == BindingKind::Immediate && ty.size > allowed {
-                return Err(BackendError::over_limit(
-                    &format!("the size of `{name}`"),
-                    "max_immediate_bytes",
-                    ty.size,
-                    allowed,
-                ));
-            }
-            let coherent = variable
-                .memory_decorations
-                .intersects(MemoryDecorations::COHERENT | MemoryDecorations::VOLATILE);
-            let pointer = self.bind(name, kind, SlotValue::Argument(params.len()), &ty, coherent);
-            self.globals.extend(kept.map(|(handle, _)| (handle, Item::Pointer(pointer))));
-
-            let mut param = Param::new(name, public);
-            param.access = if writable { AccessMode::ReadWrite } else { AccessMode::Read };
-            param.bytes = Some(ty.size);
-            param.scalar = ty.only_scalar.and_then(public_scalar);
-            param.stride = ty.stride();
-            param.padded_vec3 = ty.is_padded_vec3();
-            params.push(param);
+            let pointer = self.bind(name, kind, SlotValue::Argument(params.len()), &ty);
+            self.define(id, variable, pointer.address);
+            params.push(signature::param(name, view, bytes));
         }
         Ok(Signature::new(params))
     }
 
-    /// Declares and initialises the private and workgroup variables that the kernel uses.
-    fn module_variables(&mut self, threads: u32) -> Result<()> {
-        let module = self.module;
-        let used = crate::front::globals_used(
-            module,
-            &module.entry_points[self.instance.entry_index].function,
-        );
-        let mut shared_bytes = 0u64;
-        for handle in used {
-            let variable = &module.global_variables[handle];
-            if !matches!(variable.space, AddressSpace::Private | AddressSpace::WorkGroup) {
-                continue;
-            }
-            self.visit(module.global_variables.get_span(handle))?;
-            let (name, ty) = (variable.name.as_deref().unwrap_or_default(), self.ty(variable.ty)?);
-            let pointer = if variable.space == AddressSpace::Private {
-                let initial = variable
-                    .init
-                    .map_or(Ok(Item::Zeros(ty.clone())), |value| self.constant(value))?;
-                self.initialized(name, &ty, &initial)?
-            } else {
-                shared_bytes = shared_bytes.saturating_add(ty.size);
-                let (what, allowed) = (
-                    "the kernel's workgroup memory in bytes",
-                    self.limits.max_shared_bytes.min(1 << 30),
-                );
-                if shared_bytes > allowed {
-                    return Err(BackendError::over_limit(
-                        what,
-                        "max_shared_bytes",
-                        shared_bytes,
-                        allowed,
-                    ));
-                }
-                self.builder.declare(name, Space::Workgroup, &ty)
-            };
-            self.globals.insert(handle, Item::Pointer(pointer));
+    fn private_variables(&mut self, entry: &'a tree::Function) -> Result<()> {
+        // An initializer has been evaluated, and so uses nothing of a frame.
+        let frame = Frame { function: entry, locals: Vec::new(), target: None, result_place: None };
+        for (id, variable) in self.variables(&[AddressSpace::Private]) {
+            let ty = &variable.view.store;
+            let initializer = variable.initializer.as_ref().map(|value| self.item(&frame, value));
+            let initial = initializer.unwrap_or_else(|| Ok(Item::zeros(ty)))?;
+            self.visit(variable.name)?;
+            let pointer = self.initialized(self.sources.text(variable.name), ty, &initial)?;
+            self.define(id, variable, pointer.address);
         }
-        if shared_bytes > 0 {
+        Ok(())
+    }
+
+    fn workgroup_variables(&mut self, threads: u32) -> Result<()> {
+        let mut bytes = 0u64;
+        for (id, variable) in self.variables(&[AddressSpace::Workgroup]) {
+            self.visit(variable.name)?;
+            let ty = storage_type(&variable.view.store);
+            bytes += ty.layout().size;
+            let allowed = self.limits.max_shared_bytes.min(1 << 30);
+            check_limit(
+                "the kernel's workgroup memory in bytes",
+                "max_shared_bytes",
+                bytes,
+                allowed,
+            )?;
+            let pointer =
+                self.builder.declare(self.sources.text(variable.name), Space::Workgroup, &ty);
+            self.define(id, variable, pointer.address);
+        }
+        if bytes > 0 {
             self.clear_workgroup_memory(threads);
         }
         Ok(())
@@ -235,16 +230,17 @@ impl Lowering<'_> {
         for (memory, variable) in shared {
             let lanes = u64::from(variable.element.components());
             let length = variable.length as u32;
+            let stride = if self.builder.has_byte_layout(memory) { WORD_BYTES } else { lanes };
             self.builder.for_each_index(thread, length, threads, lanes, |builder, index| {
                 let mut path = Path::at(memory, 0);
                 if length > 1 {
-                    path.terms.push(Term { index, stride: lanes });
+                    path.terms.push(Term { index, stride });
                 }
                 let zeros =
                     builder.construct(&vec![Value::zero(variable.scalar()); lanes as usize]);
                 builder.store_at(path, zeros);
             });
         }
-        self.barrier(Scope::Workgroup, naga::Barrier::WORK_GROUP);
+        self.barrier(BarrierFunction::WorkgroupBarrier);
     }
 }

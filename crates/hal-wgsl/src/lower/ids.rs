@@ -1,11 +1,15 @@
 //! The entry point's built-in arguments.
 
 use hal_core::Result;
-use hal_ir::{Axis, Builtin, Emit, Op, Statement, Value};
-use naga::{BuiltIn, TypeInner};
+use hal_ir::{Axis, Builtin, Compute, Emit, MemoryId, Scalar, Statement, Value};
 
 use super::Lowering;
-use super::item::{Item, Numbers, Pointer};
+use super::item::{Item, Pointer};
+use crate::operation::Numbers;
+use crate::tree::Function;
+use crate::types::{BuiltinValue, Type};
+
+const AXES: [u32; 3] = [0, 1, 2];
 
 /// Where a launch lies in its grid, for the variants that do not take that from the device.
 pub(super) struct HiddenGrid {
@@ -22,13 +26,21 @@ impl Lowering<'_> {
         }
     }
 
-    pub(super) fn local_index(&mut self) -> Value {
-        (0..3).rev().fold(Value::uint(0), |outer, axis| {
-            let (id, size) =
-                (self.local_id(axis), Value::uint(self.builder.kernel.block[axis as usize]));
-            let rows = self.builder.mul(outer, size);
+    fn block_side(&self, axis: u32) -> Value {
+        Value::uint(self.builder.kernel.block[axis as usize])
+    }
+
+    /// The position of a point in a box, counted along x first. `along` gives a coordinate and the side there.
+    fn linear(&mut self, mut along: impl FnMut(&mut Self, u32) -> (Value, Value)) -> Value {
+        AXES.into_iter().rev().fold(Value::uint(0), |outer, axis| {
+            let (id, side) = along(self, axis);
+            let rows = self.builder.mul(outer, side);
             self.builder.add(rows, id)
         })
+    }
+
+    pub(super) fn local_index(&mut self) -> Value {
+        self.linear(|lowering, axis| (lowering.local_id(axis), lowering.block_side(axis)))
     }
 
     /// One number of the hidden grid: row 0 is the first group of this launch, row 1 the whole count.
@@ -44,7 +56,17 @@ impl Lowering<'_> {
         self.builder.add(first, native)
     }
 
-    fn group_count(&mut self, axis: u32, grid: &HiddenGrid) -> Value {
+    fn global_id(&mut self, axis: u32, grid: Option<&HiddenGrid>) -> Value {
+        let group = self.group_id(axis, grid);
+        let local = self.local_id(axis);
+        let first = self.builder.mul(group, self.block_side(axis));
+        self.builder.add(first, local)
+    }
+
+    fn group_count(&mut self, axis: u32, grid: Option<&HiddenGrid>) -> Value {
+        let Some(grid) = grid else {
+            return self.builder.builtin(Builtin::GroupCount(Axis::ALL[axis as usize]));
+        };
         let most = self.grid_number(&grid.hidden, 1, axis);
         let Some(counts) = &grid.counts else { return most };
         let count = self.builder.part(counts, axis);
@@ -53,8 +75,9 @@ impl Lowering<'_> {
     }
 
     pub(super) fn end_surplus_groups(&mut self, grid: &HiddenGrid) {
-        let condition = (0..3).fold(Value::bool(true), |all, axis| {
-            let (id, count) = (self.group_id(axis, Some(grid)), self.group_count(axis, grid));
+        let condition = AXES.into_iter().fold(Value::bool(true), |all, axis| {
+            let id = self.group_id(axis, Some(grid));
+            let count = self.group_count(axis, Some(grid));
             let is_wanted = self.builder.less(id, count);
             self.builder.and(all, is_wanted)
         });
@@ -65,62 +88,70 @@ impl Lowering<'_> {
         });
     }
 
-    fn built_in(&mut self, built_in: BuiltIn, grid: Option<&HiddenGrid>) -> Result<Vec<Value>> {
-        let axes = [0, 1, 2];
-        let single = match built_in {
-            BuiltIn::LocalInvocationId => return Ok(axes.map(|axis| self.local_id(axis)).into()),
-            BuiltIn::LocalInvocationIndex => return Ok(vec![self.local_index()]),
-            BuiltIn::WorkGroupId => return Ok(axes.map(|axis| self.group_id(axis, grid)).into()),
-            BuiltIn::WorkGroupSize => return Ok(self.builder.kernel.block.map(Value::uint).into()),
-            BuiltIn::GlobalInvocationId => {
-                let id = |axis: u32| {
-                    let (group, local) = (self.group_id(axis, grid), self.local_id(axis));
-                    let first = self
-                        .builder
-                        .mul(group, Value::uint(self.builder.kernel.block[axis as usize]));
-                    self.builder.binary(Op::Add, first, local)
-                };
-                return Ok(axes.map(id).into());
-            }
-            BuiltIn::NumWorkGroups => {
-                let count = |axis| match grid {
-                    Some(grid) => self.group_count(axis, grid),
-                    None => self.builder.builtin(Builtin::GroupCount(Axis::ALL[axis as usize])),
-                };
-                return Ok(axes.map(count).into());
-            }
-            BuiltIn::SubgroupSize => Builtin::SubgroupSize,
-            BuiltIn::SubgroupInvocationId => Builtin::SubgroupLane,
-            BuiltIn::SubgroupId => Builtin::SubgroupId,
-            BuiltIn::NumSubgroups => Builtin::SubgroupCount,
-            _ => return Err(self.invalid()),
-        };
-        Ok(vec![self.builder.builtin(single)])
+    /// A variable that says whether the launch asked for this thread, given the `last` one that it asked for.
+    pub(super) fn note_if_asked_for(
+        &mut self,
+        last: &Pointer,
+        grid: Option<&HiddenGrid>,
+    ) -> MemoryId {
+        let is_asked_for = AXES.into_iter().fold(Value::bool(true), |all, axis| {
+            let id = self.global_id(axis, grid);
+            let last = self.grid_number(last, 0, axis);
+            let is_within = self.builder.less_equal(id, last);
+            self.builder.and(all, is_within)
+        });
+        let variable = self.builder.local("is_asked_for", Scalar::Bool);
+        self.builder.assign(variable, is_asked_for);
+        variable
     }
 
-    /// A built-in argument, or a struct of them.
-    pub(super) fn argument(
+    fn builtin_value(
         &mut self,
-        ty: naga::Handle<naga::Type>,
-        binding: Option<&naga::Binding>,
-        name: Option<&str>,
+        builtin: Option<BuiltinValue>,
         grid: Option<&HiddenGrid>,
-    ) -> Result<Item> {
-        let module = self.module;
-        let item = match (binding, &module.types[ty].inner) {
-            (Some(&naga::Binding::BuiltIn(built_in)), _) => {
-                Item::Numbers(Numbers::vector(self.built_in(built_in, grid)?))
+    ) -> Result<Vec<Value>> {
+        use BuiltinValue::*;
+        Ok(match builtin.ok_or_else(|| self.invalid())? {
+            LocalInvocationId => AXES.map(|axis| self.local_id(axis)).into(),
+            GlobalInvocationId => AXES.map(|axis| self.global_id(axis, grid)).into(),
+            WorkgroupId => AXES.map(|axis| self.group_id(axis, grid)).into(),
+            NumWorkgroups => AXES.map(|axis| self.group_count(axis, grid)).into(),
+            LocalInvocationIndex => vec![self.local_index()],
+            WorkgroupIndex => {
+                vec![self.linear(|it, axis| (it.group_id(axis, grid), it.group_count(axis, grid)))]
             }
-            (None, TypeInner::Struct { members, .. }) => {
-                let members = members.iter().map(|member| {
-                    self.argument(member.ty, member.binding.as_ref(), member.name.as_deref(), grid)
-                });
-                let members: Vec<_> = members.collect::<Result<_>>()?;
-                self.compose(self.ty(ty)?, &members)?
-            }
+            GlobalInvocationIndex => vec![self.linear(|it, axis| {
+                let groups = it.group_count(axis, grid);
+                (it.global_id(axis, grid), it.builder.mul(groups, it.block_side(axis)))
+            })],
+            SubgroupSize => vec![self.builder.builtin(Builtin::SubgroupSize)],
+            SubgroupInvocationId => vec![self.builder.builtin(Builtin::SubgroupLane)],
+            SubgroupId => vec![self.builder.builtin(Builtin::SubgroupId)],
+            NumSubgroups => vec![self.builder.builtin(Builtin::SubgroupCount)],
             _ => return Err(self.invalid()),
-        };
-        self.name(&item, name.unwrap_or("id"));
-        Ok(item)
+        })
+    }
+
+    /// The arguments of the entry point. Each is a built-in value, or a struct of those.
+    pub(super) fn inputs(
+        &mut self,
+        entry: &Function,
+        grid: Option<&HiddenGrid>,
+    ) -> Result<Vec<Item>> {
+        let mut inputs = Vec::new();
+        for (parameter, local) in entry.parameters.iter().zip(&entry.locals) {
+            let parts = match &parameter.ty {
+                Type::Struct(all) => all.members.iter().map(|it| (it.builtin, &*it.name)).collect(),
+                _ => vec![(parameter.builtin, self.sources.text(local.name))],
+            };
+            let mut values = Vec::new();
+            for (builtin, name) in parts {
+                let part = self.builtin_value(builtin, grid)?;
+                values.extend(&part);
+                self.name(&Item::Numbers(Numbers::vector(part)), name);
+            }
+            inputs.push(Item::Numbers(Numbers::new(&parameter.ty, values)));
+        }
+        Ok(inputs)
     }
 }

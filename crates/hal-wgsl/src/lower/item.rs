@@ -1,52 +1,15 @@
 //! What a WGSL expression becomes.
 
-use std::rc::Rc;
-
-use hal_ir::{Scalar, Value};
+use hal_ir::Value;
 
 use super::path::Path;
+use crate::operation::{MAX_LOOSE_SCALARS, Numbers};
 use crate::types::Type;
-
-/// A value with more scalars than this is kept in memory and moved by loops, unless it is constant.
-pub(super) const MAX_LOOSE_SCALARS: u64 = 64;
-
-/// A value as its scalars, in the order of its type.
-#[derive(Clone, Debug)]
-pub(super) struct Numbers {
-    pub(super) ty: Rc<Type>,
-    pub(super) values: Rc<[Value]>,
-}
-
-impl Numbers {
-    /// A vector, or a scalar if there is one value.
-    pub(super) fn vector(values: Vec<Value>) -> Self {
-        Self { ty: Type::vector(values[0].scalar(), values.len()), values: values.into() }
-    }
-
-    pub(super) fn zeros(ty: &Rc<Type>) -> Self {
-        let mut values = Vec::new();
-        ty.for_each_scalar(&mut |scalar| values.push(Value::zero(scalar)));
-        Self { ty: ty.clone(), values: values.into() }
-    }
-
-    pub(super) fn scalar(&self) -> Scalar {
-        self.values[0].scalar()
-    }
-
-    /// One component, where a scalar stands for a vector of itself.
-    pub(super) fn component(&self, index: usize) -> Value {
-        self.values[index.min(self.values.len() - 1)]
-    }
-
-    pub(super) fn is_constant(&self) -> bool {
-        self.values.iter().all(|value| value.is_constant())
-    }
-}
 
 /// A place of a known type. In a variable, the address names the place's first leaf.
 #[derive(Clone, Debug)]
 pub(super) struct Pointer {
-    pub(super) ty: Rc<Type>,
+    pub(super) ty: Type,
     pub(super) address: Path,
 }
 
@@ -56,10 +19,12 @@ pub(super) enum Item {
     /// A large value, in memory that nothing changes while the value is in scope.
     Stored(Pointer),
     /// A large value that is all zeros.
-    Zeros(Rc<Type>),
+    Zeros(Type),
     Pointer(Pointer),
     /// A texture or a sampler, by its index in the signature.
     Handle(usize),
+    /// What a call of a function with no result gives.
+    Nothing,
 }
 
 impl Item {
@@ -67,8 +32,8 @@ impl Item {
         Self::Numbers(Numbers::vector(vec![value]))
     }
 
-    pub(super) fn zeros(ty: &Rc<Type>) -> Self {
-        if ty.scalars > MAX_LOOSE_SCALARS {
+    pub(super) fn zeros(ty: &Type) -> Self {
+        if ty.scalars() > MAX_LOOSE_SCALARS {
             Self::Zeros(ty.clone())
         } else {
             Self::Numbers(Numbers::zeros(ty))

@@ -1,35 +1,52 @@
 //! Addresses, bounds checks, and moving values to and from memory.
 
-use std::rc::Rc;
+use hal_ir::{AtomicOp, Compute, MemoryId, Op, Scalar, Space, Value};
 
-use hal_ir::{AtomicOp, Emit, MemoryId, Op, Scalar, Space, Storage, Term, Value};
-
+use super::buffer::WORD_BYTES;
 use super::builder::Builder;
-use super::item::{Item, MAX_LOOSE_SCALARS, Numbers, Pointer};
-use super::path::Path;
-use crate::types::{Shape, Type};
+use super::item::{Item, Pointer};
+use super::path::{Bounds, Path};
+use crate::operation::{Arithmetic, MAX_LOOSE_SCALARS, Numbers};
+use crate::types::{Sequence, Type};
 
 /// An array with more scalars than this is cleared or copied by a loop.
 const MAX_UNROLLED_SCALARS: u64 = 16;
 
-impl Builder {
-    fn is_binding(&self, pointer: &Pointer) -> bool {
-        self.kernel.memory(pointer.address.memory).binding().is_some()
-    }
+/// Calls `visit` with the name, scalar and length of each flat array of a variable, in order.
+fn for_each_leaf(ty: &Type, name: &str, repeats: u64, visit: &mut impl FnMut(&str, Scalar, u64)) {
+    /// Longer names help no reader, and would make deep types cost more than their size.
+    const MAX_NAME_BYTES: usize = 48;
 
+    if let Type::Struct(structure) = ty {
+        for member in &structure.members {
+            let name = format!("{name}_{}", member.name);
+            for_each_leaf(
+                &member.ty,
+                &name[..name.floor_char_boundary(MAX_NAME_BYTES)],
+                repeats,
+                visit,
+            );
+        }
+    } else if let Some(Sequence { element, count }) = ty.sequence() {
+        for_each_leaf(&element, name, repeats * u64::from(count.unwrap_or(0)), visit);
+    } else if let Some(scalar) = ty.layout().only_scalar {
+        visit(name, scalar.ir(), repeats);
+    }
+}
+
+impl Builder {
     fn has_vectors(&self, pointer: &Pointer) -> bool {
-        self.kernel
-            .memory(pointer.address.memory)
-            .variable()
-            .is_none_or(|it| !it.element.is_scalar())
+        let memory = pointer.address.memory;
+        let variable = self.kernel.memory(memory).variable();
+        variable.is_none_or(|it| !it.element.is_scalar()) && !self.untyped.contains(&memory)
     }
 
     /// A variable, as one flat array for each of its leaves. Its size has been checked.
-    pub(super) fn declare(&mut self, name: &str, space: Space, ty: &Rc<Type>) -> Pointer {
+    pub(super) fn declare(&mut self, name: &str, space: Space, ty: &Type) -> Pointer {
         let first = MemoryId(self.kernel.memories.len());
         // Only workgroup memory gains from vectors, since private variables are mostly registers.
-        let vector = ty.element().filter(|_| space == Space::Workgroup);
-        ty.for_each_leaf(name, 1, &mut |name, scalar, scalars| {
+        let vector = ty.layout().element().filter(|_| space == Space::Workgroup);
+        for_each_leaf(ty, name, 1, &mut |name, scalar, scalars| {
             let element = vector.unwrap_or(scalar.into());
             let length = scalars / u64::from(element.components());
             let leaf = self.kernel.add_variable(name, space.clone(), element, length);
@@ -42,12 +59,12 @@ impl Builder {
 
     /// The member or element with a constant index.
     pub(super) fn part(&mut self, pointer: &Pointer, index: u32) -> Pointer {
-        let Shape::Struct(members) = &pointer.ty.shape else {
+        let Type::Struct(structure) = &pointer.ty else {
             return self.element(pointer, Value::uint(index));
         };
-        let member = &members[index as usize];
+        let member = &structure.members[index as usize];
         let mut address = pointer.address.clone();
-        if self.is_binding(pointer) {
+        if self.has_byte_layout(address.memory) {
             address.offset += member.offset;
         } else {
             address.memory.0 += member.first_leaf as usize;
@@ -64,16 +81,23 @@ impl Builder {
         self.convert(index, Scalar::U32)
     }
 
-    /// The length of the array, vector or matrix behind a pointer.
+    /// The length of the array, vector or matrix behind a pointer, or the bytes of a `buffer`.
     pub(super) fn length_at(&mut self, pointer: &Pointer) -> Value {
-        match pointer.ty.shape {
-            Shape::Sequence { count: Some(count), .. } => Value::uint(count),
-            _ => {
-                let memory = pointer.address.memory;
-                self.length_from_size(memory)
-                    .unwrap_or_else(|| self.compute(Op::Length(memory), Scalar::U32, &[]))
-            }
+        let (fixed, unit) = match &pointer.ty {
+            Type::Buffer(size) => (size.fixed(), WORD_BYTES as u32),
+            other => (other.sequence().and_then(|sequence| sequence.count), 1),
+        };
+        if let Some(known) = fixed.map(Value::uint).or(pointer.address.length) {
+            return known;
         }
+        let memory = pointer.address.memory;
+        let length = self.length_from_size(memory);
+        let mut length =
+            length.unwrap_or_else(|| self.compute(Op::Length(memory), Scalar::U32, &[]));
+        if unit > 1 {
+            length = self.min(length, Value::uint(u32::MAX / unit));
+        }
+        self.mul(length, Value::uint(unit))
     }
 
     fn length_from_size(&mut self, memory: MemoryId) -> Option<Value> {
@@ -89,16 +113,15 @@ impl Builder {
 
     /// An element, guarded by its index being in range.
     pub(super) fn element(&mut self, pointer: &Pointer, index: Value) -> Pointer {
-        let Shape::Sequence { element, count, stride } = &pointer.ty.shape else {
+        let Some(Sequence { element, count }) = pointer.ty.sequence() else {
             return pointer.clone();
         };
-        let mut address = pointer.address.clone();
+        let mut address = Path { length: None, ..pointer.address.clone() };
         let length = self.length_at(pointer);
         let in_range = self.less(index, length);
-        let guard = self.and(address.guard.unwrap_or(Value::bool(true)), in_range);
-        address.guard = Some(guard).filter(|&guard| guard != Value::bool(true));
-        let stride = if self.is_binding(pointer) {
-            *stride
+        address.require(self, in_range, Bounds { index, length });
+        if self.has_byte_layout(address.memory) {
+            address.advance(index, element.layout().stride());
         } else {
             // Leaves are flat, so the position so far counts whole rows of this sequence.
             let count = u64::from(count.unwrap_or(1));
@@ -106,18 +129,9 @@ impl Builder {
             for term in &mut address.terms {
                 term.stride *= count;
             }
-            1
-        };
-        if guard != Value::bool(false) {
-            match index.as_int() {
-                Some(known) => {
-                    address.offset =
-                        address.offset.saturating_add((known as u64).saturating_mul(stride));
-                }
-                None => address.terms.push(Term { index, stride }),
-            }
+            address.advance(index, 1);
         }
-        Pointer { ty: element.clone(), address }
+        Pointer { ty: element, address }
     }
 
     /// Calls `visit` with each place that one statement reads or writes, in the order of the type.
@@ -126,16 +140,16 @@ impl Builder {
         pointer: &Pointer,
         visit: &mut impl FnMut(&mut Self, &Pointer, Scalar),
     ) {
-        let parts = match &pointer.ty.shape {
-            Shape::Scalar(scalar) | Shape::Atomic(scalar) => return visit(self, pointer, *scalar),
-            Shape::Sequence { element, count, .. } => match element.shape {
-                Shape::Scalar(scalar) if pointer.ty.lanes > 1 && self.has_vectors(pointer) => {
-                    let address = self.part(pointer, 0).address;
-                    return visit(self, &Pointer { ty: pointer.ty.clone(), address }, scalar);
-                }
-                _ => count.unwrap_or(0),
-            },
-            Shape::Struct(members) => members.len() as u32,
+        let parts = match &pointer.ty {
+            Type::Scalar(scalar) | Type::Atomic(scalar) => {
+                return visit(self, pointer, scalar.ir());
+            }
+            Type::Vector(scalar, _) if self.has_vectors(pointer) => {
+                let address = self.part(pointer, 0).address;
+                return visit(self, &Pointer { ty: pointer.ty.clone(), address }, scalar.ir());
+            }
+            Type::Struct(structure) => structure.members.len() as u32,
+            other => other.sequence().and_then(|sequence| sequence.count).unwrap_or(0),
         };
         for index in 0..parts {
             let part = self.part(pointer, index);
@@ -150,10 +164,10 @@ impl Builder {
         }
         let mut values = Vec::new();
         self.for_each_piece(pointer, &mut |builder, piece, scalar| {
-            if let Shape::Atomic(_) = piece.ty.shape {
+            if let Type::Atomic(_) = piece.ty {
                 return values.push(builder.atomic(AtomicOp::Load, &piece.address, scalar, &[]));
             }
-            let ty = hal_ir::Type::with_lanes(scalar, piece.ty.scalars as u8);
+            let ty = hal_ir::Type::with_lanes(scalar, piece.ty.scalars() as u8);
             let loaded = builder.load_at(piece.address.clone(), ty);
             values.extend(builder.lanes(loaded));
         });
@@ -166,8 +180,8 @@ impl Builder {
             return;
         }
         self.for_each_piece(pointer, &mut |builder, piece, scalar| {
-            let taken = values.split_off(..piece.ty.scalars as usize).unwrap_or_default();
-            if let Shape::Atomic(_) = piece.ty.shape {
+            let taken = values.split_off(..piece.ty.scalars() as usize).unwrap_or_default();
+            if let Type::Atomic(_) = piece.ty {
                 builder.atomic(AtomicOp::Store, &piece.address, scalar, taken);
             } else {
                 let value = builder.construct(taken);
@@ -181,15 +195,15 @@ impl Builder {
         if source.is_none() && self.zero_by_bitmaps(target) {
             return;
         }
-        match &target.ty.shape {
-            Shape::Sequence { count: Some(count), element, .. }
-                if target.ty.scalars > MAX_UNROLLED_SCALARS =>
+        match (&target.ty, target.ty.sequence()) {
+            (_, Some(Sequence { element, count: Some(count) }))
+                if target.ty.scalars() > MAX_UNROLLED_SCALARS =>
             {
                 self.for_each_index(
                     Value::uint(0),
-                    *count,
+                    count,
                     1,
-                    element.scalars,
+                    element.scalars(),
                     |builder, index| {
                         let target = builder.element(target, index);
                         let source = source.map(|source| builder.element(source, index));
@@ -197,8 +211,8 @@ impl Builder {
                     },
                 );
             }
-            Shape::Struct(members) => {
-                for index in 0..members.len() as u32 {
+            (Type::Struct(structure), _) => {
+                for index in 0..structure.members.len() as u32 {
                     let target = self.part(target, index);
                     let source = source.map(|source| self.part(source, index));
                     self.copy(&target, source.as_ref());
@@ -214,26 +228,10 @@ impl Builder {
 
     /// The value at a place that does not change while the value is in scope.
     pub(super) fn view(&mut self, pointer: Pointer) -> Item {
-        if pointer.ty.scalars > MAX_LOOSE_SCALARS {
+        if pointer.ty.scalars() > MAX_LOOSE_SCALARS {
             Item::Stored(pointer)
         } else {
             Item::Numbers(self.load_numbers(&pointer))
         }
-    }
-
-    /// A constant in memory, to be indexed dynamically.
-    pub(super) fn declare_table(&mut self, numbers: &Numbers) -> Pointer {
-        let table = self.declare("table", Space::Constant(Vec::new()), &numbers.ty);
-        let mut values = numbers.values.iter();
-        // A leaf's pieces come in the order of their positions.
-        self.for_each_piece(&table, &mut |builder, piece, _| {
-            if let Storage::Variable(leaf) =
-                &mut builder.kernel.memories[piece.address.memory.0].storage
-                && let Space::Constant(data) = &mut leaf.space
-            {
-                data.extend(values.next());
-            }
-        });
-        table
     }
 }

@@ -1,60 +1,77 @@
-//! From naga's IR to ours: one kernel, with WGSL's meaning spelled out in scalar operations.
+//! From the typed tree to the IR: one kernel, with WGSL's meaning spelled out in scalar operations.
 
-mod arithmetic;
-mod bits;
+mod atomic;
+mod buffer;
 mod builder;
 mod call;
+mod constants;
 mod control;
 mod entry;
 mod expression;
 mod ids;
 mod image;
 mod item;
-mod math;
 mod memory;
 mod path;
+mod print;
+mod report;
+mod signature;
 mod statement;
 mod subgroup;
+mod survey;
 mod values;
 mod zeroing;
 
 use std::collections::HashMap;
-use std::rc::Rc;
 
-use hal_core::translate::Variant;
+use hal_core::translate::{PrintFormat, Variant};
 use hal_core::{BackendError, ComputeLimits, ErrorKind, Result, Signature};
-use hal_ir::{Capabilities, Kernel, MAX_INLINED_STATEMENTS, MemoryId, Value};
-use naga::{Handle, Span};
+use hal_ir::{Capabilities, Kernel, MAX_INLINED_STATEMENTS, MemoryId};
 
 use self::builder::Builder;
+use self::constants::ConstantBuffer;
+use self::expression::Place;
 use self::item::{Item, Pointer};
-use crate::front::{Instance, Lines};
-use crate::types::{Type, Types, Unrepresentable};
+use self::survey::Survey;
+use crate::diagnostic::error;
+use crate::front::Instance;
+use crate::link::DeclarationId;
+use crate::operation::Numbers;
+use crate::source::{Sources, Span};
+use crate::tree::{Function, Program};
 
 struct Lowering<'a> {
     instance: &'a Instance<'a>,
-    module: &'a naga::Module,
-    lines: Lines<'a>,
+    program: &'a Program,
+    sources: &'a Sources,
     limits: &'a ComputeLimits,
-    types: Types,
     builder: Builder,
-    globals: HashMap<Handle<naga::GlobalVariable>, Item>,
+    /// The source that is being lowered.
+    span: Span,
+    /// How many expressions and statements have been lowered, which takes time even where it emits nothing.
+    visits: u64,
+    globals: HashMap<DeclarationId, Item>,
     images: image::Images,
-    constants: HashMap<Handle<naga::Expression>, Item>,
-    tables: HashMap<(Rc<[Value]>, *const Type), Pointer>,
+    tables: HashMap<Numbers, Pointer>,
+    constant_buffer: Option<ConstantBuffer>,
     callees: HashMap<call::Key, call::Callee>,
     /// Variables of callees that must outlive their calls, and so belong to the entry point.
     kernel_locals: Vec<MemoryId>,
+    /// The buffer that `debugPrintf` writes, if the kernel prints.
+    log: Option<Pointer>,
+    /// Where the target asks for reports, the variable that is false in a thread which only fills up its block.
+    is_asked_for: Option<MemoryId>,
     call_depth: u32,
     private_bytes: u64,
 }
 
-/// What the expressions of one instance of a function have become.
+/// One instance of a function.
 struct Frame<'a> {
-    function: &'a naga::Function,
-    arguments: Vec<Item>,
-    locals: Vec<Pointer>,
-    emitted: Vec<Option<Item>>,
+    function: &'a Function,
+    /// What each local has become.
+    locals: Vec<Item>,
+    /// The target of the assignment that is being lowered.
+    target: Option<Place<'a>>,
     /// Where a large result goes.
     result_place: Option<Pointer>,
 }
@@ -65,6 +82,8 @@ pub(crate) struct Lowered {
     pub(crate) signature: Signature,
     /// The parameters of each image and sampler that are used together.
     pub(crate) pairs: Vec<(usize, usize)>,
+    pub(crate) constants: Vec<u8>,
+    pub(crate) print_formats: Vec<PrintFormat>,
 }
 
 pub(crate) fn kernel(
@@ -73,52 +92,62 @@ pub(crate) fn kernel(
     target: Capabilities,
     variant: Variant,
 ) -> Result<Lowered> {
+    let sources = &instance.linked.sources;
     let mut lowering = Lowering {
         instance,
-        module: &instance.module,
-        lines: instance.parsed.source.lines(),
+        program: instance.program(),
+        sources,
         limits,
-        types: Types::new(&instance.module, &instance.parsed.layouts),
         builder: Builder::new(target),
+        span: instance.linked.declaration(instance.entry).name,
+        visits: 0,
         globals: HashMap::new(),
         images: image::Images::default(),
-        constants: HashMap::new(),
         tables: HashMap::new(),
+        constant_buffer: None,
         callees: HashMap::new(),
         kernel_locals: Vec::new(),
+        log: None,
+        is_asked_for: None,
         call_depth: 0,
         private_bytes: 0,
     };
-    lowering.builder.kernel.file.clone_from(&instance.parsed.source.name);
-    let signature = lowering.entry_point(variant)?;
-    Ok(Lowered { kernel: lowering.builder.kernel, signature, pairs: lowering.images.pairs })
+    lowering.builder.kernel.files = sources.files().iter().map(|file| file.name.clone()).collect();
+    let survey = Survey::of(instance);
+    let signature = lowering.entry_point(variant, &survey)?;
+    Ok(Lowered {
+        kernel: lowering.builder.kernel,
+        signature,
+        pairs: lowering.images.pairs,
+        constants: lowering.constant_buffer.map_or(Vec::new(), |buffer| buffer.bytes),
+        print_formats: survey.print_formats.into_values().collect(),
+    })
 }
 
 impl Lowering<'_> {
     fn error(&self, kind: ErrorKind, message: &str) -> BackendError {
-        self.instance.parsed.source.error_at(kind, self.builder.location, message)
+        error(self.span, message).with_kind(kind).to_error(self.sources)
     }
 
     /// A refusal of things, named in the plural, that kernels cannot use.
-    fn unsupported(&self, things: Unrepresentable) -> BackendError {
+    fn unsupported(&self, things: &str) -> BackendError {
         self.error(ErrorKind::Unsupported, &format!("{things} are not supported"))
     }
 
-    /// For what naga's validation rules out.
+    /// For what the checker rules out.
     fn invalid(&self) -> BackendError {
-        self.error(ErrorKind::InvalidProgram, "this is not valid in a compute kernel")
-    }
-
-    fn ty(&self, handle: Handle<naga::Type>) -> Result<Rc<Type>> {
-        self.types.get(handle).map_err(|things| self.unsupported(things))
+        self.error(
+            ErrorKind::InvalidProgram,
+            "the compiler crashed here; report this source as a bug",
+        )
     }
 
     /// Moves on to some source, unless the kernel has grown too large.
     fn visit(&mut self, span: Span) -> Result<()> {
-        if let Some(location) = self.lines.locate(span) {
-            self.builder.location = location;
-        }
-        if self.builder.cost > MAX_INLINED_STATEMENTS {
+        self.span = span;
+        self.builder.location = self.sources.locate(span);
+        self.visits += 1;
+        if self.builder.cost + self.visits / 16 > MAX_INLINED_STATEMENTS {
             let error = hal_ir::Error::TooLarge;
             return Err(self.error(error.kind(), &error.to_string()));
         }

@@ -1,12 +1,10 @@
-//! Subgroup built-ins.
+//! The subgroup and quad built-in functions. A quad is four lanes in a row.
 
-use hal_core::Result;
-use hal_ir::{Builtin, Combiner, Emit, Op, Scalar, Scan, Statement, SubgroupOp, Type, Value};
-use naga::{BallotFindBitOrder, CollectiveOperation, GatherMode, SubgroupOperation};
+use hal_ir::{Builtin, Combiner, Compute, Emit, Scalar, Scan, Statement, SubgroupOp, Type, Value};
 
 use super::builder::Builder;
-use super::item::{Item, Numbers};
-use super::{Frame, Lowering};
+use crate::builtin::SubgroupFunction;
+use crate::operation::{Arithmetic, Numbers};
 
 impl Builder {
     fn subgroup(&mut self, op: SubgroupOp, operands: &[Value]) -> Value {
@@ -17,116 +15,74 @@ impl Builder {
         })
     }
 
-    /// The lowest or highest lane that is set in a ballot.
-    fn find_lane(&mut self, order: BallotFindBitOrder, ballot: &[Value]) -> Value {
-        if order == BallotFindBitOrder::Lsb {
-            let mirrored: Vec<_> =
-                ballot.iter().rev().map(|&word| self.unary(Op::ReverseBits, word)).collect();
-            return self.leading_zeros_of_words(&mirrored);
-        }
-        let zeros = self.leading_zeros_of_words(ballot);
-        self.sub(Value::uint(127), zeros)
-    }
-}
-
-fn combination(operation: SubgroupOperation, collective: CollectiveOperation) -> SubgroupOp {
-    let op = match operation {
-        SubgroupOperation::All => return SubgroupOp::All,
-        SubgroupOperation::Any => return SubgroupOp::Any,
-        SubgroupOperation::Add => Combiner::Add,
-        SubgroupOperation::Mul => Combiner::Multiply,
-        SubgroupOperation::Min => Combiner::Min,
-        SubgroupOperation::Max => Combiner::Max,
-        SubgroupOperation::And => Combiner::And,
-        SubgroupOperation::Or => Combiner::Or,
-        SubgroupOperation::Xor => Combiner::Xor,
-    };
-    let scan = match collective {
-        CollectiveOperation::Reduce => Scan::Reduce,
-        CollectiveOperation::InclusiveScan => Scan::Inclusive,
-        CollectiveOperation::ExclusiveScan => Scan::Exclusive,
-    };
-    SubgroupOp::Combine(op, scan)
-}
-
-impl Lowering<'_> {
-    pub(super) fn subgroup_statement(
+    pub(super) fn subgroup_function(
         &mut self,
-        frame: &mut Frame<'_>,
-        statement: &naga::Statement,
-    ) -> Result<()> {
-        use naga::Statement as S;
-        let (result, numbers) = match *statement {
-            S::SubgroupBallot { result, predicate } => {
-                let operands =
-                    vec![predicate.map_or(Ok(Value::bool(true)), |predicate| {
-                        self.scalar(frame, predicate)
-                    })?];
-                let ballot = self.builder.fresh(Type::Vector(Scalar::U32, 4));
-                self.builder.push(Statement::Subgroup {
-                    result: ballot,
-                    op: SubgroupOp::Ballot,
-                    operands,
-                });
-                (result, Numbers::vector(self.builder.lanes(ballot)))
+        function: SubgroupFunction,
+        arguments: &[Numbers],
+    ) -> Vec<Value> {
+        use SubgroupFunction as F;
+        let reduce = |combiner| SubgroupOp::Combine(combiner, Scan::Reduce);
+        let op = match function {
+            F::Elect => return vec![self.elect()],
+            F::Ballot => return self.ballot(arguments[0].component(0)),
+            F::All => SubgroupOp::All,
+            F::Any => SubgroupOp::Any,
+            F::Add => reduce(Combiner::Add),
+            F::Mul => reduce(Combiner::Multiply),
+            F::Min => reduce(Combiner::Min),
+            F::Max => reduce(Combiner::Max),
+            F::And => reduce(Combiner::And),
+            F::Or => reduce(Combiner::Or),
+            F::Xor => reduce(Combiner::Xor),
+            F::InclusiveAdd => SubgroupOp::Combine(Combiner::Add, Scan::Inclusive),
+            F::ExclusiveAdd => SubgroupOp::Combine(Combiner::Add, Scan::Exclusive),
+            F::InclusiveMul => SubgroupOp::Combine(Combiner::Multiply, Scan::Inclusive),
+            F::ExclusiveMul => SubgroupOp::Combine(Combiner::Multiply, Scan::Exclusive),
+            F::BroadcastFirst => SubgroupOp::BroadcastFirst,
+            F::Broadcast | F::Shuffle | F::QuadBroadcast => SubgroupOp::Shuffle,
+            F::ShuffleUp => SubgroupOp::ShuffleUp,
+            F::ShuffleDown => SubgroupOp::ShuffleDown,
+            F::ShuffleXor | F::QuadSwapX | F::QuadSwapY | F::QuadSwapDiagonal => {
+                SubgroupOp::ShuffleXor
             }
-            S::SubgroupBallotFindBit { order, argument, result } => {
-                let ballot = self.numbers(Some(frame), argument)?;
-                (result, Numbers::vector(vec![self.builder.find_lane(order, &ballot.values)]))
-            }
-            S::SubgroupCollectiveOperation { op, collective_op, argument, result } => {
-                let (op, argument) =
-                    (combination(op, collective_op), self.numbers(Some(frame), argument)?);
-                (
-                    result,
-                    self.map(&[&argument], |lowering, values| {
-                        lowering.builder.subgroup(op, values)
-                    }),
-                )
-            }
-            S::SubgroupGather { mode, argument, result } => {
-                let (argument, (op, lane)) =
-                    (self.numbers(Some(frame), argument)?, self.gather(frame, mode)?);
-                let gather = |lowering: &mut Self, values: &[Value]| {
-                    lowering.builder.subgroup(op, &[values, lane.as_slice()].concat())
-                };
-                (result, self.map(&[&argument], gather))
-            }
-            _ => return Err(self.invalid()),
         };
-        self.define(frame, result, Item::Numbers(numbers));
-        Ok(())
+        let lane = match function {
+            F::QuadSwapX => Some(Value::uint(1)),
+            F::QuadSwapY => Some(Value::uint(2)),
+            F::QuadSwapDiagonal => Some(Value::uint(3)),
+            _ => arguments.get(1).map(|given| self.lane(function, given.component(0))),
+        };
+        let each = |&value: &Value| self.subgroup(op, &[&[value], lane.as_slice()].concat());
+        arguments[0].values.iter().map(each).collect()
     }
 
-    /// The shuffle that does a gather, and its second operand. A quad is four lanes in a row.
-    fn gather(
-        &mut self,
-        frame: &Frame<'_>,
-        mode: GatherMode,
-    ) -> Result<(SubgroupOp, Option<Value>)> {
-        let (op, operand) = match mode {
-            GatherMode::BroadcastFirst => return Ok((SubgroupOp::BroadcastFirst, None)),
-            GatherMode::QuadSwap(direction) => {
-                return Ok((SubgroupOp::ShuffleXor, Some(Value::uint(direction as u32 + 1))));
-            }
-            GatherMode::Broadcast(lane)
-            | GatherMode::Shuffle(lane)
-            | GatherMode::QuadBroadcast(lane) => (SubgroupOp::Shuffle, lane),
-            GatherMode::ShuffleXor(mask) => (SubgroupOp::ShuffleXor, mask),
-            GatherMode::ShuffleUp(delta) => (SubgroupOp::ShuffleUp, delta),
-            GatherMode::ShuffleDown(delta) => (SubgroupOp::ShuffleDown, delta),
-        };
-        let operand = self.scalar(frame, operand)?;
-        let builder = &mut self.builder;
-        let mut operand = builder.index(operand);
-        if let GatherMode::QuadBroadcast(_) = mode {
-            let lane = builder.builtin(Builtin::SubgroupLane);
-            let quad = builder.and(lane, Value::uint(!3));
-            operand = builder.or(quad, operand);
+    fn elect(&mut self) -> Value {
+        let own = self.builtin(Builtin::SubgroupLane);
+        let lowest = self.subgroup(SubgroupOp::BroadcastFirst, &[own]);
+        self.equal(own, lowest)
+    }
+
+    fn ballot(&mut self, condition: Value) -> Vec<Value> {
+        let result = self.fresh(Type::Vector(Scalar::U32, 4));
+        self.push(Statement::Subgroup {
+            result,
+            op: SubgroupOp::Ballot,
+            operands: vec![condition],
+        });
+        self.lanes(result)
+    }
+
+    /// The second operand of a shuffle.
+    fn lane(&mut self, function: SubgroupFunction, given: Value) -> Value {
+        let mut lane = self.index(given);
+        if function == SubgroupFunction::QuadBroadcast {
+            let own = self.builtin(Builtin::SubgroupLane);
+            let quad = self.and(own, Value::uint(!3));
+            lane = self.or(quad, lane);
         }
         // CPU drivers shuffle through an array, which a wild lane would index.
-        let size = builder.builtin(Builtin::SubgroupSize);
-        let last = builder.sub(size, Value::uint(1));
-        Ok((op, Some(builder.min(operand, last))))
+        let size = self.builtin(Builtin::SubgroupSize);
+        let last = self.sub(size, Value::uint(1));
+        self.min(lane, last)
     }
 }

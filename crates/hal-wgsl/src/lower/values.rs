@@ -1,22 +1,21 @@
 //! Composite values: building, indexing, loading and storing them, whatever their size.
 
-use std::rc::Rc;
-
 use hal_core::{ErrorKind, Result};
-use hal_ir::{BindingKind, Emit, Space, Value};
+use hal_ir::{BindingKind, Compute, Space, Value};
 
 use super::Lowering;
-use super::item::{Item, MAX_LOOSE_SCALARS, Numbers, Pointer};
-use crate::types::{Shape, Type};
+use super::item::{Item, Pointer};
+use super::path::Bounds;
+use crate::operation::{MAX_LOOSE_SCALARS, Numbers};
+use crate::types::Type;
 
 /// CPU drivers keep a thread's variables on a stack, and crash when it overflows.
 const MAX_PRIVATE_BYTES: u64 = 128 << 10;
-const MAX_CONSTANT_SCALARS: u64 = 1 << 18;
 
 impl Lowering<'_> {
     /// A variable of the open function, with no contents yet.
-    pub(super) fn private(&mut self, name: &str, ty: &Rc<Type>) -> Result<Pointer> {
-        self.private_bytes = self.private_bytes.saturating_add(ty.size);
+    pub(super) fn private(&mut self, name: &str, ty: &Type) -> Result<Pointer> {
+        self.private_bytes = self.private_bytes.saturating_add(ty.layout().size);
         if self.private_bytes > MAX_PRIVATE_BYTES {
             let message = format!(
                 "a thread's variables and copies of large values pass the limit of {MAX_PRIVATE_BYTES} bytes; use a buffer"
@@ -27,12 +26,7 @@ impl Lowering<'_> {
     }
 
     /// A variable of the open function, with its first contents.
-    pub(super) fn initialized(
-        &mut self,
-        name: &str,
-        ty: &Rc<Type>,
-        initial: &Item,
-    ) -> Result<Pointer> {
+    pub(super) fn initialized(&mut self, name: &str, ty: &Type, initial: &Item) -> Result<Pointer> {
         let variable = self.private(name, ty)?;
         if self.builder.target.limits_loop_trips && matches!(initial, Item::Zeros(_)) {
             self.builder.track_writes(&variable);
@@ -46,22 +40,18 @@ impl Lowering<'_> {
         Ok(match item {
             Item::Stored(pointer) | Item::Pointer(pointer) => pointer.clone(),
             Item::Numbers(numbers) if numbers.is_constant() => {
-                self.builder.cost += numbers.ty.scalars / MAX_LOOSE_SCALARS;
-                let key = (numbers.values.clone(), Rc::as_ptr(&numbers.ty));
-                self.tables
-                    .entry(key)
-                    .or_insert_with(|| self.builder.declare_table(numbers))
-                    .clone()
+                self.builder.cost += numbers.ty.scalars() / MAX_LOOSE_SCALARS;
+                self.table(numbers)
             }
             Item::Numbers(Numbers { ty, .. }) | Item::Zeros(ty) => {
                 self.initialized("copy", ty, item)?
             }
-            Item::Handle(_) => return Err(self.invalid()),
+            Item::Handle(_) | Item::Nothing => return Err(self.invalid()),
         })
     }
 
     pub(super) fn load(&mut self, pointer: &Pointer) -> Result<Item> {
-        if pointer.ty.scalars <= MAX_LOOSE_SCALARS {
+        if pointer.ty.scalars() <= MAX_LOOSE_SCALARS {
             return Ok(Item::Numbers(self.builder.load_numbers(pointer)));
         }
         let copy = self.private("copy", &pointer.ty)?;
@@ -72,7 +62,7 @@ impl Lowering<'_> {
     pub(super) fn store(&mut self, pointer: &Pointer, item: &Item) -> Result<()> {
         match item {
             Item::Zeros(_) => self.builder.copy(pointer, None),
-            Item::Numbers(numbers) if numbers.ty.scalars <= MAX_LOOSE_SCALARS => {
+            Item::Numbers(numbers) if numbers.ty.scalars() <= MAX_LOOSE_SCALARS => {
                 self.builder.store_numbers(pointer, &numbers.values);
             }
             _ => {
@@ -95,43 +85,42 @@ impl Lowering<'_> {
         Ok(copy)
     }
 
-    pub(super) fn compose(&mut self, ty: Rc<Type>, components: &[Item]) -> Result<Item> {
-        let is_constant = components.iter().all(|component| match component {
-            Item::Numbers(numbers) => numbers.is_constant(),
-            other => matches!(other, Item::Zeros(_)),
-        });
-        if ty.scalars > MAX_LOOSE_SCALARS && !is_constant {
-            let copy = self.private("copy", &ty)?;
+    pub(super) fn compose(&mut self, ty: &Type, components: &[Item]) -> Result<Item> {
+        let is_constant =
+            |component: &Item| matches!(component, Item::Numbers(it) if it.is_constant());
+        if ty.scalars() > MAX_LOOSE_SCALARS && !components.iter().all(is_constant) {
+            let copy = self.private("copy", ty)?;
             for (index, component) in (0..).zip(components) {
                 let part = self.builder.part(&copy, index);
                 self.store(&part, component)?;
             }
             return Ok(Item::Stored(copy));
         }
-        if ty.scalars > MAX_CONSTANT_SCALARS {
-            let message = format!(
-                "a constant passes the limit of {MAX_CONSTANT_SCALARS} numbers; use a buffer"
-            );
-            return Err(self.error(ErrorKind::ResourceLimit, &message));
-        }
-        self.builder.cost += ty.scalars / MAX_LOOSE_SCALARS;
+        self.builder.cost += ty.scalars() / MAX_LOOSE_SCALARS;
+        self.visit(self.span)?;
         let mut values = Vec::new();
         for component in components {
-            match component {
-                Item::Numbers(numbers) => values.extend(&*numbers.values),
-                Item::Zeros(ty) => values.extend(&*Numbers::zeros(ty).values),
-                _ => return Err(self.invalid()),
-            }
+            let Item::Numbers(numbers) = component else { return Err(self.invalid()) };
+            values.extend(&*numbers.values);
         }
-        if values.len() as u64 != ty.scalars {
-            return Err(self.invalid());
-        }
-        Ok(Item::Numbers(Numbers { ty, values: values.into() }))
+        Ok(Item::Numbers(Numbers::new(ty, values)))
     }
 
-    /// The member or element of a value or pointer. The index of a member is a constant.
-    pub(super) fn access(&mut self, base: &Item, index: Value) -> Result<Item> {
+    /// The element of a value or a pointer. Indexing a pointer is no access yet, so that is not reported here.
+    pub(super) fn element(&mut self, base: &Item, index: Value) -> Result<Item> {
         let index = self.builder.index(index);
+        if let Item::Numbers(Numbers { ty, .. })
+        | Item::Zeros(ty)
+        | Item::Stored(Pointer { ty, .. }) = base
+            && let Some(length) = ty.sequence().and_then(|sequence| sequence.count)
+        {
+            self.report_index(Bounds { index, length: Value::uint(length) });
+        }
+        self.access(base, index)
+    }
+
+    /// The member or the element at a `u32` index. The index of a member is a constant.
+    pub(super) fn access(&mut self, base: &Item, index: Value) -> Result<Item> {
         let known = index.as_int().map(|known| known as u32);
         let ty = match base {
             Item::Pointer(pointer) | Item::Stored(pointer) => {
@@ -148,33 +137,28 @@ impl Lowering<'_> {
                 });
             }
             Item::Numbers(Numbers { ty, .. }) | Item::Zeros(ty) => ty,
-            Item::Handle(_) => return Err(self.invalid()),
+            Item::Handle(_) | Item::Nothing => return Err(self.invalid()),
         };
-        let (part, first) = match (&ty.shape, known) {
-            (Shape::Struct(members), Some(known)) => {
-                let member = members.get(known as usize).ok_or_else(|| self.invalid())?;
-                (&member.ty, Some(member.first_scalar))
+        let part = match (ty, known) {
+            (Type::Struct(structure), Some(known)) => {
+                structure.members.get(known as usize).map(|it| it.ty.clone())
             }
-            (Shape::Sequence { element, .. }, _) => {
-                (element, known.map(|known| u64::from(known).saturating_mul(element.scalars)))
-            }
-            _ => return Err(self.invalid()),
+            _ => ty.sequence().map(|sequence| sequence.element),
         };
-        let Item::Numbers(numbers) = base else { return Ok(Item::zeros(part)) };
-        Ok(match first {
-            Some(first) if first >= ty.scalars => Item::zeros(part),
-            Some(first) => {
-                let values = numbers.values[first as usize..][..part.scalars as usize].into();
-                Item::Numbers(Numbers { ty: part.clone(), values })
+        let part = part.ok_or_else(|| self.invalid())?;
+        let Item::Numbers(numbers) = base else { return Ok(Item::zeros(&part)) };
+        Ok(match known {
+            Some(known) => {
+                self.builder.cost += part.scalars() / MAX_LOOSE_SCALARS;
+                numbers.part(known as usize).map_or_else(|| Item::zeros(&part), Item::Numbers)
             }
-            None if ty.scalars <= 4 && matches!(part.shape, Shape::Scalar(_)) => {
+            None if ty.scalars() <= 4 && matches!(part, Type::Scalar(_)) => {
                 let choose = |chosen, (position, &value)| {
                     let is_meant = self.builder.equal(index, Value::uint(position));
                     self.builder.select(is_meant, value, chosen)
                 };
-                Item::scalar(
-                    (0..).zip(&*numbers.values).fold(Value::zero(numbers.scalar()), choose),
-                )
+                let zero = Value::zero(numbers.component(0).scalar());
+                Item::scalar((0..).zip(&*numbers.values).fold(zero, choose))
             }
             None => {
                 let stored = Item::Stored(self.spill(base)?);

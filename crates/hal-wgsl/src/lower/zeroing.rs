@@ -4,11 +4,12 @@
 //! of the elements that have been written, and the others read as zero. Zeroing the array then clears its
 //! bitmap, which may have a bitmap of its own.
 
-use hal_ir::{Emit, MemoryId, Op, Scalar, Space, Term, Value};
+use hal_ir::{Compute, MemoryId, Op, Scalar, Space, Value};
 
 use super::builder::Builder;
 use super::item::Pointer;
 use super::path::Path;
+use crate::operation::Arithmetic;
 
 /// An array of up to this many elements is zeroed by a store for each.
 const MAX_STORES: u64 = 64;
@@ -42,7 +43,7 @@ impl Builder {
             return false;
         }
         let is_whole =
-            leaves(place).map(|leaf| self.length_of(leaf)).sum::<u64>() == place.ty.scalars;
+            leaves(place).map(|leaf| self.length_of(leaf)).sum::<u64>() == place.ty.scalars();
         if !is_whole || !leaves(place).any(|leaf| self.bitmaps.contains_key(&leaf)) {
             return false;
         }
@@ -79,18 +80,11 @@ impl Builder {
 
     fn bit_of(&mut self, path: &Path) -> Option<Bit> {
         let bitmap = *self.bitmaps.get(&path.memory)?;
-        let mut element = Value::uint(path.offset as u32);
-        for term in &path.terms {
-            let product = self.mul(term.index, Value::uint(term.stride as u32));
-            element = self.add(element, product);
-        }
+        let element = self.position(path);
         let mask = self.shift(Op::ShiftLeft, Value::uint(1), element);
         let index = self.shift_by(Op::ShiftRight, element, 5);
         let mut word = Path { guard: path.guard, ..Path::at(bitmap, 0) };
-        match index.bits() {
-            Some(known) => word.offset = known,
-            None => word.terms.push(Term { index, stride: 1 }),
-        }
+        word.advance(index, 1);
         Some(Bit { word, mask })
     }
 
@@ -101,5 +95,5 @@ impl Builder {
 
 /// The flat arrays that a place in a variable has a part of.
 fn leaves(place: &Pointer) -> impl Iterator<Item = MemoryId> + use<> {
-    (place.address.memory.0..).take(place.ty.leaves as usize).map(MemoryId)
+    (place.address.memory.0..).take(place.ty.layout().leaves as usize).map(MemoryId)
 }

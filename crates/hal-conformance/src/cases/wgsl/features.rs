@@ -1,12 +1,11 @@
 //! What only some devices have: other number types, more atomics, and subgroups.
 
-use hal_core::ErrorKind::InvalidProgram;
 use hal_core::{Arg, Features, Grid};
 use half::f16;
 
 use super::{exactly, nearly};
 use crate::cases::Need;
-use crate::check::{Checked, equal, refused, same};
+use crate::check::{Checked, equal, same};
 use crate::context::Context;
 
 const F16: Need = Need::Features(Features::F16);
@@ -23,14 +22,16 @@ cases! {
     f64_keeps_its_precision if F64;
     f64_built_ins if F64;
     f64_in_buffers_and_values if F64;
-    f64_has_no_transcendentals if F64;
     i64_arithmetic if I64;
     i64_bits if I64;
     i64_conversions if I64;
     i64_indices_are_checked_whole if I64;
+    bitcasts_of_64_bits if I64, F64;
     f32_atomic_add_loses_nothing if Need::Features(Features::F32_ATOMIC_ADD);
+    f32_atomics_work_in_workgroup_memory;
     i64_atomics_use_all_their_bits if Need::Features(Features::I64_ATOMICS);
     subgroups_tile_the_workgroup if SUBGROUPS;
+    subgroups_tile_a_workgroup_of_any_shape if SUBGROUPS;
     subgroup_reductions if SUBGROUPS;
     subgroup_scans if SUBGROUPS;
     subgroup_votes if SUBGROUPS;
@@ -188,11 +189,6 @@ fn f64_in_buffers_and_values(cx: &Context) -> Checked {
     cx.expect(&rows, &[0.5 + 1e-10, 1.0 + 1e-10, 12.0 + 1e-10, 4e100])
 }
 
-fn f64_has_no_transcendentals(cx: &Context) -> Checked {
-    let source = "@group(0) @binding(0) var<storage, read_write> x: f64; @compute @workgroup_size(1) fn main() { x = exp(x); }";
-    refused(cx.kernel(source), InvalidProgram, "`exp`")
-}
-
 /// `halves` shows a 64-bit result as its high and low words.
 const LONG: &str = "
     fn l(x: i64) -> i64 { return x ^ i64(zero); }
@@ -254,6 +250,37 @@ fn i64_indices_are_checked_whole(cx: &Context) -> Checked {
             &[6, 0, 0],
         )],
     )
+}
+
+fn bitcasts_of_64_bits(cx: &Context) -> Checked {
+    exactly(
+        cx,
+        LONG,
+        &[
+            ("bitcast<vec2u>(ul(0x100000002))", &[2, 1]),
+            ("halves(bitcast<u64>(vec2(u(2), 1)))", &[1, 2]),
+            ("halves(bitcast<u64>(f64(f(1.5))))", &[0x3ff8_0000, 0]),
+            ("i32(bitcast<f64>(vec2(u(0), 0xc0080000)))", &[-3]),
+            ("bitcast<vec4u>(vec2(l(-1), 5))", &[-1, -1, 5, 0]),
+        ],
+    )
+}
+
+fn f32_atomics_work_in_workgroup_memory(cx: &Context) -> Checked {
+    let kernel = cx.kernel(
+        "@group(0) @binding(0) var<storage, read_write> out: array<f32>;
+         struct Totals { count: atomic<u32>, sums: array<atomic<f32>, 3> }
+         var<workgroup> totals: Totals;
+         @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) t: u32) {
+             atomicAdd(&totals.sums[t % 2], f32(t) * 0.5); atomicAdd(&totals.sums[t + 3], 1.0);
+             if t == 0 { atomicStore(&totals.sums[2], 7.0); out[3] = atomicExchange(&totals.sums[2], -1.5); }
+             workgroupBarrier();
+             if t < 3 { out[t] = atomicLoad(&totals.sums[t]); }
+         }",
+    )?;
+    let out = cx.device.zeros::<f32>(4)?;
+    cx.queue.launch(&kernel, Grid::groups(1), &out)?;
+    cx.expect(&out, &[496.0, 512.0, -1.5, 7.0])
 }
 
 fn f32_atomic_add_loses_nothing(cx: &Context) -> Checked {
@@ -348,6 +375,33 @@ fn subgroups_tile_the_workgroup(cx: &Context) -> Checked {
         cx,
         &[("size", |all, _| Some(all.len() as u32)), ("count * size", |_, _| Some(128))],
     )
+}
+
+/// Which threads share a subgroup is the device's choice, but the ids must agree with what the subgroups do.
+fn subgroups_tile_a_workgroup_of_any_shape(cx: &Context) -> Checked {
+    for [x, y, z] in [[16, 8, 1], [4, 4, 8], [1, 64, 1], [3, 5, 7]] {
+        let kernel = cx.kernel(&format!(
+            "enable subgroups;
+             @group(0) @binding(0) var<storage, read_write> out: array<vec4u>;
+             @compute @workgroup_size({x}, {y}, {z})
+             fn main(@builtin(local_invocation_index) t: u32, @builtin(subgroup_id) subgroup: u32,
+                     @builtin(subgroup_invocation_id) lane: u32, @builtin(num_subgroups) count: u32) {{
+                 out[t] = vec4(subgroup, lane, count, subgroupAdd(t));
+             }}"
+        ))?;
+        let out = cx.device.zeros::<[u32; 4]>(x * y * z)?;
+        cx.queue.launch(&kernel, Grid::groups(1), &out)?;
+        let mut threads: Vec<_> = cx.queue.read(&out)?.into_iter().zip(0u32..).collect();
+        threads.sort_unstable();
+        let subgroups: Vec<_> = threads.chunk_by(|a, b| a.0[0] == b.0[0]).collect();
+        for (id, members) in (0..).zip(&subgroups) {
+            let sum = members.iter().map(|&(_, thread)| thread).sum();
+            for (lane, &(found, _)) in (0..).zip(*members) {
+                equal(([x, y, z], found), ([x, y, z], [id, lane, subgroups.len() as u32, sum]))?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn subgroup_reductions(cx: &Context) -> Checked {

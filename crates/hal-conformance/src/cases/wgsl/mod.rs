@@ -1,11 +1,14 @@
 //! WGSL means the same everywhere. Expected values come from its specification and from the CPU.
 
 pub(super) mod bounds;
+pub(super) mod doubles;
 pub(super) mod features;
 pub(super) mod floats;
 pub(super) mod flow;
 pub(super) mod integers;
+pub(super) mod language;
 pub(super) mod layout;
+pub(super) mod printing;
 pub(super) mod values;
 pub(super) mod workgroups;
 

@@ -111,6 +111,8 @@ impl Reader<'_> {
 
     fn artifact(&mut self) -> Option<Artifact> {
         Some(Artifact {
+            constants: Vec::new(),
+            print_formats: Vec::new(),
             code: self.code()?,
             entry: self.string()?,
             signature: Signature::new(self.list(Self::param)?),

@@ -52,6 +52,7 @@ stored_enum!(SlotValue for artifact::SlotValue {
     Grid,
     Pair(image: usize, sampler: usize),
     Sampling,
+    LastThread,
 });
 
 #[derive(Serialize, Deserialize)]
@@ -89,6 +90,8 @@ pub(super) struct Artifact {
     params: Vec<Param>,
     slots: Vec<Slot>,
     pairs: Vec<(usize, usize)>,
+    constants: Vec<u8>,
+    print_formats: Vec<PrintFormat>,
     block: [u32; 3],
     shared_bytes: u64,
     private_bytes: u64,
@@ -116,6 +119,13 @@ struct Slot {
     kind: ParamKind,
     bytes: u64,
     value: SlotValue,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PrintFormat {
+    id: u64,
+    text: String,
+    arguments: Vec<Scalar>,
 }
 
 impl Index {
@@ -176,6 +186,20 @@ impl From<Entry> for catalog::Entry {
     }
 }
 
+impl From<&artifact::PrintFormat> for PrintFormat {
+    fn from(format: &artifact::PrintFormat) -> Self {
+        let arguments = format.arguments.iter().copied().map(Into::into).collect();
+        Self { id: format.id, text: format.text.clone(), arguments }
+    }
+}
+
+impl From<&PrintFormat> for artifact::PrintFormat {
+    fn from(format: &PrintFormat) -> Self {
+        let arguments = format.arguments.iter().copied().map(Into::into).collect();
+        Self { id: format.id, text: format.text.clone(), arguments }
+    }
+}
+
 impl Artifact {
     fn new(artifact: &artifact::Artifact) -> Self {
         let slot = |slot: &artifact::Slot| Slot {
@@ -191,6 +215,8 @@ impl Artifact {
             params: artifact.signature.params.iter().map(Param::new).collect(),
             slots: artifact.slots.iter().map(slot).collect(),
             pairs: artifact.pairs.clone(),
+            constants: artifact.constants.clone(),
+            print_formats: artifact.print_formats.iter().map(Into::into).collect(),
             block: artifact.block,
             shared_bytes: artifact.shared_bytes,
             private_bytes: artifact.private_bytes,
@@ -219,6 +245,8 @@ impl Artifact {
             ),
             slots: self.slots.iter().map(slot).collect(),
             pairs: self.pairs.clone(),
+            constants: self.constants.clone(),
+            print_formats: self.print_formats.iter().map(Into::into).collect(),
             block: self.block,
             shared_bytes: self.shared_bytes,
             private_bytes: self.private_bytes,

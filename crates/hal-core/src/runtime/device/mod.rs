@@ -1,11 +1,13 @@
 //! An opened device.
 
 mod closing;
+mod log;
 
 use std::fmt;
 use std::sync::Arc;
 
 use self::closing::OpenDevice;
+use self::log::Log;
 use super::adapter::Adapter;
 use super::engine::{DeviceStatus, Lease, Permit, Quota, Scheduler};
 use super::support::background;
@@ -33,6 +35,7 @@ pub struct Device {
 
 /// The fields are dropped in this order, so that queues go before the device that they are of.
 pub(crate) struct DeviceShared {
+    pub(crate) log: Log,
     pub(crate) default_queue: Arc<Lease>,
     pub(crate) scheduler: Scheduler,
     pub(crate) driver: Arc<dyn driver::Device>,
@@ -94,6 +97,7 @@ impl Device {
         let scheduler =
             Scheduler::new(driver.clone(), status.clone(), info.limits.max_queues_per_context);
         let shared = DeviceShared {
+            log: Log::default(),
             default_queue: Arc::new(scheduler.lease(QueueDesc::default())?),
             scheduler,
             driver,
@@ -188,7 +192,8 @@ impl Device {
 
     /// Blocks until the work issued to every queue has finished.
     pub fn wait(&self) -> Result<()> {
-        self.run("wait", || self.shared.scheduler.wait_all())
+        self.run("wait", || self.shared.scheduler.wait_all())?;
+        self.print_log()
     }
 
     /// Waits for all work, then gives cached memory back to the driver.

@@ -18,7 +18,7 @@ pub(crate) struct Compiled {
     pub(crate) variant: Variant,
     /// Whether its slots are just the arguments as they are given, in their order.
     pub(crate) has_plain_slots: bool,
-    /// Whether one of its slots is a [`SlotValue::Grid`] or a [`SlotValue::Sizes`].
+    /// Whether one of its slots tells it of its grid, or of the sizes of its arguments.
     pub(crate) takes_grid_or_sizes: bool,
     /// See [`Artifact::needs_whole_words`].
     pub(crate) needs_whole_words: bool,
@@ -54,6 +54,7 @@ impl Compiled {
         let driver = unsafe { device.shared.driver.load_artifact(artifact) }?;
         let max_threads = driver.limits().max_block_threads;
         check_block(artifact.block.map(u64::from), max_threads, device.limits())?;
+        device.add_print_formats(&artifact.print_formats);
         let slot_values = artifact.slots.iter().map(|slot| slot.value);
         Ok(Self {
             keep: keep_alive(device, &driver)?,
@@ -61,9 +62,9 @@ impl Compiled {
             slots: artifact.slots.clone(),
             pairs: artifact.pairs.clone(),
             variant: artifact.variant,
-            takes_grid_or_sizes: slot_values
-                .clone()
-                .any(|value| matches!(value, SlotValue::Grid | SlotValue::Sizes)),
+            takes_grid_or_sizes: slot_values.clone().any(|value| {
+                matches!(value, SlotValue::Grid | SlotValue::LastThread | SlotValue::Sizes)
+            }),
             has_plain_slots: slot_values
                 .eq((0..artifact.signature.params.len()).map(SlotValue::Argument)),
             needs_whole_words: artifact.needs_whole_words,

@@ -104,7 +104,7 @@ fn check_slots(artifact: &Artifact) -> Result<()> {
         | SlotValue::Offset(index)
         | SlotValue::Length(index, ..) => index < count,
         SlotValue::Pair(image, sampler) => artifact.pairs.contains(&(image, sampler)),
-        SlotValue::Grid | SlotValue::Sizes | SlotValue::Sampling => true,
+        SlotValue::Grid | SlotValue::LastThread | SlotValue::Sizes | SlotValue::Sampling => true,
     };
     if !artifact.slots.iter().all(is_in_signature)
         || artifact.pairs.iter().any(|&(image, sampler)| image.max(sampler) >= count)

@@ -11,6 +11,7 @@ pub(crate) use limits::{check_code_size, check_format, select_subgroup_size};
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use super::buffer::Buffer;
 use super::device::Device;
 use crate::contract::artifact::{Artifact, Translator, Variant};
 use crate::contract::driver;
@@ -45,8 +46,12 @@ pub(crate) struct KernelShared {
     name: String,
     pub(crate) signature: Signature,
     pub(crate) limits: KernelLimits,
-    /// One for each parameter of the signature.
+    /// One for each parameter of the signature, and then for each buffer that core supplies.
     pub(crate) params: Vec<ParamRule>,
+    /// The number of arguments that a launch can take as they are. None will do if buffers must be added.
+    pub(crate) plain_arity: usize,
+    /// What follows the user's arguments: its constants if it has any, and the log if it prints.
+    pub(crate) supplied: Vec<Buffer<u8>>,
     /// A grid within this needs no further check: it fits one native launch, and no block makes a thread's
     /// id pass 32 bits.
     pub(crate) max_unchecked_groups: [u32; 3],
@@ -72,7 +77,18 @@ impl KernelShared {
         let primary = Compiled::from_artifact(device, &artifact)?;
         let threads = artifact.block.iter().product();
         let limits = KernelLimits::new(Some(artifact.block), threads, artifact.shared_bytes);
-        Ok(Self::new(device, name, artifact.signature, limits, primary, Some(source)))
+        let mut kernel = Self::new(device, name, artifact.signature, limits, primary, Some(source));
+        if !artifact.constants.is_empty() {
+            kernel.supplied.push(device.upload(&artifact.constants)?);
+        }
+        if !artifact.print_formats.is_empty() {
+            kernel.supplied.push(device.log()?.as_bytes());
+        }
+        for _ in &kernel.supplied {
+            kernel.signature.params.pop();
+            kernel.plain_arity = usize::MAX;
+        }
+        Ok(kernel)
     }
 
     pub(crate) fn native(
@@ -106,6 +122,8 @@ impl KernelShared {
         Self {
             name: name.to_owned(),
             params: signature.params.iter().map(rule_for).collect(),
+            plain_arity: signature.params.len(),
+            supplied: Vec::new(),
             signature,
             limits,
             max_unchecked_groups: [0, 1, 2].map(max_groups),
@@ -132,7 +150,7 @@ impl KernelShared {
         }
         let artifact = source.translate(&self.device, &self.name, variant)?;
         // Its slots are filled from arguments that were checked against the first variant's signature.
-        let arguments = self.signature.params.len() + usize::from(variant == Variant::Indirect);
+        let arguments = self.params.len() + usize::from(variant == Variant::Indirect);
         if artifact.signature.params.len() > arguments {
             bail!(InvalidProgram, "its {variant:?} variant has more parameters than the kernel");
         }
@@ -153,7 +171,7 @@ impl KernelShared {
     /// Says which argument of a launch was refused.
     #[cold]
     pub(crate) fn label_argument_error(&self, index: usize, error: BackendError) -> BackendError {
-        error.about(format_args!("argument {index} ({})", self.signature.params[index]))
+        error.about(format_args!("argument {index} ({})", self.params[index].param))
     }
 }
 

@@ -193,7 +193,8 @@ pub(super) fn writes_overlap(accesses: &[Access<'_>]) -> bool {
 #[cold]
 pub(super) fn reached_last<'a>(kernel: &KernelShared, args: &[Arg<'a>]) -> Result<Vec<Arg<'a>>> {
     let (mut sorted, reached): (Vec<_>, Vec<_>) = args.iter().partition(|arg| !is_reached(arg));
-    if !kernel.is_native() || sorted.len() != kernel.params.len() {
+    if !(kernel.is_native() || reached.is_empty()) || sorted.len() != kernel.signature.params.len()
+    {
         return Err(wrong_count(kernel, args));
     }
     sorted.extend(reached);

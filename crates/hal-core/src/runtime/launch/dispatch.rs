@@ -40,12 +40,21 @@ pub(super) unsafe fn issue(
     )
 }
 
+/// What goes into the slots that have these names.
+#[derive(Clone, Copy, Default)]
+struct Hidden<'a> {
+    grid: &'a [u32],
+    last_thread: &'a [u32],
+    sizes: &'a [u32],
+}
+
 /// A checked launch whose slots are still to be filled.
 pub(super) struct Dispatch<'a> {
     pub(super) compiled: &'a Compiled,
     /// It has the whole grid, and the user's arguments: one for each parameter, and then those that fill none.
     pub(super) launch: Launch<'a>,
     pub(super) accesses: &'a [Access<'a>],
+    pub(super) asked_threads: [u64; 3],
     /// The grid is beyond the device's limit for one launch.
     pub(super) needs_split: bool,
     /// The indirect variant has a parameter for the counts. With the fast one, the driver reads them.
@@ -71,7 +80,7 @@ impl<'a> Dispatch<'a> {
         let mut stack = stack_room::<_, STACK_SLOTS>();
         let mut heap = Vec::new();
         let list = List::new(compiled.slots.len(), &mut stack, &mut heap);
-        let arguments = self.fill_slots(list, &[], &[]);
+        let arguments = self.fill_slots(list, Hidden::default());
         // SAFETY: the caller has checked the launch, its grid is within the limit, and each slot is filled.
         unsafe {
             issue(commands, accesses, compiled, &Command::Launch(Launch { arguments, ..launch }))
@@ -132,6 +141,9 @@ impl<'a> Dispatch<'a> {
         let Self { compiled, launch, .. } = *self;
         let whole = launch.groups;
         let grid = [first[0], first[1], first[2], 0, whole[0], whole[1], whole[2], 0];
+        let [x, y, z] =
+            self.asked_threads.map(|count| count.saturating_sub(1).min(u32::MAX.into()) as u32);
+        let last_thread = [x, y, z, 0];
         let mut sizes = SmallVec::<[u32; STACK_ARGS]>::new();
         if compiled.takes_grid_or_sizes {
             let size_of = |given| byte_len(given).try_into().unwrap_or(u32::MAX);
@@ -141,7 +153,8 @@ impl<'a> Dispatch<'a> {
         let mut stack = stack_room::<_, STACK_SLOTS>();
         let mut heap = Vec::new();
         let list = List::new(compiled.slots.len(), &mut stack, &mut heap);
-        let arguments = self.fill_slots(list, &grid, &sizes);
+        let arguments =
+            self.fill_slots(list, Hidden { grid: &grid, last_thread: &last_thread, sizes: &sizes });
         if let Some(images) = images {
             images.fill(&compiled.slots, arguments);
         }
@@ -160,13 +173,13 @@ impl<'a> Dispatch<'a> {
     fn fill_slots<'s, 'v>(
         &self,
         mut arguments: List<'s, Argument<'v>>,
-        grid: &'v [u32],
-        sizes: &'v [u32],
+        hidden: Hidden<'v>,
     ) -> &'s mut [Argument<'v>]
     where
         'a: 'v,
     {
         let given = self.launch.arguments;
+        let words = |words: &'v [u32]| Argument::Value(bytemuck::cast_slice(words));
         for slot in &self.compiled.slots {
             match slot.value {
                 SlotValue::Argument(index) => arguments.push(given[index]),
@@ -179,8 +192,9 @@ impl<'a> Dispatch<'a> {
                         byte_len(&given[index]).saturating_sub(header).checked_div(stride);
                     arguments.push(Argument::Number(elements.unwrap_or(0).min(u32::MAX.into())));
                 }
-                SlotValue::Sizes => arguments.push(Argument::Value(bytemuck::cast_slice(sizes))),
-                SlotValue::Grid => arguments.push(Argument::Value(bytemuck::cast_slice(grid))),
+                SlotValue::Sizes => arguments.push(words(hidden.sizes)),
+                SlotValue::Grid => arguments.push(words(hidden.grid)),
+                SlotValue::LastThread => arguments.push(words(hidden.last_thread)),
                 SlotValue::Pair(..) | SlotValue::Sampling => arguments.push(Argument::Empty),
             }
         }

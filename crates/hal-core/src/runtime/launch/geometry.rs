@@ -15,6 +15,7 @@ pub(super) struct Shape {
     pub(super) groups: [u32; 3],
     pub(super) block: [u32; 3],
     pub(super) shared_bytes: u64,
+    pub(super) asked_threads: [u64; 3],
 }
 
 impl Shape {
@@ -24,7 +25,12 @@ impl Shape {
         device.shared.status.check()?;
         device.check_owns(&kernel.device, "kernel")?;
         let (groups, block) = grid.resolve(&kernel.limits, device.limits())?;
-        Ok(Self { groups, block, shared_bytes: grid.shared_bytes })
+        Ok(Self {
+            groups,
+            block,
+            shared_bytes: grid.shared_bytes,
+            asked_threads: grid.asked_threads(),
+        })
     }
 }
 

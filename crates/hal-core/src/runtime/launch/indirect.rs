@@ -48,6 +48,7 @@ impl Commands {
                         return Err(check::wrong_count(&kernel.0, args));
                     }
                     let mut args = SmallVec::<[_; STACK_ARGS]>::from_slice(args);
+                    args.extend(kernel.0.supplied.iter().map(Arg::buffer));
                     args.push(Arg::reached(&counts, AccessMode::Read));
                     // SAFETY: the kernel is not native.
                     unsafe { launch_list(self, &kernel.0, shape, &args, Kind::Indirect) }

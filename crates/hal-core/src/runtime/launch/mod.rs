@@ -4,7 +4,8 @@
 //! 2. [`select_variant`] picks the variant of the kernel that covers the launch.
 //! 3. `dispatch` fills whatever slots that variant has besides the arguments, and issues the command.
 //!
-//! It allocates nothing, unless it has very many arguments or some [`Arg::reached`], or must copy a uniform.
+//! It allocates nothing, unless it has very many arguments or some [`Arg::reached`], must copy a uniform, or
+//! needs buffers that core supplies.
 //!
 //! It is compiled for each type of argument list, so the compiler drops the tests that the types settle, such
 //! as whether an argument is a buffer. That halves its cost, and is why its steps are `#[inline(always)]`.
@@ -95,8 +96,8 @@ impl Commands {
 enum Kind {
     /// Nothing.
     Direct,
-    /// The buffers of [`Arg::reached`], which have been moved there.
-    Reaching,
+    /// The buffers of [`Arg::reached`], which have been moved there, or those that core supplies.
+    Extended,
     /// The counts, as an [`Arg::reached`]: three `u32` that a kernel can take, and that no argument overlaps.
     Indirect,
 }
@@ -114,12 +115,12 @@ unsafe fn launch<A: Args + ?Sized>(
     args: &[Arg<'_>],
     kind: Kind,
 ) -> Result<()> {
-    let Shape { groups, block, shared_bytes } = shape;
+    let Shape { groups, block, shared_bytes, asked_threads } = shape;
     // Functions that are not inlined get a copy of this too, for the reason that `copy_of` gives.
-    let shape = || Shape { groups, block, shared_bytes };
-    if args.len() != kernel.params.len() && kind == Kind::Direct {
+    let shape = || Shape { groups, block, shared_bytes, asked_threads };
+    if args.len() != kernel.plain_arity && kind == Kind::Direct {
         // SAFETY: the caller vouches for a native kernel.
-        return unsafe { launch_reaching(commands, kernel, shape(), &copy_of(args)) };
+        return unsafe { launch_extended(commands, kernel, shape(), &copy_of(args)) };
     }
 
     let mut access_stack = stack_room::<_, STACK_ARGS>();
@@ -173,7 +174,8 @@ unsafe fn launch<A: Args + ?Sized>(
         if compiled.has_plain_slots && kind == Kind::Direct && !needs_split && !has_images {
             return dispatch::issue(commands, accesses, compiled, &Command::Launch(launch));
         }
-        let dispatch = Dispatch { compiled, launch, accesses, needs_split, is_indirect };
+        let dispatch =
+            Dispatch { compiled, launch, accesses, asked_threads, needs_split, is_indirect };
         if has_images {
             issue_with_images(commands, kernel, &copy_of(args), dispatch)
         } else {
@@ -206,22 +208,23 @@ unsafe fn launch_list(
     unsafe { launch::<[Arg<'_>]>(commands, kernel, shape, args, kind) }
 }
 
-/// Makes a launch that has more or fewer arguments than parameters, which is right if the extra ones are
-/// [`Arg::reached`].
+/// Makes a launch that has more or fewer arguments than parameters. That is right if the extra ones are
+/// [`Arg::reached`], or if core supplies those that are missing.
 ///
 /// # Safety
 ///
 /// As for [`launch`].
 #[cold]
-unsafe fn launch_reaching(
+unsafe fn launch_extended(
     commands: &Commands,
     kernel: &KernelShared,
     shape: Shape,
     args: &[Arg<'_>],
 ) -> Result<()> {
-    let args = check::reached_last(kernel, args)?;
+    let mut args = check::reached_last(kernel, args)?;
+    args.extend(kernel.supplied.iter().map(Arg::buffer));
     // SAFETY: the caller vouches for a native kernel.
-    unsafe { launch_list(commands, kernel, shape, &args, Kind::Reaching) }
+    unsafe { launch_list(commands, kernel, shape, &args, Kind::Extended) }
 }
 
 /// If the launch of a safe kernel would overwrite one of its uniforms, makes it with a copy of that.

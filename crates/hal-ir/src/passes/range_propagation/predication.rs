@@ -11,7 +11,7 @@ use super::facts::{Facts, Relation};
 use super::variables::Variables;
 use crate::analysis::invariants::{Expression, LoopValues};
 use crate::analysis::waits::can_version;
-use crate::emit::Emit;
+use crate::compute::Compute;
 use crate::ir::{Block, Loop, Op, Scalar, Statement, Value, size, walk_mut};
 use crate::rewrite::Draft;
 

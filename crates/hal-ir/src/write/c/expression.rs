@@ -120,7 +120,7 @@ impl Writer<'_> {
     pub(super) fn computation(&mut self, result: Value, op: Op, operands: &[Value]) {
         use Op::{Add, Convert, Divide, Multiply, MultiplyAdd, Subtract};
         let Some(mut expression) = self.expression(op, result.ty, operands) else {
-            self.unit.unwritable.get_or_insert(Unwritable(op));
+            self.unit.unwritable.get_or_insert(Unwritable::Operation(op));
             return;
         };
         let may_round = matches!(

@@ -5,6 +5,7 @@ use std::mem;
 use super::dialect::ImageCall;
 use super::{Expression, Writer};
 use crate::ir::{Block, Case, ImageOp, Loop, MemoryId, Statement, Value};
+use crate::write::Unwritable;
 
 impl Writer<'_> {
     pub(super) fn statements(&mut self, statements: &[Statement]) {
@@ -35,6 +36,7 @@ impl Writer<'_> {
                 let call = self.dialect.barrier(barrier, &mut self.unit.needs);
                 self.line(call + ";");
             }
+            Statement::Report(_) => self.unit.unwritable = Some(Unwritable::Report),
             Statement::Call { results, function, arguments } => {
                 self.call(results, *function, arguments)
             }

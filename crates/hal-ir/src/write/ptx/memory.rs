@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::{fmt, mem};
 
-use super::Writer;
 use super::syntax::{arithmetic_type, bit_type, braced, literal, move_type};
+use super::{Requirement, Writer};
 use crate::ir::{Address, AtomicOp, MemoryId, Scalar, Value};
 
 /// An instruction's own offset is a signed word, so one from here on is added to the base instead.
@@ -215,6 +215,9 @@ impl Writer<'_> {
         let mut operands = self.list(operands);
         let Operand { space, text, guard } = self.address(address);
         let is_used = result.index().is_some_and(|index| self.use_counts[index] > 0);
+        if (op, scalar) == (AtomicOp::Add, Scalar::F64) {
+            self.require(Requirement::DOUBLE_ATOMICS);
+        }
         let typed = arithmetic_type(scalar);
         let bits = bit_type(scalar);
         // `red` gives no result, and is cheaper where none is needed.

@@ -5,6 +5,7 @@ mod flow;
 mod image;
 mod memory;
 mod ops;
+mod report;
 mod statement;
 mod subgroup;
 mod syntax;
@@ -12,6 +13,7 @@ mod syntax;
 use std::collections::{BTreeMap, HashMap};
 
 use hal_core::{Code, Format};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use self::flow::JumpScope;
 use self::memory::Placement;
@@ -20,6 +22,9 @@ use super::names::Names;
 use super::{Output, Unwritable};
 use crate::analysis::waits::Waits;
 use crate::ir::{Kernel, Location, Scalar, Scope, Source, Value};
+
+/// A string is ASCII, and has no escapes that every assembler reads alike. So a file's name is encoded as in a URL.
+const NOT_IN_STRINGS: &AsciiSet = &CONTROLS.add(b'"').add(b'%');
 
 /// The oldest PTX and the oldest architecture that have something.
 #[derive(Clone, Copy)]
@@ -34,6 +39,7 @@ impl Requirement {
     /// No driver that is still supported runs an older machine.
     const BASE: Self = Self { version: 40, architecture: 50 };
     const HALF_ARITHMETIC: Self = Self { version: 42, architecture: 53 };
+    const DOUBLE_ATOMICS: Self = Self { version: 50, architecture: 60 };
     /// Before sm_70 all lanes of a mask must be at one instruction, which our votes do not ensure.
     const MEMBER_MASKS: Self = Self { version: 60, architecture: 70 };
     const LARGE_PARAMETERS: Self = Self { version: 81, architecture: 70 };
@@ -44,6 +50,8 @@ struct Module {
     names: Names,
     requirement: Requirement,
     declarations: String,
+    /// The variable that holds each text.
+    strings: HashMap<String, String>,
     unwritable: Option<Unwritable>,
 }
 
@@ -58,7 +66,7 @@ struct Writer<'a> {
     registers: [u32; 4],
     labels: u32,
     /// The line of the source that the last `.loc` named.
-    line: u32,
+    location: Location,
     use_counts: Vec<u32>,
     /// The operand of each lane of each result, by the result's number.
     operands: Vec<Vec<String>>,
@@ -85,6 +93,7 @@ pub(super) fn write(kernels: &[Kernel]) -> Result<Output, Unwritable> {
         names: Names::default(),
         requirement: Requirement::BASE,
         declarations: String::new(),
+        strings: HashMap::new(),
         unwritable: None,
     };
     let (bodies, entries): (String, Vec<_>) =
@@ -92,13 +101,14 @@ pub(super) fn write(kernels: &[Kernel]) -> Result<Output, Unwritable> {
     if let Some(unwritable) = module.unwritable {
         return Err(unwritable);
     }
-    // A string has no escapes that every assembler reads alike.
-    let is_plain = |letter: char| matches!(letter, ' '..='~') && letter != '"';
-    let file = kernels.first().map_or("", |kernel| &kernel.file);
-    let file = file.replace('\\', "/").replace(|letter| !is_plain(letter), "?");
+    let mut files = String::new();
+    for (number, name) in (1..).zip(kernels.iter().take(1).flat_map(|kernel| &kernel.files)) {
+        let name = name.replace('\\', "/");
+        files += &format!(".file {number} \"{}\"\n", utf8_percent_encode(&name, NOT_IN_STRINGS));
+    }
     let Requirement { version, architecture } = module.requirement;
     let text = format!(
-        ".version {}.{}\n.target sm_{architecture}\n.address_size 64\n.file 1 \"{file}\"\n{}{bodies}",
+        ".version {}.{}\n.target sm_{architecture}\n.address_size 64\n{files}{}{bodies}",
         version / 10,
         version % 10,
         module.declarations,
@@ -115,7 +125,7 @@ impl<'a> Writer<'a> {
             code: String::new(),
             registers: [0; 4],
             labels: 0,
-            line: 0,
+            location: Location::default(),
             use_counts: kernel.use_counts(),
             operands: vec![Vec::new(); kernel.value_count()],
             placements: Vec::new(),
@@ -154,10 +164,11 @@ impl<'a> Writer<'a> {
     }
 
     /// Says which line of the source the next instructions come from.
-    fn locate(&mut self, Location { line, .. }: Location) {
-        if line != 0 && line != self.line {
-            self.line = line;
-            self.code += &format!("    .loc 1 {line} 0\n");
+    fn locate(&mut self, location: Location) {
+        let Location { file, line } = location;
+        if line != 0 && location != self.location && (file as usize) < self.kernel.files.len() {
+            self.location = location;
+            self.code += &format!("    .loc {} {line} 0\n", file + 1);
         }
     }
 

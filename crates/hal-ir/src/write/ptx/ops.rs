@@ -54,7 +54,7 @@ impl Writer<'_> {
     /// Computes a scalar of the type `to`. The first operand has the type `of`.
     pub(super) fn compute(&mut self, op: Op, of: Scalar, to: Scalar, operands: &[&str]) -> String {
         self.try_compute(op, of, to, operands).unwrap_or_else(|| {
-            self.module.unwritable.get_or_insert(Unwritable(op));
+            self.module.unwritable.get_or_insert(Unwritable::Operation(op));
             String::new()
         })
     }

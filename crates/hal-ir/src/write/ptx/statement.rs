@@ -38,6 +38,7 @@ impl Writer<'_> {
                 self.image(*result, *op, *image, operands)
             }
             Statement::Barrier(barrier) => self.barrier(barrier),
+            Statement::Report(report) => self.report(report),
             Statement::Break => self.jump(Jump::Break, None),
             Statement::Continue => self.jump(Jump::Continue, None),
             Statement::Return(values) => {

@@ -6,6 +6,7 @@ use spirv::{LoopControl, Op, SelectionControl, Word};
 
 use super::Writer;
 use crate::ir::{Block, Case, FunctionId, Loop, Statement, Value};
+use crate::write::Unwritable;
 
 impl Writer<'_> {
     pub(super) fn open(&mut self, label: Word) {
@@ -94,6 +95,7 @@ impl Writer<'_> {
                 self.image(*result, *op, *image, operands)
             }
             Statement::Barrier(barrier) => self.barrier(barrier),
+            Statement::Report(_) => self.unwritable = Some(Unwritable::Report),
             Statement::Call { results, function, arguments } => {
                 self.call(results, *function, arguments)
             }

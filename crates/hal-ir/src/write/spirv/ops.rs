@@ -36,7 +36,7 @@ impl Writer<'_> {
     pub(super) fn compute(&mut self, op: Op, result: Type, operands: &[Value]) -> Word {
         use Op::{Add, Divide, Multiply, MultiplyAdd, Negate, Subtract};
         let Some(id) = self.try_compute(op, result, operands) else {
-            self.unwritable.get_or_insert(Unwritable(op));
+            self.unwritable.get_or_insert(Unwritable::Operation(op));
             return 0;
         };
         let is_arithmetic = matches!(

@@ -1,5 +1,6 @@
 //! What the executor does for the sanitizer. Without one, none of this has any effect.
 
+mod bounds;
 mod memory;
 mod race;
 mod undefined;

@@ -4,11 +4,12 @@ use std::mem::offset_of;
 
 use hal_core::AddressMode::{Border, Mirror, Wrap};
 use hal_core::translate::SamplerState;
-use hal_ir::{Emit, Math, Op, Scalar, Value};
+use hal_ir::{Compute, Math, Op, Scalar, Value};
 
 use super::sample::Place;
 use super::site::{Site, float};
 use crate::lower::builder::Builder;
+use crate::operation::Arithmetic;
 
 /// The two texels around a coordinate, along one axis.
 struct Neighbours {

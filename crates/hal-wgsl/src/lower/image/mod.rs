@@ -10,17 +10,55 @@ use std::collections::HashMap;
 use hal_core::translate::{ImageState, SamplerState, SlotValue};
 use hal_core::{AccessMode, ImageFormat, ImageKind, Param, ParamKind, Result};
 use hal_ir::{BindingKind, Image, MemoryId, Scalar, Storage, StorageImage, Value};
-use naga::{
-    Expression, Handle, ImageClass, ImageDimension, ImageQuery, SampleLevel, StorageAccess,
-    TypeInner,
-};
 
 use self::site::Site;
-use super::item::{Item, Numbers};
-use super::{Frame, Lowering};
-use crate::types::{self, Type, Unrepresentable};
+use super::Lowering;
+use super::item::Item;
+use crate::builtin::{Role, TextureFunction};
+use crate::operation::Numbers;
+use crate::types::{
+    Access, Dimension, ScalarType, StructKind, TexelFormat, Texture, TextureClass, Type,
+};
 
-type Operand = Handle<Expression>;
+/// What a kernel cannot use, in the plural.
+type Unsupported = &'static str;
+
+/// The arguments of a texture function.
+struct Arguments<'a> {
+    roles: &'a [Role],
+    items: &'a [Item],
+}
+
+impl Arguments<'_> {
+    fn all(&self, role: Role) -> impl Iterator<Item = &Item> {
+        self.roles
+            .iter()
+            .zip(self.items)
+            .filter(move |&(&own, _)| own == role)
+            .map(|(_, item)| item)
+    }
+
+    /// The components of those that have some roles, one after another.
+    fn components(&self, roles: &[Role]) -> Vec<Value> {
+        let mut values = Vec::new();
+        for item in roles.iter().flat_map(|&role| self.all(role)) {
+            if let Item::Numbers(numbers) = item {
+                values.extend(&*numbers.values);
+            }
+        }
+        values
+    }
+
+    fn scalar(&self, role: Role) -> Option<Value> {
+        self.components(&[role]).pop()
+    }
+
+    /// The parameter that a texture or a sampler is.
+    fn handle(&self, role: Role) -> Option<usize> {
+        self.all(role)
+            .find_map(|item| if let Item::Handle(param) = *item { Some(param) } else { None })
+    }
+}
 
 /// The kernel's images, and the slots that they have needed so far.
 #[derive(Default)]
@@ -35,14 +73,12 @@ pub(super) struct Images {
     image_bytes: u64,
 }
 
-/// The format, and whether its integers stand for fractions.
-fn storage_format(format: naga::StorageFormat) -> Result<(ImageFormat, bool), Unrepresentable> {
+fn storage_format(format: TexelFormat) -> Result<ImageFormat, Unsupported> {
     macro_rules! formats {
-        ($($ours:ident: $whole:ident $($fraction:ident)?;)*) => {
+        ($($ours:ident: $($theirs:ident)*;)*) => {
             match format {
-                $(naga::StorageFormat::$whole => Ok((ImageFormat::$ours, false)),
-                $(naga::StorageFormat::$fraction => Ok((ImageFormat::$ours, true)),)?)*
-                _ => Err("packed, reordered and 64-bit texel formats"),
+                $($(TexelFormat::$theirs)|* => Ok(ImageFormat::$ours),)*
+                _ => Err("packed and reordered texel formats"),
             }
         };
     }
@@ -59,58 +95,53 @@ fn storage_format(format: naga::StorageFormat) -> Result<(ImageFormat, bool), Un
 }
 
 /// `None` for a sampler.
-fn image_type(ty: &TypeInner, param: usize) -> Result<Option<Image>, Unrepresentable> {
-    let (dim, arrayed, class) = match *ty {
-        TypeInner::Image { dim, arrayed, class } => (dim, arrayed, class),
-        TypeInner::Sampler { comparison: false } => return Ok(None),
-        TypeInner::Sampler { .. } => return Err("comparison samplers"),
-        TypeInner::BindingArray { .. } => return Err("binding arrays"),
-        _ => return Err("ray tracing types"),
+fn image_type(ty: &Type, param: usize) -> Result<Option<Image>, Unsupported> {
+    let texture @ Texture { dimension, class } = match *ty {
+        Type::Texture(texture) => texture,
+        Type::Sampler { is_comparison: true } => return Err("comparison samplers"),
+        _ => return Ok(None),
     };
-    let kind = match (dim, arrayed) {
-        (ImageDimension::D1, false) => ImageKind::D1,
-        (ImageDimension::D2, false) => ImageKind::D2,
-        (ImageDimension::D2, true) => ImageKind::D2Array,
-        (ImageDimension::D3, false) => ImageKind::D3,
-        _ => return Err("cube textures and arrays of rows"),
+    let kind = match dimension {
+        Dimension::D1 => ImageKind::D1,
+        Dimension::D2 => ImageKind::D2,
+        Dimension::D2Array => ImageKind::D2Array,
+        Dimension::D3 => ImageKind::D3,
+        Dimension::Cube | Dimension::CubeArray => return Err("cube textures"),
     };
-    let (result, storage) = match class {
-        ImageClass::Sampled { kind, multi: false } => {
-            (types::scalar(naga::Scalar { kind, width: 4 })?, None)
-        }
-        ImageClass::Storage { access, .. } if access.contains(StorageAccess::ATOMIC) => {
-            return Err("atomic textures");
-        }
-        ImageClass::Storage { format, access } => {
+    let storage = match class {
+        TextureClass::Sampled(_) => None,
+        TextureClass::Storage(format, access) => {
             let access = match access {
-                StorageAccess::LOAD => AccessMode::Read,
-                StorageAccess::STORE => AccessMode::Write,
-                _ => AccessMode::ReadWrite,
+                Access::Read => AccessMode::Read,
+                Access::Write => AccessMode::Write,
+                Access::ReadWrite => AccessMode::ReadWrite,
             };
-            let (ours, is_fraction) = storage_format(format)?;
-            (
-                if is_fraction { Scalar::F32 } else { storage::whole_type(ours) },
-                Some(StorageImage { format: ours, access }),
-            )
+            Some(StorageImage { format: storage_format(format)?, access })
         }
         _ => return Err("depth, multisampled and external textures"),
     };
-    Ok(Some(Image { supply: SlotValue::Argument(param), kind, result, storage }))
+    Ok(Some(Image {
+        supply: SlotValue::Argument(param),
+        kind,
+        result: texture.channel().ir(),
+        storage,
+    }))
 }
 
 impl Lowering<'_> {
     /// Declares the parameter at `index` as a texture or a sampler.
-    pub(super) fn handle(&mut self, name: &str, ty: &TypeInner, index: usize) -> Result<Param> {
+    pub(super) fn handle(&mut self, name: &str, ty: &Type, index: usize) -> Result<Param> {
         let image = image_type(ty, index).map_err(|things| self.unsupported(things))?;
         let images = &mut self.images;
         images.params.insert(index, (name.to_owned(), image.map(|it| (it, images.image_bytes))));
         let Some(image) = image else { return Ok(Param::new(name, ParamKind::Sampler)) };
         images.image_bytes += size_of::<ImageState>() as u64;
         let mut param = Param::new(name, image.slot().kind);
-        (param.image_kind, param.scalar) =
-            (Some(image.kind), super::entry::public_scalar(image.result));
+        param.image_kind = Some(image.kind);
+        param.scalar = ScalarType::from(image.result).for_host();
         if let Some(StorageImage { format, access }) = image.storage {
-            (param.image_format, param.access) = (Some(format), access);
+            param.image_format = Some(format);
+            param.access = access;
         }
         Ok(param)
     }
@@ -118,7 +149,8 @@ impl Lowering<'_> {
     /// Adds the hidden binding, whose size is known only when [`end_images`](Self::end_images) is.
     pub(super) fn begin_images(&mut self) {
         if self.images.image_bytes > 0 {
-            let mixed = Type::pair(Type::scalar(Scalar::U32), Type::scalar(Scalar::F32));
+            // Any type of both floats and integers will do.
+            let mixed = Type::builtin_result(StructKind::Frexp, &Type::Scalar(Scalar::F32.into()));
             let state = self.bind_hidden("sampling", SlotValue::Sampling, &mixed);
             self.images.state = Some(state.address.memory);
         }
@@ -144,18 +176,14 @@ impl Lowering<'_> {
         *self.images.slots.entry(image.supply).or_insert_with(add)
     }
 
-    fn site(
-        &mut self,
-        frame: &Frame<'_>,
-        image: Operand,
-        sampler: Option<Operand>,
-    ) -> Result<Site> {
-        let mut param = |handle| match self.item(Some(frame), handle)? {
-            Item::Handle(index) => Ok((index, self.images.params[&index].clone())),
-            _ => Err(self.invalid()),
+    fn site(&mut self, arguments: &Arguments<'_>) -> Result<Site> {
+        let param = |role| {
+            let index = arguments.handle(role)?;
+            Some((index, self.images.params.get(&index)?.clone()))
         };
-        let (image, sampler) = (param(image)?, sampler.map(param).transpose()?);
-        let ((index, (name, Some((image, image_at)))), Some(state)) = (image, self.images.state)
+        let sampler = param(Role::Sampler);
+        let (Some((index, (name, Some((image, image_at))))), Some(state)) =
+            (param(Role::Texture), self.images.state)
         else {
             return Err(self.invalid());
         };
@@ -186,106 +214,64 @@ impl Lowering<'_> {
         Ok(site)
     }
 
-    /// The components of some operands, one after another.
-    fn components(
+    pub(super) fn texture_function(
         &mut self,
-        frame: &Frame<'_>,
-        operands: &[Option<Operand>],
+        function: TextureFunction,
+        roles: &[Role],
+        items: &[Item],
+    ) -> Result<Item> {
+        use TextureFunction::*;
+        let arguments = Arguments { roles, items };
+        let site = self.site(&arguments)?;
+        let builder = &mut self.builder;
+        let texel = arguments.components(&[Role::Coords, Role::ArrayIndex]);
+        let level = arguments.scalar(Role::Level).unwrap_or(Value::uint(0));
+        let result = match function {
+            TextureNumLevels => vec![site.levels(builder)],
+            TextureNumLayers => vec![site.side(builder, 2)],
+            TextureDimensions => {
+                let level = builder.index(level);
+                site.level_size(builder, level)
+            }
+            TextureLoad => {
+                let level = builder.index(level);
+                site.load(builder, &texel, level)
+            }
+            TextureStore => {
+                site.store(builder, &texel, &arguments.components(&[Role::Value]));
+                return Ok(Item::Nothing);
+            }
+            _ => self.sample(site, function, &arguments)?,
+        };
+        Ok(Item::Numbers(Numbers::vector(result)))
+    }
+
+    fn sample(
+        &mut self,
+        site: Site,
+        function: TextureFunction,
+        arguments: &Arguments<'_>,
     ) -> Result<Vec<Value>> {
-        let mut values = Vec::new();
-        for &operand in operands.iter().flatten() {
-            values.extend(&*self.numbers(Some(frame), operand)?.values);
-        }
-        Ok(values)
-    }
-
-    fn level(&mut self, frame: &Frame<'_>, level: Option<Operand>) -> Result<Value> {
-        let level = level.map_or(Ok(Value::uint(0)), |level| self.scalar(frame, level))?;
-        Ok(self.builder.index(level))
-    }
-
-    pub(super) fn image_expression(
-        &mut self,
-        expression: &Expression,
-        frame: &Frame<'_>,
-    ) -> Result<Numbers> {
-        Ok(Numbers::vector(match *expression {
-            Expression::ImageSample {
-                image,
-                sampler,
-                gather,
-                coordinate,
-                array_index,
-                offset,
-                level,
-                depth_ref: None,
-                clamp_to_edge,
-            } => {
-                let site = self.site(frame, image, Some(sampler))?;
-                let (position, offset) = (
-                    self.components(frame, &[Some(coordinate)])?,
-                    self.components(frame, &[offset])?,
-                );
-                let layer = array_index.map(|layer| self.scalar(frame, layer)).transpose()?;
-                let level_operands = match level {
-                    SampleLevel::Zero => [None; 2],
-                    SampleLevel::Exact(level) => [Some(level), None],
-                    SampleLevel::Gradient { x, y } => [Some(x), Some(y)],
-                    _ => return Err(self.invalid()),
-                };
-                let (numbers, builder) =
-                    (self.components(frame, &level_operands)?, &mut self.builder);
-                let mut place = site.place(builder, position, layer, offset);
-                if clamp_to_edge {
-                    site.keep_inside(builder, &mut place);
-                }
-                match (gather, level) {
-                    (Some(channel), _) => site.gather(builder, &place, channel as u32),
-                    (_, SampleLevel::Gradient { .. }) => {
-                        site.sample_gradients(builder, &place, &numbers)
-                    }
-                    (_, SampleLevel::Zero) if clamp_to_edge => {
-                        site.sample_at(builder, &place, Value::zero(Scalar::F32))
-                    }
-                    _ => site.sample(
-                        builder,
-                        &place,
-                        numbers.first().copied().unwrap_or(Value::zero(Scalar::F32)),
-                    ),
-                }
+        use TextureFunction::*;
+        let builder = &mut self.builder;
+        let [position, offset, gradients] =
+            [Role::Coords, Role::Offset, Role::Gradient].map(|role| arguments.components(&[role]));
+        let mut place = site.place(builder, position, arguments.scalar(Role::ArrayIndex), offset);
+        let base_level = Value::zero(Scalar::F32);
+        Ok(match function {
+            TextureGather => {
+                let channel = arguments.scalar(Role::Component).and_then(Value::bits).unwrap_or(0);
+                site.gather(builder, &place, channel as u32)
             }
-            Expression::ImageLoad { image, coordinate, array_index, sample: None, level } => {
-                let (site, level) = (self.site(frame, image, None)?, self.level(frame, level)?);
-                let texel = self.components(frame, &[Some(coordinate), array_index])?;
-                site.load(&mut self.builder, &texel, level)
+            TextureSampleGrad => site.sample_gradients(builder, &place, &gradients),
+            TextureSampleLevel => {
+                site.sample(builder, &place, arguments.scalar(Role::Level).unwrap_or(base_level))
             }
-            Expression::ImageQuery { image, query } => {
-                let site = self.site(frame, image, None)?;
-                match query {
-                    ImageQuery::Size { level } => {
-                        let level = self.level(frame, level)?;
-                        site.level_size(&mut self.builder, level)
-                    }
-                    ImageQuery::NumLevels => vec![site.levels(&mut self.builder)],
-                    ImageQuery::NumLayers => vec![site.side(&mut self.builder, 2)],
-                    ImageQuery::NumSamples => return Err(self.invalid()),
-                }
+            TextureSampleBaseClampToEdge => {
+                site.keep_inside(builder, &mut place);
+                site.sample_at(builder, &place, base_level)
             }
             _ => return Err(self.invalid()),
-        }))
-    }
-
-    pub(super) fn image_store(
-        &mut self,
-        frame: &Frame<'_>,
-        image: Operand,
-        place: [Option<Operand>; 2],
-        value: Operand,
-    ) -> Result<()> {
-        let site = self.site(frame, image, None)?;
-        let (texel, channels) =
-            (self.components(frame, &place)?, self.components(frame, &[Some(value)])?);
-        site.store(&mut self.builder, &texel, &channels);
-        Ok(())
+        })
     }
 }

@@ -4,10 +4,11 @@ use std::mem::offset_of;
 
 use hal_core::translate::SamplerState;
 use hal_core::{AddressMode, ImageKind};
-use hal_ir::{Coordinates, Emit, Gather, ImageOp, Math, Op, Scalar, Value};
+use hal_ir::{Compute, Coordinates, Gather, ImageOp, Math, Op, Scalar, Value};
 
 use super::site::{Site, float};
 use crate::lower::builder::Builder;
+use crate::operation::Arithmetic;
 
 /// Where a texture is sampled.
 #[derive(Clone)]

@@ -4,10 +4,11 @@ use std::mem::offset_of;
 
 use hal_core::AddressMode;
 use hal_core::translate::{ImageState, SamplerState};
-use hal_ir::{Emit, Image, ImageCapabilities, ImageOp, Math, MemoryId, Op, Scalar, Type, Value};
+use hal_ir::{Compute, Image, ImageCapabilities, ImageOp, Math, MemoryId, Op, Scalar, Type, Value};
 
 use crate::lower::builder::Builder;
 use crate::lower::path::Path;
+use crate::operation::Arithmetic;
 
 pub(super) fn float(value: f64) -> Value {
     Value::number(Scalar::F32, value)

@@ -1,10 +1,13 @@
 //! Storage images. The kernel rounds and clamps what it writes, since devices differ in both.
 
 use hal_core::{ImageFormat, ReadMode};
-use hal_ir::{Emit, ImageOp, Math, Op, Scalar, Statement, StorageImage, Texels, Type, Value};
+use hal_ir::{
+    Compute, Emit, ImageOp, Math, Op, Scalar, Statement, StorageImage, Texels, Type, Value,
+};
 
 use super::site::{Site, float};
 use crate::lower::builder::Builder;
+use crate::operation::Arithmetic;
 
 /// What a channel is read as, unless it stands for a fraction.
 pub(super) fn whole_type(format: ImageFormat) -> Scalar {

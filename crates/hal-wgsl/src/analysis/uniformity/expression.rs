@@ -1,0 +1,142 @@
+//! The rules for expressions and calls.
+
+use super::Walk;
+use super::graph::Node;
+use super::summary::{Dependencies, Input, Requirement, Scope};
+use crate::builtin::{BarrierFunction, SubgroupFunction, TextureFunction};
+use crate::diagnostic::Severity;
+use crate::link::DeclarationId;
+use crate::source::Span;
+use crate::tree::{Expression, ExpressionKind as Kind};
+use crate::types::{Access, Texture, TextureClass, Type};
+
+impl Walk<'_> {
+    /// The node of an expression's value. For a pointer or a reference, that is where it points.
+    pub(super) fn value(&mut self, flow: Node, expression: &Expression) -> Node {
+        let Expression { kind, operands, span, .. } = expression;
+        if let Kind::ShortCircuit(_) = kind {
+            return self.short_circuit(flow, &operands[0], &operands[1]);
+        }
+        let mut dependencies = vec![flow];
+        dependencies.extend(operands.iter().map(|operand| self.value(flow, operand)));
+        match *kind {
+            Kind::Local(local) => dependencies.push(self.values[local.0]),
+            Kind::Load => dependencies.push(self.contents_of(&operands[0])),
+            Kind::Call(callee) => return self.call(callee, expression, &dependencies),
+            Kind::Atomic(_) => return self.varying(*span, "each thread may get its own result"),
+            Kind::Derivative => return self.varying(*span, "each thread gets its own result"),
+            Kind::Barrier(BarrierFunction::SubgroupBarrier) => {}
+            Kind::Barrier(_) => self.require(Scope::Workgroup, Severity::Error, flow, *span, false),
+            Kind::WorkgroupUniformLoad => {
+                self.require(Scope::Workgroup, Severity::Error, flow, *span, false);
+                self.require(
+                    Scope::Workgroup,
+                    Severity::Error,
+                    dependencies[1],
+                    operands[0].span,
+                    true,
+                );
+            }
+            Kind::Subgroup(function, severity) => {
+                return self.subgroup(function, severity, expression, dependencies);
+            }
+            Kind::Texture(TextureFunction::TextureLoad, _)
+                if is_writable_texture(&operands[0].ty) =>
+            {
+                return self.varying(*span, "this reads a texture that threads can write");
+            }
+            _ => {}
+        }
+        self.graph.join(dependencies)
+    }
+
+    /// The node of what a view leads to.
+    pub(super) fn contents_of(&mut self, view: &Expression) -> Node {
+        if let Some((variable, _)) = self.variable(view) {
+            return self.contents[variable];
+        }
+        // The assignment that this is the target of accounts for its contents.
+        let is_target = matches!(view.kind, Kind::Target);
+        if is_target || view.ty.view().is_some_and(|view| view.access == Access::Read) {
+            return Node::START;
+        }
+        self.varying(view.span, "this reads memory that threads can write")
+    }
+
+    fn require(
+        &mut self,
+        scope: Scope,
+        severity: Severity,
+        node: Node,
+        span: Span,
+        is_argument: bool,
+    ) {
+        if scope == self.scope && severity != Severity::Off {
+            self.demand(node, Requirement { severity, span, is_argument }, span);
+        }
+    }
+
+    fn short_circuit(&mut self, flow: Node, left: &Expression, right: &Expression) -> Node {
+        let first = self.value(flow, left);
+        let inner_flow = self
+            .graph
+            .explained(vec![first], (left.span, "this decides whether the other side runs"));
+        self.value(inner_flow, right)
+    }
+
+    /// The `inputs` are the control flow and then the arguments.
+    fn subgroup(
+        &mut self,
+        function: SubgroupFunction,
+        severity: Severity,
+        call: &Expression,
+        inputs: Vec<Node>,
+    ) -> Node {
+        self.require(Scope::Subgroup, severity, inputs[0], call.span, false);
+        if function.is_relative() {
+            self.require(Scope::Subgroup, severity, inputs[2], call.operands[1].span, true);
+        }
+        if self.scope == Scope::Subgroup && function.is_uniform() {
+            return self.graph.join(inputs);
+        }
+        self.varying(call.span, "this can differ between threads")
+    }
+
+    /// The `inputs` are the control flow and then the arguments.
+    fn call(&mut self, callee: DeclarationId, call: &Expression, inputs: &[Node]) -> Node {
+        let Some(summary) = self.summaries.get(&callee) else { return Node::VARYING };
+        let mut contents = vec![Node::START; call.operands.len()];
+        for &(position, _) in &summary.outputs {
+            let held = self.contents_of(&call.operands[position]);
+            contents[position] = self.graph.join(vec![inputs[position + 1], held]);
+        }
+        let node = |input: Input| match input {
+            Input::Flow => inputs[0],
+            Input::Argument(position) => inputs[position + 1],
+            Input::Contents(position) => contents[position],
+        };
+        let nodes = |dependencies: &Dependencies| -> Vec<Node> {
+            let given = dependencies.inputs.iter().map(|&input| node(input));
+            given
+                .chain(dependencies.is_varying.then_some(Node::VARYING))
+                .chain([inputs[0]])
+                .collect()
+        };
+        for &(input, requirement) in &summary.requirements {
+            self.demand(node(input), requirement, call.span);
+        }
+        for (position, dependencies) in &summary.outputs {
+            self.write(
+                &call.operands[*position],
+                nodes(dependencies),
+                "the call may make this differ",
+            );
+        }
+        self.graph
+            .explained(nodes(&summary.result), (call.span, "the result of this call may differ"))
+    }
+}
+
+fn is_writable_texture(ty: &Type) -> bool {
+    matches!(ty, Type::Texture(Texture { class: TextureClass::Storage(_, Access::ReadWrite), .. }))
+}

@@ -1,0 +1,96 @@
+//! Scalar types, and the automatic conversions between them.
+
+use hal_ir::Scalar;
+
+/// The variants are in the order in which overload resolution prefers them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
+#[strum(serialize_all = "lowercase")]
+pub(crate) enum ScalarType {
+    #[strum(to_string = "{{integer}}")]
+    AbstractInt,
+    I32,
+    U32,
+    #[strum(to_string = "{{float}}")]
+    AbstractFloat,
+    F32,
+    F16,
+    I64,
+    U64,
+    F64,
+    Bool,
+}
+
+impl ScalarType {
+    /// The IR's type that holds its values. An abstract number has 64 bits.
+    pub(crate) fn ir(self) -> Scalar {
+        match self {
+            Self::Bool => Scalar::Bool,
+            Self::I32 => Scalar::I32,
+            Self::U32 => Scalar::U32,
+            Self::I64 | Self::AbstractInt => Scalar::I64,
+            Self::U64 => Scalar::U64,
+            Self::F16 => Scalar::F16,
+            Self::F32 => Scalar::F32,
+            Self::F64 | Self::AbstractFloat => Scalar::F64,
+        }
+    }
+
+    /// The type that the host knows it as, if it has a layout there.
+    pub(crate) fn for_host(self) -> Option<hal_core::Scalar> {
+        use hal_core::Scalar as Host;
+        Some(match self {
+            Self::I32 => Host::I32,
+            Self::U32 => Host::U32,
+            Self::I64 => Host::I64,
+            Self::U64 => Host::U64,
+            Self::F16 => Host::F16,
+            Self::F32 => Host::F32,
+            Self::F64 => Host::F64,
+            Self::Bool | Self::AbstractInt | Self::AbstractFloat => return None,
+        })
+    }
+
+    pub(crate) fn is_abstract(self) -> bool {
+        matches!(self, Self::AbstractInt | Self::AbstractFloat)
+    }
+
+    pub(crate) fn is_float(self) -> bool {
+        self.ir().is_float()
+    }
+
+    pub(crate) fn is_integer(self) -> bool {
+        self.ir().is_integer()
+    }
+
+    /// The type that an abstract number takes where nothing asks for another.
+    pub(crate) fn concrete(self) -> Self {
+        match self {
+            Self::AbstractInt => Self::I32,
+            Self::AbstractFloat => Self::F32,
+            concrete => concrete,
+        }
+    }
+
+    pub(crate) fn converts_to(self, target: Self) -> bool {
+        match self {
+            Self::AbstractInt => target != Self::Bool,
+            Self::AbstractFloat => target.is_float(),
+            concrete => concrete == target,
+        }
+    }
+}
+
+impl From<Scalar> for ScalarType {
+    fn from(scalar: Scalar) -> Self {
+        match scalar {
+            Scalar::Bool => Self::Bool,
+            Scalar::I32 => Self::I32,
+            Scalar::U32 => Self::U32,
+            Scalar::I64 => Self::I64,
+            Scalar::U64 => Self::U64,
+            Scalar::F16 => Self::F16,
+            Scalar::F32 => Self::F32,
+            Scalar::F64 => Self::F64,
+        }
+    }
+}
