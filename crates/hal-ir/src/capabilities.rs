@@ -111,6 +111,8 @@ pub struct Capabilities {
     /// Whether a constant variable may be large. SPIR-V makes one private, and lavapipe then takes minutes over
     /// a few thousand elements.
     pub has_large_constants: bool,
+    /// Whether subgroups are sound in a workgroup of any shape, and not only in one that is a single row.
+    pub has_linear_subgroups: bool,
     /// Whether it asks for a [`BoundsReport`](crate::BoundsReport) of each index that is out of bounds.
     pub reports_bounds: bool,
     /// Whether a loop's count can be one 64-bit integer, without the kernel then needing a feature.
@@ -137,6 +139,7 @@ const SPIRV: Capabilities = Capabilities {
     has_double_atomics: false,
     has_workgroup_float_atomics: false,
     has_large_constants: false,
+    has_linear_subgroups: false,
     reports_bounds: false,
     has_long_counters: false,
     limits_loop_trips: false,
@@ -168,6 +171,7 @@ const PTX: Capabilities = Capabilities {
     has_double_atomics: true,
     has_workgroup_float_atomics: true,
     has_large_constants: true,
+    has_linear_subgroups: true,
     reports_bounds: false,
     has_long_counters: true,
     limits_loop_trips: false,
@@ -199,6 +203,7 @@ const OPENCL: Capabilities = Capabilities {
     has_double_atomics: false,
     has_workgroup_float_atomics: false,
     has_large_constants: true,
+    has_linear_subgroups: true,
     reports_bounds: false,
     has_long_counters: true,
     limits_loop_trips: false,

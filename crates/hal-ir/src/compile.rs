@@ -22,11 +22,13 @@ pub fn to_code(kernels: Vec<Kernel>, target: &Target) -> Result<Code, Error> {
 /// Compiles one kernel. What only the front end knows, such as the signature, is left for it to fill in.
 pub fn to_artifact(kernel: Kernel, target: &Target) -> Result<Artifact, Error> {
     let capabilities = Capabilities::of(target)?;
+    // The passes may give the code another shape of workgroup, with as many threads.
+    let block = kernel.block;
     let kernel = passes::run(kernel, &capabilities)?;
     let mut output = write::write(target.format, slice::from_ref(&kernel))?;
     let entry = output.entries.remove(0);
 
-    let mut artifact = Artifact::new(output.code, entry.name, kernel.block);
+    let mut artifact = Artifact::new(output.code, entry.name, block);
     artifact.slots = entry.slots;
     artifact.shared_bytes = entry.shared_bytes;
     artifact.features = features::needed_by(&kernel);

@@ -130,6 +130,17 @@ impl VulkanKernel {
         context: &Arc<Context>,
         artifact: &Artifact,
     ) -> Result<Self> {
+        // Translated code that uses subgroups has all its threads along x.
+        if artifact.features.contains(hal_core::Features::SUBGROUPS) {
+            let threads = artifact.block.into_iter().map(u64::from).product();
+            let allowed = context.physical.limits.max_compute_work_group_size[0];
+            check(
+                "the number of threads in a block that uses subgroups",
+                "max_block_size",
+                threads,
+                allowed,
+            )?;
+        }
         let resources = (0..).zip(&artifact.slots).map(|(binding, slot)| {
             let mut param = Param::new("", slot.kind);
             param.bytes = Some(slot.bytes);

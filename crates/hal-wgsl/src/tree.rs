@@ -22,6 +22,7 @@ use crate::types::{BuiltinValue, Type, View};
 #[derive(Default)]
 pub(crate) struct Program {
     pub(crate) declarations: HashMap<DeclarationId, Declaration>,
+    pub(crate) uses_subgroups: bool,
 }
 
 pub(crate) enum Declaration {

@@ -55,6 +55,8 @@ fn what_the_standard_refuses_is_refused() {
     let table = [
         ("const x = acosh(-2207528.25f);", "not a number"),
         ("enable f16; const x = length(vec2(300h));", "infinite in f16"),
+        ("const x = pack2x16float(vec2(65505.0));", "range of f16"),
+        ("enable f16; const x = normalize(vec2(1e-5h));", "too short"),
         ("const x = 1 / 0;", "divides by zero"),
         ("const x: u32 = -1;", "does not fit in `u32`"),
         ("const x = 1e38f * 10;", "infinite"),
@@ -63,7 +65,7 @@ fn what_the_standard_refuses_is_refused() {
         ("fn f() { f(); }", "itself"),
         (
             "fn f(a: ptr<function, u32>, b: ptr<function, u32>) { *a = *b; } fn g() { var x = 0u; f(&x, &x); }",
-            "alias",
+            "two names",
         ),
         ("override N = 2; fn f() { var a: array<u32, N>; }", "override_sized_arrays"),
         ("fn f() { debugPrintf(\"x\"); }", "debug_printf"),
@@ -83,6 +85,7 @@ fn what_the_standard_allows_is_accepted() {
         "@diagnostic(off, derivative_uniformity) fn f() { @diagnostic(info, a.b) { } }",
         "override TILE = 0u; override IS_TILED = TILE != 0 && 64 / TILE > 2;",
         "const_assert all(refract(vec2(3e38f, 0), vec2(0f, 8), 10) == vec2f());",
+        "fn f(a: ptr<function, u32>, b: ptr<function, u32>) { *a = 1; } fn g() { var x = 0u; f(&x, &x); }",
         "const x = false && 1 / 0 == 1;",
         "fn f() -> u32 { let zero = 0u; return 9 / zero; }",
         "const_assert determinant(mat2x2(4, 1, 2, 4)) == 14 && mix(10, 20, 0.5) == 15;",

@@ -26,7 +26,7 @@ fn linker() -> Linker {
             "package::ping",
             "import package::pong; const P = 5u; fn f() -> u32 { return pong::Q; }",
         )
-        .source("package::pong", "const Q = package::ping::P + 1; fn unused() { nonsense; }")
+        .source("package::pong", "const Q = package::ping::P + 1; fn unused() { nonsense(); }")
         .source("package::broken", "fn f() -> u32 {\n return 1.5; }")
         .package(
             "noise",

@@ -214,7 +214,12 @@ fn subgroups_are_enabled_as_browsers_ask() {
     ] {
         assert!(opencl(&kernel(directive, body)).unwrap().contains("reduce_add"), "{directive}");
     }
-    assert_refused(&kernel("", body), InvalidProgram, "needs the extension `subgroups`");
+    // Kernels for wgpu have no directive.
+    let module =
+        Module::parse("k.wgsl", &kernel("", &format!("{body} out[1] = subgroupMax(t);"))).unwrap();
+    assert!(
+        matches!(module.warnings(), [only] if only.contains("needs the extension `subgroups`"))
+    );
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn from_source(body: &str) -> Result<Vec<u8>> {
 fn a_loop_that_may_not_end_keeps_its_bounds_check() -> Result<()> {
     for body in [
         "loop { if i < n { out[i] = 7; break; } }",
-        "if i >= n { loop { } } out[i] = 7;",
+        "if i >= n { loop { if false { break; } } } out[i] = 7;",
         "wait_for_room(i); out[i] = 7;",
         "loop { continuing { break if i < n; } } out[i] = 7;",
         "if i >= n { for (var k = 0u; k != 1; k += 2) { } return; } out[i] = 7;",

@@ -111,7 +111,7 @@ fn each_mistake_names_its_cause_and_loses_no_file() {
         ("empty.spv", 1, "not SPIR-V"),
         ("wide.wgsl", 1, "max_block_threads"),
         ("missing.wgsl", 2, "missing.wgsl"),
-        ("k.txt", 2, ".wgsl .spv .cl"),
+        ("k.txt", 2, ".wgsl .wesl .spv .cl"),
         ("two.wgsl", 2, "--entry; it has: a, b"),
         ("two.wgsl --entry c", 2, "it has: a, b"),
         ("saxpy.wgsl", 2, "takes 3 arguments, not 1"),

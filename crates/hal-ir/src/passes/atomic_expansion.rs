@@ -125,7 +125,32 @@ mod tests {
 
     #[test]
     fn a_sum_in_workgroup_memory_becomes_a_loop_on_its_bits() {
-        check(|kernel| run(kernel, &capabilities(Format::SpirV)), SUM, "TODO");
+        check(
+            |kernel| run(kernel, &capabilities(Format::SpirV)),
+            SUM,
+            "
+            @sum = workgroup u32[1]
+            @seen = private u32[1]
+            fn main() locals(@seen) {
+                store @sum[0] align 4, 0u32
+                %0: u32 = atomic.load @sum[0] align 4
+                store @seen[0] align 4, %0
+                loop {
+                    %1: u32 = load @seen[0] align 4
+                    %2: f32 = bitcast %1
+                    %3: f32 = add %2, 2.0f32
+                    %4: u32 = bitcast %3
+                    %5: u32 = atomic.compare_exchange @sum[0] align 4, %1, %4
+                    store @seen[0] align 4, %5
+                    %6: bool = equal %5, %1
+                    if %6 {
+                        break
+                    }
+                }
+                %7: u32 = load @seen[0] align 4
+                %8: f32 = bitcast %7
+            }",
+        );
     }
 
     #[test]

@@ -13,6 +13,7 @@ mod demotion;
 mod double_expansion;
 mod if_conversion;
 mod inlining;
+mod linearization;
 mod loop_bounding;
 mod loop_canonicalization;
 mod math_expansion;
@@ -22,6 +23,8 @@ mod redundant_returns;
 mod scalarization;
 #[cfg(test)]
 mod testing;
+
+use hal_core::Features;
 
 use crate::analysis::{features, resources};
 use crate::capabilities::{Capabilities, Consumer};
@@ -85,6 +88,9 @@ pub(crate) fn run(mut kernel: Kernel, target: &Capabilities) -> Result<Kernel, E
     // `ptxas` would do this itself. Doing it here makes the embedded device round as a GPU does.
     if kernel.fast_math && target.consumer == Consumer::Assembler {
         apply!(contraction(kernel, contraction::Reach::Anywhere));
+    }
+    if !target.has_linear_subgroups && features::needed_by(&kernel).contains(Features::SUBGROUPS) {
+        apply!(linearization(kernel));
     }
     apply!(access_splitting(kernel, &target.vectors));
     apply!(dead_code(kernel));

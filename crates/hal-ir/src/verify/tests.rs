@@ -38,7 +38,7 @@ fn each_rule_of_statements_is_enforced() {
         ("loop { %a: bool = not true; break }; if %a {}", "in its scope"),
         ("%a: u32x5 = splat 1u32", "two to four lanes"),
         ("%a: u32 = add 1u32, 1i32", "types that it is defined for"),
-        ("%a: f64 = sin 1.0f64", "types that it is defined for"),
+        ("%a: f16 = sin 1.0f16", "types that it is defined for"),
         ("%a: i32 = convert 1u32", "types that it is defined for"),
         ("%a: u32 = length @in", "types that it is defined for"),
         ("%a: u32x2 = splat 1u32; %b: u32 = extract.2 %a", "types that it is defined for"),

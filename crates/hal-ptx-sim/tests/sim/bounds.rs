@@ -11,7 +11,7 @@ fn run(device: &Device, body: &str, grid: Grid) -> Result<Vec<u32>> {
         "@group(0) @binding(0) var<storage, read_write> x: array<u32>; var<workgroup> counts: array<atomic<u32>, 4>;
          fn first(row: ptr<function, vec2u>) -> u32 {{ return row[0]; }}
          @compute @workgroup_size(8) fn main(@builtin(global_invocation_index) i: u32) {{
-             {body}
+             _ = &x; {body}
          }}"
     );
     let kernel = hal_wgsl::Module::parse("é.wgsl", &source)?.program(device).kernel("main")?;

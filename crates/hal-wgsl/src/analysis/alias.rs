@@ -119,9 +119,9 @@ impl Analysis<'_> {
         let mut earlier: HashMap<Root, (bool, Span)> = HashMap::new();
         for (position, argument) in arguments.iter().enumerate() {
             let Some(root) = root(caller, argument) else { continue };
-            let access = inner.get(&Root::Local(LocalId(position)));
-            let writes = access.is_some_and(|access| access.writes);
-            accesses.extend(access.map(|&access| (Some(root), access)));
+            let Some(&access) = inner.get(&Root::Local(LocalId(position))) else { continue };
+            let writes = access.writes;
+            accesses.push((Some(root), access));
 
             let conflict = || {
                 error(
@@ -135,8 +135,7 @@ impl Analysis<'_> {
                 self.diagnostics
                     .report(conflict().label(other, "this argument points into it too"));
             }
-            let direct =
-                inner.get(&root).filter(|_| matches!(root, Root::Global(_)) && access.is_some());
+            let direct = inner.get(&root).filter(|_| matches!(root, Root::Global(_)));
             if let Some(direct) = direct.filter(|direct| writes || direct.writes) {
                 self.diagnostics
                     .report(conflict().label(direct.span, "it also uses the variable directly"));

@@ -8,7 +8,6 @@ use crate::builtin::{
 };
 use crate::diagnostic::{Checked, error};
 use crate::operation::Operation;
-use crate::syntax::ast::Extension;
 use crate::tree::{Expression, ExpressionKind as Kind, Stage};
 use crate::types::{AddressSpace, Count, ScalarType, StructKind, Type};
 
@@ -42,7 +41,7 @@ impl Checker<'_> {
             }
             Builtin::Barrier(function) => {
                 if function == BarrierFunction::SubgroupBarrier {
-                    self.require(Extension::Subgroups, call.callee.span)?;
+                    self.note_subgroups(call.callee.span);
                 }
                 let operands = self.arguments(call, 0)?;
                 Ok(Expression::runtime(Kind::Barrier(function), operands, Type::Void, call.span))
@@ -156,7 +155,7 @@ impl Checker<'_> {
     }
 
     fn subgroup(&mut self, function: SubgroupFunction, call: &Call<'_>) -> Checked<Expression> {
-        self.require(Extension::Subgroups, call.callee.span)?;
+        self.note_subgroups(call.callee.span);
         let (operands, ty) = self.overloaded(table::of_subgroup(function), call, false)?;
         if let Some(lane) = operands.get(1) {
             if matches!(function, SubgroupFunction::Broadcast | SubgroupFunction::QuadBroadcast) {

@@ -189,9 +189,16 @@ fn unsuitable_operands(
         (_, Some((first, _)), Some((second, _)))
             if !first.converts_to(second) && !second.converts_to(first) =>
         {
-            let (odd, scalar) = if first.is_abstract() { (left, second) } else { (right, first) };
-            unsuitable
-                .help(format!("convert one side, as with `{}(...)`", odd.ty.with_leaf(scalar)))
+            // Converting to the side that is a float loses no fraction.
+            let (odd, scalar) = if second.is_float() && !first.is_float() {
+                (left, second)
+            } else {
+                (right, first)
+            };
+            unsuitable.help(format!(
+                "convert one side, as with `{}(...)`",
+                odd.ty.with_leaf(scalar.concrete())
+            ))
         }
         _ => unsuitable,
     }

@@ -79,7 +79,7 @@ impl Checker<'_> {
         ensure(is_known, attribute.span, "there is no such interpolation")
     }
 
-    fn builtin_value(&self, attribute: &Attribute, ty: &Type) -> Checked<BuiltinValue> {
+    fn builtin_value(&mut self, attribute: &Attribute, ty: &Type) -> Checked<BuiltinValue> {
         use BuiltinValue::*;
         let word = attribute.words[0];
         let text = self.text(word);
@@ -94,7 +94,7 @@ impl Checker<'_> {
         }
         match builtin {
             SubgroupInvocationId | SubgroupSize | SubgroupId | NumSubgroups => {
-                self.require(Extension::Subgroups, word)?;
+                self.note_subgroups(word);
             }
             ClipDistances => self.require(Extension::ClipDistances, word)?,
             PrimitiveIndex => self.require(Extension::PrimitiveIndex, word)?,

@@ -26,7 +26,7 @@ use hal_ir::Value;
 
 use self::conversion::Conversions;
 use self::function::Body;
-use crate::diagnostic::{Checked, Diagnostics, error};
+use crate::diagnostic::{Checked, Diagnostics, Severity, error};
 use crate::link::{DeclarationId, Linked};
 use crate::source::{FileId, Span};
 use crate::syntax::ast::Extension;
@@ -101,5 +101,16 @@ impl<'a> Checker<'a> {
         }
         let message = format!("`{}` needs the extension `{extension}`", self.text(span));
         Err(error(span, message).help(format!("put `enable {extension};` at the top of the file")))
+    }
+
+    /// Kernels that are written for wgpu have no `enable subgroups`, so its absence is only a warning, and is
+    /// given once.
+    fn note_subgroups(&mut self, span: Span) {
+        if let Err(missing) = self.require(Extension::Subgroups, span)
+            && !self.program.uses_subgroups
+        {
+            self.diagnostics.report(missing.with_severity(Severity::Warning));
+        }
+        self.program.uses_subgroups = true;
     }
 }

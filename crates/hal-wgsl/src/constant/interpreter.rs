@@ -2,6 +2,8 @@
 
 use hal_ir::{Compute, Math, Op, Scalar, Type, Value};
 
+const MAX_HALF: f64 = 65_504.0;
+
 /// It gives zero for an operation that fails, and remembers why the first such one did.
 pub(super) struct Interpreter {
     /// Whether 64-bit integers stand for abstract ones, which must not wrap.
@@ -28,24 +30,21 @@ impl Interpreter {
             .or_else(|| on_bits(op, scalar, operands))
             .or_else(|| on_floats(op, scalar, operands))
             .ok_or("the operation is not defined for these values")?;
-        let parts = match (op, operands) {
-            (Op::PackHalves, _) => operands.iter().map(|&it| as_half(it)).collect(),
-            // The product counts as a result too, as it does where it is not fused.
-            (Op::Math(Math::Fma), &[a, b, _]) => {
-                vec![self.perform(Op::Multiply, scalar, &[a, b])?]
-            }
-            _ => Vec::new(),
-        };
-        for value in parts.into_iter().chain([result]) {
-            match value.as_float() {
-                Some(number) if number.is_nan() => return Err("the result is not a number".into()),
-                Some(number) if number.is_infinite() => {
-                    return Err(format!("the result is infinite in f{}", value.scalar().bits()));
-                }
-                _ => {}
-            }
+        let is_beyond_half = |value: &Value| value.as_float().is_some_and(|it| it.abs() > MAX_HALF);
+        if op == Op::PackHalves && operands.iter().any(is_beyond_half) {
+            return Err("a value is outside the range of f16".into());
         }
-        Ok(result)
+        // The product counts as a result too, as it does where it is not fused.
+        if let (Op::Math(Math::Fma), &[a, b, _]) = (op, operands) {
+            self.perform(Op::Multiply, scalar, &[a, b])?;
+        }
+        match result.as_float() {
+            Some(number) if number.is_nan() => Err("the result is not a number".into()),
+            Some(number) if number.is_infinite() => {
+                Err(format!("the result is infinite in f{}", scalar.bits()))
+            }
+            _ => Ok(result),
+        }
     }
 }
 

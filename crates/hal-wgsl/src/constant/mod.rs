@@ -52,7 +52,12 @@ pub(crate) fn evaluate(
         (operation, &operands[..])
         && vector.values.len() > 1
     {
-        interpreter.dot(&vector.values, &vector.values);
+        let square = interpreter.dot(&vector.values, &vector.values);
+        if operation == Operation::Function(NumericFunction::Normalize)
+            && square.as_float() == Some(0.0)
+        {
+            return Err("this vector is too short to have a direction".into());
+        }
     }
     let numbers = operation.apply(&mut interpreter, &operands, result);
     interpreter.fault.map_or(Ok(numbers), Err)

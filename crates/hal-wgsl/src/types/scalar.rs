@@ -1,16 +1,15 @@
 //! Scalar types, and the automatic conversions between them.
 
+use std::fmt;
+
 use hal_ir::Scalar;
 
 /// The variants are in the order in which overload resolution prefers them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display, strum::VariantArray)]
-#[strum(serialize_all = "lowercase")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::VariantArray)]
 pub(crate) enum ScalarType {
-    #[strum(to_string = "{{integer}}")]
     AbstractInt,
     I32,
     U32,
-    #[strum(to_string = "{{float}}")]
     AbstractFloat,
     F32,
     F16,
@@ -91,6 +90,17 @@ impl From<Scalar> for ScalarType {
             Scalar::F16 => Self::F16,
             Scalar::F32 => Self::F32,
             Scalar::F64 => Self::F64,
+        }
+    }
+}
+
+/// An abstract type has no name in the source, so it shows as rustc shows the type of a bare literal.
+impl fmt::Display for ScalarType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::AbstractInt => f.write_str("{integer}"),
+            Self::AbstractFloat => f.write_str("{float}"),
+            concrete => f.write_str(&format!("{concrete:?}").to_ascii_lowercase()),
         }
     }
 }

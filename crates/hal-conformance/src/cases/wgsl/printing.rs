@@ -80,6 +80,7 @@ const ECHO: &str = r#"
 fn every_kind_of_launch_prints(cx: &Context) -> Checked {
     let printing = Printing::new(cx)?;
     let device = &printing.device;
+    let compiled = hal_wgsl::compile(device, ECHO)?.kernel("main")?;
     let bytes = Bundler::new(Module::parse("echo.wgsl", ECHO)?).to_bytes()?;
     // SAFETY: it is a bundle.
     let kernel = unsafe { Bundle::from_bytes(&bytes) }.program(device)?.kernel("main")?;
@@ -89,7 +90,7 @@ fn every_kind_of_launch_prints(cx: &Context) -> Checked {
     let once = Grid::groups(1);
     refused(queue.launch(&kernel, once, (&x, &x)), InvalidArgument, "takes 1 arguments, not 2")?;
 
-    queue.launch(&kernel, once, &x)?;
+    queue.launch(&compiled, once, &x)?;
     queue.launch_indirect(&kernel, &x, Grid::groups(3), &x)?;
     queue.read(&x)?;
     same(&printing.take(), &["x is 1", "x is 1"].map(String::from))?;

@@ -72,7 +72,7 @@ impl Walk<'_> {
         is_argument: bool,
     ) {
         if scope == self.scope && severity != Severity::Off {
-            self.demand(node, Requirement { severity, span, is_argument }, span);
+            self.demand(node, Requirement { severity, span, is_argument, reasons: Vec::new() });
         }
     }
 
@@ -122,8 +122,9 @@ impl Walk<'_> {
                 .chain([inputs[0]])
                 .collect()
         };
-        for &(input, requirement) in &summary.requirements {
-            self.demand(node(input), requirement, call.span);
+        for (input, mut requirement) in summary.requirements.iter().cloned() {
+            requirement.reasons.push((call.span, "this call leads to it"));
+            self.demand(node(input), requirement);
         }
         for (position, dependencies) in &summary.outputs {
             self.write(

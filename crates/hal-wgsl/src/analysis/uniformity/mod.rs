@@ -16,7 +16,6 @@ use super::budget::Budget;
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Severity, error};
 use crate::link::{DeclarationId, Linked};
 use crate::source::Span;
-use crate::syntax::ast::Extension;
 use crate::tree::{EntryPoint, Function, Parameter, Program};
 use crate::types::{AddressSpace, BuiltinValue, Type};
 
@@ -38,8 +37,8 @@ struct Walk<'a> {
     result: Node,
     /// What each parameter that points into `function` memory holds when the function returns.
     outputs: Vec<(usize, Node)>,
-    /// The places that must be uniform, each with the call in this function that asks for it.
-    demands: BTreeMap<Node, (Requirement, Span)>,
+    /// The places that must be uniform.
+    demands: BTreeMap<Node, Requirement>,
     jumps: Vec<statement::Jumps>,
 }
 
@@ -49,9 +48,9 @@ pub(super) fn check(
     budget: &mut Budget,
     diagnostics: &mut Diagnostics,
 ) -> Checked {
-    let has_subgroups =
-        linked.units.iter().any(|unit| unit.syntax.extensions.contains(&Extension::Subgroups));
-    for scope in [Scope::Workgroup].into_iter().chain(has_subgroups.then_some(Scope::Subgroup)) {
+    for scope in
+        [Scope::Workgroup].into_iter().chain(program.uses_subgroups.then_some(Scope::Subgroup))
+    {
         let mut summaries = HashMap::new();
         for &id in &linked.order {
             let function =
@@ -133,16 +132,29 @@ impl<'a> Walk<'a> {
         self.graph.explained(vec![Node::VARYING], (span, why))
     }
 
-    /// Asks that `node` be uniform, on behalf of the `call` in this function.
-    fn demand(&mut self, node: Node, requirement: Requirement, call: Span) {
+    /// Asks that `node` be uniform.
+    fn demand(&mut self, node: Node, requirement: Requirement) {
         let demand = self.graph.add(vec![node]);
-        self.demands.insert(demand, (requirement, call));
+        self.demands.insert(demand, requirement);
+    }
+
+    /// The requirement at the start of a chain, with the chain's steps added to its own.
+    fn through(&self, chain: Chain) -> Requirement {
+        let mut requirement = self.demands[&chain.start].clone();
+        let reasons = &mut requirement.reasons;
+        reasons.extend(chain.reasons);
+        reasons.dedup();
+        if reasons.len() > 2 * SHOWN_STEPS {
+            reasons.drain(SHOWN_STEPS..reasons.len() - SHOWN_STEPS);
+            reasons.shrink_to_fit();
+        }
+        requirement
     }
 
     fn summarize(&mut self, diagnostics: &mut Diagnostics) -> Checked<Summary> {
         let mut requirements: Vec<(Input, Requirement)> = Vec::new();
         for severity in [Severity::Error, Severity::Warning, Severity::Info] {
-            let demands = self.demands.iter().filter(|(_, (it, _))| it.severity == severity);
+            let demands = self.demands.iter().filter(|(_, it)| it.severity == severity);
             let starts: Vec<_> = demands.map(|(&node, _)| node).collect();
             if starts.is_empty() {
                 continue;
@@ -150,12 +162,12 @@ impl<'a> Walk<'a> {
             let search = self.graph.search(starts);
             self.budget.spend(search.steps, self.function.name)?;
             if let Some(chain) = search.chain_to(Node::VARYING) {
-                diagnostics.report(self.failure(&chain));
+                diagnostics.report(self.failure(self.through(chain)));
             }
             for &(input, node) in &self.inputs {
                 let is_new = requirements.iter().all(|&(known, _)| known != input);
                 let chain = search.chain_to(node).filter(|_| is_new);
-                requirements.extend(chain.map(|chain| (input, self.demands[&chain.start].0)));
+                requirements.extend(chain.map(|chain| (input, self.through(chain))));
             }
         }
         let outputs =
@@ -172,8 +184,8 @@ impl<'a> Walk<'a> {
         Ok(Dependencies { inputs, is_varying: search.reaches(Node::VARYING) })
     }
 
-    fn failure(&self, chain: &Chain) -> Diagnostic {
-        let (Requirement { severity, span, is_argument }, call) = self.demands[&chain.start];
+    fn failure(&self, requirement: Requirement) -> Diagnostic {
+        let Requirement { severity, span, is_argument, reasons } = requirement;
         let (message, help) = match (self.scope, is_argument) {
             (Scope::Workgroup, false) => (
                 "only some threads of the workgroup may reach this barrier",
@@ -194,14 +206,6 @@ impl<'a> Walk<'a> {
             ),
         };
         let mut failure = error(span, message).with_severity(severity).help(help);
-        if call != span {
-            failure = failure.label(call, "this call leads to it");
-        }
-        let mut reasons = chain.reasons.clone();
-        reasons.dedup();
-        if reasons.len() > 2 * SHOWN_STEPS {
-            reasons.drain(SHOWN_STEPS..reasons.len() - SHOWN_STEPS);
-        }
         for (step, (span, why)) in (1..).zip(reasons) {
             failure = failure.label(span, format!("{step}. {why}"));
         }

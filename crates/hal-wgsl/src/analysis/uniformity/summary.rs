@@ -1,5 +1,6 @@
 //! What the callers of a function need to know of it.
 
+use super::graph::Reason;
 use crate::diagnostic::Severity;
 use crate::source::Span;
 
@@ -22,12 +23,14 @@ pub(super) enum Input {
 }
 
 /// A call of a built-in function that needs something to be uniform.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Requirement {
     pub(super) severity: Severity,
     pub(super) span: Span,
     /// Whether it is an argument that must be uniform, and not the control flow.
     pub(super) is_argument: bool,
+    /// The steps from that call out to the function that has this requirement.
+    pub(super) reasons: Vec<Reason>,
 }
 
 /// What decides whether something that a function leaves behind is uniform.
