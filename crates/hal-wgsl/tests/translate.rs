@@ -293,6 +293,8 @@ fn deep_or_large_sources_work_up_to_their_limits() {
     let constants: String = (0..30_000).map(|index| format!("const c{index} = 1;")).collect();
     opencl(&kernel(&constants, &"out[0] += 1u;".repeat(20_000))).unwrap();
     assert_refused(&kernel("", &"{".repeat(100_000)), ResourceLimit, "255");
+    let table = format!("const T = array({});", "1u,".repeat(100_000));
+    opencl(&kernel(&table, &"out[t] += T[g];".repeat(2000))).unwrap();
     assert_refused(&chain(5000), ResourceLimit, "`else` clauses");
     assert_refused(&calls(300, 1), ResourceLimit, "calls nest");
     assert_refused(&calls(60, 2), ResourceLimit, "inlined");

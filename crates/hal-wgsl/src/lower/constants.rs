@@ -1,18 +1,29 @@
 //! Constants in memory, where they can be indexed dynamically.
 
+use std::collections::HashMap;
+
 use hal_core::translate::SlotValue;
 use hal_core::{AccessMode, Param, ParamKind, Signature};
-use hal_ir::{BindingKind, MemoryId, Space, Storage};
+use hal_ir::{BindingKind, MemoryId, Space, Storage, Value};
 
 use super::Lowering;
 use super::item::Pointer;
 use super::path::Path;
-use crate::operation::Numbers;
+use crate::operation::{MAX_LOOSE_SCALARS, Numbers};
 use crate::types::Type;
 
 /// Whether a constant belongs in a buffer, on a target that has no good place for it.
 pub(super) fn is_large(ty: &Type) -> bool {
     ty.scalars() > 128
+}
+
+/// The constants that are in memory.
+#[derive(Default)]
+pub(super) struct Tables {
+    by_contents: HashMap<Numbers, Pointer>,
+    /// This spares each use of a constant from hashing all of it. An entry holds the numbers, so that their
+    /// address stays theirs.
+    by_address: HashMap<(*const Value, Type), (Numbers, Pointer)>,
 }
 
 /// A buffer of the kernel's large constants, which core fills.
@@ -36,12 +47,18 @@ impl Lowering<'_> {
 
     /// The place of a constant, which is put there when it is first asked for.
     pub(super) fn table(&mut self, numbers: &Numbers) -> Pointer {
-        if let Some(known) = self.tables.get(numbers) {
+        let address = (numbers.values.as_ptr(), numbers.ty.clone());
+        if let Some((_, known)) = self.tables.by_address.get(&address) {
             return known.clone();
         }
-        let table =
-            self.table_in_buffer(numbers).unwrap_or_else(|| self.table_in_variable(numbers));
-        self.tables.entry(numbers.clone()).or_insert(table).clone()
+        self.builder.cost += numbers.ty.scalars() / MAX_LOOSE_SCALARS;
+        let known = self.tables.by_contents.get(numbers).cloned();
+        let table = known
+            .or_else(|| self.table_in_buffer(numbers))
+            .unwrap_or_else(|| self.table_in_variable(numbers));
+        self.tables.by_contents.insert(numbers.clone(), table.clone());
+        self.tables.by_address.insert(address, (numbers.clone(), table.clone()));
+        table
     }
 
     fn table_in_buffer(&mut self, numbers: &Numbers) -> Option<Pointer> {

@@ -29,14 +29,13 @@ use hal_core::{BackendError, ComputeLimits, ErrorKind, Result, Signature};
 use hal_ir::{Capabilities, Kernel, MAX_INLINED_STATEMENTS, MemoryId};
 
 use self::builder::Builder;
-use self::constants::ConstantBuffer;
+use self::constants::{ConstantBuffer, Tables};
 use self::expression::Place;
 use self::item::{Item, Pointer};
 use self::survey::Survey;
 use crate::diagnostic::error;
 use crate::front::Instance;
 use crate::link::DeclarationId;
-use crate::operation::Numbers;
 use crate::source::{Sources, Span};
 use crate::tree::{Function, Program};
 
@@ -52,7 +51,7 @@ struct Lowering<'a> {
     visits: u64,
     globals: HashMap<DeclarationId, Item>,
     images: image::Images,
-    tables: HashMap<Numbers, Pointer>,
+    tables: Tables,
     constant_buffer: Option<ConstantBuffer>,
     callees: HashMap<call::Key, call::Callee>,
     /// Variables of callees that must outlive their calls, and so belong to the entry point.
@@ -103,7 +102,7 @@ pub(crate) fn kernel(
         visits: 0,
         globals: HashMap::new(),
         images: image::Images::default(),
-        tables: HashMap::new(),
+        tables: Tables::default(),
         constant_buffer: None,
         callees: HashMap::new(),
         kernel_locals: Vec::new(),

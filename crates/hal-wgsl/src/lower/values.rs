@@ -39,8 +39,10 @@ impl Lowering<'_> {
     pub(super) fn spill(&mut self, item: &Item) -> Result<Pointer> {
         Ok(match item {
             Item::Stored(pointer) | Item::Pointer(pointer) => pointer.clone(),
-            Item::Numbers(numbers) if numbers.is_constant() => {
-                self.builder.cost += numbers.ty.scalars() / MAX_LOOSE_SCALARS;
+            // A large value has its numbers loose only if it is constant, which saves looking at them all.
+            Item::Numbers(numbers)
+                if numbers.ty.scalars() > MAX_LOOSE_SCALARS || numbers.is_constant() =>
+            {
                 self.table(numbers)
             }
             Item::Numbers(Numbers { ty, .. }) | Item::Zeros(ty) => {
