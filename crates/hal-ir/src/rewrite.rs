@@ -1,7 +1,8 @@
 //! The loop that most passes share: rebuilding a kernel one statement at a time.
 
-use std::collections::HashMap;
 use std::mem;
+
+use foldhash::HashMap;
 
 use crate::emit::Emit;
 use crate::ir::{Address, Block, FunctionId, Kernel, Scalar, Space, Statement, Value};
@@ -23,7 +24,7 @@ pub(crate) fn rewrite(kernel: &mut Kernel, mut rule: impl FnMut(&mut Rewriter<'_
             kernel,
             function: FunctionId(index),
             block: Vec::new(),
-            replacements: HashMap::new(),
+            replacements: HashMap::default(),
         };
         kernel.functions[index].body = rewriter.rewrite_block(old, &mut rule);
     }

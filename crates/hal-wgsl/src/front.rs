@@ -1,5 +1,7 @@
 //! The front end as a whole: from text to a checked module, and from that to one kernel with its overrides.
 
+use std::collections::HashSet;
+
 use hal_core::{BackendError, ErrorKind, KernelOptions, Result};
 
 use crate::diagnostic::Diagnostics;
@@ -16,6 +18,8 @@ pub(crate) struct Front {
     pub(crate) warnings: Vec<String>,
     program: Program,
     kernels: Vec<(String, DeclarationId)>,
+    /// The functions whose barriers depend on read-only buffers.
+    steered: HashSet<DeclarationId>,
 }
 
 /// One kernel, with no override left in it.
@@ -25,6 +29,8 @@ pub(crate) struct Instance<'a> {
     pub(crate) entry: DeclarationId,
     /// All that it statically uses.
     pub(crate) used: Vec<DeclarationId>,
+    /// Whether its barriers depend on read-only buffers.
+    pub(crate) needs_stable_reads: bool,
     general: &'a Program,
     /// This is there if it uses overrides.
     specialized: Option<Program>,
@@ -42,14 +48,14 @@ impl Front {
         let linked = link::link(packages, root, &mut diagnostics)?;
         let program = check::check(&linked, &linked.order, None, &mut diagnostics);
         diagnostics.check(&linked.sources)?;
-        analysis::analyze(&linked, &program, &mut diagnostics);
+        let steered = analysis::analyze(&linked, &program, &mut diagnostics);
         diagnostics.check(&linked.sources)?;
 
         let is_kernel = |id| program.function(id).is_some_and(|it| it.workgroup_size().is_some());
         let kernels = linked.exports.iter().filter(|&&(_, id)| is_kernel(id)).cloned().collect();
         let overrides = Overrides::new(&linked, &program);
         let warnings = diagnostics.warnings(&linked.sources);
-        Ok(Self { linked, overrides, warnings, program, kernels })
+        Ok(Self { linked, overrides, warnings, program, kernels, steered })
     }
 
     /// What messages call its root file.
@@ -78,6 +84,14 @@ impl Front {
             .any(is_override)
             .then(|| check::check(linked, &used, Some(&values), &mut diagnostics));
         diagnostics.check(&linked.sources).map_err(|error| error.about("with these overrides"))?;
-        Ok(Instance { linked, name, entry: *entry, used, general: &self.program, specialized })
+        Ok(Instance {
+            linked,
+            name,
+            entry: *entry,
+            used,
+            needs_stable_reads: self.steered.contains(entry),
+            general: &self.program,
+            specialized,
+        })
     }
 }

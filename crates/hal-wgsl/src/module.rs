@@ -130,12 +130,13 @@ unsafe impl Translator for Module {
     ) -> Result<Artifact> {
         on_deep_stack(|| {
             let capabilities = Capabilities::of(target).map_err(report)?;
-            let Lowered { kernel, signature, pairs, constants, print_formats } =
+            let Lowered { kernel, signature, pairs, needs_stable_reads, constants, print_formats } =
                 self.lower(target, capabilities, kernel, options, variant)?;
             let mut artifact = hal_ir::to_artifact(kernel, target).map_err(report)?;
             artifact.code.name = self.output_name(target);
             artifact.signature = signature;
             artifact.pairs = pairs;
+            artifact.needs_stable_reads = needs_stable_reads;
             artifact.constants = constants;
             artifact.print_formats = print_formats;
             artifact.variant = variant;

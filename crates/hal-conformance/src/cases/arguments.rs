@@ -22,6 +22,7 @@ cases! {
     overlapping_views_see_each_others_writes;
     overlapping_views_of_different_types;
     an_overwritten_uniform_keeps_its_first_value;
+    so_does_a_buffer_that_a_barrier_depends_on;
     a_wrong_count_is_refused;
     a_wrong_kind_is_refused;
     a_wrong_value_is_refused;
@@ -248,6 +249,20 @@ fn an_overwritten_uniform_keeps_its_first_value(cx: &Context) -> Checked {
     cx.queue.replay(&recording)?;
     cx.queue.launch_indirect(&kernel, &counts, ONE(), (&all, &all, &all))?;
     cx.expect(&all, &step(step(step([15, 13, 15, 17]))))
+}
+
+fn so_does_a_buffer_that_a_barrier_depends_on(cx: &Context) -> Checked {
+    let kernel = cx.kernel(
+        "@group(0) @binding(0) var<storage> limits: array<u32>;
+         @group(0) @binding(1) var<storage, read_write> all: array<u32>;
+         fn rounds(list: ptr<storage, array<u32>>) -> u32 { return list[1]; }
+         @compute @workgroup_size(2) fn main(@builtin(local_invocation_index) t: u32) {
+             for (var round = 0u; round < min(rounds(&limits), 9); round++) { all[t] += 10; storageBarrier(); }
+         }",
+    )?;
+    let all = cx.counting(2)?;
+    cx.queue.launch(&kernel, ONE(), (&all, &all))?;
+    cx.expect(&all, &[21, 22])
 }
 
 fn another_stride_is_refused_unless_cast(cx: &Context) -> Checked {

@@ -58,6 +58,7 @@ unsafe impl Translator for Sample {
         artifact.features = Features::F16 | Features::TEXTURES;
         artifact.variant = variant;
         artifact.needs_whole_words = true;
+        artifact.needs_stable_reads = true;
         Ok(artifact)
     }
 }

@@ -119,6 +119,9 @@ pub struct Artifact {
     /// Whether the fast variant is right only if each buffer is one or more whole 32-bit words. That is
     /// so for code that asks the driver for a buffer's size, which some drivers round up to a word.
     pub needs_whole_words: bool,
+    /// Whether the buffers that it only reads must not change while it runs, as uniforms must not. Core then
+    /// passes a copy of any that a written argument overlaps.
+    pub needs_stable_reads: bool,
 }
 
 impl Artifact {
@@ -139,6 +142,7 @@ impl Artifact {
             subgroup_size: None,
             variant: Variant::Fast,
             needs_whole_words: false,
+            needs_stable_reads: false,
         }
     }
 }

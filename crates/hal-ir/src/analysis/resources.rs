@@ -1,7 +1,8 @@
 //! How much code and memory a kernel takes, with all its calls inlined as drivers inline them.
 
-use std::collections::{HashMap, HashSet};
 use std::slice;
+
+use foldhash::{HashMap, HashSet};
 
 use super::waits::Waits;
 use crate::ir::{

@@ -1,8 +1,10 @@
 //! Termination analysis: recognising the loops that an induction variable must end.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::slice;
+
+use foldhash::HashMap;
 
 use crate::ir::{Footprint, Kernel, Loop, MemoryId, Op, Scalar, Statement, Value, continues, walk};
 
@@ -104,7 +106,7 @@ impl<'a> Trip<'a> {
 
     /// The induction variables, each with the one operation by which the loop changes it.
     fn steps(&self, repeat: &Loop) -> HashMap<MemoryId, Binary> {
-        let mut writes = HashMap::<MemoryId, usize>::new();
+        let mut writes = HashMap::<MemoryId, usize>::default();
         for block in [&repeat.body, &repeat.continuing] {
             walk(block, &mut |statement| {
                 if let Footprint::Memory(memory) = statement.effects().writes {

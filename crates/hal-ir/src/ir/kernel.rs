@@ -1,6 +1,8 @@
 //! A kernel: its functions, its memories, and the numbering of its values.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
 
 use super::image::Image;
 use super::memory::{Binding, Memory, MemoryId, Space, Storage, Variable};

@@ -3,8 +3,9 @@
 //! A piece must also be aligned to its size. So a `f32x3` at a multiple of 16 becomes a `f32x2` and an `f32` in
 //! PTX, and three scalars in C. Afterwards each access is one instruction, and writers have nothing to decide.
 
-use std::collections::HashMap;
 use std::ops::Range;
+
+use foldhash::HashMap;
 
 use crate::capabilities::{VectorAccess, VectorAccesses};
 use crate::compute::Compute;
@@ -17,7 +18,7 @@ use crate::rewrite::rewrite;
 /// The vectors that it takes apart are left for dead code elimination.
 pub(super) fn run(kernel: &mut Kernel, target: &VectorAccesses) {
     // The lanes of each constructed vector, which its users can take directly.
-    let mut constructed = HashMap::<Value, Vec<Value>>::new();
+    let mut constructed = HashMap::<Value, Vec<Value>>::default();
     rewrite(kernel, |rewriter, statement| match statement {
         Statement::Load { result, address }
             if !is_native(rewriter.kernel, target, &address, result.ty) =>

@@ -1,6 +1,6 @@
 //! Atomic expansion: making the float atomics that a target lacks from integer ones on the same bits.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use crate::capabilities::Capabilities;
 use crate::compute::Compute;
@@ -14,7 +14,7 @@ pub(super) fn run(kernel: &mut Kernel, target: &Capabilities) {
         Scalar::F32 => !target.has_workgroup_float_atomics && kernel.memory(memory).is_workgroup(),
         _ => false,
     };
-    let mut retyped = HashSet::new();
+    let mut retyped = HashSet::default();
     kernel.walk(|statement| {
         if let Statement::Atomic { result, address, .. } = statement
             && is_lacking(kernel, result.scalar(), address.memory)

@@ -3,8 +3,9 @@
 //! Writers forbid drivers to contract for themselves, since they would also take a product that the kernel
 //! needs rounded, as in Dekker's split.
 
-use std::collections::HashMap;
 use std::mem;
+
+use foldhash::HashMap;
 
 use crate::compute::Compute;
 use crate::emit::Emit;
@@ -38,7 +39,7 @@ pub(super) fn run(kernel: &mut Kernel, reach: Reach) {
 
 /// A product in another block is left alone, since contracting it could move it into a loop.
 fn contract(kernel: &mut Kernel, block: &mut Block, may_contract: impl Fn(&Kernel, Value) -> bool) {
-    let mut factors = HashMap::<Value, [Value; 2]>::new();
+    let mut factors = HashMap::<Value, [Value; 2]>::default();
     let mut new = Draft::new(kernel);
     for mut statement in mem::take(block) {
         if let Statement::Compute { result, op, operands } = &mut statement

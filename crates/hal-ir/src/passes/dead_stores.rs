@@ -1,6 +1,6 @@
 //! Dead store elimination: removing the stores to private variables that nothing reads.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use crate::ir::{Footprint, Kernel, Statement, walk_blocks_mut};
 

@@ -2,8 +2,9 @@
 //!
 //! A `continue` may jump over their definitions, and in C the two blocks are separate scopes.
 
-use std::collections::{HashMap, HashSet};
 use std::mem;
+
+use foldhash::{HashMap, HashSet};
 
 use crate::compute::Compute;
 use crate::emit::Emit;
@@ -25,7 +26,7 @@ fn demote(rewriter: &mut Rewriter<'_>, repeat: &mut Loop) {
 
     let mut resets = Vec::new();
     let mut reloads = Vec::new();
-    let mut reloaded = HashMap::new();
+    let mut reloaded = HashMap::default();
     for statement in mem::take(&mut repeat.body) {
         let mut crossing = statement.results().to_vec();
         crossing.retain(|result| needed.contains(result));

@@ -1,6 +1,6 @@
 //! Inlining: putting short functions into their callers, where more is known of their arguments.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::analysis::captures::Captures;
 use crate::emit::Emit;
@@ -14,7 +14,7 @@ const MAX_GROWTH: usize = 1 << 15;
 pub(super) fn run(kernel: &mut Kernel) {
     // Inlining adds only locals to a function, so what it captures stays as it is here.
     let captures = Captures::new(kernel);
-    let mut sizes = HashMap::<usize, Option<usize>>::new();
+    let mut sizes = HashMap::<usize, Option<usize>>::default();
     let mut room = MAX_GROWTH;
     rewrite(kernel, |rewriter, statement| {
         if let Statement::Call { results, function, arguments } = &statement

@@ -7,7 +7,7 @@
 //! *Loop versioning* saves most strided loops from that. `for (; i < n; i += step)` ends if `step` is positive and
 //! `n + step` does not wrap. Nearly every launch is like that, and runs a copy of the loop that has no counter.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::analysis::captures::Captures;
 use crate::analysis::invariants::{Expression, LoopValues};
@@ -44,7 +44,7 @@ pub(super) fn run(kernel: &mut Kernel, target: &Capabilities) {
             Some(false) => push_counted(rewriter, repeat, counter),
             None => {
                 let mut uncounted = vec![Statement::Loop(repeat.clone())];
-                rewriter.kernel.renumber(&mut uncounted, &mut HashMap::new());
+                rewriter.kernel.renumber(&mut uncounted, &mut HashMap::default());
                 let counted = rewriter.nested(|rewriter| push_counted(rewriter, repeat, counter));
                 rewriter.push(Statement::If {
                     condition: ends,
@@ -103,7 +103,7 @@ fn test_for_end(
     if !can_version(repeat) || size(&repeat.body) + size(&repeat.continuing) >= MAX_VERSIONED_SIZE {
         return None;
     }
-    let mut definitions = Definitions(HashMap::new());
+    let mut definitions = Definitions(HashMap::default());
     for block in [&repeat.body, &repeat.continuing] {
         walk(block, &mut |statement| {
             for &result in statement.results() {

@@ -3,7 +3,7 @@
 //! The front end zeroes workgroup memory before the entry point's first barrier. A kernel that fills a tile and
 //! then waits at a second barrier needs none of those zeros, nor then the first barrier.
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use crate::analysis::captures::Captures;
 use crate::ir::{Footprint, Kernel, MemoryId, Scope, Statement, Term, Type, Wait, walk};
@@ -35,7 +35,7 @@ fn dead_positions(kernel: &Kernel) -> Option<HashSet<usize>> {
 
     // Before the second barrier, no thread may leave, and none may look at the memory.
     let captures = Captures::new(kernel);
-    let mut observed = HashSet::new();
+    let mut observed = HashSet::default();
     let mut may_leave = false;
     walk(&body[..second], &mut |statement| {
         let effects = statement.effects();

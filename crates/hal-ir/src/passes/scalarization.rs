@@ -6,7 +6,7 @@
 //! A fragment's layout belongs to the target, and here it is the simplest one: every lane holds all elements,
 //! row by row. That is right on any device with subgroups, and uses no matrix unit.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use crate::compute::Compute;
 use crate::emit::Emit;

@@ -1,6 +1,6 @@
 //! Parsing statements.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::lexer::{Lexer, Parsed};
 use super::mnemonics::{Mnemonic, constant_from_word};

@@ -1,8 +1,8 @@
 //! Printing. Results are numbered in the order of the text, so equal kernels print alike whatever made them.
 
-use std::collections::HashMap;
 use std::fmt;
 
+use foldhash::HashMap;
 use hal_core::translate::SlotValue;
 
 use super::mnemonics::{Mnemonic, constant_word};

@@ -6,7 +6,7 @@ mod operations;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use foldhash::HashSet;
 
 use crate::analysis::captures::Captures;
 use crate::ir::{Case, Function, FunctionId, Kernel, Loop, Scalar, Statement, Type, Value};
@@ -66,7 +66,7 @@ fn check_kernel(kernel: &Kernel) -> Result<(), Rule> {
         "the entry point takes and returns nothing",
     )?;
     require(!kernel.block.contains(&0), "a workgroup has threads")?;
-    let mut owned = HashSet::new();
+    let mut owned = HashSet::default();
     for &local in kernel.functions.iter().flat_map(|function| &function.locals) {
         let is_private = kernel.memories.get(local.0).is_some_and(|memory| memory.is_private());
         require(
@@ -266,7 +266,7 @@ fn check_switch(selector: Value, cases: &[Case]) -> Result<(), Rule> {
         "a selector is a 32-bit integer",
     )?;
     require(cases.iter().filter(|case| case.is_default).count() == 1, "a switch has one default")?;
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::default();
     let mut labels = cases.iter().flat_map(|case| &case.values);
     require(
         labels.all(|label| label.is_constant() && label.ty == selector.ty && seen.insert(label)),

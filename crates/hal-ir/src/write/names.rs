@@ -1,6 +1,6 @@
 //! Identifiers that are safe whatever the source called things.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 /// Each name is lower-case ASCII, starts with a letter and ends with an underscore. No keyword,
 /// built-in or predefined macro of any target has that form, nor does a name of our own.

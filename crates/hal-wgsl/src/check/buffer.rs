@@ -11,17 +11,6 @@ use crate::syntax::ast::{self, Extension};
 use crate::tree::{Expression, ExpressionKind as Kind};
 use crate::types::{Contents, Count, Type, View};
 
-/// Whether an argument points to a buffer that a parameter may take as a smaller or a runtime-sized one.
-pub(super) fn shrinks_to(argument: &Type, parameter: &Type) -> bool {
-    let (Type::Pointer(from), Type::Pointer(to)) = (argument, parameter) else { return false };
-    let fits = match (&from.store, &to.store) {
-        (Type::Buffer(_), Type::Buffer(Count::Runtime)) => true,
-        (Type::Buffer(Count::Fixed(has)), Type::Buffer(Count::Fixed(wants))) => wants <= has,
-        _ => false,
-    };
-    fits && from.space == to.space && from.access == to.access
-}
-
 /// The size of the buffer that an argument points to.
 fn buffer_size(argument: &Expression) -> Checked<Count> {
     match pointee(argument) {

@@ -1,14 +1,13 @@
 //! Calls, and those of the user's own functions.
 
 use super::Checker;
-use super::buffer::shrinks_to;
-use super::name::Meaning;
+use super::meaning::Meaning;
 use crate::diagnostic::{Checked, Diagnostic, Severity, error};
 use crate::link::DeclarationId;
 use crate::source::Span;
 use crate::syntax::ast;
 use crate::tree::{Expression, ExpressionKind as Kind};
-use crate::types::Type;
+use crate::types::{Count, Type};
 
 /// A call as it is written.
 pub(super) struct Call<'e> {
@@ -16,6 +15,17 @@ pub(super) struct Call<'e> {
     pub(super) arguments: &'e [ast::Expression],
     pub(super) subgroup_severity: Severity,
     pub(super) span: Span,
+}
+
+/// Whether an argument points to a buffer that a parameter may take as a smaller or a runtime-sized one.
+fn shrinks_to(argument: &Type, parameter: &Type) -> bool {
+    let (Type::Pointer(from), Type::Pointer(to)) = (argument, parameter) else { return false };
+    let fits = match (&from.store, &to.store) {
+        (Type::Buffer(_), Type::Buffer(Count::Runtime)) => true,
+        (Type::Buffer(Count::Fixed(has)), Type::Buffer(Count::Fixed(wants))) => wants <= has,
+        _ => false,
+    };
+    fits && from.space == to.space && from.access == to.access
 }
 
 impl Checker<'_> {

@@ -2,7 +2,8 @@
 
 use super::Checker;
 use super::conversion::mismatch;
-use super::types::{Generator, within_limits};
+use super::meaning::Generator;
+use super::types::within_limits;
 use crate::diagnostic::{Checked, Diagnostic, error};
 use crate::operation::{Numbers, Operation};
 use crate::source::Span;

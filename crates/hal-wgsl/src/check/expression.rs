@@ -4,7 +4,7 @@ use std::mem;
 
 use super::Checker;
 use super::conversion::mismatch;
-use super::name::Meaning;
+use super::meaning::Meaning;
 use crate::builtin::{self, Overload, table};
 use crate::constant;
 use crate::diagnostic::{Checked, Diagnostic, error};

@@ -13,6 +13,7 @@ mod declaration;
 mod expression;
 mod function;
 mod interface;
+mod meaning;
 mod name;
 mod print;
 mod statement;

@@ -5,7 +5,8 @@ use std::str::FromStr;
 use strum::VariantNames;
 
 use super::Checker;
-use super::types::{Generator, type_names};
+use super::meaning::Meaning;
+use super::types::type_names;
 use crate::builtin::Builtin;
 use crate::diagnostic::{Checked, Diagnostic, error};
 use crate::link::DeclarationId;
@@ -13,15 +14,6 @@ use crate::source::Span;
 use crate::syntax::ast::{self, ExpressionKind as Syntax};
 use crate::tree::{Declaration, Expression, ExpressionKind as Kind, Override, Stage};
 use crate::types::Type;
-
-pub(super) enum Meaning {
-    Value(Expression),
-    Type(Type),
-    /// It is a type generator with no template list, which only a constructor can infer.
-    Generator(Generator),
-    Function(DeclarationId),
-    Builtin(Builtin),
-}
 
 impl<'a> Checker<'a> {
     pub(super) fn meaning(&mut self, name: &ast::Expression) -> Checked<Meaning> {

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::Checker;
-use super::name::Meaning;
+use super::meaning::{Generator, Meaning};
 use crate::diagnostic::{Checked, ensure, error, over_limit};
 use crate::source::Span;
 use crate::syntax::ast::{self, Extension};
@@ -27,14 +27,6 @@ const SCALARS: [(&str, ScalarType); 8] = [
     ("u64", U64),
     ("i64", I64),
 ];
-
-/// A type generator whose arguments a constructor can infer.
-#[derive(Clone, Copy)]
-pub(super) enum Generator {
-    Vector(u8),
-    Matrix { columns: u8, rows: u8 },
-    Array,
-}
 
 /// The common predeclared types, for suggestions.
 pub(super) fn type_names() -> Vec<String> {

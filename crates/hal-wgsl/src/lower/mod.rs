@@ -81,6 +81,7 @@ pub(crate) struct Lowered {
     pub(crate) signature: Signature,
     /// The parameters of each image and sampler that are used together.
     pub(crate) pairs: Vec<(usize, usize)>,
+    pub(crate) needs_stable_reads: bool,
     pub(crate) constants: Vec<u8>,
     pub(crate) print_formats: Vec<PrintFormat>,
 }
@@ -118,6 +119,7 @@ pub(crate) fn kernel(
         kernel: lowering.builder.kernel,
         signature,
         pairs: lowering.images.pairs,
+        needs_stable_reads: instance.needs_stable_reads,
         constants: lowering.constant_buffer.map_or(Vec::new(), |buffer| buffer.bytes),
         print_formats: survey.print_formats.into_values().collect(),
     })

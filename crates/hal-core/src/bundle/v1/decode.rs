@@ -112,6 +112,7 @@ impl Reader<'_> {
     fn artifact(&mut self) -> Option<Artifact> {
         Some(Artifact {
             constants: Vec::new(),
+            needs_stable_reads: false,
             print_formats: Vec::new(),
             code: self.code()?,
             entry: self.string()?,

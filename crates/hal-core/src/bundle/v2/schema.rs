@@ -98,6 +98,7 @@ pub(super) struct Artifact {
     features: u64,
     variant: Variant,
     needs_whole_words: bool,
+    needs_stable_reads: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -223,6 +224,7 @@ impl Artifact {
             features: artifact.features.bits(),
             variant: artifact.variant.into(),
             needs_whole_words: artifact.needs_whole_words,
+            needs_stable_reads: artifact.needs_stable_reads,
         }
     }
 
@@ -255,6 +257,7 @@ impl Artifact {
             subgroup_size: None,
             variant: self.variant.into(),
             needs_whole_words: self.needs_whole_words,
+            needs_stable_reads: self.needs_stable_reads,
         })
     }
 }

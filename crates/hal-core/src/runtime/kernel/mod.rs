@@ -52,6 +52,8 @@ pub(crate) struct KernelShared {
     pub(crate) plain_arity: usize,
     /// What follows the user's arguments: its constants if it has any, and the log if it prints.
     pub(crate) supplied: Vec<Buffer<u8>>,
+    /// See [`Artifact::needs_stable_reads`].
+    pub(crate) needs_stable_reads: bool,
     /// A grid within this needs no further check: it fits one native launch, and no block makes a thread's
     /// id pass 32 bits.
     pub(crate) max_unchecked_groups: [u32; 3],
@@ -78,6 +80,7 @@ impl KernelShared {
         let threads = artifact.block.iter().product();
         let limits = KernelLimits::new(Some(artifact.block), threads, artifact.shared_bytes);
         let mut kernel = Self::new(device, name, artifact.signature, limits, primary, Some(source));
+        kernel.needs_stable_reads = artifact.needs_stable_reads;
         if !artifact.constants.is_empty() {
             kernel.supplied.push(device.upload(&artifact.constants)?);
         }
@@ -124,6 +127,7 @@ impl KernelShared {
             params: signature.params.iter().map(rule_for).collect(),
             plain_arity: signature.params.len(),
             supplied: Vec::new(),
+            needs_stable_reads: false,
             signature,
             limits,
             max_unchecked_groups: [0, 1, 2].map(max_groups),

@@ -227,7 +227,7 @@ unsafe fn launch_extended(
     unsafe { launch_list(commands, kernel, shape, &args, Kind::Extended) }
 }
 
-/// If the launch of a safe kernel would overwrite one of its uniforms, makes it with a copy of that.
+/// If the launch of a safe kernel would overwrite an input that must not change, makes it with a copy of that.
 #[cold]
 fn launch_with_snapshot(
     commands: &Commands,
@@ -236,8 +236,8 @@ fn launch_with_snapshot(
     args: &[Arg<'_>],
     kind: Kind,
 ) -> Option<Result<()>> {
-    let (index, uniform) = snapshot::overwritten_uniform(kernel, args)?;
-    Some(commands.snapshot::<u8>(uniform).and_then(|copy| {
+    let (index, input) = snapshot::overwritten_input(kernel, args)?;
+    Some(commands.snapshot::<u8>(input).and_then(|copy| {
         let mut args = args.to_vec();
         args[index] = Arg::buffer(&copy);
         // SAFETY: the kernel is not native.

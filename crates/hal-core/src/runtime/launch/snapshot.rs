@@ -25,11 +25,12 @@ impl Commands {
     }
 }
 
-/// The index of the first uniform that a written argument overlaps, and the bytes that the kernel reads of it.
+/// The index of the first input that must not change and that a written argument overlaps, and the bytes that the
+/// kernel reads of it.
 ///
 /// Drivers cache a uniform or not as they please, so only a copy of those gives one result everywhere. It also
-/// keeps a barrier safe that depends on the uniform's value. The arguments have been checked.
-pub(super) fn overwritten_uniform<'a>(
+/// keeps a barrier safe that depends on a uniform, or on a read-only buffer. The arguments have been checked.
+pub(super) fn overwritten_input<'a>(
     kernel: &KernelShared,
     args: &[Arg<'a>],
 ) -> Option<(usize, Access<'a>)> {
@@ -44,9 +45,13 @@ pub(super) fn overwritten_uniform<'a>(
         buffers.clone().any(|(_, param, other)| param.access.writes() && other.overlaps(range))
     };
     for (index, param, buffer) in buffers.clone() {
-        let uniform = buffer.part(0, param.bytes.unwrap_or(buffer.bytes));
-        if param.kind == ParamKind::Uniform && is_written(&uniform) {
-            return Some((index, uniform));
+        let stable = match param.kind {
+            ParamKind::Uniform => buffer.part(0, param.bytes.unwrap_or(buffer.bytes)),
+            _ if kernel.needs_stable_reads && !param.access.writes() => buffer,
+            _ => continue,
+        };
+        if is_written(&stable) {
+            return Some((index, stable));
         }
     }
     None

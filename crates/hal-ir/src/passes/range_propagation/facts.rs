@@ -1,6 +1,6 @@
 //! What is known of values at a point: their expressions, their ranges, and which is below which.
 
-use std::collections::HashMap;
+use foldhash::HashMap;
 
 use super::range::Range;
 use crate::analysis::invariants::Expression;

@@ -1,7 +1,8 @@
 //! Branches and loops: what holds on each way through them, and where those ways meet.
 
-use std::collections::HashSet;
 use std::{mem, ptr};
+
+use foldhash::HashSet;
 
 use super::predication::Predication;
 use super::variables::{Element, Variables, join};
@@ -146,7 +147,7 @@ impl Propagator<'_> {
     }
 
     fn written_by(&mut self, repeat: &Loop) -> Budgeted<HashSet<MemoryId>> {
-        let mut written = HashSet::new();
+        let mut written = HashSet::default();
         let mut scanned = 0;
         for block in [&repeat.body, &repeat.continuing] {
             walk(block, &mut |statement| {

@@ -23,7 +23,7 @@ mod unrolling;
 mod values;
 mod variables;
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use self::facts::Facts;
 use self::flow::JumpTarget;
@@ -78,15 +78,15 @@ pub(super) fn run(kernel: &mut Kernel, expand_for: Option<Consumer>) -> Budgeted
         kernel,
         expand_for,
         steps_left: BASE_BUDGET + BUDGET_PER_STATEMENT * statements,
-        replacements: HashMap::new(),
+        replacements: HashMap::default(),
         facts: Facts::default(),
         variables: None,
         block: Vec::new(),
         break_target: JumpTarget::default(),
         continue_target: JumpTarget::default(),
         predication: None,
-        loop_heads: HashMap::new(),
-        rolled_loops: HashSet::new(),
+        loop_heads: HashMap::default(),
+        rolled_loops: HashSet::default(),
     };
     let mut new_bodies = Vec::new();
     for body in &old_bodies {

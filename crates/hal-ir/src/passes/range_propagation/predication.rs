@@ -4,7 +4,7 @@
 //! `for (i = 0; i < n; i++) { x[row + i] }` that is `row + (n - 1)`. Where every such bound is below its array's
 //! length, a version of the loop runs without those checks. Elsewhere the loop runs as it was.
 
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 use super::Propagator;
 use super::facts::{Facts, Relation};
@@ -39,7 +39,7 @@ pub(super) struct Predication {
 
 impl Predication {
     pub(super) fn new(first_value: usize) -> Self {
-        Self { first_value, preheader: Vec::new(), proofs: Vec::new(), guards: HashSet::new() }
+        Self { first_value, preheader: Vec::new(), proofs: Vec::new(), guards: HashSet::default() }
     }
 }
 
@@ -188,7 +188,7 @@ impl Propagator<'_> {
         let mut fast = vec![Statement::Loop(unrolled)];
         let checked = vec![Statement::Loop(repeat)];
         if size(&checked) > proofs.len() * MAX_SIZE_PER_CHECK {
-            self.kernel.renumber(&mut fast, &mut HashMap::new());
+            self.kernel.renumber(&mut fast, &mut HashMap::default());
             return self.block.extend(fast);
         }
 
@@ -196,7 +196,7 @@ impl Propagator<'_> {
         walk_mut(&mut fast, &mut |statement| {
             statement.map_operands(|it| if proven.contains(&it) { Value::bool(true) } else { it });
         });
-        self.kernel.renumber(&mut fast, &mut HashMap::new());
+        self.kernel.renumber(&mut fast, &mut HashMap::default());
 
         let mut code = Draft::new(self.kernel);
         code.block = preheader;

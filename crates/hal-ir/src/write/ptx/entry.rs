@@ -1,8 +1,8 @@
 //! A kernel's parameters and variables.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 
+use foldhash::HashSet;
 use hal_core::ParamKind;
 use hal_core::translate::Slot;
 
@@ -119,8 +119,8 @@ impl Writer<'_> {
 
     /// The variables that need memory, the most aligned first. A private one that nothing indexes stays in registers.
     fn variables_in_memory(&self) -> Vec<MemoryId> {
-        let mut used = HashSet::new();
-        let mut indexed = HashSet::new();
+        let mut used = HashSet::default();
+        let mut indexed = HashSet::default();
         self.kernel.walk(|statement| {
             if let Some(address) = statement.address() {
                 used.insert(address.memory);

@@ -1,7 +1,8 @@
 //! Reading and writing memory.
 
-use std::collections::HashMap;
 use std::{fmt, mem};
+
+use foldhash::HashMap;
 
 use super::syntax::{arithmetic_type, bit_type, braced, literal, move_type};
 use super::{Requirement, Writer};

@@ -10,8 +10,9 @@ mod statement;
 mod subgroup;
 mod syntax;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use hal_core::{Code, Format};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
@@ -93,7 +94,7 @@ pub(super) fn write(kernels: &[Kernel]) -> Result<Output, Unwritable> {
         names: Names::default(),
         requirement: Requirement::BASE,
         declarations: String::new(),
-        strings: HashMap::new(),
+        strings: HashMap::default(),
         unwritable: None,
     };
     let (bodies, entries): (String, Vec<_>) =
@@ -129,9 +130,9 @@ impl<'a> Writer<'a> {
             use_counts: kernel.use_counts(),
             operands: vec![Vec::new(); kernel.value_count()],
             placements: Vec::new(),
-            available: HashMap::new(),
+            available: HashMap::default(),
             available_order: Vec::new(),
-            forwarded: HashMap::new(),
+            forwarded: HashMap::default(),
             dirty: BTreeMap::new(),
             scopes: Vec::new(),
             results: Vec::new(),

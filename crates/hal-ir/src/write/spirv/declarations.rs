@@ -5,9 +5,10 @@
 //! are read, or rows of four words if it is indexed dynamically. Both forms are valid under Vulkan's strictest
 //! layout rules, whatever the source's type is.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use foldhash::HashMap;
 use spirv::{Capability, Decoration, Op, StorageClass, Word};
 
 use super::Writer;
@@ -41,7 +42,7 @@ enum Reads {
 }
 
 fn reads_of_invariant_bindings(kernel: &Kernel) -> HashMap<MemoryId, Reads> {
-    let mut all = HashMap::new();
+    let mut all = HashMap::default();
     kernel.walk(|statement| {
         if let Statement::Load { result, address } = statement
             && kernel.memory(address.memory).is_invariant_binding()

@@ -8,8 +8,9 @@ mod module;
 mod ops;
 mod subgroup;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use hal_core::{Code, Format};
 use spirv::{BuiltIn, ExecutionMode, ExecutionModel, FunctionControl, Op, Word};
 
@@ -44,7 +45,7 @@ pub(super) fn write(kernels: &[Kernel]) -> Result<Output, Unwritable> {
             kernel,
             values: vec![0; kernel.value_count()],
             functions: Vec::new(),
-            declarations: HashMap::new(),
+            declarations: HashMap::default(),
             inputs: BTreeMap::new(),
             label: None,
             break_target: 0,

@@ -1,7 +1,8 @@
 //! A SPIR-V module being assembled: its sections, types and constants.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op, StorageClass, Word};
 
 use crate::ir::{Scalar, Type};

@@ -8,7 +8,7 @@ use crate::diagnostic::Severity;
 use crate::link::DeclarationId;
 use crate::source::Span;
 use crate::tree::{Expression, ExpressionKind as Kind};
-use crate::types::{Access, Texture, TextureClass, Type};
+use crate::types::{Access, AddressSpace, Texture, TextureClass, Type};
 
 impl Walk<'_> {
     /// The node of an expression's value. For a pointer or a reference, that is where it points.
@@ -56,11 +56,14 @@ impl Walk<'_> {
             return self.contents[variable];
         }
         // The assignment that this is the target of accounts for its contents.
-        let is_target = matches!(view.kind, Kind::Target);
-        if is_target || view.ty.view().is_some_and(|view| view.access == Access::Read) {
+        if let Kind::Target = view.kind {
             return Node::START;
         }
-        self.varying(view.span, "this reads memory that threads can write")
+        match view.ty.view().map(|view| (view.space, view.access)) {
+            Some((AddressSpace::Storage, Access::Read)) => Node::BUFFERS,
+            Some((_, Access::Read)) => Node::START,
+            _ => self.varying(view.span, "this reads memory that threads can write"),
+        }
     }
 
     fn require(
@@ -112,6 +115,7 @@ impl Walk<'_> {
         }
         let node = |input: Input| match input {
             Input::Flow => inputs[0],
+            Input::Buffers => Node::BUFFERS,
             Input::Argument(position) => inputs[position + 1],
             Input::Contents(position) => contents[position],
         };

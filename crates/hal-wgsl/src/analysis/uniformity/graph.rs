@@ -10,6 +10,8 @@ impl Node {
     pub(super) const VARYING: Self = Self(0);
     /// It is the control flow where the function starts.
     pub(super) const START: Self = Self(1);
+    /// It is the contents of all read-only buffers.
+    pub(super) const BUFFERS: Self = Self(2);
 }
 
 /// Why a node depends on those that it does, as a step in the explanation of an error.
@@ -22,7 +24,7 @@ pub(super) struct Graph {
 
 impl Graph {
     pub(super) fn new() -> Self {
-        Self { edges: vec![Vec::new(); 2], reasons: vec![None; 2] }
+        Self { edges: vec![Vec::new(); 3], reasons: vec![None; 3] }
     }
 
     pub(super) fn size(&self) -> usize {

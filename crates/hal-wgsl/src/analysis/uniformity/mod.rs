@@ -8,7 +8,7 @@ mod graph;
 mod statement;
 mod summary;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use self::graph::{Chain, Graph, Node};
 use self::summary::{Dependencies, Input, Requirement, Scope, Summary};
@@ -42,12 +42,14 @@ struct Walk<'a> {
     jumps: Vec<statement::Jumps>,
 }
 
+/// Gives the functions whose barriers are uniform only while the read-only buffers do not change.
 pub(super) fn check(
     linked: &Linked,
     program: &Program,
     budget: &mut Budget,
     diagnostics: &mut Diagnostics,
-) -> Checked {
+) -> Checked<HashSet<DeclarationId>> {
+    let mut steered = HashSet::new();
     for scope in
         [Scope::Workgroup].into_iter().chain(program.uses_subgroups.then_some(Scope::Subgroup))
     {
@@ -59,10 +61,15 @@ pub(super) fn check(
             let mut walk = Walk::new(scope, function, &summaries, budget);
             walk.body()?;
             let summary = walk.summarize(diagnostics)?;
+            if scope == Scope::Workgroup
+                && summary.requirements.iter().any(|it| it.0 == Input::Buffers)
+            {
+                steered.insert(id);
+            }
             summaries.insert(id, summary);
         }
     }
-    Ok(())
+    Ok(steered)
 }
 
 impl<'a> Walk<'a> {
@@ -82,7 +89,7 @@ impl<'a> Walk<'a> {
             graph,
             values: vec![Node::START; function.locals.len()],
             contents: vec![Node::START; function.locals.len()],
-            inputs: vec![(Input::Flow, Node::START)],
+            inputs: vec![(Input::Flow, Node::START), (Input::Buffers, Node::BUFFERS)],
             outputs: Vec::new(),
             demands: BTreeMap::new(),
             jumps: Vec::new(),

@@ -20,6 +20,8 @@ pub(super) enum Input {
     Argument(usize),
     /// It is what a pointer into `function` memory points to.
     Contents(usize),
+    /// It is the contents of the read-only buffers, which the launch decides.
+    Buffers,
 }
 
 /// A call of a built-in function that needs something to be uniform.
