@@ -30,6 +30,7 @@
 //! |---|---|
 //! | None | The contract: descriptors, validators, errors, artifacts, [`numeric`] and the traits of [`driver`] |
 //! | `runtime` (default) | The safe handles, and the helpers for backends in [`driver`] |
+//! | `print` (default) | Showing the lines of `debugPrintf` |
 //! | `bundle` (default) | `Bundle`: kernels that were translated at build time |
 //! | `cache` | `driver::Cache`: compiled kernels on disk, for backends |
 

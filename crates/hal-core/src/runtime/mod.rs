@@ -34,6 +34,7 @@ pub(crate) mod kernel;
 mod launch;
 pub(crate) mod lend;
 pub(crate) mod mapping;
+#[cfg(feature = "print")]
 mod print;
 pub(crate) mod program;
 pub(crate) mod queue;

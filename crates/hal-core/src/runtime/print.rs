@@ -57,14 +57,8 @@ impl Device {
         Ok(self.buffer_over(allocation.clone()))
     }
 
-    /// Shows what kernels have printed since this was last called.
-    #[inline]
-    pub(crate) fn print_log(&self) -> Result<()> {
-        if self.shared.log.allocation.get().is_some() { self.drain_log() } else { Ok(()) }
-    }
-
     #[cold]
-    fn drain_log(&self) -> Result<()> {
+    pub(crate) fn drain_log(&self) -> Result<()> {
         let log = self.log()?;
         let queue = self.queue();
         if queue.download(&log.slice(..HEADER_WORDS)?)? == [0; HEADER_WORDS] {

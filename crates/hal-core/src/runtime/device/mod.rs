@@ -1,13 +1,13 @@
 //! An opened device.
 
 mod closing;
+#[cfg(feature = "print")]
 mod log;
 
 use std::fmt;
 use std::sync::Arc;
 
 use self::closing::OpenDevice;
-use self::log::Log;
 use super::adapter::Adapter;
 use super::engine::{DeviceStatus, Lease, Permit, Quota, Scheduler};
 use super::support::background;
@@ -35,7 +35,8 @@ pub struct Device {
 
 /// The fields are dropped in this order, so that queues go before the device that they are of.
 pub(crate) struct DeviceShared {
-    pub(crate) log: Log,
+    #[cfg(feature = "print")]
+    pub(crate) log: log::Log,
     pub(crate) default_queue: Arc<Lease>,
     pub(crate) scheduler: Scheduler,
     pub(crate) driver: Arc<dyn driver::Device>,
@@ -97,7 +98,8 @@ impl Device {
         let scheduler =
             Scheduler::new(driver.clone(), status.clone(), info.limits.max_queues_per_context);
         let shared = DeviceShared {
-            log: Log::default(),
+            #[cfg(feature = "print")]
+            log: log::Log::default(),
             default_queue: Arc::new(scheduler.lease(QueueDesc::default())?),
             scheduler,
             driver,
@@ -194,6 +196,16 @@ impl Device {
     pub fn wait(&self) -> Result<()> {
         self.run("wait", || self.shared.scheduler.wait_all())?;
         self.print_log()
+    }
+
+    /// Shows what kernels have printed since this was last called.
+    #[inline]
+    pub(crate) fn print_log(&self) -> Result<()> {
+        #[cfg(feature = "print")]
+        if self.shared.log.allocation.get().is_some() {
+            return self.drain_log();
+        }
+        Ok(())
     }
 
     /// Waits for all work, then gives cached memory back to the driver.

@@ -54,6 +54,7 @@ impl Compiled {
         let driver = unsafe { device.shared.driver.load_artifact(artifact) }?;
         let max_threads = driver.limits().max_block_threads;
         check_block(artifact.block.map(u64::from), max_threads, device.limits())?;
+        #[cfg(feature = "print")]
         device.add_print_formats(&artifact.print_formats);
         let slot_values = artifact.slots.iter().map(|slot| slot.value);
         Ok(Self {

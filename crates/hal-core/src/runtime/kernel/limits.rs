@@ -75,6 +75,9 @@ pub(super) fn check_artifact(device: &Device, artifact: &Artifact) -> Result<()>
         let missing = missing.join(" and ");
         bail!(Unsupported, "`{name}` needs the feature {missing}, which the device lacks");
     }
+    if !cfg!(feature = "print") && !artifact.print_formats.is_empty() {
+        bail!(Unsupported, "`{}` prints, which needs hal-core's feature `print`", artifact.entry);
+    }
     let allowed = device.limits().max_immediate_bytes;
     check_param_sizes(&artifact.signature, ParamKind::Value, "max_immediate_bytes", allowed)?;
     check_code_size(device, &artifact.code)?;

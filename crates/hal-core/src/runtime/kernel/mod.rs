@@ -84,6 +84,7 @@ impl KernelShared {
         if !artifact.constants.is_empty() {
             kernel.supplied.push(device.upload(&artifact.constants)?);
         }
+        #[cfg(feature = "print")]
         if !artifact.print_formats.is_empty() {
             kernel.supplied.push(device.log()?.as_bytes());
         }
