@@ -4,7 +4,7 @@ use spirv::{Capability, MemorySemantics, Op, Scope, StorageClass, Word};
 
 use super::Writer;
 use super::declarations::Declaration;
-use crate::ir::{Address, AtomicOp, Binding, MemoryId, Scalar, Storage, Type, Value};
+use crate::ir::{Address, AtomicOp, Binding, MemoryId, Scalar, Statement, Storage, Type, Value};
 
 /// The element of the view through which a scalar is reached in a storage binding.
 ///
@@ -139,12 +139,33 @@ impl Writer<'_> {
         self.module.code.emit(Op::Store, &[id, data]);
     }
 
+    /// The element of a view that the kernel accesses, and that measures `unit` bytes exactly.
+    fn accessed_element(&self, memory: MemoryId, binding: &Binding, unit: u64) -> Option<Type> {
+        let mut found = None;
+        self.kernel.walk(|statement| {
+            let (address, value, is_atomic) = match statement {
+                Statement::Load { result, address } => (address, result, false),
+                Statement::Store { address, value } => (address, value, false),
+                Statement::Atomic { result, address, .. } => (address, result, true),
+                _ => return,
+            };
+            let element = view_element(binding, value.scalar(), is_atomic);
+            if address.memory == memory && unit.is_multiple_of(element.bytes()) {
+                found.get_or_insert(element);
+            }
+        });
+        found
+    }
+
     pub(super) fn length(&mut self, memory: MemoryId) -> Option<Word> {
         let binding = self.kernel.memory(memory).binding()?;
         let stride = binding.runtime_stride?;
-        let is_whole_words = binding.bytes.is_multiple_of(4) && stride.is_multiple_of(4);
-        let element =
-            view_element(binding, if is_whole_words { Scalar::U32 } else { Scalar::F16 }, false);
+        let unit = 1 << (binding.bytes | stride).trailing_zeros();
+        // Khronos's validation layer takes a view that is only measured for an unordered write.
+        let element = binding
+            .element
+            .or_else(|| self.accessed_element(memory, binding, unit))
+            .unwrap_or(if unit >= 4 { Scalar::U32 } else { Scalar::F16 }.into());
         let view = self.view(memory, binding, element);
         let all = self.op(Op::ArrayLength, Scalar::U32, &[view, 0]);
         // Core refuses a buffer that is smaller than the fixed part.
