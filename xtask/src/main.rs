@@ -11,6 +11,7 @@ mod install;
 mod lints;
 mod loading;
 mod package;
+mod producers;
 mod profile;
 mod ptx;
 mod runner;
@@ -60,6 +61,8 @@ enum Task {
     Corpus { folder: PathBuf },
     /// Checks hal-ptx against ptxas on modules with one line changed
     Mutants(ptx::mutants::Options),
+    /// Runs and checks kernels that Triton and CUTLASS compile, against NumPy
+    Producers(producers::Options),
     /// Checks that each missing, broken or deviceless CUDA or HIP library gives a reason
     Loading,
     /// Packs the programs and the script that make a report on a GPU machine that has no Rust
@@ -97,6 +100,7 @@ fn perform(task: Task) -> Result<ExitCode> {
             install::require(ptx::ASSEMBLER)?;
             ptx::mutants::run(&options)?;
         }
+        Task::Producers(options) => producers::check(&options)?,
         Task::Loading => {
             install::require(loading::NEEDS)?;
             stand_in::prepare()?;

@@ -11,7 +11,7 @@ use crate::profile::Profile;
 use crate::runner::Runner;
 use crate::shell::{name_of, root};
 use crate::timing::Timetable;
-use crate::{bundle, conformance, loading};
+use crate::{bundle, conformance, loading, producers};
 
 /// Each selects some tests of damaged or random input.
 const FUZZ_FILTERS: [&str; 4] = ["damage", "senseless", "lines_changed", "--test random_wgsl"];
@@ -28,6 +28,8 @@ pub(crate) enum Part {
     Valgrind,
     /// Conformance on every profile, and on each device of the stand-ins
     Drivers,
+    /// Kernels from Triton and CUTLASS, over many types, tiles and stage counts
+    Producers,
     /// A user's program, built with each of four versions of the CUDA and HIP bindings
     Bindings,
     /// The real bundle: built, unpacked, and run on the stand-ins
@@ -63,6 +65,7 @@ impl Part {
                 let profiles = [&Profile::USUAL[..], &Profile::NEWER].concat();
                 conformance::run(&conformance::Options::on(&profiles))
             }
+            Self::Producers => producers::check(&producers::Options { wide: true, filter: None }),
             Self::Bindings if runner.has_vendors => loading::check(loading::ALL_BINDINGS),
             Self::Bindings => Ok(()),
             Self::Bundle => bundle::make().and_then(|()| bundle::check_archive()),

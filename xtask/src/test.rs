@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use crate::runner::Runner;
 use crate::shell::{name_of, side_by_side};
 use crate::timing::Timetable;
-use crate::{api, bundle, conformance, lints, loading, package, ptx};
+use crate::{api, bundle, conformance, lints, loading, package, producers, ptx};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(crate) enum Tier {
@@ -30,6 +30,8 @@ pub(crate) enum Tier {
     Loading,
     /// hal-ptx against labelled files and against ptxas
     Ptx,
+    /// Kernels from Triton and CUTLASS, on the embedded device and in the analyzer
+    Producers,
     /// The script for a GPU machine
     Bundle,
     /// The conformance suite on each backend
@@ -44,7 +46,7 @@ const STAGES: [[&[Tier]; 2]; 3] = {
     use Tier::*;
     [
         [&[Tests], &[Clippy, Docs, Features, Benches, Packages]],
-        [&[Conformance], &[Doctests, Loading, Controls]],
+        [&[Conformance], &[Doctests, Loading, Controls, Producers]],
         // The script is held to time limits, so it has little beside it.
         [&[Bundle], &[Ptx]],
     ]
@@ -71,6 +73,7 @@ impl Tier {
             Self::Loading if runner()?.has_vendors => loading::check(loading::NEWEST_BINDINGS),
             Self::Loading => Ok(()),
             Self::Ptx => ptx::check(runner()?.has_assembler),
+            Self::Producers => producers::check(&producers::Options::default()),
             Self::Bundle => bundle::check_script(),
             Self::Conformance => conformance::run(&conformance::Options::quick()),
             Self::Controls => conformance::check_controls(),
@@ -82,6 +85,9 @@ impl Tier {
 fn install(chosen: &[Tier]) -> Result<Runner> {
     if chosen.contains(&Tier::Conformance) || chosen.contains(&Tier::Controls) {
         conformance::install_quick_profiles()?;
+    }
+    if chosen.contains(&Tier::Producers) {
+        producers::install()?;
     }
     Runner::install()
 }

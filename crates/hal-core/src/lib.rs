@@ -63,6 +63,7 @@ pub use contract::info::{
 pub use contract::numeric::{self, BackendNumericPolicy};
 pub use contract::scalar::Scalar;
 pub use contract::signature::{KernelLimits, Param, ParamKind, Signature};
+pub use contract::tensor_map::{TensorAxis, TensorElement, TensorMap, TensorMapDesc};
 #[cfg(feature = "runtime")]
 pub use runtime::{
     adapter::Adapter,

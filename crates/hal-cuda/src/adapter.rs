@@ -14,7 +14,7 @@ use crate::CudaDeviceInfo;
 use crate::device::CudaDevice;
 use crate::image_limits::image_limits;
 use crate::loader::{Driver, driver};
-use crate::nvrtc;
+use crate::{cluster, nvrtc};
 
 const NVIDIA: u32 = 0x10de;
 
@@ -83,6 +83,9 @@ impl CudaAdapter {
             target.features.remove(hal_core::Features::SUBGROUPS);
             target.limits.min_subgroup_size = 0;
             target.limits.max_subgroup_size = 0;
+        }
+        if info.compute_capability >= cluster::FIRST_CAPABILITY {
+            description.max_cluster_blocks = cluster::PORTABLE_CLUSTER_BLOCKS;
         }
         describe_images(&mut description, image_limits(driver, device)?);
         description.driver = format!("CUDA {}.{}", driver.version.0, driver.version.1);

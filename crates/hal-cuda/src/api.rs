@@ -5,15 +5,18 @@ use std::ptr;
 use std::sync::Arc;
 
 use cudarc::driver::sys;
-use hal_core::{BackendNumericPolicy, Code, ImageFormat, Result, TextureDesc};
+use hal_core::{
+    BackendNumericPolicy, Code, ImageFormat, Result, TensorMap, TensorMapDesc, TextureDesc,
+};
 use hal_streams::{
-    Api, Calls, Context, GraphCalls, Handle, MipmapCalls, Program, Prototype, ResourceDesc,
-    TexelCopy, TransferNode, query,
+    Api, Calls, Context, GraphCalls, Handle, MipmapCalls, NativeLaunch, Program, Prototype,
+    ResourceDesc, TexelCopy, TransferNode, query,
 };
 
+use crate::cluster::{Attribute, CLUSTER_DIMENSION, ClusterValue, LaunchConfig};
 use crate::device::CudaDevice;
-use crate::program;
 use crate::texture::{Copy3d, Sampling};
+use crate::{program, tensor_map};
 
 // SAFETY: each method is the driver's call of that meaning.
 unsafe impl Api for CudaDevice {
@@ -92,6 +95,29 @@ unsafe impl Api for CudaDevice {
                 }
             }
         })
+    }
+
+    unsafe fn launch_clusters(
+        &self,
+        launch: &NativeLaunch,
+        cluster: [u32; 3],
+        stream: Handle,
+    ) -> Result<()> {
+        let attribute = Attribute::cluster(cluster);
+        let config = LaunchConfig::new(launch, &attribute, stream);
+        let no_extra = ptr::null_mut();
+        // SAFETY: the caller vouches for the launch, and the attribute outlives the call.
+        unsafe { self.driver.own.launch_with(&config, launch.function, launch.arguments, no_extra) }
+    }
+
+    unsafe fn set_cluster(&self, node: Handle, cluster: [u32; 3]) -> Result<()> {
+        let value = ClusterValue::new(cluster);
+        // SAFETY: the caller vouches for the node.
+        unsafe { self.driver.own.set_node_attribute(node, CLUSTER_DIMENSION, &value) }
+    }
+
+    fn create_tensor_map(&self, address: u64, desc: &TensorMapDesc) -> Result<TensorMap> {
+        tensor_map::create(self, address, desc)
     }
 
     unsafe fn copy_texels(&self, copy: &TexelCopy, stream: Handle) -> Result<()> {

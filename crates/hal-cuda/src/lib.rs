@@ -24,6 +24,7 @@
 
 mod adapter;
 mod api;
+mod cluster;
 mod convert;
 mod cubin;
 mod device;
@@ -33,6 +34,7 @@ mod loader;
 mod nvrtc;
 mod program;
 pub mod raw;
+mod tensor_map;
 mod texture;
 
 pub use hal_core;

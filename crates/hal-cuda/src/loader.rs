@@ -4,12 +4,13 @@ use std::ffi::{c_char, c_int, c_uint, c_void};
 use std::sync::OnceLock;
 
 use cudarc::driver::sys::{self, CUresult};
-use hal_core::Result;
+use hal_core::{Result, TensorMap};
 use hal_streams::{
     Calls, FillNode, GraphCalls, Handle, Library, MipmapCalls, ResourceDesc, bind, functions,
     query, unsupported,
 };
 
+use crate::cluster::{ClusterValue, LaunchConfig};
 use crate::convert::{driver_error, is};
 use crate::texture::{Copy3d, Sampling};
 
@@ -51,6 +52,13 @@ functions! {
         );
         function_attribute(value: *mut c_int, attribute: c_uint, function: Handle);
         set_function_attribute(function: Handle, attribute: c_uint, value: c_int);
+        launch_with(config: *const LaunchConfig, function: Handle, arguments: *mut *const c_void, extra: *mut *const c_void);
+        set_node_attribute(node: Handle, attribute: c_uint, value: *const ClusterValue);
+        encode_tensor_map(
+            map: *mut TensorMap, element: c_uint, rank: c_uint, address: u64, sizes: *const u64,
+            strides: *const u64, box_sizes: *const u32, steps: *const u32, interleave: c_uint,
+            swizzle: c_uint, promotion: c_uint, fill: c_uint
+        );
     }
 }
 
@@ -147,6 +155,9 @@ unsafe fn own_calls(library: &Library) -> Result<OwnCalls> {
             load_module: cuModuleLoadDataEx(_, _, _, _, _),
             function_attribute: cuFuncGetAttribute(_, _, _),
             set_function_attribute: cuFuncSetAttribute(_, _, _),
+            launch_with: cuLaunchKernelEx(_, _, _, _),
+            set_node_attribute: cuGraphKernelNodeSetAttribute(_, _, _),
+            encode_tensor_map: cuTensorMapEncodeTiled(_, _, _, _, _, _, _, _, _, _, _, _),
             device_uuid: cuDeviceGetUuid_v2(_, _),
             ;
             explain: driver_error,

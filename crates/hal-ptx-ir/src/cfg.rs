@@ -41,7 +41,7 @@ pub struct Loop {
     /// The highest rank of any block in it.
     pub last_rank: u32,
     /// The loop directly around it.
-    parent: Option<u32>,
+    pub parent: Option<u32>,
     /// How many loops it is in, itself included.
     depth: u32,
 }

@@ -23,6 +23,7 @@
 //! | `validate` | Checks operands against that table, and the module against the assembler's limits. |
 //! | [`listing`] | A valid module together with its text, for whoever runs it. |
 //! | [`mod@cfg`] | Basic blocks, loops, and the order in which lanes reconverge. |
+//! | [`choice`] | Branches that only choose between values, where an undefined condition does no harm. |
 //! | `layout`, [`signature`] | The sizes of parameters and of shared memory, and what a kernel takes. |
 //! | [`semantics`] | What each instruction computes. |
 //! | [`ordering`] | Barriers, what happens before what, and races. Its page says where a new rule of those goes. |
@@ -54,6 +55,7 @@
 #![forbid(unsafe_code)]
 
 pub mod cfg;
+pub mod choice;
 pub mod finding;
 mod forms;
 pub mod ir;

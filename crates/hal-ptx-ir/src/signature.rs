@@ -8,6 +8,9 @@ use crate::layout;
 /// The most threads in a block, on every target since sm_20.
 pub const MAX_BLOCK_THREADS: u32 = 1024;
 
+/// The most blocks in a cluster, on any target. Only half as many are portable.
+pub const MAX_CLUSTER_BLOCKS: u32 = 16;
+
 /// What a launch needs to know of one kernel.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -21,7 +24,8 @@ pub struct KernelSignature {
     pub offsets: Vec<u64>,
     /// The size of that space.
     pub parameter_bytes: u64,
-    /// Its `.reqntid`, the most threads that its block may have, and its static shared memory.
+    /// Its `.reqntid` and `.reqnctapercluster`, the most threads that its block may have, and its static
+    /// shared memory.
     pub limits: KernelLimits,
 }
 
@@ -36,12 +40,16 @@ pub fn signature_of(module: &Module, id: FunctionId) -> KernelSignature {
     let declared_threads = kernel.required_block.or(kernel.max_block).map_or(u32::MAX, threads_of);
     let max_threads = declared_threads.min(MAX_BLOCK_THREADS);
     let shared_bytes = layout::static_shared_bytes(module, id);
+    let mut limits = KernelLimits::new(kernel.required_block, max_threads, shared_bytes);
+    // With `.blocksareclusters` the driver forms the clusters, and the grid need not divide.
+    limits.cluster =
+        kernel.required_cluster.filter(|it| !it.contains(&0) && !kernel.counts_clusters);
     KernelSignature {
         name: kernel.name.clone(),
         signature: Signature::new(params.collect()),
         offsets: parameters.offsets,
         parameter_bytes: parameters.bytes,
-        limits: KernelLimits::new(kernel.required_block, max_threads, shared_bytes),
+        limits,
     }
 }
 

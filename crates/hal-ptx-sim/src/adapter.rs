@@ -5,7 +5,7 @@ use hal_core::{
     DeviceIdentity, DeviceInfo, DeviceLimits, Features, Format, Result, Target, driver,
 };
 use hal_ptx_ir::semantics::WARP_SIZE;
-use hal_ptx_ir::signature::MAX_BLOCK_THREADS;
+use hal_ptx_ir::signature::{MAX_BLOCK_THREADS, MAX_CLUSTER_BLOCKS};
 
 use crate::device::SimDevice;
 use crate::limits::{MAX_ALLOCATION_BYTES, MAX_SHARED_BYTES};
@@ -26,6 +26,7 @@ impl SimAdapter {
         let mut description = Description::new(name.into(), DeviceClass::Embedded, info(), target);
         description.memory_bytes = HostMemory::query().total_bytes;
         description.driver = concat!("hal-ptx-sim ", env!("CARGO_PKG_VERSION")).into();
+        description.max_cluster_blocks = MAX_CLUSTER_BLOCKS;
         let images = &mut description.images;
         images.max_image_1d = 32_768;
         images.max_image_2d = [32_768; 2];

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use hal_core::driver::{self, Direction, ViewDesc};
 use hal_core::translate::Artifact;
-use hal_core::{BufferDesc, Code, ImageDesc, QueueDesc, Result};
+use hal_core::{BufferDesc, Code, ImageDesc, QueueDesc, Result, TensorMap, TensorMapDesc};
+use hal_ptx_ir::semantics::tensor_map;
 
 use crate::image::SimImage;
 use crate::machine::Machine;
@@ -49,6 +50,10 @@ unsafe impl driver::Device for SimDevice {
         desc: &ViewDesc,
     ) -> Result<Arc<dyn driver::Texture>> {
         Ok(self.machine.textures.create(image, desc)?)
+    }
+
+    fn create_tensor_map(&self, address: u64, desc: &TensorMapDesc) -> Result<TensorMap> {
+        Ok(TensorMap(tensor_map::encode(address, desc)))
     }
 
     unsafe fn load(&self, code: &Code) -> Result<Box<dyn driver::Program>> {

@@ -30,6 +30,7 @@
 //! | `decode` | It turns a kernel into a list of operations on rows, once for all its launches. |
 //! | `run` | It runs those operations, one warp at a time on each core. |
 //! | `sanitize` | It watches a run for races and undefined values. |
+//! | `profile` | It has what a run is counted into. |
 
 mod adapter;
 mod decode;
@@ -40,6 +41,7 @@ mod limits;
 mod machine;
 mod memory;
 mod options;
+mod profile;
 mod program;
 mod queue;
 mod row;
@@ -48,8 +50,9 @@ mod sanitize;
 mod texture;
 
 pub use hal_core;
-pub use hal_ptx_ir::{PtxBug, PtxBugClass, Severity};
+pub use hal_ptx_ir::{PtxBug, PtxBugClass, Severity, SourceLine};
 pub use options::SimOptions;
+pub use profile::{Counts, GlobalTraffic, Line, Profile, SharedTraffic, Widths};
 #[doc(hidden)]
 pub use texture::NATIVE_SAMPLING;
 
@@ -98,4 +101,15 @@ pub fn findings(device: &Device) -> Result<Vec<PtxBug>> {
     let mut findings = lock(&device.machine.findings).clone();
     findings.extend(lock(&device.machine.warnings).iter().map(|(_, warning)| warning.clone()));
     Ok(findings)
+}
+
+/// Takes the profile of each kernel that has run since the last call, on a device that was opened with
+/// [`SimOptions::profile`]. A launch counts once it has been waited for. Kernels of one name share a profile.
+///
+/// # Errors
+///
+/// `InvalidArgument` if the device belongs to another backend.
+pub fn take_profiles(device: &Device) -> Result<Vec<Profile>> {
+    let device = device_of::<device::SimDevice>(device)?;
+    Ok(std::mem::take(&mut *lock(&device.machine.profiles)).into_values().collect())
 }

@@ -1,5 +1,6 @@
 //! The state of an opened device.
 
+use std::collections::BTreeMap;
 use std::io::{Write, stderr};
 use std::num::NonZero;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -12,6 +13,7 @@ use hal_ptx_ir::{PtxBug, Severity};
 
 use crate::memory::Heap;
 use crate::options::SimOptions;
+use crate::profile::Profile;
 use crate::sanitize::MAX_WARNINGS;
 use crate::texture::Textures;
 
@@ -30,6 +32,8 @@ pub(crate) struct Machine {
     pub(crate) findings: Mutex<Vec<PtxBug>>,
     /// The warnings of all launches, each with what it is about.
     pub(crate) warnings: Mutex<Vec<(String, PtxBug)>>,
+    /// By the name of each kernel.
+    pub(crate) profiles: Mutex<BTreeMap<String, Profile>>,
 }
 
 impl Machine {
@@ -43,6 +47,7 @@ impl Machine {
             lost: OnceLock::new(),
             findings: Mutex::default(),
             warnings: Mutex::default(),
+            profiles: Mutex::default(),
         }
     }
 

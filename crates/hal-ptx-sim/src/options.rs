@@ -16,7 +16,7 @@ use std::time::Duration;
 /// device.queue().launch(&count, Grid::groups(1), &device.zeros::<u32>(1)?)?;
 /// assert!(device.wait().is_err());
 /// let race = &findings(&device)?[0];
-/// assert_eq!(race.class.rule(), "shared-race");
+/// assert_eq!(race.class.rule(), "global-race");
 /// assert_eq!(race.source.as_ref().map(|source| source.line), Some(4));
 /// # Ok::<(), hal_ptx_sim::hal_core::BackendError>(())
 /// ```
@@ -29,6 +29,8 @@ pub struct SimOptions {
     pub strict: bool,
     /// Whether warnings go to standard error, for a program that does not know that it is sanitized.
     pub(crate) prints_warnings: bool,
+    /// Whether launches are counted for [`take_profiles`](crate::take_profiles).
+    pub profile: bool,
     /// How long one launch may run before it ends the device.
     pub time_limit: Option<Duration>,
 }
@@ -49,6 +51,12 @@ impl SimOptions {
     #[must_use]
     pub fn strict(self) -> Self {
         Self { strict: true, ..self.sanitize() }
+    }
+
+    /// Counts what each launch does, as a [`Profile`](crate::Profile). A launch then runs on one core.
+    #[must_use]
+    pub fn profile(self) -> Self {
+        Self { profile: true, ..self }
     }
 
     /// Sets how long one launch may run.

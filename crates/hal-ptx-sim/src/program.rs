@@ -1,4 +1,4 @@
-//! LoadedModule modules, and their kernels.
+//! Loaded modules, and their kernels.
 
 use std::sync::Arc;
 
@@ -14,6 +14,7 @@ use percent_encoding::percent_decode_str;
 
 use crate::decode::{Executable, Statics, decode};
 use crate::machine::Machine;
+use crate::options::SimOptions;
 
 /// A module with its variables. Its program and its kernels share it.
 pub(crate) struct LoadedModule {
@@ -25,6 +26,7 @@ pub(crate) struct SimProgram {
     loaded: Arc<LoadedModule>,
     /// What messages call the module's file.
     name: String,
+    options: SimOptions,
 }
 
 fn parse(code: &Code) -> Result<Listing> {
@@ -46,7 +48,8 @@ impl SimProgram {
     fn load(machine: &Machine, code: &Code, listing: Listing) -> Result<Self> {
         let statics = Statics::new(&listing.module, &machine.heap)
             .map_err(|error| error.about(&code.name))?;
-        Ok(Self { loaded: Arc::new(LoadedModule { listing, statics }), name: code.name.clone() })
+        let loaded = Arc::new(LoadedModule { listing, statics });
+        Ok(Self { loaded, name: code.name.clone(), options: machine.options.clone() })
     }
 
     /// Fails with the first kernel's error if every kernel has one.
@@ -62,10 +65,11 @@ impl SimProgram {
     fn decode_kernel(&self, id: FunctionId) -> Result<SimKernel> {
         let LoadedModule { listing, statics } = &*self.loaded;
         let signature = signature_of(&listing.module, id);
-        let executable = decode(&listing.module, statics, id, &signature).map_err(|error| {
-            let message = format!("{}:{}: {error}", self.name, listing.line(error.span));
-            BackendError::new(ErrorKind::Unsupported, message)
-        })?;
+        let executable =
+            decode(&listing.module, statics, id, &signature, &self.options).map_err(|error| {
+                let message = format!("{}:{}: {error}", self.name, listing.line(error.span));
+                BackendError::new(ErrorKind::Unsupported, message)
+            })?;
         let loaded = self.loaded.clone();
         Ok(SimKernel { loaded, id, executable, signature, pooled_bytes: 0, is_translated: false })
     }

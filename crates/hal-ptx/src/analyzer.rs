@@ -123,7 +123,7 @@ fn analyze_source(source: &Source, options: &PtxOptions) -> PtxValidationResult 
     } else if only_validates {
         Reports::skipped(&module, "only validity was checked")
     } else {
-        analysis::analyse(&module, source, options.block, &mut findings)
+        analysis::analyse(&module, source, options, &mut findings)
     };
     findings.sort_by_key(|finding| finding.location.span.start);
     let mut bugs: Vec<_> =

@@ -1,6 +1,6 @@
 //! Validates NVIDIA PTX as its assembler does, and finds the bugs that the assembler lets through:
-//! races in shared memory, divergent barriers, wrong warp masks, bad addresses and undefined
-//! values. It needs no GPU and no toolkit.
+//! races, missing waits and fences, divergent barriers, wrong warp masks, bad addresses and
+//! undefined values. It needs no GPU and no toolkit.
 //!
 //! ```
 //! use hal_ptx::{PtxAnalyzer, PtxBugClass};
@@ -19,7 +19,7 @@
 //! assert_eq!(result.bugs[0].line, 8);
 //! ```
 //!
-//! Each kernel is run for one block, with real thread ids and a few choices of arguments and data.
+//! Each kernel is run for one block or a few, with real thread ids and a few choices of arguments and data.
 //! What goes wrong whatever those choices are is an error, and the rest is a warning. So no finding
 //! is no proof: see also [`KernelReport::not_analysed`].
 //!

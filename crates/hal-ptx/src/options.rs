@@ -8,6 +8,8 @@ use hal_ptx_ir::{Category, PtxBugClass};
 pub struct PtxOptions {
     /// The block size of the kernels whose directives allow it.
     pub block: Option<[u32; 3]>,
+    /// The cluster size of the kernels that use clusters and do not declare one.
+    pub cluster: Option<[u32; 3]>,
     /// The one category to look for. What makes a module invalid is reported in any case.
     pub only: Option<Category>,
     /// The rules that are not reported.
@@ -26,6 +28,12 @@ impl PtxOptions {
     #[must_use]
     pub fn block(self, block: [u32; 3]) -> Self {
         Self { block: Some(block), ..self }
+    }
+
+    /// Sets the cluster size, in blocks. No kernel is analysed with a cluster of none, or of over 16.
+    #[must_use]
+    pub fn cluster(self, cluster: [u32; 3]) -> Self {
+        Self { cluster: Some(cluster), ..self }
     }
 
     /// Looks for one category. [`Category::Invalid`] skips the deeper analyses.

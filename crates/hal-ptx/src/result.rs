@@ -17,6 +17,8 @@ pub struct KernelReport {
     pub block: Option<[u32; 3]>,
     /// Whether neither its directives nor the options gave that block.
     pub is_block_guessed: bool,
+    /// The cluster that it was run with, if it uses clusters.
+    pub cluster: Option<[u32; 3]>,
 }
 
 impl KernelReport {
@@ -27,6 +29,7 @@ impl KernelReport {
             not_analysed: Some(why.into()),
             block: None,
             is_block_guessed: false,
+            cluster: None,
         }
     }
 }

@@ -18,6 +18,23 @@ impl Handle {
     }
 }
 
+/// A launch in the driver's terms.
+#[derive(Debug)]
+pub struct NativeLaunch {
+    /// What to run.
+    pub function: Handle,
+    /// The blocks in the grid.
+    pub groups: [u32; 3],
+    /// The threads in a block.
+    pub block: [u32; 3],
+    /// The blocks in a cluster.
+    pub cluster: Option<[u32; 3]>,
+    /// The dynamic shared memory of a block.
+    pub shared_bytes: u32,
+    /// A pointer to each argument, which the driver copies at once.
+    pub arguments: *mut *const c_void,
+}
+
 pub(crate) const NOT_READY: c_int = 600;
 /// Such a stream does not wait for the legacy default stream.
 pub(crate) const STREAM_NON_BLOCKING: c_uint = 1;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use hal_core::driver::{self, Direction, ViewDesc};
 use hal_core::translate::Artifact;
-use hal_core::{BufferDesc, Code, ImageDesc, QueueDesc, Result};
+use hal_core::{BufferDesc, Code, ImageDesc, QueueDesc, Result, TensorMap, TensorMapDesc};
 
 use crate::graph::GraphRecorder;
 use crate::image::{SharedZeros, StreamImage};
@@ -93,6 +93,10 @@ unsafe impl<A: Api> driver::Device for StreamDevice<A> {
 
     fn is_peer(&self, other: &dyn driver::Device) -> bool {
         (other as &dyn Any).is::<Self>()
+    }
+
+    fn create_tensor_map(&self, address: u64, desc: &TensorMapDesc) -> Result<TensorMap> {
+        self.context.within(|_| self.context.api.create_tensor_map(address, desc))
     }
 
     fn free_bytes(&self) -> Result<Option<u64>> {

@@ -12,20 +12,10 @@ use crate::image::{StreamImage, ZERO_BYTES};
 use crate::memory::{Location, address_of, location_of};
 use crate::program::StreamKernel;
 use crate::values::{Values, padded};
-use crate::{Api, Context, Handle, MemoryKind, Side, TexelCopy, unsupported};
+use crate::{Api, Context, MemoryKind, NativeLaunch, Side, TexelCopy, unsupported};
 
 /// A launch with at most this many arguments allocates nothing.
 const MAX_INLINE_ARGUMENTS: usize = 64;
-
-/// A launch in the driver's terms.
-pub(crate) struct NativeLaunch {
-    pub(crate) function: Handle,
-    pub(crate) groups: [u32; 3],
-    pub(crate) block: [u32; 3],
-    pub(crate) shared_bytes: u32,
-    /// A pointer to each argument, which the driver copies at once.
-    pub(crate) arguments: *mut *const c_void,
-}
 
 /// Where operations go. For each, the device is current and all that it names is valid until it has run.
 pub(crate) trait Sink<A: Api> {
@@ -232,6 +222,7 @@ unsafe fn start<A: Api>(
         function: kernel.function,
         groups: launch.groups,
         block: launch.block,
+        cluster: launch.cluster,
         // Core has held this to the device's limit.
         shared_bytes: (launch.shared_bytes + kernel.pooled_bytes) as u32,
         arguments,

@@ -11,10 +11,10 @@ use std::sync::{Arc, Mutex};
 use hal_core::Result;
 use hal_core::driver::{self, Command, lock};
 
-use crate::encoder::{self, NativeLaunch, Sink};
+use crate::encoder::{self, Sink};
 use crate::memory::Location;
 use crate::values::Values;
-use crate::{Api, Context, Handle, Side, TexelCopy, query};
+use crate::{Api, Context, Handle, NativeLaunch, Side, TexelCopy, query};
 
 /// A node copies rows, and a row's pitch must be below 2 GiB.
 const MAX_ROW_BYTES: usize = 1 << 30;
@@ -131,15 +131,20 @@ impl<A: Api> Sink<A> for Chain<A> {
     }
 
     unsafe fn launch(&self, launch: &NativeLaunch) -> Result<()> {
-        let &NativeLaunch { function, groups, block, shared_bytes, arguments } = launch;
+        let &NativeLaunch { function, groups, block, cluster, shared_bytes, arguments } = launch;
         let unused = Default::default();
         let node = KernelNode { function, groups, block, shared_bytes, arguments, unused };
         self.append(|after| {
             let first = after.first().map_or(ptr::null(), ptr::from_ref);
             // SAFETY: the graph and its last node are live, and the caller vouches for the launch.
-            query(|out| unsafe {
-                self.calls.add_kernel(out, self.graph, first, after.len(), &node)
-            })
+            unsafe {
+                let added =
+                    query(|out| self.calls.add_kernel(out, self.graph, first, after.len(), &node))?;
+                if let Some(cluster) = cluster {
+                    self.context.api.set_cluster(added, cluster)?;
+                }
+                Ok(added)
+            }
         })
     }
 

@@ -23,7 +23,7 @@ mod stream;
 mod texture;
 mod values;
 
-pub use abi::{ArrayDesc, Handle, PoolAccess, PoolProperties, ResourceDesc};
+pub use abi::{ArrayDesc, Handle, NativeLaunch, PoolAccess, PoolProperties, ResourceDesc};
 pub use binary::elf;
 pub use calls::Calls;
 pub use compiler::{Compiler, CompilerCalls, Output};
@@ -42,7 +42,8 @@ use std::ffi::c_int;
 use std::sync::Arc;
 
 use hal_core::{
-    BackendError, BackendNumericPolicy, Code, ErrorKind, ImageFormat, Result, TextureDesc,
+    BackendError, BackendNumericPolicy, Code, ErrorKind, ImageFormat, Result, TensorMap,
+    TensorMapDesc, TextureDesc,
 };
 
 /// One opened device, as far as the two APIs differ.
@@ -147,6 +148,35 @@ pub unsafe trait Api: Send + Sync + Sized + 'static {
         _node: TransferNode<'_>,
     ) -> Result<Handle> {
         Err(unsupported("this backend builds no graphs"))
+    }
+
+    /// Issues a launch in clusters of this size.
+    ///
+    /// # Safety
+    ///
+    /// The device is current, and the launch fits its function.
+    unsafe fn launch_clusters(
+        &self,
+        _launch: &NativeLaunch,
+        _cluster: [u32; 3],
+        _stream: Handle,
+    ) -> Result<()> {
+        Err(unsupported("this backend has no clusters"))
+    }
+
+    /// Makes a graph's kernel node run in clusters of this size.
+    ///
+    /// # Safety
+    ///
+    /// The device is current, and the node is live.
+    unsafe fn set_cluster(&self, _node: Handle, _cluster: [u32; 3]) -> Result<()> {
+        Err(unsupported("this backend has no clusters"))
+    }
+
+    /// As for [`driver::Device::create_tensor_map`](hal_core::driver::Device::create_tensor_map), with the
+    /// device current.
+    fn create_tensor_map(&self, _address: u64, _desc: &TensorMapDesc) -> Result<TensorMap> {
+        Err(unsupported("the device has no tensor maps"))
     }
 
     /// Issues a copy of texels.

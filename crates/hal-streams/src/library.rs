@@ -224,7 +224,7 @@ macro_rules! shapes {
         shapes!($($rest),*);
     };
 }
-shapes!(A, B, C, D, E, F, G, H, I, J, K);
+shapes!(A, B, C, D, E, F, G, H, I, J, K, L);
 
 impl<F: Shape> Call<F> {
     /// Fails to build unless the binding has the same shape. The binding is never evaluated.

@@ -7,10 +7,10 @@ use std::sync::Arc;
 use hal_core::Result;
 use hal_core::driver::lock;
 
-use crate::encoder::{NativeLaunch, Sink};
+use crate::encoder::Sink;
 use crate::fence::StreamFence;
 use crate::memory::{Location, OnDevice};
-use crate::{Api, Context, Handle, MemoryKind, TexelCopy};
+use crate::{Api, Context, Handle, MemoryKind, NativeLaunch, TexelCopy};
 
 /// The size of the pieces in which a copy from host to host passes through the device.
 const BOUNCE_BYTES: usize = 4 << 20;
@@ -58,6 +58,10 @@ impl<A: Api> Sink<A> for Stream<A> {
 
     #[inline(always)]
     unsafe fn launch(&self, launch: &NativeLaunch) -> Result<()> {
+        if let Some(cluster) = launch.cluster {
+            // SAFETY: the caller vouches for the launch.
+            return unsafe { self.context.api.launch_clusters(launch, cluster, self.handle) };
+        }
         let [x, y, z] = launch.groups;
         let [width, height, depth] = launch.block;
         // SAFETY: the caller vouches for the launch.

@@ -9,7 +9,7 @@ use crate::array::Copy3d;
 use crate::context::{current, device_of};
 use crate::copy::fill;
 use crate::handles::{Handle, fresh_handle};
-use crate::launch::KernelLaunch;
+use crate::launch::{AttributeValue, KernelLaunch, Pending};
 use crate::outcome::{INVALID_VALUE, Outcome, give, misuse, require};
 use crate::stream::{self, STREAMS, Work};
 use crate::table::Table;
@@ -22,6 +22,8 @@ pub(crate) static EXECUTABLES: Table<Mutex<Vec<Work>>> = Table::new("executable 
 pub(crate) struct Graph {
     steps: Vec<Work>,
     last_node: Option<Handle>,
+    /// The latest kernel node, with the index of its step.
+    last_launch: Option<(Handle, usize, Pending)>,
 }
 
 /// `CUDA_KERNEL_NODE_PARAMS_v2`.
@@ -72,7 +74,7 @@ exports!(
     fn cuStreamEndCapture(stream: Handle, out: *mut Handle) {
         let captured = STREAMS.get(stream)?.end_capture();
         let steps = captured.ok_or_else(|| misuse(INVALID_VALUE, "nothing is being captured"))?;
-        give(out, GRAPHS.add(Mutex::new(Graph { steps, last_node: None }))?)
+        give(out, GRAPHS.add(Mutex::new(Graph { steps, ..Graph::default() }))?)
     }
 
     fn cuGraphCreate(out: *mut Handle, flags: c_uint) {
@@ -88,7 +90,24 @@ exports!(
         node: &KernelNode,
     ) {
         require(node.kernel == 0 && node.context == 0, "only functions are stood in for")?;
-        give(out, append(graph, after, count, node.launch.work()?)?)
+        let launch = node.launch.check()?;
+        let node = append(graph, after, count, launch.clone().into_work())?;
+        let graph = GRAPHS.get(graph)?;
+        let mut graph = lock(&graph);
+        graph.last_launch = Some((node, graph.steps.len() - 1, launch));
+        give(out, node)
+    }
+
+    fn cuGraphKernelNodeSetAttribute(node: Handle, id: c_uint, value: &AttributeValue) {
+        for graph in GRAPHS.of_device(current()?) {
+            let Graph { steps, last_launch, .. } = &mut *lock(&graph);
+            if let Some((_, step, launch)) = last_launch.as_mut().filter(|it| it.0 == node) {
+                launch.set_attribute(id, value)?;
+                steps[*step] = launch.clone().into_work();
+                return Ok(());
+            }
+        }
+        Err(misuse(INVALID_VALUE, "only a graph's latest kernel node is stood in for"))
     }
 
     fn cuGraphAddMemcpyNode(

@@ -36,4 +36,5 @@ mod outcome;
 mod pool;
 mod stream;
 mod table;
+mod tensor_map;
 mod texture;

@@ -16,6 +16,7 @@ fn kernel(kernel: &KernelReport) -> Value {
         "reason": kernel.not_analysed,
         "block": kernel.block,
         "block_guessed": kernel.is_block_guessed,
+        "cluster": kernel.cluster,
     })
 }
 

@@ -34,6 +34,9 @@ pub(crate) struct Options {
     /// The threads in a block, for kernels whose directives allow it [default: declared or guessed]
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = block)]
     block: Option<[u32; 3]>,
+    /// The blocks in a cluster, for kernels that use clusters [default: declared or guessed]
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = cluster)]
+    cluster: Option<[u32; 3]>,
     /// Look for one category; `invalid` skips the deeper analyses
     #[arg(long, value_name = "CATEGORY", value_parser = category())]
     only: Option<Category>,
@@ -57,12 +60,19 @@ enum Format {
     Sarif,
 }
 
-fn block(text: &str) -> Result<[u32; 3], String> {
+/// Reads sizes whose product is from 1 to `max`. `limit` says so.
+fn sizes_up_to(text: &str, max: u64, limit: &str) -> Result<[u32; 3], String> {
     let sizes = extent(text)?;
-    match sizes.into_iter().fold(1, u64::saturating_mul) {
-        1..=1024 => Ok(sizes.map(|size| size as u32)),
-        _ => Err("a block has 1 to 1024 threads".to_owned()),
-    }
+    let is_valid = (1..=max).contains(&sizes.into_iter().fold(1, u64::saturating_mul));
+    is_valid.then(|| sizes.map(|size| size as u32)).ok_or_else(|| limit.to_owned())
+}
+
+fn block(text: &str) -> Result<[u32; 3], String> {
+    sizes_up_to(text, 1024, "a block has 1 to 1024 threads")
+}
+
+fn cluster(text: &str) -> Result<[u32; 3], String> {
+    sizes_up_to(text, 16, "a cluster has 1 to 16 blocks")
 }
 
 fn category() -> impl TypedValueParser<Value = Category> {
@@ -158,6 +168,7 @@ pub(crate) fn check(options: &Options) -> Result<()> {
     let analyzer = PtxAnalyzer { strict: options.strict || options.only == Some(Category::Speed) };
     let mut settings = PtxOptions::new();
     settings.block = options.block;
+    settings.cluster = options.cluster;
     settings.only = options.only;
     settings.allowed = options.allow.clone();
 

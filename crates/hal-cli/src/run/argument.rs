@@ -1,10 +1,13 @@
 //! The forms of an `ARG`.
 
-use hal_core::{Scalar, Signature};
+use std::ops::Range;
+
+use hal_core::{Param, ParamKind, Scalar, Signature, TensorMapDesc};
 
 use super::buffer::BufferData;
 use super::image::Canvas;
 use super::kernel::Typing;
+use super::map;
 use super::texture::TextureFile;
 use crate::data::{Array, DecimalMark, Inputs, Output, UsedFile, scalar_named};
 use crate::failure::{Failure, Result};
@@ -14,6 +17,41 @@ pub(super) struct Argument {
     /// As it was typed.
     pub(super) text: String,
     pub(super) data: Data,
+    /// For a buffer that is passed as a tensor map.
+    pub(super) map: Option<TensorMapDesc>,
+    /// For a buffer or a map that fills no parameter: where it goes in the last `value=` before it.
+    pub(super) field: Option<usize>,
+}
+
+impl Argument {
+    fn read(text: &str, inputs: &mut Inputs) -> Result<Self> {
+        let wrong = |problem: &str| Failure::usage(format_args!("`{text}`: {problem}"));
+        let mut rest = text;
+        let mut field = None;
+        if let Some(parts) = rest.strip_prefix("field=") {
+            let parts = parts
+                .split_once(',')
+                .and_then(|(offset, rest)| Some((Some(offset.parse().ok()?), rest)));
+            (field, rest) = parts.ok_or_else(|| wrong("the form is field=OFFSET,ARG"))?;
+        }
+        let mut map = None;
+        if let Some(parts) = rest.strip_prefix("map=") {
+            (map, rest) = map::parse(parts)
+                .map(|(desc, rest)| (Some(desc), rest))
+                .map_err(|it| wrong(&it))?;
+        }
+        if rest != text && !["in=", "out=", "inout="].iter().any(|it| rest.starts_with(it)) {
+            return Err(wrong(&format!(
+                "it must end with in=, out= or inout=, and not with `{rest}`"
+            )));
+        }
+        Ok(Self { text: text.to_owned(), data: parse(rest, inputs)?, map, field })
+    }
+
+    /// The bytes that it takes as a field.
+    fn field_bytes(&self) -> usize {
+        if self.map.is_some() { size_of::<hal_core::TensorMap>() } else { size_of::<u64>() }
+    }
 }
 
 pub(super) enum Data {
@@ -38,12 +76,10 @@ pub(super) struct Arguments {
 impl Arguments {
     pub(super) fn read(texts: &[String], decimal_mark: Option<DecimalMark>) -> Result<Self> {
         let mut inputs = Inputs::new(decimal_mark);
-        let list: Vec<_> = texts
-            .iter()
-            .map(|text| Ok(Argument { text: text.clone(), data: parse(text, &mut inputs)? }))
-            .collect::<Result<_>>()?;
+        let list: Vec<_> =
+            texts.iter().map(|text| Argument::read(text, &mut inputs)).collect::<Result<_>>()?;
         let textures = list.iter().filter(|it| matches!(it.data, Data::Texture(_))).count();
-        for Argument { text, data } in &list {
+        for Argument { text, data, .. } in &list {
             if matches!(*data, Data::Sampler(number) if number >= textures) {
                 return Err(Failure::usage(format_args!(
                     "`{text}`: there are {textures} tex= arguments, counted from 0"
@@ -55,7 +91,7 @@ impl Arguments {
 
     /// Each output, with the text of its argument.
     pub(super) fn outputs(&self) -> impl Iterator<Item = (&str, &Output)> {
-        self.list.iter().filter_map(|Argument { text, data }| match data {
+        self.list.iter().filter_map(|Argument { text, data, .. }| match data {
             Data::Buffer(buffer) => Some((&**text, buffer.output.as_ref()?)),
             Data::Image(canvas) => Some((&**text, &canvas.output)),
             _ => None,
@@ -70,19 +106,59 @@ impl Arguments {
         typing: Typing,
     ) -> Result<()> {
         let wanted = signature.params.len();
-        if self.list.len() != wanted {
+        let given = self.list.iter().filter(|argument| argument.field.is_none()).count();
+        if given != wanted {
             return Err(Failure::usage(format_args!(
-                "kernel `{kernel}`: it takes {wanted} arguments, not {}: {signature}",
-                self.list.len()
+                "kernel `{kernel}`: it takes {wanted} arguments, not {given}: {signature}"
             )));
         }
-        for (Argument { text, data }, param) in self.list.iter_mut().zip(&signature.params) {
+        let mut params = signature.params.iter();
+        for Argument { text, data, map, field } in &mut self.list {
+            // The kernel tells nothing of a buffer that it reaches through a map or a field.
+            let reached = Param::new(text.as_str(), ParamKind::Buffer);
+            let own = if field.is_none() { params.next() } else { None };
+            let (param, typing) = own
+                .filter(|_| map.is_none())
+                .map_or((&reached, Typing::Unknown), |it| (it, typing));
             let bound = match data {
                 Data::Buffer(data) | Data::Value(data) => data.bind(text, param, typing),
                 Data::Texture(texture) => texture.bind(param),
                 _ => Ok(()),
             };
             bound.map_err(|problem| Failure::usage(format_args!("`{text}`: {problem}")))?;
+        }
+        self.check_fields()
+    }
+
+    /// Checks that each field has room of its own in a value.
+    fn check_fields(&self) -> Result<()> {
+        let mut value_bytes = None;
+        let mut taken: Vec<Range<usize>> = Vec::new();
+        for argument in &self.list {
+            let Some(offset) = argument.field else {
+                value_bytes = if let Data::Value(value) = &argument.data {
+                    Some(value.bytes())
+                } else {
+                    None
+                };
+                taken.clear();
+                continue;
+            };
+            let bytes = offset..offset.saturating_add(argument.field_bytes());
+            let problem = match value_bytes {
+                None => "a field follows a value=, or another field".to_owned(),
+                Some(room) if bytes.end > room => {
+                    format!("it ends at byte {}, and the value has {room}", bytes.end)
+                }
+                _ if taken.iter().any(|it| it.start < bytes.end && bytes.start < it.end) => {
+                    "it overlaps an earlier field".to_owned()
+                }
+                _ => {
+                    taken.push(bytes);
+                    continue;
+                }
+            };
+            return Err(Failure::usage(format_args!("`{}`: {problem}", argument.text)));
         }
         Ok(())
     }
@@ -93,7 +169,7 @@ fn parse(text: &str, inputs: &mut Inputs) -> Result<Data> {
     let buffer = |input, output| BufferData::read(input, output).map_err(|problem| wrong(&problem));
     let unknown = || {
         wrong(
-            "an argument is in=, out=, inout=, value=, local=, tex=, sampler=, image= or a type such as f32=; see `hal run --help`",
+            "an argument is in=, out=, inout=, value=, local=, tex=, sampler=, image=, map=, field= or a type such as f32=; see `hal run --help`",
         )
     };
     match text.split_once('=').ok_or_else(unknown)? {
@@ -200,7 +276,12 @@ mod tests {
             ("", "f32=2.5,-0,1e39,0x10,nan", ""),
             ("", "i8=-128,0x7f,3u", ""),
             ("", "local=18446744073709551615", ""),
-            ("out=", "f16:480x640x3", &*format!(":{}", output.display())),
+            (
+                "",
+                "field=64,map=f16:2x64x128:1x8x64,strides=0x256,steps=1x2x1,swizzle=128,fill=nan",
+                &*format!(",in={}", input.display()),
+            ),
+            ("out=", "f16:480x640x3", &format!(":{}", output.display())),
             ("image=", "rgba8unorm:64x32x2", &format!(":{}", output.display())),
             (
                 &format!("tex={},", input.display()),
@@ -214,7 +295,7 @@ mod tests {
             let (before, text, after) = forms[seed as usize % forms.len()];
             let text = damage(text.as_bytes(), &mut fastrand::Rng::with_seed(seed));
             let text = format!("{before}{}{after}", String::from_utf8_lossy(&text));
-            let parsed = parse(&text, &mut Inputs::default());
+            let parsed = Argument::read(&text, &mut Inputs::default());
             tally.record(parsed.is_ok());
             if let Err(failure) = parsed {
                 assert!(failure.to_string().len() > 20, "seed {seed}: {failure}");

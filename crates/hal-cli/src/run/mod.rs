@@ -6,7 +6,10 @@ mod collisions;
 mod image;
 mod kernel;
 mod layout;
+mod map;
 mod objects;
+#[cfg(feature = "sim")]
+mod profile;
 #[cfg(feature = "sim")]
 mod sanitize;
 mod texture;
@@ -42,6 +45,9 @@ One ARG for each of the kernel's parameters, in order:
   tex=FILE[,KEY=VALUE]  a texture from a PNG, or an array of shape H, W, C
   sampler=N             the sampling of the Nth tex, counted from 0
   image=FORMAT:WxH:FILE a writable image, such as rgba8unorm:640x480:out.png
+  map=TYPE:SHAPE:BOX[,KEY=VALUE],BUFFER
+                        a tensor map of an in=, out= or inout=, such as map=f16:512x256:64x64,in=a.npy
+  field=OFFSET,ARG      fills no parameter: puts a buffer's address, or a map, into the value= before it
 TYPE is i8 to i64, u8 to u64, f16, f32 or f64.
 
 A FILE is .npy, .npz, .csv, .tsv, .txt, .png, or raw little-endian bytes such as .bin. Numbers are
@@ -55,6 +61,10 @@ The keys of tex=, each with its default first:
   filter=point|linear      normalized=true|false           read=normalized|element
   srgb=false|true          anisotropy=1                    kind=2d|1d|3d|array
   levels=1|all             mipmap_filter=point|linear      bias=0  min_level=0  max_level=32
+
+The keys of map=, whose TYPE may also be bf16 or tf32. Sizes have the slowest axis first:
+  swizzle=0|32|64|128      fill=zero|nan                   steps=1x1
+  strides=BYTES            for each axis but the last [default: no gaps]
 
 Examples:
   hal run saxpy.wgsl --threads 1000 f32=2.5 in=x.npy inout=y.npy,result.npy
@@ -79,6 +89,9 @@ pub(crate) struct Options {
     /// The threads in a block, unless the kernel fixes them
     #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent)]
     block: Option<[u64; 3]>,
+    /// The blocks in a cluster, unless the kernel fixes them
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = extent)]
+    cluster: Option<[u64; 3]>,
     /// Dynamic shared memory for each block
     #[arg(long, value_name = "BYTES", default_value_t = 0)]
     shared: u64,
@@ -93,6 +106,11 @@ pub(crate) struct Options {
     #[cfg(feature = "sim")]
     #[arg(long, requires = "sanitize")]
     strict: bool,
+    /// Run on the embedded device, and print what each line does: memory traffic, conflicts, divergence, operations
+    #[cfg(feature = "sim")]
+    #[arg(long, value_name = "FORMAT", value_enum, num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "table", conflicts_with = "repeat")]
+    profile: Option<profile::Format>,
     /// Save where the time went, for Perfetto
     #[arg(long, value_name = "FILE")]
     trace: Option<PathBuf>,
@@ -108,8 +126,13 @@ impl Options {
     /// The device that the command line or the environment names.
     fn adapter(&self) -> Result<Option<Adapter>> {
         #[cfg(feature = "sim")]
-        if self.sanitize {
-            return sanitize::adapter(self.device.as_deref(), self.strict).map(Some);
+        if self.sanitize || self.profile.is_some() {
+            let mut options = hal_ptx_sim::SimOptions::new();
+            options.sanitize = self.sanitize;
+            options.strict = self.strict;
+            options.profile = self.profile.is_some();
+            let flag = if self.sanitize { "--sanitize" } else { "--profile" };
+            return sanitize::adapter(self.device.as_deref(), options, flag).map(Some);
         }
         let from_environment = env::var_os("HAL_DEVICE").filter(|id| !id.is_empty());
         let id = self.device.clone().map(Into::into).or(from_environment);
@@ -121,7 +144,8 @@ impl Options {
         let grid = self
             .groups
             .map_or_else(|| Grid::threads(self.threads.unwrap_or_default()), Grid::groups);
-        self.block.map_or(grid, |block| grid.block(block)).shared_bytes(self.shared)
+        let grid = self.block.map_or(grid, |block| grid.block(block));
+        self.cluster.map_or(grid, |cluster| grid.cluster(cluster)).shared_bytes(self.shared)
     }
 }
 
@@ -159,13 +183,24 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     files.commit()?;
 
-    let Some(times) = describe_times(times) else { return Ok(()) };
+    let summary = describe_times(times);
+    #[cfg(feature = "sim")]
+    let summary =
+        summary.or(options.profile.and_then(|format| describe_profile(&kernel, format, source)));
+    let Some(summary) = summary else { return Ok(()) };
     if is_output_taken {
-        note(times);
+        note(summary);
         Ok(())
     } else {
-        print(times)
+        print(summary)
     }
+}
+
+#[cfg(feature = "sim")]
+fn describe_profile(kernel: &Loaded, format: profile::Format, source: &Source) -> Option<String> {
+    // An empty grid launches nothing, and leaves no profile.
+    let profile = hal_ptx_sim::take_profiles(kernel.device()).ok()?.pop().unwrap_or_default();
+    Some(profile::render(&profile, format, &source.file.display().to_string()))
 }
 
 /// Gives the objects of the last run, and with `--repeat` the device's time for each.
@@ -181,6 +216,14 @@ fn execute<'a>(
         drop(objects);
         let _span = tracing::info_span!("run").entered();
         objects = Objects::new(device, &arguments.list, &kernel.signature().params)?;
+        #[cfg(feature = "sim")]
+        if options.profile.is_some() {
+            // Making a texture's levels launches kernels too.
+            device
+                .wait()
+                .and_then(|()| hal_ptx_sim::take_profiles(device))
+                .map_err(Failure::of_request)?;
+        }
         let args = objects.args();
         let launch = || kernel.launch(options.grid(), &args);
         let result = match options.repeat {

@@ -14,10 +14,12 @@ use crate::failure::{Failure, Result};
 use crate::output::note;
 use crate::source::Source;
 
-pub(super) fn adapter(id: Option<&str>, is_strict: bool) -> Result<Adapter> {
-    let options = if is_strict { SimOptions::new().strict() } else { SimOptions::new().sanitize() };
+/// The embedded device with some options, which `flag` has asked for.
+pub(super) fn adapter(id: Option<&str>, options: SimOptions, flag: &str) -> Result<Adapter> {
     Backends::new().with(options).adapter(id.unwrap_or("sim")).map_err(|_| {
-        Failure::usage("--sanitize runs on the embedded device; give --device sim, or none")
+        Failure::usage(format_args!(
+            "{flag} runs on the embedded device; give --device sim, or none"
+        ))
     })
 }
 

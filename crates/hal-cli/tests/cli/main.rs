@@ -8,6 +8,7 @@ mod conversions;
 mod destinations;
 mod devices;
 mod formats;
+mod hopper;
 mod modules;
 mod numpy;
 mod others;

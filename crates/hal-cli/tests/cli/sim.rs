@@ -34,7 +34,7 @@ fn a_finding_names_its_rule_shows_its_lines_and_saves_nothing() {
     folder.write("racy.wgsl", RACY);
     let command = "run racy.wgsl --groups 1 out=u32:8:out.bin";
     for part in [
-        "error[shared-race]: thread 0 reads offset 4 of `out`",
+        "error[global-race]: thread 0 reads offset 4 of `out`",
         "--> racy.wgsl:4:5",
         "3 |     out[t] = t + 1;",
     ] {
@@ -89,4 +89,28 @@ fn printf_writes_to_standard_output() {
         succeed(&mut folder.hal("run say.ptx --threads 2 --sanitize")),
         format!("0{rest}-1{rest}")
     );
+}
+
+const STRIDED: &str = "@group(0) @binding(0) var<storage, read_write> out: array<u32>;
+@compute @workgroup_size(32) fn main(@builtin(local_invocation_index) t: u32) {
+    out[2 * t] = t;
+}";
+
+#[test]
+fn a_profile_is_a_table_or_json() {
+    let folder = Folder::new();
+    folder.write("strided.wgsl", STRIDED);
+    let command = "run strided.wgsl --groups 1 out=u32:64:out.bin";
+    let table = succeed(&mut folder.hal(&format!("{command} --profile")));
+    let row = table.lines().find(|row| row.starts_with("strided.wgsl:3")).unwrap();
+    let cells: Vec<_> = row.split_whitespace().collect();
+    assert!(cells.ends_with(&["1×4", "128", "8", "50%"]), "{table}");
+    assert!(table.starts_with("line ") && table.contains("\ntotal "), "{table}");
+
+    let json = succeed(&mut folder.hal(&format!("{command} --profile=json --sanitize")));
+    let json: serde_json::Value = serde_json::from_str(&json).unwrap();
+    assert_eq!(json["total"]["global_stores"]["used_share"], 0.5);
+    let line = json["lines"].as_array().unwrap().iter().find(|it| it["line"] == 3).unwrap();
+    assert_eq!(line["counts"]["global_stores"]["sectors"], 8);
+    fail(&mut folder.hal(&format!("{command} --profile --device opencl")), 2, "--device sim");
 }

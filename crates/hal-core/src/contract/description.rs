@@ -165,6 +165,8 @@ pub struct Description {
     pub absent_formats: Vec<(Format, String)>,
     /// The subgroup sizes that a kernel may require, in ascending order, where the device has several.
     pub selectable_subgroup_sizes: Vec<u32>,
+    /// The most blocks in a cluster of a native kernel; zero if it has no clusters.
+    pub max_cluster_blocks: u32,
     /// Bytes of memory in all. It starts as the size of the largest buffer.
     pub memory_bytes: u64,
     /// Whether the backend is the vendor's own API, which wins a tie between devices of a class.
@@ -204,6 +206,7 @@ impl Description {
             absent_formats: Vec::new(),
             target,
             selectable_subgroup_sizes: Vec::new(),
+            max_cluster_blocks: 0,
             memory_bytes: info.limits.max_buffer_bytes,
             vendor_api: false,
             known_faults: Vec::new(),

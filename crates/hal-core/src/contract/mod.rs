@@ -26,3 +26,4 @@ pub(crate) mod info;
 pub mod numeric;
 pub(crate) mod scalar;
 pub(crate) mod signature;
+pub(crate) mod tensor_map;

@@ -142,11 +142,13 @@ pub struct KernelLimits {
     pub max_block_threads: u32,
     /// The bytes of workgroup memory that it declares.
     pub shared_bytes: u64,
+    /// The blocks in each of its clusters, if it fixes them.
+    pub cluster: Option<[u32; 3]>,
 }
 
 impl KernelLimits {
     /// Limits with these values.
     pub const fn new(block: Option<[u32; 3]>, max_block_threads: u32, shared_bytes: u64) -> Self {
-        Self { block, max_block_threads, shared_bytes }
+        Self { block, max_block_threads, shared_bytes, cluster: None }
     }
 }

@@ -49,6 +49,7 @@ pub struct Grid {
     size: [u64; 3],
     in_threads: bool,
     block: Option<[u64; 3]>,
+    pub(crate) cluster: Option<[u64; 3]>,
     pub(crate) shared_bytes: u64,
 }
 
@@ -59,7 +60,7 @@ impl Grid {
     /// divides the grid, so that exactly these threads run.
     #[inline]
     pub fn threads(size: impl Extent) -> Self {
-        Self { size: size.extent(), in_threads: true, block: None, shared_bytes: 0 }
+        Self { size: size.extent(), in_threads: true, block: None, cluster: None, shared_bytes: 0 }
     }
 
     /// This many blocks (workgroups).
@@ -72,6 +73,13 @@ impl Grid {
     #[must_use]
     pub fn block(self, size: impl Extent) -> Self {
         Self { block: Some(size.extent()), ..self }
+    }
+
+    /// Runs a native kernel's blocks in clusters of this size, which must divide the grid. The blocks of a
+    /// cluster run together, and reach each other's shared memory. If the kernel fixes its own, they must agree.
+    #[must_use]
+    pub fn cluster(self, size: impl Extent) -> Self {
+        Self { cluster: Some(size.extent()), ..self }
     }
 
     /// Sets the dynamic shared memory of a CUDA or HIP kernel.

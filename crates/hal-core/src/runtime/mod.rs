@@ -42,3 +42,4 @@ pub(crate) mod readback;
 pub(crate) mod recording;
 mod recording_builder;
 pub(crate) mod support;
+mod tensor_map;

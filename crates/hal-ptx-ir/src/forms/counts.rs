@@ -1,6 +1,6 @@
 //! How many registers a vector operand has, where the mnemonic decides that.
 
-use crate::ir::{Form, Opcode, Shape, Type};
+use crate::ir::{Form, Matrix, Opcode, Shape, Type};
 
 /// The length that a vector operand must have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -12,14 +12,6 @@ pub(crate) enum Count {
     Exactly(u32),
     /// It is a vector of coordinates, which may be padded, and may mix an integer layer with floats.
     AtLeast(u32),
-}
-
-/// One of the matrices in D = A × B + C. D has the shape of C.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Matrix {
-    A,
-    B,
-    C,
 }
 
 /// The count that the rule after a slot's `*` gives, and the type of each register.
@@ -75,9 +67,8 @@ fn fragment(matrix: Matrix, form: &Form, element: Type) -> (Count, Type) {
 
 fn fragment_length(matrix: Matrix, form: &Form, element: Type) -> u32 {
     let Shape { m, n, k } = form.shape;
-    let is_sparse = form.has_component("sp") || form.has_component("sp::ordered_metadata");
     let elements = match matrix {
-        Matrix::A if is_sparse => m * k / 2,
+        Matrix::A if form.is_sparse() => m * k / 2,
         Matrix::A => m * k,
         Matrix::B => k * n,
         Matrix::C => m * n,

@@ -5,8 +5,8 @@ use smallvec::SmallVec;
 use super::keyword::{Modifier, Modifiers, Opcode, Space};
 use super::types::{Class, Type};
 
-/// The most components that an [`Opcode`] has, as in `cp.async.bulk.tensor`.
-const MAX_OPCODE_COMPONENTS: usize = 4;
+/// The most components that an [`Opcode`] has, as in `cp.reduce.async.bulk.tensor`.
+const MAX_OPCODE_COMPONENTS: usize = 5;
 
 /// The dimensions of a matrix product, as in `.m16n8k16`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,7 +19,28 @@ pub struct Shape {
     pub k: u32,
 }
 
+/// One of the matrices in D = A × B + C. D has the shape of C.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Matrix {
+    /// The left factor.
+    A,
+    /// The right factor.
+    B,
+    /// The addend, or the result.
+    C,
+}
+
 impl Shape {
+    /// The rows and the columns of one of its matrices.
+    pub fn of(self, matrix: Matrix) -> [usize; 2] {
+        let sides = match matrix {
+            Matrix::A => [self.m, self.k],
+            Matrix::B => [self.k, self.n],
+            Matrix::C => [self.m, self.n],
+        };
+        sides.map(|side| side as usize)
+    }
+
     fn parse(component: &str) -> Option<Self> {
         let (m, rest) = component.strip_prefix('m')?.split_once('n')?;
         let (n, k) = rest.split_once('k').unwrap_or((rest, "0"));
@@ -103,6 +124,11 @@ impl Form {
     /// Whether the mnemonic has this component. This is for those that are not a [`Modifier`].
     pub fn has_component(&self, wanted: &str) -> bool {
         self.mnemonic.split('.').any(|component| component == wanted)
+    }
+
+    /// Whether it multiplies by a sparse matrix.
+    pub fn is_sparse(&self) -> bool {
+        self.has_component("sp") || self.has_component("sp::ordered_metadata")
     }
 
     /// Whether it has this modifier.

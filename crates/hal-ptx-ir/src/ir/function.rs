@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::index::{FunctionId, List, Span, Symbol, VariableId};
-use super::instruction::{Instruction, Operand, Register};
+use super::instruction::{Base, Instruction, Operand, Register};
 use super::variable::Linkage;
 
 /// A formal input or return parameter.
@@ -65,6 +65,14 @@ pub struct Function {
     pub required_block: Option<[u32; 3]>,
     /// Its `.maxntid`.
     pub max_block: Option<[u32; 3]>,
+    /// Its `.reqnctapercluster`.
+    pub required_cluster: Option<[u32; 3]>,
+    /// Its `.maxclusterrank`.
+    pub max_cluster_blocks: Option<u32>,
+    /// Whether it has `.explicitcluster`, and so must be launched in clusters.
+    pub needs_cluster: bool,
+    /// Whether it has `.blocksareclusters`, so that a launch counts clusters and not blocks.
+    pub counts_clusters: bool,
     /// Its body.
     pub instructions: Vec<Instruction>,
     /// The operands of all its instructions.
@@ -104,6 +112,25 @@ impl Function {
         match *operand {
             Operand::Vector(list) | Operand::Pair(list) => self.list(list),
             _ => std::slice::from_ref(operand),
+        }
+    }
+
+    /// Visits the id of each register in some operands, and in their members.
+    pub fn for_each_register(&self, operands: &[Operand], visit: &mut impl FnMut(u32)) {
+        for operand in operands {
+            match *operand {
+                Operand::Register(register)
+                | Operand::Not(register)
+                | Operand::Selection(register, _)
+                | Operand::Element { index: Some(register), .. }
+                | Operand::Sum(Base::Register(register), _)
+                | Operand::Address(Base::Register(register), _) => visit(register.id),
+                Operand::Vector(list)
+                | Operand::Pair(list)
+                | Operand::Tuple(list)
+                | Operand::Arguments(list) => self.for_each_register(self.list(list), visit),
+                _ => {}
+            }
         }
     }
 

@@ -77,6 +77,13 @@ pub enum Operand {
     Sink,
 }
 
+impl Operand {
+    /// The register that it is, if it is nothing more.
+    pub fn register(&self) -> Option<Register> {
+        if let Self::Register(register) = *self { Some(register) } else { None }
+    }
+}
+
 /// A scalar register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Register {

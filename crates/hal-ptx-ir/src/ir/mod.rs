@@ -26,7 +26,7 @@ mod target;
 mod types;
 mod variable;
 
-pub use form::{Form, Shape};
+pub use form::{Form, Matrix, Shape};
 pub use function::{DebugLoc, Function, Parameter, RegisterNames};
 pub use index::{FunctionId, List, Site, Span, Symbol, VariableId};
 pub use instruction::{Base, Guard, Instruction, Operand, Register, Selector};

@@ -6,6 +6,7 @@ use super::form::Form;
 use super::function::Function;
 use super::index::{FunctionId, VariableId};
 use super::instruction::Instruction;
+use super::keyword::Opcode;
 use super::target::{Architecture, Version};
 use super::variable::Variable;
 
@@ -33,6 +34,11 @@ impl Module {
     #[inline]
     pub fn form(&self, instruction: &Instruction) -> &Form {
         &self.forms[instruction.form as usize]
+    }
+
+    /// Whether any instruction has this opcode.
+    pub fn has_opcode(&self, opcode: Opcode) -> bool {
+        self.forms.iter().any(|form| form.opcode == opcode)
     }
 
     /// The variable with this id.

@@ -48,58 +48,78 @@ impl Strength {
     }
 }
 
-/// Which way an instruction moves data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operation {
-    /// `ld` or `ldu`.
-    Load,
-    /// `st`.
-    Store,
-    /// `atom`, which returns the old value.
-    ReadModifyWrite,
-    /// `red`, which does not. It therefore cannot acquire anything.
-    Reduction,
-}
-
-impl Operation {
-    /// The operation of a load, a store or an atomic.
-    pub fn of(form: &Form) -> Self {
-        match form.opcode {
-            Opcode::St => Self::Store,
-            Opcode::Atom => Self::ReadModifyWrite,
-            Opcode::Red => Self::Reduction,
-            _ => Self::Load,
-        }
-    }
-}
-
-/// The threads for which a fence orders accesses.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The threads for which a fence orders accesses, or with which an access is atomic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     /// `.cta`, which reaches no other block.
     Block,
-    /// Any scope that reaches other blocks.
+    /// `.cluster`.
+    Cluster,
+    /// Any scope that reaches all the blocks of a launch.
     Device,
 }
 
 impl Scope {
     /// The scope that an instruction names.
     pub fn of(form: &Form) -> Self {
-        if form.has_component("cta") { Self::Block } else { Self::Device }
+        if form.has_component("cta") {
+            Self::Block
+        } else if form.has_component("cluster") {
+            Self::Cluster
+        } else {
+            Self::Device
+        }
+    }
+}
+
+/// All that an instruction says about its access.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Promise {
+    /// What it promises to threads that use the same memory at the same time.
+    pub strength: Strength,
+    pub(super) marks: Marks,
+}
+
+impl Promise {
+    /// That of a plain `ld` or `st`.
+    pub const WEAK: Self = Self { strength: Strength::Weak, marks: Marks::empty() };
+    /// That of a bulk copy or a `wgmma`.
+    pub const ASYNC: Self = Self { strength: Strength::Weak, marks: Marks::ASYNC_PROXY };
+
+    /// The promise of a load, a store or an atomic.
+    pub fn of(form: &Form) -> Self {
+        let mut marks = match Scope::of(form) {
+            Scope::Block => Marks::BLOCK_SCOPE,
+            Scope::Cluster => Marks::CLUSTER_SCOPE,
+            Scope::Device => Marks::empty(),
+        };
+        marks.set(Marks::NON_COHERENT, form.has_component("nc") || form.opcode == Opcode::Ldu);
+        Self { strength: Strength::of(form), marks }
     }
 
-    /// The scope of the fence that a store or an atomic implies, if it has release semantics.
-    pub fn of_release(form: &Form) -> Option<Self> {
-        let writes = matches!(form.opcode, Opcode::St | Opcode::Atom | Opcode::Red);
-        let releases = form.has(Modifier::Release) || form.has(Modifier::AcqRel);
-        (writes && releases).then(|| Self::of(form))
+    /// The same promise with another strength.
+    #[must_use]
+    pub fn with_strength(self, strength: Strength) -> Self {
+        Self { strength, ..self }
+    }
+
+    /// Whether the kernel promises that nothing in the launch writes what it reads.
+    #[inline]
+    pub fn is_non_coherent(self) -> bool {
+        self.marks.contains(Marks::NON_COHERENT)
+    }
+
+    /// The threads with which it is atomic, if it is atomic at all.
+    #[inline]
+    pub fn scope(self) -> Scope {
+        self.marks.scope()
     }
 }
 
 /// One instruction's access, by some lanes of a warp.
 #[derive(Clone, Copy, Debug)]
 pub struct Access<'a, T: Tool> {
-    /// The warp's index in its block.
+    /// The warp's index in its cluster.
     pub warp: usize,
     /// The lanes that make the access.
     pub lanes: Mask,
@@ -110,7 +130,7 @@ pub struct Access<'a, T: Tool> {
     /// How many bytes each lane accesses. Its address is aligned to that, or at least to a word.
     pub bytes: u32,
     /// What the instruction promises.
-    pub strength: Strength,
+    pub promise: Promise,
     /// The instruction.
     pub site: T::Site,
     /// What the tool wants back with any race that this is in.
@@ -131,23 +151,23 @@ impl<T: Tool> Access<'_, T> {
 
     /// The stamp of lane 0.
     #[inline(always)]
-    pub(super) fn stamp(&self, block: u32, time: u32) -> Stamp<T> {
+    pub(super) fn stamp(&self, cluster: u32, time: u32) -> Stamp<T> {
         Stamp {
-            block,
+            cluster,
             time,
             site: self.site,
             data: self.data,
             thread: (self.warp * WARP_SIZE) as u16,
-            strength: self.strength,
-            marks: WriteMarks::empty(),
+            strength: self.promise.strength,
+            marks: self.promise.marks,
         }
     }
 }
 
 bitflags::bitflags! {
-    /// What is particular about a write.
+    /// What is particular about an access.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(super) struct WriteMarks: u8 {
+    pub(super) struct Marks: u8 {
         /// The tool knew the value that it stored.
         const HAS_VALUE = 1;
         /// It stored the value that was there already, and so did not need to be ordered.
@@ -156,44 +176,75 @@ bitflags::bitflags! {
         const IN_FLIGHT = 4;
         /// It is an asynchronous copy that some thread has waited for.
         const LANDED = 8;
+        /// Its scope is narrower than the device.
+        const BLOCK_SCOPE = 16;
+        const CLUSTER_SCOPE = 32;
+        /// It is a load with `.nc`.
+        const NON_COHERENT = 64;
+        const ASYNC_PROXY = 128;
+    }
+}
+
+impl Marks {
+    #[inline(always)]
+    pub(super) fn scope(self) -> Scope {
+        if self.contains(Self::BLOCK_SCOPE) {
+            Scope::Block
+        } else if self.contains(Self::CLUSTER_SCOPE) {
+            Scope::Cluster
+        } else {
+            Scope::Device
+        }
     }
 }
 
 /// What shadow memory keeps of one thread's access. The default, at time 0, stands for none.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Stamp<T: Tool> {
-    /// The id of the thread's block.
-    pub block: u32,
-    /// That block's time at the access.
+    /// The id of the thread's cluster.
+    pub cluster: u32,
+    /// That cluster's time at the access.
     pub time: u32,
     /// The instruction.
     pub site: T::Site,
     /// What the tool gave with the access.
     pub data: T::AccessData,
-    /// The thread's index in its block.
+    /// The thread's index in its cluster.
     pub thread: u16,
     /// What the instruction promised.
     pub strength: Strength,
-    pub(super) marks: WriteMarks,
+    pub(super) marks: Marks,
 }
 
 impl<T: Tool> Stamp<T> {
     /// Whether it is an asynchronous copy that no thread has waited for.
     #[inline(always)]
     pub fn is_in_flight(&self) -> bool {
-        self.marks.contains(WriteMarks::IN_FLIGHT)
+        self.marks.contains(Marks::IN_FLIGHT)
     }
 
     /// Whether it is an asynchronous copy that some thread has waited for.
     #[inline(always)]
     pub fn is_landed_copy(&self) -> bool {
-        self.marks.contains(WriteMarks::LANDED)
+        self.marks.contains(Marks::LANDED)
     }
 
-    /// Whether one warp of one block made both accesses.
+    /// What it did, in the words of a message.
+    pub fn verb(&self, writes: bool) -> &'static str {
+        match (writes, self.strength.is_atomic()) {
+            (true, _) if self.is_in_flight() || self.is_landed_copy() => "starts a copy to",
+            (true, true) => "atomically writes",
+            (true, false) => "writes",
+            (false, _) if self.marks.contains(Marks::ASYNC_PROXY) => "asynchronously reads",
+            (false, true) => "atomically reads",
+            (false, false) => "reads",
+        }
+    }
+
+    /// Whether one warp made both accesses.
     #[inline(always)]
     pub fn is_in_same_warp(&self, other: &Self) -> bool {
-        self.block == other.block && self.warp() == other.warp()
+        self.cluster == other.cluster && self.warp() == other.warp()
     }
 
     #[inline(always)]

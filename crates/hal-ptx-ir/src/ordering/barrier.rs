@@ -4,19 +4,17 @@
 //! no thread count waits for every warp that has not exited.
 
 use super::clock::Clock;
-use super::{Block, Tool};
+use super::{Block, Cluster, Tool};
 use crate::ir::{Form, Modifier, Opcode};
 use crate::semantics::{Mask, WARP_SIZE, first_lane, lanes};
 
-/// The barrier of the cluster, which comes after the block's sixteen. As far as one block can tell,
-/// waiting at it is a barrier for all its threads.
-pub const CLUSTER_BARRIER: u8 = 16;
-const BARRIERS: usize = CLUSTER_BARRIER as usize + 1;
+/// How many barriers a block has.
+const BARRIERS: usize = 16;
 
 /// The barrier that an instruction's first operand selects.
 #[inline]
 pub fn named_barrier(operand: u64) -> u8 {
-    operand as u8 % CLUSTER_BARRIER
+    operand as u8 % BARRIERS as u8
 }
 
 /// Lanes of a warp that are at one barrier instruction.
@@ -54,7 +52,7 @@ pub struct Waiter<T: Tool> {
 }
 
 impl<T: Tool> Waiter<T> {
-    /// Its warp's index in the block.
+    /// Its warp's index in the cluster.
     #[inline]
     pub fn warp(&self) -> usize {
         self.thread / WARP_SIZE
@@ -84,6 +82,8 @@ pub struct Completion<T: Tool> {
     pub arrivals: Vec<Waiter<T>>,
     /// Whether every warp of the block was meant to take part.
     pub is_block_wide: bool,
+    /// The rank of that block.
+    block: usize,
     votes: u32,
     voters: u32,
 }
@@ -155,7 +155,7 @@ struct Barrier<T: Tool> {
     /// For `.red`: how many predicates were true, and how many there were.
     votes: u32,
     voters: u32,
-    /// What the arrivals have released. A barrier for the whole block starts a new epoch instead.
+    /// What the arrivals have released. A barrier for the whole cluster starts a new epoch instead.
     released: Clock,
 }
 
@@ -174,7 +174,7 @@ impl<T: Tool> Barriers<T> {
     }
 }
 
-impl<T: Tool> Block<T> {
+impl<T: Tool> Cluster<T> {
     fn waiter(&self, warp: usize, arrival: &Arrival<'_, T>) -> Waiter<T> {
         let form = arrival.form;
         Waiter {
@@ -184,13 +184,13 @@ impl<T: Tool> Block<T> {
             // Before sm_70 every barrier is aligned, whatever it says.
             is_aligned: form.opcode == Opcode::Bar
                 || form.has(Modifier::Aligned)
-                || self.is_lockstep,
+                || self.geometry.is_lockstep,
             waits: !form.has(Modifier::Arrive),
         }
     }
 
     /// Lets a warp arrive, given where all its live lanes are. The tool then calls
-    /// [`Block::try_complete`].
+    /// [`Cluster::try_complete`].
     ///
     /// If the parts disagree, that is returned, and the first part decides for the warp.
     pub fn arrive(&mut self, warp: usize, parts: &[Arrival<'_, T>]) -> Option<Divergence<T>> {
@@ -199,10 +199,11 @@ impl<T: Tool> Block<T> {
         let divergence = self.find_divergence(warp, leader, others);
         waiter.waits |= others.iter().any(|part| !part.form.has(Modifier::Arrive));
 
-        self.barriers.in_use |= 1 << leader.barrier;
-        let barrier = &mut self.barriers.all[usize::from(leader.barrier)];
+        let Block { live_warps, barriers } = &mut self.blocks[self.geometry.block_of(warp)];
+        barriers.in_use |= 1 << leader.barrier;
+        let barrier = &mut barriers.all[usize::from(leader.barrier)];
         if barrier.arrivals.is_empty() {
-            barrier.arrivals.reserve_exact(self.live_warps);
+            barrier.arrivals.reserve_exact(*live_warps);
         }
         barrier.arrivals.push(waiter);
         barrier.thread_count = leader.thread_count.filter(|&count| count != 0);
@@ -210,7 +211,7 @@ impl<T: Tool> Block<T> {
             barrier.votes += (part.votes & part.lanes).count_ones();
             barrier.voters += part.lanes.count_ones();
         }
-        if barrier.thread_count.is_some() {
+        if barrier.thread_count.is_some() || self.geometry.blocks > 1 {
             self.order.release(warp, Mask::MAX, &mut barrier.released);
         }
         divergence
@@ -234,39 +235,47 @@ impl<T: Tool> Block<T> {
         })
     }
 
-    /// The barriers that some warp has arrived at. Any of them may complete when a warp exits.
+    /// The barriers of a block that some warp has arrived at. Any of them may complete when a warp exits.
     #[inline]
-    pub fn barriers_in_use(&self) -> impl Iterator<Item = u8> + use<T> {
-        lanes(self.barriers.in_use).map(|barrier| barrier as u8)
+    pub fn barriers_in_use(&self, block: usize) -> impl Iterator<Item = u8> + use<T> {
+        lanes(self.blocks[block].barriers.in_use).map(|barrier| barrier as u8)
     }
 
-    /// Completes a barrier, if all the warps that it waits for have arrived.
+    /// Completes a barrier of a block, if all the warps that it waits for have arrived.
     #[inline]
-    pub fn try_complete(&mut self, id: u8) -> Option<Completion<T>> {
-        let barrier = &self.barriers.all[usize::from(id)];
+    pub fn try_complete(&mut self, block: usize, id: u8) -> Option<Completion<T>> {
+        let Block { live_warps, barriers } = &self.blocks[block];
+        let barrier = &barriers.all[usize::from(id)];
         let expected_warps = match barrier.thread_count {
             Some(count) => count.div_ceil(WARP_SIZE as u64),
-            None => self.live_warps as u64,
+            None => *live_warps as u64,
         };
         if (barrier.arrivals.len() as u64) < expected_warps.max(1) {
             return None;
         }
         let is_block_wide = barrier.thread_count.is_none();
-        Some(self.complete(id, is_block_wide))
+        Some(self.complete(block, id, is_block_wide))
     }
 
-    fn complete(&mut self, id: u8, is_block_wide: bool) -> Completion<T> {
-        self.barriers.in_use &= !(1 << id);
-        let Barrier { arrivals, thread_count, votes, voters, released } =
-            std::mem::take(&mut self.barriers.all[usize::from(id)]);
-        if thread_count.is_none() {
-            self.order.synchronise_block();
+    fn complete(&mut self, block: usize, id: u8, is_block_wide: bool) -> Completion<T> {
+        let barriers = &mut self.blocks[block].barriers;
+        barriers.in_use &= !(1 << id);
+        let Barrier { arrivals, thread_count, votes, voters, mut released } =
+            std::mem::take(&mut barriers.all[usize::from(id)]);
+        if thread_count.is_none() && self.geometry.blocks == 1 {
+            self.order.start_epoch();
         } else {
+            // As with an epoch, a barrier that waits for no count also orders the warps that have exited.
+            for warp in self.geometry.warps_of(block) {
+                if thread_count.is_none() && self.live_lanes(warp) == 0 {
+                    self.order.release(warp, Mask::MAX, &mut released);
+                }
+            }
             for waiter in arrivals.iter().filter(|waiter| waiter.waits) {
                 self.order.acquire(waiter.warp(), &released);
             }
         }
-        Completion { barrier: id, arrivals, is_block_wide, votes, voters }
+        Completion { barrier: id, arrivals, is_block_wide, block, votes, voters }
     }
 
     /// The warps that were to take part in a completion and have exited lanes, with those lanes.
@@ -277,14 +286,20 @@ impl<T: Tool> Block<T> {
         let takes_part = |warp: usize| {
             completion.is_block_wide || completion.arrivals.iter().any(|it| it.warp() == warp)
         };
-        let exited = (0..self.warps.len()).map(|warp| (warp, self.exited_lanes(warp)));
+        let exited =
+            self.geometry.warps_of(completion.block).map(|warp| (warp, self.exited_lanes(warp)));
         exited.filter(|&(warp, lanes)| lanes != 0 && takes_part(warp)).collect()
     }
 
     /// Decides what happens when no thread can run. `None` if none of them waits at a barrier.
     pub fn break_deadlock(&mut self) -> Option<Deadlock<T>> {
-        let waiters = self.barriers_in_use().flat_map(|id| {
-            let arrivals = &self.barriers.all[usize::from(id)].arrivals;
+        (0..self.blocks.len()).find_map(|block| self.break_deadlock_in(block))
+    }
+
+    fn break_deadlock_in(&mut self, block: usize) -> Option<Deadlock<T>> {
+        let Block { live_warps, barriers } = &self.blocks[block];
+        let waiters = self.barriers_in_use(block).flat_map(|id| {
+            let arrivals = &barriers.all[usize::from(id)].arrivals;
             arrivals.iter().filter(|waiter| waiter.waits).map(move |&waiter| (id, waiter))
         });
         let mut waiters: Vec<_> = waiters.collect();
@@ -292,11 +307,13 @@ impl<T: Tool> Block<T> {
         let &(id, waiter) = waiters.first()?;
         let elsewhere = waiters.iter().find(|&&(other, _)| other != id).map(|&(_, other)| other);
 
-        let barrier = &self.barriers.all[usize::from(id)];
-        let expected_threads = barrier.thread_count.unwrap_or(self.threads as u64);
-        let counts_all = expected_threads.div_ceil(WARP_SIZE as u64) == self.warps.len() as u64;
-        if elsewhere.is_none() && counts_all && self.live_warps < self.warps.len() {
-            return Some(Deadlock::Resolved(self.complete(id, true)));
+        let barrier = &barriers.all[usize::from(id)];
+        let expected_threads = barrier.thread_count.unwrap_or(self.geometry.block_threads as u64);
+        let warps = self.geometry.block_warps();
+        let counts_all = expected_threads.div_ceil(WARP_SIZE as u64) == warps as u64;
+        let lacks_only_exited = barrier.arrivals.len() >= *live_warps && *live_warps < warps;
+        if elsewhere.is_none() && counts_all && lacks_only_exited {
+            return Some(Deadlock::Resolved(self.complete(block, id, true)));
         }
         let arrivals = barrier.arrivals.clone();
         Some(Deadlock::Starved(Starvation {

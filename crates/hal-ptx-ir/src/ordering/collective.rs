@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Block, Tool, partition};
+use super::{Cluster, Tool, partition};
 use crate::ir::{Form, Modifiers, Opcode};
 use crate::semantics::{Mask, first_lane, lanes_where};
 
@@ -40,7 +40,7 @@ pub fn lanes_outside_own_mask(lanes: Mask, members_of: impl Fn(usize) -> Mask) -
     lanes_where(lanes, |lane| members_of(lane) >> lane & 1 == 0)
 }
 
-impl<T: Tool> Block<T> {
+impl<T: Tool> Cluster<T> {
     /// Makes lanes wait at an instruction. Lanes that are complete among themselves may skip this.
     pub fn join_rendezvous(
         &mut self,

@@ -1,10 +1,10 @@
 //! The race detector, which checks each access against shadow memory and then records it there.
 
-use super::access::{Access, Stamp, Strength, WriteMarks};
+use super::access::{Access, Marks, Stamp, Strength};
 use super::race::{Race, Viewpoint};
 use super::shadow::{Cell, Shadow, Span};
-use super::{Block, Memory, Tool};
-use crate::semantics::WARP_SIZE;
+use super::{Cluster, Memory, Tool};
+use crate::semantics::{WARP_SIZE, first_lane};
 
 /// A tool's part in an access. The methods are called lane by lane.
 pub trait Observer<T: Tool> {
@@ -28,7 +28,7 @@ pub enum Write<'a> {
     /// An atomic, with its results if the tool has them.
     Update(Option<&'a [u64; WARP_SIZE]>),
     /// The start of an asynchronous copy. Its cells are in flight until its `Transfer` lands.
-    Copy(&'a [u64; WARP_SIZE]),
+    Copy(Option<&'a [u64; WARP_SIZE]>),
 }
 
 /// What a write does to a cell.
@@ -47,16 +47,16 @@ pub enum Effect {
 }
 
 /// One lane's write to one cell.
-struct CellWrite<T: Tool> {
-    stamp: Stamp<T>,
-    value: Option<u32>,
-    is_update: bool,
+pub(super) struct CellWrite<T: Tool> {
+    pub(super) stamp: Stamp<T>,
+    pub(super) value: Option<u32>,
+    pub(super) is_update: bool,
 }
 
 impl<T: Tool> CellWrite<T> {
     /// Checks the write and records it.
     #[inline(always)]
-    fn apply(
+    pub(super) fn apply(
         mut self,
         cell: &mut Cell<T>,
         view: &Viewpoint<'_>,
@@ -64,11 +64,12 @@ impl<T: Tool> CellWrite<T> {
     ) -> Effect {
         let latest = &cell.writes.latest;
         let keeps_value = self.value == Some(cell.value)
-            && latest.marks.contains(WriteMarks::HAS_VALUE)
-            && (latest.block == view.block || !view.is_shared);
+            && latest.marks.contains(Marks::HAS_VALUE)
+            && (latest.cluster == view.cluster || !view.is_shared);
         let is_contended = view.has_candidates(&cell.writes)
             || view.has_candidates(&cell.reads)
-            || view.is_in_flight(latest);
+            || view.is_in_flight(latest)
+            || (!view.is_shared && cell.reads.latest.marks.contains(Marks::NON_COHERENT));
         cell.value = self.value.unwrap_or(0);
         if is_contended {
             return self.apply_contended(cell, keeps_value, view, observer);
@@ -97,7 +98,7 @@ impl<T: Tool> CellWrite<T> {
             (true, Some(_)) => Effect::Agrees,
         };
         if !keeps_value {
-            if let Some(race) = view.find_race(&cell.reads, false, &self.stamp, true) {
+            if let Some(race) = view.find_race_of_write(cell, &self.stamp) {
                 observer.on_race(race);
             }
             if let Some(race) = with_write {
@@ -131,45 +132,57 @@ impl<T: Tool> CellWrite<T> {
     #[inline(always)]
     fn mark_redundancy(&mut self, effect: Effect, cell: &Cell<T>) {
         self.stamp.marks |= match effect {
-            Effect::Changes | Effect::Collides => WriteMarks::empty(),
-            Effect::Agrees | Effect::Restores => WriteMarks::REDUNDANT,
-            Effect::Repeats => cell.writes.latest.marks & WriteMarks::REDUNDANT,
+            Effect::Changes | Effect::Collides => Marks::empty(),
+            Effect::Agrees | Effect::Restores => Marks::REDUNDANT,
+            Effect::Repeats => cell.writes.latest.marks & Marks::REDUNDANT,
         };
     }
 }
 
-impl<T: Tool> Block<T> {
-    /// The shadow of some memory, and what the warp of an access to it knows.
+impl<T: Tool> Cluster<T> {
+    /// The shadow of some memory, and what the cluster knows.
+    #[inline(always)]
+    pub(super) fn shadow_and_view<'a>(
+        &'a mut self,
+        memory: &'a mut Memory<'_, T>,
+    ) -> (&'a mut Shadow<T>, Viewpoint<'a>) {
+        let is_shared = matches!(memory, Memory::Shared(_));
+        let shadow = match memory {
+            Memory::Shared(region) => {
+                self.shared(*region);
+                &mut self.shared[*region].shadow
+            }
+            Memory::Global(grid) => &mut grid.shadow,
+        };
+        let view = Viewpoint {
+            cluster: self.id,
+            epoch: self.order.epoch(),
+            order: &self.order,
+            is_shared,
+            is_lockstep: self.geometry.is_lockstep,
+            warp_synchronous_lanes: 0,
+        };
+        (shadow, view)
+    }
+
+    /// The same for one access.
     #[inline(always)]
     fn prepare<'a>(
         &'a mut self,
         memory: &'a mut Memory<'_, T>,
         access: &Access<'_, T>,
     ) -> (&'a mut Shadow<T>, Viewpoint<'a>) {
-        let is_shared = matches!(memory, Memory::Shared(_));
-        let (shadow, published) = match memory {
-            Memory::Shared(region) => {
-                self.shared(*region);
-                (&mut self.shared[*region].shadow, None)
-            }
-            Memory::Global(grid) => {
-                let has_acquired = self.order.has_acquired_grid(access.warp);
-                (&mut grid.shadow, has_acquired.then_some(&grid.flags))
-            }
-        };
-        let is_warp_synchronous = is_shared
-            && access.strength == Strength::Volatile
-            && !self.is_lockstep
-            && access.is_indexed();
-        let view = Viewpoint {
-            block: self.id,
-            epoch: self.order.epoch(),
-            order: &self.order,
-            is_shared,
-            is_lockstep: self.is_lockstep,
-            published,
-            warp_synchronous_lanes: if is_warp_synchronous { access.lanes } else { 0 },
-        };
+        if self.geometry.blocks > 1
+            && let Memory::Shared(region) = *memory
+        {
+            let stamp = access.stamp(self.id, self.order.now()).for_lane(first_lane(access.lanes));
+            self.visit(region, stamp);
+        }
+        let (shadow, mut view) = self.shadow_and_view(memory);
+        let is_volatile = access.promise.strength == Strength::Volatile;
+        if view.is_shared && is_volatile && !view.is_lockstep && access.is_indexed() {
+            view.warp_synchronous_lanes = access.lanes;
+        }
         (shadow, view)
     }
 
@@ -188,7 +201,7 @@ impl<T: Tool> Block<T> {
             #[inline(always)]
             |lane, cells, cell_bits| {
                 let stamp = first_stamp.for_lane(lane);
-                observer.on_access(lane, Span { cells, cell_bits, block: view.block });
+                observer.on_access(lane, Span { cells, cell_bits, cluster: view.cluster });
                 for cell in cells {
                     if let Some(race) = view.find_race_of_read(cell, &stamp) {
                         observer.on_race(race);
@@ -210,17 +223,20 @@ impl<T: Tool> Block<T> {
     ) {
         let mut first_stamp = access.stamp(self.id, self.order.now());
         let values = match write {
-            Write::Store(values) | Write::Copy(values) => Some(values),
-            Write::Update(values) => values,
+            Write::Store(values) => Some(values),
+            Write::Update(values) | Write::Copy(values) => values,
         };
         let is_update = matches!(write, Write::Update(_));
-        first_stamp.marks.set(WriteMarks::HAS_VALUE, values.is_some());
-        first_stamp.marks.set(WriteMarks::IN_FLIGHT, matches!(write, Write::Copy(_)));
+        first_stamp.marks.set(Marks::HAS_VALUE, values.is_some());
+        first_stamp.marks.set(Marks::IN_FLIGHT, matches!(write, Write::Copy(_)));
         if let Memory::Shared(region) = *memory {
             let epoch = self.order.epoch();
             let shared = self.shared(region);
             shared.record_deferred_reads(epoch);
             shared.last_write = first_stamp.time;
+            if shared.has_pins() {
+                self.check_pins(region, access, first_stamp, observer);
+            }
         }
 
         let (shadow, view) = self.prepare(memory, access);
@@ -230,13 +246,13 @@ impl<T: Tool> Block<T> {
             #[inline(always)]
             |lane, cells, cell_bits| {
                 let stamp = first_stamp.for_lane(lane);
-                observer.on_access(lane, Span { cells, cell_bits, block: view.block });
+                observer.on_access(lane, Span { cells, cell_bits, cluster: view.cluster });
                 let mut bits = values.map(|values| values[lane]);
                 for (part, cell) in cells.iter_mut().enumerate() {
                     let value =
                         bits.map(|bits| bits as u32 & (u32::MAX >> (u32::BITS - cell_bits)));
                     bits = bits.map(|bits| bits.rotate_right(cell_bits));
-                    let was_clean = cell.is_clean(view.block);
+                    let was_clean = cell.is_clean(view.cluster);
                     let effect = CellWrite { stamp, value, is_update }.apply(cell, &view, observer);
                     observer.on_write(lane, part, effect, &mut cell.data);
                     let is_clean = !stamp.is_in_flight() && T::is_defined(&cell.data);

@@ -3,12 +3,13 @@
 use foldhash::HashMap;
 
 use super::Tool;
-use super::access::{Access, Stamp};
+use super::access::{Access, Marks, Stamp};
 use crate::semantics::{Mask, WARP_SIZE, first_lane};
 
 /// A cell starts as a word, which has 2² bytes.
 const WORD_SHIFT: u32 = 2;
 const PAGE_SHIFT: u32 = 12;
+const SPARSE_PAGE_SHIFT: u32 = 7;
 
 /// The reads or the writes of a cell.
 ///
@@ -28,7 +29,7 @@ impl<T: Tool> History<T> {
         // access under a strong one, since the next strong access races only with the former.
         let rank = |earlier: &Stamp<T>| {
             let differing_bits = usize::from(earlier.thread ^ stamp.thread);
-            let distance = if earlier.block == stamp.block {
+            let distance = if earlier.cluster == stamp.cluster {
                 u8::from(differing_bits != 0) + u8::from(differing_bits >= WARP_SIZE)
             } else {
                 3
@@ -60,21 +61,50 @@ pub struct Cell<T: Tool> {
 }
 
 impl<T: Tool> Cell<T> {
-    /// Whether a block has written it. Cells of shared memory are reused from block to block.
+    /// Whether a cluster has written it. Cells of shared memory are reused from one to the next.
     #[inline(always)]
-    pub fn is_written_by(&self, block: u32) -> bool {
-        self.writes.latest.block == block && self.writes.latest.time != 0
+    pub fn is_written_by(&self, cluster: u32) -> bool {
+        self.writes.latest.cluster == cluster && self.writes.latest.time != 0
     }
 
-    /// Whether a block has read it.
-    pub fn is_read_by(&self, block: u32) -> bool {
-        self.reads.latest.block == block && self.reads.latest.time != 0
+    /// Whether a cluster has read it.
+    pub fn is_read_by(&self, cluster: u32) -> bool {
+        self.reads.latest.cluster == cluster && self.reads.latest.time != 0
     }
 
-    /// Whether a block has written a defined value to it, which is no longer in flight.
+    /// If a copy to it is in flight, makes that a store by `waiter` at this time, and returns true.
+    pub(super) fn land(&mut self, waiter: usize, time: u32) -> bool {
+        let stamp = &mut self.writes.latest;
+        if !stamp.is_in_flight() {
+            return false;
+        }
+        if stamp.warp() != waiter / WARP_SIZE {
+            self.writers = 0;
+        }
+        stamp.thread = waiter as u16;
+        stamp.time = time;
+        stamp.marks = (stamp.marks & (Marks::HAS_VALUE | Marks::ASYNC_PROXY)) | Marks::LANDED;
+        true
+    }
+
+    /// Makes the reduction that `now` names one that `waiter` has made at that stamp's time.
+    /// A reduction is never in flight, since others may go to the same cell meanwhile.
+    pub(super) fn land_reduction(&mut self, now: &Stamp<T>, waiter: usize) {
+        for stamp in [&mut self.writes.latest, &mut self.writes.runner_up] {
+            let is_own = stamp.cluster == now.cluster && stamp.thread == now.thread;
+            if is_own && stamp.site == now.site && stamp.strength.is_atomic() {
+                stamp.thread = waiter as u16;
+                stamp.time = now.time;
+            }
+        }
+    }
+
+    /// Whether a cluster has written a defined value to it, which is no longer in flight.
     #[inline(always)]
-    pub(super) fn is_clean(&self, block: u32) -> bool {
-        self.is_written_by(block) && !self.writes.latest.is_in_flight() && T::is_defined(&self.data)
+    pub(super) fn is_clean(&self, cluster: u32) -> bool {
+        self.is_written_by(cluster)
+            && !self.writes.latest.is_in_flight()
+            && T::is_defined(&self.data)
     }
 }
 
@@ -83,14 +113,19 @@ impl<T: Tool> Cell<T> {
 pub struct Span<'a, T: Tool> {
     pub(super) cells: &'a [Cell<T>],
     pub(super) cell_bits: u32,
-    pub(super) block: u32,
+    pub(super) cluster: u32,
 }
 
 impl<'a, T: Tool> Span<'a, T> {
-    /// The tool's data for each cell, or `None` for one that this block has not written.
+    /// The tool's data for each cell, or `None` for one that this cluster has not written.
     #[inline(always)]
     pub fn data(self) -> impl Iterator<Item = Option<&'a T::CellData>> {
-        self.cells.iter().map(move |cell| cell.is_written_by(self.block).then_some(&cell.data))
+        self.cells.iter().map(move |cell| cell.is_written_by(self.cluster).then_some(&cell.data))
+    }
+
+    /// The same for a cell that any cluster has written, as global memory keeps those.
+    pub fn lasting_data(self) -> impl Iterator<Item = Option<&'a T::CellData>> {
+        self.cells.iter().map(|cell| (cell.writes.latest.time != 0).then_some(&cell.data))
     }
 
     /// The first eight bytes that the cells hold.
@@ -175,6 +210,11 @@ impl<T: Tool> Shadow<T> {
         Self::new(PAGE_SHIFT)
     }
 
+    /// The same with small pages, for accesses of at most 128 bytes that have few neighbours.
+    pub(super) fn sparse() -> Self {
+        Self::new(SPARSE_PAGE_SHIFT)
+    }
+
     /// A shadow for small addresses and accesses of any size. Its one page grows as it is used.
     pub(super) fn contiguous() -> Self {
         Self::new(u32::BITS)
@@ -187,6 +227,10 @@ impl<T: Tool> Shadow<T> {
             indices: HashMap::default(),
             last_used: (0, 0),
         }
+    }
+
+    pub(super) fn page_count(&self) -> usize {
+        self.pages.len()
     }
 
     pub(super) fn first_page(&self) -> &Page<T> {
@@ -203,7 +247,7 @@ impl<T: Tool> Shadow<T> {
             return 0;
         }
         *self.indices.entry(number).or_insert_with(|| {
-            self.pages.push(Page::new(1 << (PAGE_SHIFT - WORD_SHIFT)));
+            self.pages.push(Page::new(1 << (self.page_shift.min(PAGE_SHIFT) - WORD_SHIFT)));
             self.pages.len() - 1
         })
     }
@@ -228,6 +272,25 @@ impl<T: Tool> Shadow<T> {
         let cell_bits = 8 * page.cell_bytes();
         let cells = &mut page.cells[(offset >> page.cell_shift) as usize..];
         (&mut cells[..(bytes >> page.cell_shift) as usize], cell_bits)
+    }
+
+    /// Calls `visit` with the address, the cell and the bytes of each cell in a range of any length.
+    #[inline]
+    pub(super) fn for_each_cell(
+        &mut self,
+        mut address: u64,
+        bytes: u32,
+        mut visit: impl FnMut(u64, &mut Cell<T>, u32),
+    ) {
+        let end = address + u64::from(bytes);
+        while address < end {
+            let page_end = ((address >> self.page_shift) + 1) << self.page_shift;
+            let (cells, cell_bits) = self.cells(address, (end.min(page_end) - address) as u32);
+            for cell in cells {
+                visit(address, cell, cell_bits / 8);
+                address += u64::from(cell_bits / 8);
+            }
+        }
     }
 
     /// Calls `visit` with each lane of an access, its cells, and the bits of each cell.

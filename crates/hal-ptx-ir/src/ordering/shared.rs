@@ -4,9 +4,12 @@
 //! nothing writes until after the next. Such a read cannot race with an earlier write, so it is only
 //! put on a list. If a write does come in the same epoch, the list is recorded in the cells first.
 
+use std::ops::Range;
+
 use super::access::{Access, Stamp};
 use super::shadow::{Cell, Shadow};
-use super::{Block, Tool};
+use super::{Cluster, Tool};
+use crate::semantics::tensor_map::CHUNK_BYTES;
 use crate::semantics::{Mask, WARP_SIZE, lanes};
 
 /// A longer list is recorded even if no write comes, which bounds its memory.
@@ -21,16 +24,27 @@ struct DeferredRead<T: Tool> {
     addresses: [u32; WARP_SIZE],
 }
 
+/// The indices of the chunks that some bytes are in.
+fn chunks_of(address: u64, bytes: u32) -> Range<usize> {
+    (address / CHUNK_BYTES) as usize..(address + u64::from(bytes)).div_ceil(CHUNK_BYTES) as usize
+}
+
 /// The shadow of one region of shared memory, whose addresses start at 0.
 #[derive(Debug)]
 pub struct SharedMemory<T: Tool> {
     pub(super) shadow: Shadow<T>,
+    /// The rank of the block that it belongs to.
+    pub(super) block: usize,
     /// Its size, or `u64::MAX` if that is not known.
     bytes: u64,
     /// How many bytes are in clean cells. Once all are, a read need not look at its cells.
     pub(super) clean_bytes: u64,
     pub(super) last_write: u32,
     deferred: Vec<DeferredRead<T>>,
+    /// For each chunk, how many transfers in flight have it as a source.
+    pins: Vec<u32>,
+    /// The sum of those.
+    pin_count: u64,
 }
 
 impl<T: Tool> SharedMemory<T> {
@@ -46,14 +60,53 @@ impl<T: Tool> SharedMemory<T> {
     }
 
     fn new(shadow: Shadow<T>, bytes: u64) -> Self {
-        Self { shadow, bytes, clean_bytes: 0, last_write: 0, deferred: Vec::new() }
+        Self {
+            shadow,
+            block: 0,
+            bytes,
+            clean_bytes: 0,
+            last_write: 0,
+            deferred: Vec::new(),
+            pins: Vec::new(),
+            pin_count: 0,
+        }
     }
 
-    /// The cells stay as they are, since each says which block wrote it.
+    /// Makes it a region of the block with this rank, and not of the first.
+    #[must_use]
+    pub fn of_block(self, block: usize) -> Self {
+        Self { block, ..self }
+    }
+
+    /// The cells stay as they are, since each says which cluster wrote it.
     pub(super) fn restart(&mut self) {
         self.clean_bytes = 0;
         self.last_write = 0;
         self.deferred.clear();
+        self.pins.clear();
+        self.pin_count = 0;
+    }
+
+    /// Adds a transfer to those that read some bytes, or with a `change` of -1 takes one away.
+    pub(super) fn change_pins(&mut self, address: u64, bytes: u32, change: i32) {
+        let chunks = chunks_of(address, bytes);
+        self.pins.resize(self.pins.len().max(chunks.end), 0);
+        for count in &mut self.pins[chunks] {
+            *count = count.saturating_add_signed(change);
+            self.pin_count = self.pin_count.saturating_add_signed(change.into());
+        }
+    }
+
+    #[inline]
+    pub(super) fn has_pins(&self) -> bool {
+        self.pin_count != 0
+    }
+
+    /// The first of some bytes that a transfer in flight reads.
+    pub(super) fn first_pinned(&self, address: u64, bytes: u32) -> Option<u64> {
+        let is_pinned = |&chunk: &usize| self.pins.get(chunk).is_some_and(|&count| count != 0);
+        let chunk = chunks_of(address, bytes).find(is_pinned)?;
+        Some(address.max(chunk as u64 * CHUNK_BYTES))
     }
 
     /// The cells that a contiguous region has so far.
@@ -89,7 +142,7 @@ impl<T: Tool> SharedMemory<T> {
     fn record_reads_of_epoch(&mut self, epoch: u32) {
         for read in self.deferred.iter().filter(|read| read.stamp.time >= epoch) {
             let can_race =
-                |earlier: &Stamp<T>| earlier.block == read.stamp.block && earlier.time >= epoch;
+                |earlier: &Stamp<T>| earlier.cluster == read.stamp.cluster && earlier.time >= epoch;
             for lane in lanes(read.lanes) {
                 let (cells, _) = self.shadow.cells(read.addresses[lane].into(), read.bytes);
                 for cell in cells {
@@ -100,15 +153,15 @@ impl<T: Tool> SharedMemory<T> {
     }
 
     #[inline(never)]
-    fn reads_only_clean_cells(&mut self, access: &Access<'_, T>, block: u32) -> bool {
+    fn reads_only_clean_cells(&mut self, access: &Access<'_, T>, cluster: u32) -> bool {
         lanes(access.lanes).all(|lane| {
             let cells = self.shadow.existing_cells(access.address(lane), access.bytes);
-            cells.is_some_and(|cells| cells.iter().all(|cell| cell.is_clean(block)))
+            cells.is_some_and(|cells| cells.iter().all(|cell| cell.is_clean(cluster)))
         })
     }
 }
 
-impl<T: Tool> Block<T> {
+impl<T: Tool> Cluster<T> {
     /// The region with this index. Until the tool replaces it, it is contiguous and of unknown size.
     #[inline(always)]
     pub fn shared(&mut self, region: usize) -> &mut SharedMemory<T> {
@@ -126,17 +179,17 @@ impl<T: Tool> Block<T> {
     /// A quick way to make a read whose values the tool does not need from the cells.
     ///
     /// It succeeds if all that is read is defined, and was written before the last barrier for the
-    /// whole block. Otherwise it does nothing, and the tool must call [`Block::read`].
+    /// whole block. Otherwise it does nothing, and the tool must call [`Cluster::read`].
     #[inline(always)]
     pub fn try_defer_read(&mut self, region: usize, access: &Access<'_, T>) -> bool {
-        let block = self.id;
+        let cluster = self.id;
         let epoch = self.order.epoch();
-        let stamp = access.stamp(block, self.order.now());
+        let stamp = access.stamp(cluster, self.order.now());
         let memory = self.shared(region);
         if memory.last_write >= epoch {
             return false;
         }
-        if memory.clean_bytes < memory.bytes && !memory.reads_only_clean_cells(access, block) {
+        if memory.clean_bytes < memory.bytes && !memory.reads_only_clean_cells(access, cluster) {
             return false;
         }
         let is_stale = memory.deferred.last().is_some_and(|read| read.stamp.time < epoch);

@@ -1,4 +1,4 @@
-//! The rules on their own, with no kernel: each test tells a block what its threads do.
+//! The rules on their own, with no kernel: each test tells a cluster what its threads do.
 
 use super::*;
 use crate::ir::Form;
@@ -12,6 +12,7 @@ impl Tool for Strict {
     type AccessData = ();
     type CellData = ();
     type WaiterData = ();
+    type Payload = ();
 
     fn reports(_: RaceKind) -> bool {
         true
@@ -38,7 +39,7 @@ const RACE: [RaceKind; 1] = [RaceKind::Data];
 
 /// A block of three warps, whose accesses go to shared memory unless it has a grid.
 struct Machine {
-    block: Block<Strict>,
+    cluster: Cluster<Strict>,
     grid: Option<Grid<Strict>>,
     /// Each access has a site of its own.
     next_site: u32,
@@ -48,9 +49,27 @@ fn warp_and_mask(thread: usize) -> (usize, Mask) {
     (thread / WARP_SIZE, 1 << (thread % WARP_SIZE))
 }
 
+fn one_block(block_threads: usize, is_lockstep: bool) -> Cluster<Strict> {
+    Cluster::new(Geometry { blocks: 1, block_threads, is_lockstep })
+}
+
+fn actor(thread: usize) -> Actor<Strict> {
+    Actor { thread, site: 0, data: () }
+}
+
+fn mbarrier_use(thread: usize) -> MbarrierUse<Strict> {
+    let lanes = warp_and_mask(thread).1;
+    MbarrierUse { region: 0, address: MBARRIER, actor: actor(thread), lanes }
+}
+
+fn transfer(thread: usize, destinations: &[Extent]) -> Transfer<Strict> {
+    let destinations = destinations.into();
+    Transfer { actor: actor(thread), sources: Vec::new(), destinations, payload: () }
+}
+
 impl Machine {
     fn new() -> Self {
-        Self { block: Block::new(96, false), grid: None, next_site: 0 }
+        Self { cluster: one_block(96, false), grid: None, next_site: 0 }
     }
 
     fn global() -> Self {
@@ -61,8 +80,8 @@ impl Machine {
     fn run(&mut self, thread: usize, mnemonic: &str, address: u64, value: u64) -> Vec<RaceKind> {
         let form = Form::new(mnemonic);
         let (warp, lanes) = warp_and_mask(thread);
-        if let Some(scope) = Scope::of_release(&form) {
-            self.block.fence(warp, lanes, scope);
+        if let Some(fence) = Fence::before(&form) {
+            self.cluster.fence(warp, lanes, fence);
         }
         self.next_site += 1;
         let access = Access {
@@ -71,24 +90,27 @@ impl Machine {
             base: address,
             offsets: &[0; WARP_SIZE],
             bytes: form.access_bytes(),
-            strength: Strength::of(&form),
+            promise: Promise::of(&form),
             site: self.next_site,
             data: (),
         };
         let memory = &mut self.grid.as_mut().map_or(Memory::Shared(0), Memory::Global);
         let values = &[value; WARP_SIZE];
-        let operation = Operation::of(&form);
+        let flag_use = FlagUse::of(&form);
         let mut races = Vec::new();
-        match operation {
+        match flag_use.operation {
             _ if mnemonic == "cp.async" => {
-                self.block.write(memory, &access, Write::Copy(values), &mut races);
-                self.block.start_copy(Transfer { thread, region: 0, address, bytes: 4 });
+                self.cluster.write(memory, &access, Write::Copy(Some(values)), &mut races);
+                let destination = Extent { region: Some(0), address, bytes: 4 };
+                self.cluster.start_copy(transfer(thread, &[destination]));
             }
-            Operation::Load => self.block.read(memory, &access, &mut races),
-            Operation::Store => self.block.write(memory, &access, Write::Store(values), &mut races),
-            _ => self.block.write(memory, &access, Write::Update(None), &mut races),
+            Operation::Load => self.cluster.read(memory, &access, &mut races),
+            Operation::Store => {
+                self.cluster.write(memory, &access, Write::Store(values), &mut races)
+            }
+            _ => self.cluster.write(memory, &access, Write::Update(None), &mut races),
         }
-        self.block.use_flags(memory, &access, operation);
+        self.cluster.use_flags(memory, &access, flag_use);
         races
     }
 
@@ -102,7 +124,7 @@ impl Machine {
 
     fn fence(&mut self, thread: usize, scope: Scope) {
         let (warp, lanes) = warp_and_mask(thread);
-        self.block.fence(warp, lanes, scope);
+        self.cluster.fence(warp, lanes, Fence::release(scope));
     }
 
     /// Brings a whole warp to a barrier.
@@ -115,8 +137,8 @@ impl Machine {
     ) -> Option<Completion<Strict>> {
         let form = Form::new(mnemonic);
         let arrival = Arrival { barrier, thread_count, ..arrival(&form, Mask::MAX, 0) };
-        assert!(self.block.arrive(warp, &[arrival]).is_none());
-        self.block.try_complete(barrier)
+        assert!(self.cluster.arrive(warp, &[arrival]).is_none());
+        self.cluster.try_complete(0, barrier)
     }
 
     fn sync_block(&mut self) {
@@ -127,25 +149,25 @@ impl Machine {
     /// Changes the `mbarrier`, and returns the token.
     fn signal(&mut self, thread: usize, mnemonic: &str, operand: u64) -> u64 {
         let op = MbarrierOp::of(&Form::new(mnemonic)).unwrap();
-        let (warp, lanes) = warp_and_mask(thread);
         let mut tokens = [0; WARP_SIZE];
-        self.block.update_mbarrier(warp, lanes, MBARRIER, op, &[operand; WARP_SIZE], &mut tokens);
+        self.cluster.update_mbarrier(mbarrier_use(thread), op, &[operand; WARP_SIZE], &mut tokens);
         tokens[thread % WARP_SIZE]
     }
 
+    /// Tests a phase twice, since the first test of one that has copies fails.
     fn has_passed(&mut self, thread: usize, mnemonic: &str, phase: u64) -> bool {
-        let (warp, lanes) = warp_and_mask(thread);
         let form = Form::new(mnemonic);
-        self.block.test_mbarrier(warp, lanes, MBARRIER, &form, &[phase; WARP_SIZE]).passed != 0
+        let phases = [phase; WARP_SIZE];
+        (0..2).any(|_| self.cluster.test_mbarrier(mbarrier_use(thread), &form, &phases).passed != 0)
     }
 
     fn try_defer_load(&mut self, thread: usize) -> bool {
         let (warp, lanes) = warp_and_mask(thread);
         let offsets = &[0; WARP_SIZE];
-        let strength = Strength::Weak;
+        let promise = Promise::WEAK;
         let access =
-            Access { warp, lanes, base: DATA, offsets, bytes: 4, strength, site: 0, data: () };
-        self.block.try_defer_read(0, &access)
+            Access { warp, lanes, base: DATA, offsets, bytes: 4, promise, site: 0, data: () };
+        self.cluster.try_defer_read(0, &access)
     }
 }
 
@@ -198,18 +220,18 @@ fn narrow_accesses_race_only_where_they_overlap() {
 
 #[test]
 fn the_lanes_of_one_access_may_be_in_any_pages() {
-    let mut block = Block::<Strict>::new(64, false);
+    let mut block = one_block(64, false);
     let memory = &mut Memory::Global(&mut Grid::default());
     let offsets =
         &std::array::from_fn(|lane| [1 << 40, 4092, 0, 4096][lane % 4] + 8192 * (lane as u64 / 4));
-    let strength = Strength::Weak;
+    let promise = Promise::WEAK;
     let first = Access {
         warp: 0,
         lanes: Mask::MAX,
         base: 0,
         offsets,
         bytes: 4,
-        strength,
+        promise,
         site: 0,
         data: (),
     };
@@ -231,7 +253,7 @@ fn threads_may_store_the_same_value_and_read_it_back() {
 
 #[test]
 fn before_volta_a_warp_runs_in_step() {
-    let lockstep = || Machine { block: Block::new(96, true), ..Machine::new() };
+    let lockstep = || Machine { cluster: one_block(96, true), ..Machine::new() };
     let mut machine = lockstep();
     machine.run(0, "st.volatile", DATA, 1);
     assert_eq!(machine.run(1, "ld.volatile", DATA, 0), CLEAN);
@@ -241,11 +263,11 @@ fn before_volta_a_warp_runs_in_step() {
 
 #[test]
 fn a_volatile_array_does_not_order_the_lanes_of_a_warp() {
-    let mut block = Block::<Strict>::new(32, false);
+    let mut block = one_block(32, false);
     let offsets = &std::array::from_fn(|lane| 4 * lane as u64);
-    let strength = Strength::Volatile;
+    let promise = Promise::WEAK.with_strength(Strength::Volatile);
     let own =
-        Access { warp: 0, lanes: 0b11, base: 0, offsets, bytes: 4, strength, site: 0, data: () };
+        Access { warp: 0, lanes: 0b11, base: 0, offsets, bytes: 4, promise, site: 0, data: () };
     let neighbours = Access { base: 4, site: 1, ..own };
     let mut races = Vec::new();
     block.write(&mut Memory::Shared(0), &own, Write::Store(offsets), &mut races);
@@ -275,12 +297,12 @@ fn a_counted_barrier_orders_arrivals_before_waiters() {
 #[test]
 fn a_barrier_counts_votes_and_names_those_who_exited() {
     let form = Form::new("bar.red.popc.u32");
-    let mut block = Block::<Strict>::new(40, false);
+    let mut block = one_block(40, false);
     block.exit(0, 0xffff_0000);
     block.arrive(0, &[Arrival { votes: Mask::MAX, ..arrival(&form, 0xffff, 0) }]);
-    assert!(block.try_complete(0).is_none());
+    assert!(block.try_complete(0, 0).is_none());
     block.exit(1, 0xff);
-    let completion = block.try_complete(0).unwrap();
+    let completion = block.try_complete(0, 0).unwrap();
     assert_eq!(completion.reduction(&form), 16);
     assert_eq!(completion.reduction(&Form::new("bar.red.and.pred")), 1);
     assert_eq!(block.absentees(&completion), [(0, 0xffff_0000), (1, 0xff)]);
@@ -292,11 +314,11 @@ fn only_an_aligned_barrier_must_be_one_instruction() {
         [("bar.sync", false, true), ("barrier.sync", false, false), ("barrier.sync", true, true)]
     {
         let form = Form::new(mnemonic);
-        let mut block = Block::<Strict>::new(64, is_lockstep);
+        let mut block = one_block(64, is_lockstep);
         let divergence = block.arrive(0, &[arrival(&form, 1, 10), arrival(&form, !1, 20)]);
         assert_eq!(divergence.map(|it| it.is_deadlock), is_aligned.then_some(false));
         block.arrive(1, &[arrival(&form, Mask::MAX, 20)]);
-        assert_eq!(block.try_complete(0).unwrap().mismatch().is_some(), is_aligned);
+        assert_eq!(block.try_complete(0, 0).unwrap().mismatch().is_some(), is_aligned);
     }
 }
 
@@ -304,22 +326,22 @@ fn only_an_aligned_barrier_must_be_one_instruction() {
 fn barriers_deadlock_unless_they_lack_only_exited_warps() {
     let form = Form::new("barrier.sync");
     let parts = [arrival(&form, 1, 0), Arrival { barrier: 1, ..arrival(&form, !1, 1) }];
-    assert!(Machine::new().block.arrive(0, &parts).unwrap().is_deadlock);
+    assert!(Machine::new().cluster.arrive(0, &parts).unwrap().is_deadlock);
 
     let mut machine = Machine::new();
     machine.barrier(1, "bar.sync", 2, Some(64));
     machine.barrier(0, "bar.sync", 1, Some(96));
     machine.barrier(2, "bar.sync", 1, Some(96));
-    let Some(Deadlock::Starved(starved)) = machine.block.break_deadlock() else { panic!() };
+    let Some(Deadlock::Starved(starved)) = machine.cluster.break_deadlock() else { panic!() };
     assert_eq!((starved.barrier, starved.arrived_threads(), starved.expected_threads), (1, 64, 96));
     assert_eq!(starved.elsewhere.unwrap().thread, 32);
 
     let mut machine = Machine::new();
     machine.store(64, 1);
-    machine.block.exit(2, Mask::MAX);
+    machine.cluster.exit(2, Mask::MAX);
     machine.barrier(0, "bar.sync", 1, Some(96));
     machine.barrier(1, "bar.sync", 1, Some(96));
-    assert!(matches!(machine.block.break_deadlock(), Some(Deadlock::Resolved(_))));
+    assert!(matches!(machine.cluster.break_deadlock(), Some(Deadlock::Resolved(_))));
     assert_eq!(machine.load(0), RACE);
 }
 
@@ -328,7 +350,7 @@ fn a_rendezvous_orders_its_members_and_passes_on_what_they_knew() {
     let mut machine = Machine::new();
     machine.store(0, 1);
     for members in [0b011, 0b110] {
-        machine.block.complete_rendezvous(0, Rendezvous { members, present: members });
+        machine.cluster.complete_rendezvous(0, Rendezvous { members, present: members });
     }
     assert_eq!(machine.load(2), CLEAN);
     assert_eq!(machine.load(3), RACE);
@@ -336,7 +358,7 @@ fn a_rendezvous_orders_its_members_and_passes_on_what_they_knew() {
 
 #[test]
 fn lanes_meet_only_with_the_same_mask_and_kind_of_instruction() {
-    let mut block = Block::<Strict>::new(32, false);
+    let mut block = one_block(32, false);
     block.join_rendezvous(0, 0b0001, &Form::new("shfl.sync.up"), |_| 0b1111);
     block.join_rendezvous(0, 0b0010, &Form::new("shfl.sync.up"), |_| 0b1111);
     block.join_rendezvous(0, 0b0100, &Form::new("shfl.sync.down"), |_| 0b1111);
@@ -368,12 +390,13 @@ fn a_flag_passes_on_what_came_before_the_fence() {
             machine.run(32, read, FLAG, 0);
             machine.load(32)
         };
-        assert_eq!(handover(true, true, "ld.relaxed"), CLEAN);
+        assert_eq!(handover(true, true, "ld.acquire"), CLEAN);
+        assert_eq!(handover(true, true, "ld.relaxed"), [RaceKind::Unacquired]);
         assert_eq!(handover(true, true, "atom.add"), CLEAN);
         assert_eq!(handover(true, true, "red.add"), RACE);
         assert_eq!(handover(true, true, "ld"), RACE);
-        assert_eq!(handover(true, false, "ld.relaxed"), RACE);
-        assert_eq!(handover(false, true, "ld.relaxed"), RACE);
+        assert_eq!(handover(true, false, "ld.acquire"), RACE);
+        assert_eq!(handover(false, true, "ld.acquire"), RACE);
     }
 }
 
@@ -409,8 +432,8 @@ fn only_a_fence_for_the_device_orders_other_blocks() {
         machine.store(0, 1);
         machine.fence(0, scope);
         machine.run(0, "red.add", FLAG, 0);
-        machine.block.restart(1);
-        machine.run(0, "atom.add", FLAG, 0);
+        machine.cluster.restart(1);
+        machine.run(0, "atom.acquire.add", FLAG, 0);
         assert_eq!(machine.load(32), RACE);
         machine.sync_block();
         assert_eq!(machine.load(32), races);
@@ -421,7 +444,7 @@ fn only_a_fence_for_the_device_orders_other_blocks() {
 fn each_block_has_its_own_shared_memory() {
     let mut machine = Machine::new();
     machine.run(0, "cp.async", DATA, 1);
-    machine.block.restart(1);
+    machine.cluster.restart(1);
     machine.sync_block();
     assert!(!machine.try_defer_load(32));
     assert_eq!(machine.store(32, 2), CLEAN);
@@ -430,7 +453,7 @@ fn each_block_has_its_own_shared_memory() {
 #[test]
 fn a_deferred_read_still_races_with_a_later_write() {
     let mut machine = Machine::new();
-    *machine.block.shared(0) = SharedMemory::paged(4);
+    *machine.cluster.shared(0) = SharedMemory::paged(4);
     machine.store(0, 1);
     assert!(!machine.try_defer_load(32));
     machine.sync_block();
@@ -450,12 +473,12 @@ fn a_deferred_read_still_races_with_a_later_write() {
 fn a_copy_is_in_flight_until_its_group_is_waited_for() {
     let mut machine = Machine::new();
     machine.run(0, "cp.async", DATA, 1);
-    assert!(machine.block.wait_for_copies(0, 1, 0).is_empty());
-    machine.block.commit_copies(0, 1);
-    assert!(machine.block.wait_for_copies(0, 1, 1).is_empty());
+    assert!(machine.cluster.wait_for_copies(0, 1, 0).is_empty());
+    machine.cluster.commit_copies(0, 1);
+    assert!(machine.cluster.wait_for_copies(0, 1, 1).is_empty());
     machine.sync_block();
     assert_eq!(machine.load(0), [RaceKind::InFlight]);
-    assert_eq!(machine.block.wait_for_copies(0, 1, 0).len(), 1);
+    assert_eq!(machine.cluster.wait_for_copies(0, 1, 0).len(), 1);
     assert_eq!(machine.load(0), CLEAN);
     assert_eq!(machine.load(1), RACE);
 }
@@ -495,17 +518,21 @@ fn a_tracked_copy_lands_with_its_phase_or_with_its_group() {
         assert_eq!(machine.load(thread + 1), CLEAN);
     }
     let mut machine = tracked();
-    machine.block.commit_copies(0, 1);
-    machine.block.wait_for_copies(0, 1, 0);
+    machine.cluster.commit_copies(0, 1);
+    machine.cluster.wait_for_copies(0, 1, 0);
     assert_eq!(machine.load(0), CLEAN);
 }
 
 #[test]
 fn bulk_copies_complete_a_phase_by_their_bytes() {
     let mut machine = Machine::new();
+    let completes_with_a_copy = |machine: &mut Machine| {
+        machine.cluster.start_signalled_copy(mbarrier_use(0), transfer(0, &[]), Some(16));
+        machine.has_passed(0, "mbarrier.try_wait.parity", 0)
+    };
     machine.signal(0, "mbarrier.init", 1);
-    assert!(!machine.block.start_bulk_copy(None, MBARRIER, 16));
+    assert!(!completes_with_a_copy(&mut machine));
     machine.signal(0, "mbarrier.arrive.expect_tx", 48);
-    assert!(!machine.block.start_bulk_copy(None, MBARRIER, 16));
-    assert!(machine.block.start_bulk_copy(None, MBARRIER, 16));
+    assert!(!completes_with_a_copy(&mut machine));
+    assert!(completes_with_a_copy(&mut machine));
 }

@@ -109,6 +109,10 @@ impl Parser<'_> {
         match keyword {
             "maxntid" => self.function.max_block = Some(numbers),
             "reqntid" => self.function.required_block = Some(numbers),
+            "reqnctapercluster" => self.function.required_cluster = Some(numbers),
+            "maxclusterrank" => self.function.max_cluster_blocks = Some(numbers[0]),
+            "explicitcluster" => self.function.needs_cluster = true,
+            "blocksareclusters" => self.function.counts_clusters = true,
             "noreturn" if !self.function.results.is_empty() => {
                 self.error(Declaration, span, "a function with results cannot be `.noreturn`");
             }

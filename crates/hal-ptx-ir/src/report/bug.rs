@@ -28,7 +28,7 @@ impl fmt::Display for Severity {
 }
 
 /// The line that `.loc` says an instruction was compiled from.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct SourceLine {
     /// The name that `.file` gives.

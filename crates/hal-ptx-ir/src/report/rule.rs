@@ -94,6 +94,8 @@ rules! {
     }
     Bug {
         MissingBarrierSync "shared-race" "two threads use the same shared memory with nothing to order them",
+        GlobalRace "global-race" "two threads use the same global memory with nothing to order them",
+        NonCoherentLoad "non-coherent-load" "`ld.global.nc` of memory that the same launch writes",
         DivergentBarrier "divergent-barrier" "a barrier that only some of its threads reach",
         WarpMask "warp-mask" "a member mask that disagrees with the lanes that take part",
         OutOfBounds "out-of-bounds" "an access outside its variable",
@@ -101,7 +103,11 @@ rules! {
         AddressSpace "address-space" "an address used in a space that it does not belong to",
         UninitRegister "uninit-register" "a register that is used before it is written",
         UninitShared "uninit-shared" "shared memory that is used before it is written",
-        AsyncCopy "async-copy" "shared memory that is used while a copy into it is in flight",
+        AsyncCopy "async-copy" "memory that is used while a copy or a `wgmma` is in flight there",
+        WgmmaWait "wgmma-wait" "a register that is used while a `wgmma` holds it",
+        ProxyFence "proxy-fence" "a write that a bulk copy or a `wgmma` may not see",
+        MbarrierLifetime "mbarrier-lifetime" "an `mbarrier` that is used outside its life",
+        ClusterLifetime "cluster-lifetime" "shared memory of a block that may not be running",
         NonAscii "non-ascii" "a comment with a character that older assemblers refuse",
     }
     Speed {
@@ -137,9 +143,11 @@ impl PtxBugClass {
 
 /// A whole module from the lines of `diff` that are unmarked or start with `kept`.
 fn side_of_diff(diff: &str, kept: char, dropped: char) -> String {
-    let mut module = ".version 8.0\n.target sm_80\n.address_size 64\n\n".to_owned();
-    // The first line is the rest of the one that has the `---`.
-    for line in diff.lines().skip(1).filter(|line| !line.starts_with(dropped)) {
+    // The first line is the rest of the one that has the `---`, and may name a target.
+    let mut lines = diff.lines();
+    let target = lines.next().map(str::trim).filter(|it| !it.is_empty()).unwrap_or("sm_80");
+    let mut module = format!(".version 8.0\n.target {target}\n.address_size 64\n\n");
+    for line in lines.filter(|line| !line.starts_with(dropped)) {
         module += line.strip_prefix([kept, ' ']).unwrap_or(line);
         module.push('\n');
     }

@@ -113,9 +113,14 @@ impl Format {
             Self::F32 => f32::from_bits(bits as u32).into(),
             Self::Bf16 => f32::from_bits((bits as u32) << 16).into(),
             Self::F16 => {
-                let half = Half::from_bits(u128::from(bits as u16));
-                let double: Double = half.convert(&mut false).value;
-                f64::from_bits(double.to_bits() as u64)
+                // Among the bits of an `f32`, the magnitude is right but for the bias of its exponent.
+                let magnitude = f32::from_bits((bits as u32 & 0x7fff) << 13);
+                let magnitude = match bits & 0x7fff {
+                    ..0x7c00 => f64::from(magnitude) * 2f64.powi(127 - 15),
+                    0x7c00 => f64::INFINITY,
+                    _ => f64::NAN,
+                };
+                if bits & 0x8000 == 0 { magnitude } else { -magnitude }
             }
         }
     }

@@ -21,6 +21,7 @@
 //! ```
 
 mod bitwise;
+pub mod bulk;
 mod compare;
 mod convert;
 mod dispatch;
@@ -28,7 +29,10 @@ mod float;
 mod format;
 mod integer;
 mod lanewise;
+pub mod matrix;
 mod narrow;
+pub mod tensor_map;
+pub mod traffic;
 pub mod video;
 mod warp;
 

@@ -109,7 +109,7 @@ fn from_ue8m0(code: u64) -> f64 {
 
 /// A float of at most eight bits. A code is its bits without the sign, and rises with its magnitude.
 #[derive(Clone, Copy)]
-struct Minifloat {
+pub(super) struct Minifloat {
     exponent_bits: u32,
     fraction_bits: u32,
     /// The code of the greatest finite value.
@@ -119,21 +119,24 @@ struct Minifloat {
 }
 
 impl Minifloat {
-    fn element_of(pair: Type) -> Option<Self> {
-        Some(match pair {
-            Type::E4m3x2 => {
+    /// The format of a type, or of each half of a pair.
+    pub(super) fn element_of(ty: Type) -> Option<Self> {
+        Some(match ty {
+            Type::E4m3 | Type::E4m3x2 => {
                 Self { exponent_bits: 4, fraction_bits: 3, max_finite: 0x7e, nan: 0x7f }
             }
-            Type::E5m2x2 => {
+            Type::E5m2 | Type::E5m2x2 => {
                 Self { exponent_bits: 5, fraction_bits: 2, max_finite: 0x7b, nan: 0x7f }
             }
-            Type::E2m3x2 => {
+            Type::E2m3 | Type::E2m3x2 => {
                 Self { exponent_bits: 2, fraction_bits: 3, max_finite: 0x1f, nan: 0x1f }
             }
-            Type::E3m2x2 => {
+            Type::E3m2 | Type::E3m2x2 => {
                 Self { exponent_bits: 3, fraction_bits: 2, max_finite: 0x1f, nan: 0x1f }
             }
-            Type::E2m1x2 => Self { exponent_bits: 2, fraction_bits: 1, max_finite: 0x7, nan: 0x7 },
+            Type::E2m1 | Type::E2m1x2 => {
+                Self { exponent_bits: 2, fraction_bits: 1, max_finite: 0x7, nan: 0x7 }
+            }
             _ => return None,
         })
     }
@@ -147,7 +150,7 @@ impl Minifloat {
         2 - (1 << (self.exponent_bits - 1)) - self.fraction_bits as i32
     }
 
-    fn decode(self, bits: u64) -> f64 {
+    pub(super) fn decode(self, bits: u64) -> f64 {
         let code = bits & (self.sign_mask() - 1);
         let magnitude = if code <= self.max_finite {
             let scale = (code >> self.fraction_bits).saturating_sub(1);

@@ -29,7 +29,8 @@ impl FunctionDecoder<'_, '_> {
         match (form.opcode, outputs, inputs) {
             (Opcode::Mov, [to @ Operand::Register(_)], &[Operand::Special(special, component)]) => {
                 let to = self.destination(to)?;
-                self.read_special(to, special, component)
+                self.read_special(to, special, component);
+                Ok(())
             }
             (Opcode::Mov, ..) => self.mov(form, outputs, inputs),
             (Opcode::Lop3, ..) if inputs.len() > 4 => {

@@ -5,7 +5,7 @@ use hal_ptx_ir::ir::{FunctionId, Site};
 
 use super::op::{Op, Storage};
 use super::statics::Bank;
-use crate::row::Row;
+use crate::row::{Row, Slot};
 
 /// A kernel and all the functions that it may call, ready to run.
 #[derive(Default)]
@@ -24,6 +24,15 @@ pub(crate) struct Executable {
     pub(crate) routine_of: HashMap<FunctionId, u32>,
     /// The shared variables that it uses.
     pub(crate) shared: Bank,
+    /// For the sanitizer, the instructions whose guards only choose between values.
+    pub(crate) choices: HashMap<Site, ChosenValues>,
+}
+
+/// What a guard chooses.
+pub(crate) struct ChosenValues {
+    /// The instruction by which that is done.
+    pub(crate) join: u32,
+    pub(crate) slots: Vec<Slot>,
 }
 
 impl Executable {

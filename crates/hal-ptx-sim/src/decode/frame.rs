@@ -8,8 +8,7 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use hal_ptx_ir::ir::{
-    Base, Function, FunctionId, Module, Operand, Parameter, Register, Role, Space, Variable,
-    VariableId,
+    Function, FunctionId, Module, Parameter, Register, Role, Space, Variable, VariableId,
 };
 
 use crate::row::Slot;
@@ -104,6 +103,14 @@ impl Frame {
         slot
     }
 
+    /// The row of a register, unless that is shared because the register lives within one block.
+    pub(super) fn own_slot(&self, register: Register) -> Option<Slot> {
+        self.slots
+            .get(&(register.id, Half::Low))
+            .copied()
+            .filter(|_| !self.last_uses.contains_key(&register.id))
+    }
+
     pub(super) fn end_instruction(&mut self) {
         self.free_slots.append(&mut self.expiring_slots);
     }
@@ -154,9 +161,14 @@ fn block_local_registers(function: &Function, blocks: &[Range<u32>]) -> HashMap<
             if let Some(guard) = instruction.guard {
                 record(guard.register, false);
             }
-            for_each_register(function, inputs, &mut |id| record(id, false));
+            function.for_each_register(inputs, &mut |id| record(id, false));
+            function.for_each_register(outputs, &mut |id| record(id, true));
             // A guarded instruction leaves the old value in some lanes, so it defines nothing.
-            for_each_register(function, outputs, &mut |id| record(id, instruction.guard.is_none()));
+            if instruction.guard.is_some() {
+                function.for_each_register(outputs, &mut |id| {
+                    _ = ranges.insert(id, LiveRange::Function)
+                });
+            }
         }
     }
     let last_uses = ranges.into_iter().filter_map(|(id, range)| match range {
@@ -164,23 +176,4 @@ fn block_local_registers(function: &Function, blocks: &[Range<u32>]) -> HashMap<
         LiveRange::Function => None,
     });
     last_uses.collect()
-}
-
-/// Visits the id of each register in some operands, and in their members.
-fn for_each_register(function: &Function, operands: &[Operand], visit: &mut impl FnMut(u32)) {
-    for operand in operands {
-        match *operand {
-            Operand::Register(register)
-            | Operand::Not(register)
-            | Operand::Selection(register, _)
-            | Operand::Element { index: Some(register), .. }
-            | Operand::Sum(Base::Register(register), _)
-            | Operand::Address(Base::Register(register), _) => visit(register.id),
-            Operand::Vector(list)
-            | Operand::Pair(list)
-            | Operand::Tuple(list)
-            | Operand::Arguments(list) => for_each_register(function, function.list(list), visit),
-            _ => {}
-        }
-    }
 }

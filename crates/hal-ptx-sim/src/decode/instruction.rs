@@ -1,10 +1,11 @@
 //! Sends each instruction to the decoder of its family, and refuses those that have none.
 
 use hal_ptx_ir::finding::quoted;
-use hal_ptx_ir::ir::{Form, Instruction, Opcode, Operand, Register, Type};
+use hal_ptx_ir::ir::{Form, Instruction, Modifier, Opcode, Operand, Register, Type};
 
 use super::op::{Kind, Op};
 use super::{DecodeError, Decoded, FunctionDecoder};
+use crate::profile::Work;
 
 impl<'a> FunctionDecoder<'a, '_> {
     /// Decodes the function's instruction with this index.
@@ -14,6 +15,9 @@ impl<'a> FunctionDecoder<'a, '_> {
         let instruction = &self.function.instructions[index as usize];
         self.site.index = index;
         self.guard = None;
+        if self.choices.joins.contains(&index) {
+            self.emit(Kind::Join);
+        }
         if let Some(guard) = instruction.guard {
             let predicate = self.register(Register { id: guard.register, ty: Type::Pred })?;
             self.guard = Some((predicate, guard.negated));
@@ -21,17 +25,40 @@ impl<'a> FunctionDecoder<'a, '_> {
         let form = self.module.form(instruction);
         let operands = self.function.operands_of(instruction);
         let (outputs, inputs) = operands.split_at(instruction.destination_count.into());
+        if self.kernel.options.profile {
+            let guard = self.guard.take();
+            self.emit(Kind::Count { work: Work::of(form), guard });
+            self.guard = guard;
+        }
+        if let Some(used) = self.product_registers.use_by(self.module, self.function, instruction) {
+            self.emit(Kind::UseRegisters(used.into()));
+        }
         match form.opcode {
-            Ld | Ldu | St | Atom | Red | Cvta | CvtaTo | Isspacep | Alloca | Fence | Membar
-            | CpAsync | CpAsyncCommit | CpAsyncWait | CpAsyncWaitAll | CpAsyncMbarrier
-            | MbarrierInit | MbarrierInval | MbarrierArrive | MbarrierArriveDrop
-            | MbarrierTestWait | MbarrierTryWait => self.memory(form, outputs, inputs)?,
+            Ld | Ldu | St | Atom | Red | Alloca | Fence | Membar => {
+                self.memory(form, outputs, inputs)?
+            }
+            Cvta | CvtaTo | Isspacep | Mapa | Getctarank => {
+                self.convert_address(form, outputs, inputs)?
+            }
+            CpAsync | CpAsyncCommit | CpAsyncWait | CpAsyncWaitAll | CpAsyncMbarrier
+            | CpAsyncBulk | CpAsyncBulkTensor | CpAsyncBulkCommit | CpAsyncBulkWait
+            | CpReduceBulk | CpReduceBulkTensor | StAsync | RedAsync | FenceProxy | MembarProxy
+            | TensormapReplace | TensormapCopy | MbarrierInit | MbarrierInval | MbarrierArrive
+            | MbarrierArriveDrop | MbarrierExpectTx | MbarrierCompleteTx | MbarrierTestWait
+            | MbarrierTryWait => self.asynchronous(form, outputs, inputs)?,
+            Mma | WmmaLoad | WmmaMma | WmmaStore | Ldmatrix | Stmatrix | Movmatrix | WgmmaMma
+            | WgmmaFence | WgmmaCommit | WgmmaWait => self.matrix(form, operands)?,
+            BarrierCluster if form.has(Modifier::Arrive) => {
+                self.emit(Kind::ArriveAtCluster(form.clone().into()))
+            }
+            BarrierCluster => self.emit(Kind::WaitAtCluster),
+            Tcgen05 | StBulk => return Err(self.unsupported()),
             Bra | Brx | Call | Ret | Exit | Trap => self.control(form, operands)?,
             Bar | Barrier => self.barrier(form, outputs, inputs)?,
             BarWarp | Shfl | Vote | Match | Redux | Activemask | Elect => {
                 self.collective(form, outputs, inputs)?;
             }
-            Prefetch => {}
+            Prefetch | CpAsyncBulkPrefetch => {}
             Other => self.without_opcode(form, outputs, inputs)?,
             _ => self.compute(form, outputs, inputs)?,
         }
@@ -84,23 +111,6 @@ impl<'a> FunctionDecoder<'a, '_> {
     /// The error for a current instruction that the device does not run.
     pub(super) fn unsupported(&self) -> DecodeError {
         let mnemonic = self.current().map_or("", |it| &self.module.form(it).mnemonic);
-        let name = quoted(mnemonic);
-        self.error(match missing_hardware(mnemonic) {
-            Some(hardware) => format!("{name} needs {hardware}, which the simulator lacks"),
-            None => format!("the simulator does not run {name}"),
-        })
-    }
-}
-
-/// The hardware that an instruction needs, if the device lacks that as a whole.
-fn missing_hardware(mnemonic: &str) -> Option<&'static str> {
-    match mnemonic.split('.').next()? {
-        "mma" | "wmma" | "wgmma" | "tcgen05" | "ldmatrix" | "stmatrix" | "movmatrix" => {
-            Some("tensor cores")
-        }
-        _ if mnemonic.contains(".bulk") || mnemonic.contains("tensormap") => Some("TMA"),
-        "mapa" | "getctarank" | "clusterlaunchcontrol" => Some("clusters"),
-        _ if mnemonic.contains("cluster") || mnemonic.contains(".async") => Some("clusters"),
-        _ => None,
+        self.error(format!("the simulator does not run {}", quoted(mnemonic)))
     }
 }

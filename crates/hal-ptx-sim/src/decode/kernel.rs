@@ -6,13 +6,16 @@ use foldhash::HashMap;
 use hal_ptx_ir::KernelSignature;
 use hal_ptx_ir::cfg::blocks_in_execution_order;
 use hal_ptx_ir::ir::{FunctionId, Module, Opcode, Role, Site};
+use hal_ptx_ir::ordering::ProductRegisters;
 
+use super::choice::Choices;
 use super::executable::{Executable, Routine};
 use super::frame::Frame;
 use super::op::Kind;
-use super::statics::Statics;
+use super::statics::{Bank, Statics};
 use super::{DecodeError, Decoded, FunctionDecoder, KernelDecoder};
 use crate::limits::{MAX_LOCAL_BYTES, MAX_ROWS, MAX_SHARED_BYTES};
+use crate::options::SimOptions;
 use crate::row::{Row, Slot};
 
 /// Decodes the kernel `id`, whose signature is given, and every function that it may call.
@@ -21,16 +24,23 @@ pub(crate) fn decode(
     statics: &Statics,
     id: FunctionId,
     signature: &KernelSignature,
+    options: &SimOptions,
 ) -> Result<Executable, DecodeError> {
+    if module.function(id).counts_clusters {
+        let reason = "the simulator does not run `.blocksareclusters`".to_owned();
+        return Err(DecodeError { span: module.function(id).span, reason });
+    }
     let inputs = module.variables_of(id).filter(|(_, variable)| variable.role == Role::KernelInput);
     let input_ids = inputs.map(|(input, _)| input);
     let mut decoder = KernelDecoder {
         module,
         statics,
-        executable: Executable::default(),
+        options,
+        executable: Executable { shared: Bank::for_shared_memory(module), ..Executable::default() },
         worklist: Vec::new(),
         constants: HashMap::default(),
         computations: HashMap::default(),
+        products: HashMap::default(),
         parameter_offsets: input_ids.zip(signature.offsets.iter().copied()).collect(),
         parameter_bytes: signature.parameter_bytes,
     };
@@ -82,6 +92,8 @@ impl KernelDecoder<'_> {
             return Err(DecodeError { span: function.span, reason });
         };
         let entry = self.next_pc();
+        let choices =
+            if self.options.sanitize { Choices::of(module, function) } else { Choices::default() };
         let mut decoder = FunctionDecoder {
             routine: self.executable.routines.len() as u32,
             kernel: self,
@@ -90,10 +102,13 @@ impl KernelDecoder<'_> {
             frame: Frame::new(module, id, &blocks),
             site: Site { function: id.0, index: 0 },
             guard: None,
+            product_registers: ProductRegisters::of(module, function),
+            choices,
         };
         let parameters = decoder.formal_storage(&function.inputs)?;
         let results = decoder.formal_storage(&function.results)?;
         decoder.decode_blocks(&blocks)?;
+        decoder.finish_choices();
 
         let Frame { rows, local_bytes, local_align, register_of_row, .. } = decoder.frame;
         if rows as usize > MAX_ROWS || local_bytes.max(local_align) > MAX_LOCAL_BYTES {

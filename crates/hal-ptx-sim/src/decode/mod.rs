@@ -8,6 +8,8 @@
 //! [`op`] has what comes out. `kernel` drives the decoding, and the files named after a family of
 //! instructions each add methods to [`FunctionDecoder`].
 
+mod asynchronous;
+mod choice;
 mod compute;
 mod control;
 mod executable;
@@ -15,20 +17,27 @@ mod frame;
 mod image;
 mod instruction;
 mod kernel;
+mod matrix;
 mod memory;
 pub(crate) mod op;
 mod operand;
+mod space;
 pub(crate) mod statics;
 pub(crate) mod texture;
 
+use std::sync::Arc;
+
 use foldhash::HashMap;
 use hal_ptx_ir::ir::{Function, FunctionId, Module, Site, Span, VariableId};
+use hal_ptx_ir::ordering::ProductRegisters;
 use hal_ptx_ir::semantics::Computation;
+use hal_ptx_ir::semantics::matrix::Product;
 
-pub(crate) use self::executable::{Executable, Routine};
+pub(crate) use self::executable::{ChosenValues, Executable, Routine};
 use self::frame::Frame;
 pub(crate) use self::kernel::decode;
 pub(crate) use self::statics::Statics;
+use crate::options::SimOptions;
 use crate::row::{Compute, Slot};
 
 /// Why a valid kernel cannot run on this device.
@@ -46,6 +55,7 @@ type Decoded<T = ()> = Result<T, DecodeError>;
 struct KernelDecoder<'a> {
     module: &'a Module,
     statics: &'a Statics,
+    options: &'a SimOptions,
     executable: Executable,
     /// The functions that have a routine or will get one, in the order of their routines.
     worklist: Vec<FunctionId>,
@@ -53,6 +63,8 @@ struct KernelDecoder<'a> {
     constants: HashMap<u64, Slot>,
     /// The loops of each mnemonic so far.
     computations: HashMap<String, Computation<Compute>>,
+    /// The same for matrix products.
+    products: HashMap<String, Arc<Product>>,
     /// The offset of each of the kernel's parameters.
     parameter_offsets: HashMap<VariableId, u64>,
     parameter_bytes: u64,
@@ -70,4 +82,6 @@ struct FunctionDecoder<'a, 'k> {
     site: Site,
     /// The guard of every operation that this instruction becomes.
     guard: Option<(Slot, bool)>,
+    product_registers: ProductRegisters,
+    choices: choice::Choices,
 }

@@ -1,11 +1,15 @@
 //! What a kernel is decoded into. An instruction becomes one operation, or a few.
 
+use std::sync::Arc;
+
 use hal_ptx_ir::ir::{Form, Space, Special, Type};
-use hal_ptx_ir::ordering::{Operation, Scope, Strength};
+use hal_ptx_ir::ordering::{Fence, FlagUse, Promise, RegisterUse};
 use hal_ptx_ir::semantics::Lanewise;
+use hal_ptx_ir::semantics::matrix::{Fragment, Product};
 use smallvec::SmallVec;
 
 use super::texture::TextureAccess;
+use crate::profile::Work;
 use crate::row::{Compute, Operands, Slot, Slots};
 
 /// One step of a warp.
@@ -47,7 +51,12 @@ pub(crate) enum Kind {
     Return(u32),
     Exit,
     Trap,
-    Fence(Scope),
+    Fence(Fence),
+    /// Lets bulk copies and `wgmma` see earlier writes, to one state space or else to all.
+    FenceAsyncProxy(Option<Space>),
+    AcquireTensorMap(Address),
+    ArriveAtCluster(Box<Form>),
+    WaitAtCluster,
     Barrier(Box<Barrier>),
     Collective(Box<Collective>),
     /// Starts a `cp.async`.
@@ -56,7 +65,29 @@ pub(crate) enum Kind {
     CommitCopies,
     /// Waits until at most this many groups of copies are pending.
     WaitCopies(u32),
+    BulkCopy(Box<BulkCopy>),
+    CommitBulkStores,
+    /// Waits for all groups of bulk stores but the `newest` few, or only until they have read their sources.
+    WaitBulkStores {
+        newest: u32,
+        only_reads: bool,
+    },
     Mbarrier(Box<Mbarrier>),
+    Multiply(Box<Multiply>),
+    Rearrange(Box<Rearrange>),
+    /// Makes a group of the `wgmma` instructions since the last one.
+    CommitProducts,
+    /// Waits until at most this many of those groups are pending.
+    WaitProducts(u32),
+    /// Checks that no `wgmma` holds the registers of the instruction that follows.
+    UseRegisters(Box<RegisterUse>),
+    /// Tells the sanitizer that the sides of a choice may meet here.
+    Join,
+    /// Counts the instruction that follows, which has this guard, for a profile.
+    Count {
+        work: Work,
+        guard: Option<(Slot, bool)>,
+    },
     /// Allocates `size` bytes on each lane's stack, and gives their local address.
     Alloca {
         to: Slot,
@@ -93,6 +124,12 @@ pub(crate) struct Address {
     pub(crate) mask: u64,
 }
 
+impl Address {
+    pub(crate) fn plus(self, bytes: u64) -> Self {
+        Self { offset: self.offset.wrapping_add(bytes), ..self }
+    }
+}
+
 /// A load or a store of a scalar or a vector.
 pub(crate) struct Access {
     pub(crate) address: Address,
@@ -100,16 +137,28 @@ pub(crate) struct Access {
     pub(crate) ty: Type,
     /// The slot of each element. Their number is a power of two.
     pub(crate) values: Slots,
-    pub(crate) operation: Operation,
-    pub(crate) strength: Strength,
+    pub(crate) promise: Promise,
+    pub(crate) flags: FlagUse,
     /// Whether it is a weak access to 32-bit elements of shared memory that need no sign extension.
     /// Such a load has a fast path.
     pub(crate) is_shared_word: bool,
-    /// Whether it has `.nc`, by which the kernel promises that nothing writes that memory meanwhile.
-    pub(crate) is_non_coherent: bool,
 }
 
 impl Access {
+    pub(crate) fn new(form: &Form, address: Address, ty: Type, values: Slots) -> Self {
+        let promise = Promise::of(form);
+        let is_shared_word = address.space == Space::Shared
+            && !promise.strength.is_strong()
+            && ty.bits() == 32
+            && !ty.is_signed();
+        Self { address, ty, values, promise, flags: FlagUse::of(form), is_shared_word }
+    }
+
+    /// Drops what the instruction has promised, where that is not about this access.
+    pub(crate) fn weak(self) -> Self {
+        Self { promise: Promise::WEAK, ..self }
+    }
+
     /// How many bytes each lane accesses.
     pub(crate) fn bytes(&self) -> u64 {
         u64::from(self.ty.bytes()) * self.values.len() as u64
@@ -195,6 +244,57 @@ pub(crate) struct AsyncCopy {
     pub(crate) bytes: u64,
     /// How many of them are read. The rest are written as zeros.
     pub(crate) read: Slot,
+}
+
+/// A bulk copy or a bulk reduction. The address on a tensor's side is that of its map.
+pub(crate) struct BulkCopy {
+    pub(crate) to: Address,
+    pub(crate) source: BulkSource,
+    /// The object that it signals. Without one, it writes global memory and joins a group.
+    pub(crate) mbarrier: Option<Address>,
+    /// For a multicast, the mask of the blocks that it writes to.
+    pub(crate) ranks: Option<Slot>,
+    /// The instruction, if it is a reduction.
+    pub(crate) reduction: Option<Form>,
+}
+
+pub(crate) enum BulkSource {
+    Memory {
+        from: Address,
+        bytes: Slot,
+    },
+    /// A box, whether it is loaded or stored.
+    Tensor {
+        from: Address,
+        coordinates: Slots,
+    },
+    Registers {
+        values: Slots,
+        element_bytes: usize,
+    },
+}
+
+/// An `mma`, a `wmma.mma` or a `wgmma`.
+pub(crate) struct Multiply {
+    pub(crate) product: Arc<Product>,
+    pub(crate) factors: [Factor; 2],
+    pub(crate) addend: Slots,
+    pub(crate) results: Slots,
+    /// The predicate that is false if the addend is left out.
+    pub(crate) accumulates: Slot,
+    pub(crate) negates: bool,
+}
+
+pub(crate) enum Factor {
+    Registers(Slots),
+    Shared { descriptor: Slot, is_transposed: bool },
+}
+
+/// Moves a matrix from the registers of one fragment to those of another.
+pub(crate) struct Rearrange {
+    pub(crate) fragments: [Fragment; 2],
+    pub(crate) from: Slots,
+    pub(crate) to: Slots,
 }
 
 /// An instruction on an mbarrier object.

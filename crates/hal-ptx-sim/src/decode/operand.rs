@@ -29,6 +29,14 @@ impl Sum {
     }
 }
 
+/// The value of an operand that validation has found to be a constant.
+pub(super) fn immediate(operand: &Operand) -> u64 {
+    match operand {
+        Operand::Constant(constant) => constant.bits(),
+        _ => 0,
+    }
+}
+
 impl FunctionDecoder<'_, '_> {
     /// The slot that has an operand's value.
     pub(super) fn source(&mut self, operand: &Operand) -> Decoded<Slot> {
@@ -45,7 +53,7 @@ impl FunctionDecoder<'_, '_> {
             }
             Operand::Special(special, component) => {
                 let slot = self.frame.scratch();
-                self.read_special(slot, special, component)?;
+                self.read_special(slot, special, component);
                 slot
             }
             _ => {
@@ -105,19 +113,14 @@ impl FunctionDecoder<'_, '_> {
     }
 
     /// Emits a read of a special register into the slot `to`.
-    pub(super) fn read_special(&mut self, to: Slot, special: Special, component: u8) -> Decoded {
-        let name = special.keyword();
-        if name.contains("cluster") {
-            return Err(self.error(format!("`{name}` needs clusters, which the simulator lacks")));
-        }
+    pub(super) fn read_special(&mut self, to: Slot, special: Special, component: u8) {
         if special == Special::ReservedSmemOffset {
             // Cooperative groups keep their scratch memory there, so it must really exist.
-            let address = self.kernel.executable.shared.place(None, Some(RESERVED_SHARED_BYTES));
+            let address = self.kernel.executable.shared.place(None, Some(RESERVED_SHARED_BYTES), 1);
             self.assign(to, [Slot::ZERO], move |_| address);
         } else {
             self.emit(Kind::Special { to, special, component });
         }
-        Ok(())
     }
 
     /// Decodes an operand that is an address or a sum.
@@ -159,7 +162,9 @@ impl FunctionDecoder<'_, '_> {
         let variable = self.module.variable(id);
         let mut base = Slot::ZERO;
         let offset = match variable.space {
-            Space::Shared => Some(self.kernel.executable.shared.place(Some(id), variable.bytes)),
+            Space::Shared => {
+                Some(self.kernel.executable.shared.place(Some(id), variable.bytes, variable.align))
+            }
             Space::Param if variable.role == Role::KernelInput => {
                 self.kernel.parameter_offsets.get(&id).map(|offset| PARAMETERS + offset)
             }

@@ -1,6 +1,7 @@
 //! Device memory. Kernels know it by made-up addresses, so that they cannot reach the host's.
 
 mod bytes;
+mod delivery;
 mod heap;
 mod written;
 
@@ -14,6 +15,7 @@ use hal_core::{BufferDesc, BufferInfo, BufferProperties, MemoryDomain, Result};
 
 pub(crate) use self::bytes::Bytes;
 use self::bytes::MIN_ALIGNMENT;
+pub(crate) use self::delivery::{Delivery, HostRange, Reduction};
 pub(crate) use self::heap::{Allocation, Heap};
 
 /// The host's memory, as far as a container's limit lets this process have it.

@@ -123,12 +123,13 @@ impl<'a> Executor<'a> {
         let mut cursor = self.open_access(&access.address, active);
         let intent = Intent::read(access.address.space, access.bytes());
         let size = access.ty.bytes();
-        let is_strong = access.strength.is_strong();
+        let is_strong = access.promise.strength.is_strong();
         let _guard = if is_strong { self.lock_if_wide(access) } else { None };
         if is_strong {
             self.warp.spin.note_poll(cursor.address(first_lane(active)));
         }
         while self.next_window(&mut cursor, intent)? {
+            self.count_access(&cursor, intent);
             for (index, &slot) in access.values.iter().enumerate() {
                 let values = self.row_mut(slot);
                 cursor.gather(index as u64 * u64::from(size), size, values);
@@ -152,12 +153,13 @@ impl<'a> Executor<'a> {
         let mut cursor = self.open_access(&access.address, active);
         let intent = Intent::write(access.address.space, access.bytes());
         let size = access.ty.bytes();
-        let is_strong = access.strength.is_strong();
+        let is_strong = access.promise.strength.is_strong();
         let _guard = if is_strong { self.lock_if_wide(access) } else { None };
         if is_strong {
             fence(Release);
         }
         while self.next_window(&mut cursor, intent)? {
+            self.count_access(&cursor, intent);
             if self.sanitizer.is_some() {
                 self.check_store(&cursor, access);
             }
@@ -181,6 +183,7 @@ impl<'a> Executor<'a> {
             self.require_defined(slot, active, "an atomic");
         }
         while self.next_window(&mut cursor, intent)? {
+            self.count_access(&cursor, intent);
             for (index, (&slot, operands)) in access.values.iter().zip(operands).enumerate() {
                 let [first, second] = operands.map(|slot| self.row(slot));
                 let (old_values, has_changed) =

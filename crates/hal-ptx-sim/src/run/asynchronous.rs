@@ -1,15 +1,18 @@
-//! `cp.async` and `mbarrier`. A copy is made at once, and the sanitizer sees to it that no thread
-//! counts on that.
+//! `cp.async` and `mbarrier`. A copy reads global memory when it starts, and writes nothing until some
+//! thread has waited for it.
 
 use hal_ptx_ir::ir::{Opcode, Space};
-use hal_ptx_ir::ordering::{MbarrierOp, partition};
+use hal_ptx_ir::ordering::{MbarrierOp, MbarrierUse, Transfer, partition};
 use hal_ptx_ir::semantics::{Mask, first_lane, lanes};
+use smallvec::{SmallVec, smallvec};
 
 use super::executor::Executor;
-use super::window::Intent;
+use super::window::{Intent, Piece, Window};
 use crate::decode::op::{AsyncCopy, Mbarrier};
 use crate::finding::RunResult;
+use crate::memory::Delivery;
 use crate::row::Row;
+use crate::sanitize::Simulator;
 
 /// The words of each lane's `cp.async`, which has at most 16 bytes.
 type CopiedWords = [Row; 4];
@@ -25,14 +28,33 @@ impl Executor<'_> {
         }
         let words = &words[..copy.bytes as usize / 4];
         let mut cursor = self.open_access(&copy.to, active);
-        while self.next_window(&mut cursor, Intent::write(Space::Shared, copy.bytes))? {
-            if self.sanitizer.is_some() {
+        let intent = Intent::write(Space::Shared, copy.bytes);
+        while self.next_window(&mut cursor, intent)? {
+            self.count_access(&cursor, intent);
+            let sanitizes = self.sanitizer.is_some();
+            if sanitizes {
                 self.check_copy_destination(&cursor, words);
             }
-            for (skip, word) in (0..).step_by(4).zip(words) {
-                cursor.scatter(skip, 4, word);
+            for lane in lanes(cursor.lanes) {
+                let piece = Piece::of_lane(&cursor, lane, intent);
+                let data =
+                    words.iter().flat_map(|word| (word[lane] as u32).to_le_bytes()).collect();
+                let transfer = Transfer {
+                    actor: self.actor(lane),
+                    sources: Vec::new(),
+                    destinations: if sanitizes {
+                        smallvec![piece.extent()]
+                    } else {
+                        SmallVec::new()
+                    },
+                    payload: Delivery {
+                        data,
+                        destinations: smallvec![piece.host()],
+                        ..Delivery::default()
+                    },
+                };
+                self.cluster.ordering.start_copy(transfer);
             }
-            self.note_change(&cursor);
         }
         Ok(())
     }
@@ -53,6 +75,7 @@ impl Executor<'_> {
         let element_bytes = if bytes.is_multiple_of(4) { 4 } else { 1 };
         let mut element = Row::default();
         while self.next_window(&mut cursor, intent)? {
+            self.count_access(&cursor, intent);
             for skip in (0..bytes).step_by(element_bytes as usize) {
                 cursor.gather(skip, element_bytes, &mut element);
                 for lane in lanes(cursor.lanes) {
@@ -66,34 +89,55 @@ impl Executor<'_> {
         Ok(())
     }
 
+    /// Writes the bytes of copies that have been waited for.
+    pub(super) fn land(&mut self, transfers: Vec<Transfer<Simulator>>) {
+        for transfer in transfers {
+            transfer.payload.land();
+            self.warp.spin.note_change();
+            self.count_change();
+        }
+    }
+
+    /// The use that some lanes make of the object at an offset of a window.
+    pub(super) fn mbarrier_use(
+        &self,
+        window: Window,
+        offset: u64,
+        lanes: Mask,
+    ) -> MbarrierUse<Simulator> {
+        let actor = self.actor(first_lane(lanes));
+        MbarrierUse { region: window.rank, address: window.shadow_start + offset, actor, lanes }
+    }
+
     pub(super) fn mbarrier(&mut self, mbarrier: &Mbarrier, active: Mask) -> RunResult {
         let form = &mbarrier.form;
         let is_wait = matches!(form.opcode, Opcode::MbarrierTestWait | Opcode::MbarrierTryWait);
         let update = MbarrierOp::of(form);
-        let warp = self.warp.index;
         let operands = *self.row(mbarrier.operand);
         let mut cursor = self.open_access(&mbarrier.address, active);
         if is_wait {
             self.warp.spin.note_poll(cursor.address(first_lane(active)));
         }
-        while self.next_window(&mut cursor, Intent::write(mbarrier.address.space, 8))? {
-            let ordering = &mut self.block.ordering;
+        // A generic address must be one of shared memory too.
+        let space = if mbarrier.address.space == Space::Shared {
+            Space::Shared
+        } else {
+            Space::SharedCluster
+        };
+        while self.next_window(&mut cursor, Intent::write(space, 8))? {
             let mut results = Row::default();
-            for (address, mask) in partition(cursor.lanes, |lane| cursor.shadow_address(lane)) {
+            for (offset, mask) in partition(cursor.lanes, |lane| cursor.offsets[lane]) {
+                let user = self.mbarrier_use(cursor.window, offset, mask);
                 if let Some(update) = update {
-                    ordering.update_mbarrier(warp, mask, address, update, &operands, &mut results);
+                    self.cluster.ordering.update_mbarrier(user, update, &operands, &mut results);
+                    self.note_change(&cursor);
                 } else if is_wait {
-                    for lane in
-                        lanes(ordering.test_mbarrier(warp, mask, address, form, &operands).passed)
-                    {
-                        results[lane] = 1;
-                    }
+                    let test = self.cluster.ordering.test_mbarrier(user, form, &operands);
+                    results.assign(test.passed, &Row::splat(1));
+                    self.land(test.landed);
                 }
             }
             self.set(mbarrier.result, cursor.lanes, &results);
-            if update.is_some() {
-                self.note_change(&cursor);
-            }
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use hal_ptx_ir::ordering::{Arrival, Completion, Deadlock, Starvation, Waiter, na
 use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane};
 use smallvec::SmallVec;
 
-use super::block::Block;
+use super::cluster::Cluster;
 use super::executor::Executor;
 use super::warp::{Group, Status};
 use crate::decode::Executable;
@@ -60,7 +60,7 @@ impl Executor<'_> {
     }
 }
 
-impl Block<'_> {
+impl Cluster<'_> {
     /// Decides what becomes of a warp at the end of its turn.
     pub(super) fn resolve_waits(
         &mut self,
@@ -70,15 +70,18 @@ impl Block<'_> {
         if self.warps[warp].can_run() {
             return Ok(());
         }
-        self.executor(warp, None).check_stalled_collective()?;
+        if self.warps[warp].blocked_since.is_none() {
+            self.executor(warp, None).check_stalled_collective()?;
+        }
         let groups = &self.warps[warp].groups;
         let is_arriving = |group: &Group| matches!(group.status, Status::Arriving(_));
         if !groups.is_empty() && groups.iter().all(is_arriving) {
             self.arrive(warp, sanitizer.as_deref_mut())?;
         }
         // If the warp has exited instead, any barrier may have been waiting only for that.
-        for barrier in self.state.ordering.barriers_in_use() {
-            if let Some(completion) = self.state.ordering.try_complete(barrier) {
+        let rank = self.warps[warp].rank;
+        for barrier in self.state.ordering.barriers_in_use(rank) {
+            if let Some(completion) = self.state.ordering.try_complete(rank, barrier) {
                 self.release_waiters(&completion, sanitizer.as_deref_mut());
             }
         }
@@ -181,7 +184,7 @@ impl Block<'_> {
             Some(Deadlock::Starved(starvation)) => {
                 return Err(self.describe_starvation(&starvation).into());
             }
-            None => {}
+            None => return Err(self.describe_blocked()),
         }
         Ok(())
     }

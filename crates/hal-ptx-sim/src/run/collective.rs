@@ -47,7 +47,7 @@ impl<'a> Executor<'a> {
         let rendezvous = Rendezvous { members: masks[first_lane(active)] as Mask, present: active };
         let agreeing = masks.which(|mask| mask as Mask == rendezvous.members);
         if agreeing & active == active
-            && self.block.ordering.is_complete(self.warp.index, rendezvous)
+            && self.cluster.ordering.is_complete(self.warp.index, rendezvous)
         {
             self.complete_collective(&[partner], rendezvous);
             return Ok(Flow::Continue);
@@ -62,7 +62,12 @@ impl<'a> Executor<'a> {
             );
             return Err(self.fault(WarpMask, lane, does));
         }
-        self.block.ordering.join_rendezvous(self.warp.index, active, &collective.form, members_of);
+        self.cluster.ordering.join_rendezvous(
+            self.warp.index,
+            active,
+            &collective.form,
+            members_of,
+        );
         self.warp.add(partner.group);
         self.resolve_collectives();
         Ok(Flow::Suspend)
@@ -70,8 +75,8 @@ impl<'a> Executor<'a> {
 
     /// Completes each collective whose live members have all come.
     pub(super) fn resolve_collectives(&mut self) {
-        for rendezvous in self.block.ordering.pending_rendezvous(self.warp.index) {
-            if self.block.ordering.is_complete(self.warp.index, rendezvous) {
+        for rendezvous in self.cluster.ordering.pending_rendezvous(self.warp.index) {
+            if self.cluster.ordering.is_complete(self.warp.index, rendezvous) {
                 let partners = self.take_partners(rendezvous.present);
                 self.complete_collective(&partners, rendezvous);
                 for partner in partners {
@@ -101,7 +106,7 @@ impl<'a> Executor<'a> {
     }
 
     fn complete_collective(&mut self, partners: &[Partner<'_>], rendezvous: Rendezvous) {
-        let exited = self.block.ordering.complete_rendezvous(self.warp.index, rendezvous);
+        let exited = self.cluster.ordering.complete_rendezvous(self.warp.index, rendezvous);
         if exited != 0 {
             self.move_to(partners[0].group);
             self.check_exited_members(rendezvous.members, exited);
@@ -116,7 +121,7 @@ impl<'a> Executor<'a> {
             return Ok(());
         };
         let lane = first_lane(waiting.mask);
-        let Some(stall) = self.block.ordering.stall_of(self.warp.index, lane) else {
+        let Some(stall) = self.cluster.ordering.stall_of(self.warp.index, lane) else {
             return Ok(());
         };
         let Stall { rendezvous: Rendezvous { members, .. }, absent_lane, absent_members } = stall;

@@ -3,10 +3,12 @@
 use std::sync::{Arc, Mutex};
 
 use hal_core::driver::{Argument, Launch};
-use hal_core::{ParamKind, Result};
+use hal_core::{BackendError, ErrorKind, ParamKind, Result};
+use hal_ptx_ir::ordering::Geometry;
 use hal_ptx_ir::semantics::WARP_SIZE;
 
 use crate::decode::Executable;
+use crate::decode::statics::Placement;
 use crate::machine::Machine;
 use crate::memory::{Allocation, Bytes, SimMemory};
 use crate::program::SimKernel;
@@ -28,16 +30,18 @@ pub(super) struct Context<'a> {
     /// The size of the grid in blocks, and of a block in threads.
     pub(super) groups: [u32; 3],
     pub(super) block: [u32; 3],
-    /// The threads in a block.
-    pub(super) threads: usize,
+    /// The size of a cluster in blocks, and whether the launch has asked for that.
+    pub(super) cluster: [u32; 3],
+    pub(super) has_explicit_clusters: bool,
+    pub(super) geometry: Geometry,
     /// The shared memory of a block that the launch sizes, and all of it.
     pub(super) dynamic_bytes: u64,
     pub(super) shared_bytes: u64,
-    /// The offset and the size of each shared variable, as `Bank::window` gives them.
-    pub(super) shared_windows: Vec<(u64, u64)>,
+    /// Each shared variable, as `Bank::window` gives them.
+    pub(super) shared_windows: Vec<Placement>,
     pub(super) parameters: Bytes,
     pub(super) views: Vec<View>,
-    /// For each warp, its `%tid` along each axis.
+    /// For each warp of a block, its `%tid` along each axis.
     pub(super) thread_ids: Vec<[Row; 3]>,
     /// This is held for a strong access that is wider than the host's atomics, since a GPU does not tear one.
     pub(super) wide_access: Mutex<()>,
@@ -124,6 +128,24 @@ impl Arguments {
     }
 }
 
+/// Refuses what NVIDIA's driver does, given the blocks in each cluster if the launch asks for clusters.
+fn check_cluster(kernel: &SimKernel, blocks: Option<u32>) -> Result<()> {
+    let function = kernel.loaded.listing.module.function(kernel.id);
+    let problem = match (blocks, function.max_cluster_blocks) {
+        (None, _) if function.needs_cluster => {
+            "has `.explicitcluster`, and the launch has no clusters".into()
+        }
+        (Some(blocks), Some(max)) if blocks > max => {
+            format!("allows {max} blocks in a cluster, not {blocks}")
+        }
+        _ => return Ok(()),
+    };
+    Err(BackendError::new(
+        ErrorKind::InvalidArgument,
+        format!("kernel `{}` {problem}", function.name),
+    ))
+}
+
 impl<'a> Context<'a> {
     pub(super) fn new(
         machine: &'a Machine,
@@ -133,6 +155,10 @@ impl<'a> Context<'a> {
         let Arguments { parameters, views, dynamic_bytes } =
             Arguments::bind(machine, kernel, launch)?;
         let threads = launch.block.iter().product::<u32>() as usize;
+        let cluster = launch.cluster.unwrap_or([1; 3]);
+        let blocks = cluster.iter().product::<u32>();
+        check_cluster(kernel, launch.cluster.map(|_| blocks))?;
+        let is_lockstep = kernel.loaded.listing.module.architecture.is_lockstep();
         let ids_of_warp = |first_thread: usize| {
             let id = |lane: usize| position((first_thread + lane) as u64, launch.block);
             [0, 1, 2].map(|axis| Row::from_fn(|lane| id(lane)[axis]))
@@ -149,7 +175,9 @@ impl<'a> Context<'a> {
             code: &kernel.executable,
             groups: launch.groups,
             block: launch.block,
-            threads,
+            cluster,
+            has_explicit_clusters: launch.cluster.is_some(),
+            geometry: Geometry { blocks: blocks as usize, block_threads: threads, is_lockstep },
             dynamic_bytes,
             shared_bytes,
             shared_windows: (0..).map_while(|index| bank.window(index, shared_bytes)).collect(),
@@ -158,5 +186,17 @@ impl<'a> Context<'a> {
             thread_ids: (0..threads).step_by(WARP_SIZE).map(ids_of_warp).collect(),
             wide_access: Mutex::new(()),
         })
+    }
+
+    /// The size of the grid in clusters.
+    pub(super) fn clusters(&self) -> [u32; 3] {
+        [0, 1, 2].map(|axis| self.groups[axis] / self.cluster[axis])
+    }
+
+    /// The coordinates of the block that has a rank in the cluster with a number.
+    pub(super) fn block_position(&self, cluster: u64, rank: usize) -> [u64; 3] {
+        let outer = position(cluster, self.clusters());
+        let inner = position(rank as u64, self.cluster);
+        [0, 1, 2].map(|axis| outer[axis] * u64::from(self.cluster[axis]) + inner[axis])
     }
 }

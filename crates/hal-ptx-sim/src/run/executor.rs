@@ -1,61 +1,20 @@
 //! The interpreter's main loop.
 
 use std::fmt::Display;
-use std::sync::Arc;
 use std::sync::atomic::{Ordering, fence};
 
-use foldhash::HashMap;
 use hal_ptx_ir::PtxBugClass::{self, OutOfBounds};
-use hal_ptx_ir::ordering::{self, SharedMemory, partition};
+use hal_ptx_ir::ordering::{Actor, partition};
 use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane};
 
 use super::context::Context;
+use super::state::ClusterState;
 use super::warp::{Group, Status, Warp};
 use crate::decode::op::Kind;
 use crate::finding::{Abort, Finding, RunResult};
-use crate::memory::{Allocation, Bytes};
+use crate::profile::Counts;
 use crate::row::{Row, Slot, row, widest};
 use crate::sanitize::{Sanitizer, Simulator, Undefined};
-
-/// What shared memory starts as. A GPU leaves the last block's data there, and never zeros.
-const POISON: u8 = 0xcd;
-
-/// In the model of ordering, all of a block's shared memory is the one region with this index.
-pub(super) const SHARED_REGION: usize = 0;
-
-/// What the warps of a block have in common.
-pub(super) struct BlockState {
-    /// Its number in the grid, where x runs fastest.
-    pub(super) number: u64,
-    pub(super) shared: Bytes,
-    /// The allocations that it has reached and so keeps alive, by their region of the heap.
-    pub(super) allocations: HashMap<usize, Arc<Allocation>>,
-    /// Its barriers, and under the sanitizer the shadow of its shared memory.
-    pub(super) ordering: ordering::Block<Simulator>,
-}
-
-impl BlockState {
-    pub(super) fn new(context: &Context<'_>) -> RunResult<Self> {
-        let is_lockstep = context.kernel.loaded.listing.module.architecture.is_lockstep();
-        let ordering = if context.machine.options.sanitize {
-            let mut ordering = ordering::Block::new(context.threads, is_lockstep);
-            *ordering.shared(SHARED_REGION) = SharedMemory::paged(context.shared_bytes);
-            ordering
-        } else {
-            ordering::Block::without_race_detection(context.threads, is_lockstep)
-        };
-        let shared = Bytes::zeroed(context.shared_bytes, 16)?;
-        Ok(Self { number: 0, shared, allocations: HashMap::default(), ordering })
-    }
-
-    pub(super) fn restart(&mut self, number: u64) {
-        self.number = number;
-        self.shared.as_mut_slice().fill(POISON);
-        // Only buffers are sure to outlive the launch. Another block may free what `malloc` gave.
-        self.allocations.retain(|_, allocation| allocation.name.is_none());
-        self.ordering.restart(number as u32);
-    }
-}
 
 /// What becomes of the lanes that have executed an operation.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -69,9 +28,11 @@ pub(super) enum Flow {
 /// A warp at one operation, with all that it can reach.
 pub(super) struct Executor<'a> {
     pub(super) context: &'a Context<'a>,
-    pub(super) block: &'a mut BlockState,
+    pub(super) cluster: &'a mut ClusterState,
     pub(super) warp: &'a mut Warp,
     pub(super) sanitizer: Option<&'a mut Sanitizer>,
+    /// For a profile, those of each operation.
+    pub(super) counts: Option<&'a mut [Counts]>,
     pub(super) pc: u32,
     /// The first row of the running function's frame.
     pub(super) frame: u32,
@@ -95,8 +56,27 @@ impl<'a> Executor<'a> {
         self.set_undefined(slot, mask, Undefined::NONE);
     }
 
+    /// The lanes for which a guard holds.
+    #[inline(always)]
+    pub(super) fn lanes_passing(&self, (predicate, is_negated): (Slot, bool)) -> Mask {
+        let true_lanes = self.row(predicate).truths();
+        if is_negated { !true_lanes } else { true_lanes }
+    }
+
+    /// A lane at this operation, as the model of ordering knows it.
+    pub(super) fn actor(&self, lane: usize) -> Actor<Simulator> {
+        Actor { thread: self.warp.index * WARP_SIZE + lane, site: self.pc, data: () }
+    }
+
+    /// Makes lanes run this operation again once the cluster has made progress.
+    pub(super) fn block(&mut self, lanes: Mask) -> Flow {
+        self.warp.add(self.group(lanes, Status::Blocked));
+        self.warp.blocked_since.get_or_insert(self.cluster.ordering.progress());
+        Flow::Suspend
+    }
+
     pub(super) fn thread_name(&self, lane: usize) -> String {
-        self.context.thread_name(self.block.number, self.warp.index * WARP_SIZE + lane)
+        self.context.thread_name(self.cluster.number, self.warp.index * WARP_SIZE + lane)
     }
 
     pub(super) fn location(&self) -> String {
@@ -151,15 +131,14 @@ impl<'a> Executor<'a> {
         let ahead =
             others.filter(|other| other.frame == group.frame && other.status == Status::Ready);
         let reconvergence = ahead.map(|other| other.pc).min().unwrap_or(u32::MAX);
-        let exited = !self.block.ordering.live_lanes(self.warp.index);
+        let exited = !self.cluster.ordering.live_lanes(self.warp.index);
         self.move_to(group);
         while self.pc < reconvergence {
             let op = &code.ops[self.pc as usize];
             let active = match op.guard {
-                Some((predicate, is_negated)) => {
-                    self.require_defined(predicate, mask, "a condition");
-                    let true_lanes = self.row(predicate).truths();
-                    mask & if is_negated { !true_lanes } else { true_lanes }
+                Some(guard) => {
+                    self.check_guard(guard.0, mask);
+                    mask & self.lanes_passing(guard)
                 }
                 None => mask,
             };
@@ -175,6 +154,7 @@ impl<'a> Executor<'a> {
                 Kind::Load(access) => {
                     let is_done = access.is_shared_word
                         && active == Mask::MAX
+                        && self.counts.is_none()
                         && self.try_load_shared(access);
                     if !is_done {
                         self.load(access, active)?;
@@ -226,6 +206,9 @@ impl<'a> Executor<'a> {
 
     fn switch(&mut self, index: Slot, targets: &[u32], active: Mask) -> RunResult {
         self.require_defined(index, active, "a jump");
+        if self.lanes_by_value(index, active).nth(1).is_some() {
+            self.count_divergent_switch();
+        }
         for (index, mask) in self.lanes_by_value(index, active) {
             let index = index as u32;
             let Some(&target) = targets.get(index as usize) else {
@@ -246,15 +229,45 @@ impl<'a> Executor<'a> {
             }
             Kind::Parameter { to, ty, offset } => self.load_parameter(to, ty, offset, active),
             Kind::Atomic(ref atomic) => self.atomic(atomic, active)?,
-            Kind::Fence(scope) => {
+            Kind::Fence(kind) => {
                 fence(Ordering::SeqCst);
-                self.record_fence(scope, active);
+                self.record_fence(kind, active);
             }
             Kind::Copy(ref copy) => self.copy(copy, active)?,
-            Kind::CommitCopies => self.block.ordering.commit_copies(self.warp.index, active),
+            Kind::CommitCopies => self.cluster.ordering.commit_copies(self.warp.index, active),
             Kind::WaitCopies(newest) => {
-                self.block.ordering.wait_for_copies(self.warp.index, active, newest);
+                let landed = self.cluster.ordering.wait_for_copies(self.warp.index, active, newest);
+                self.land(landed);
             }
+            Kind::BulkCopy(ref copy) => self.bulk_copy(copy, active)?,
+            Kind::CommitBulkStores => {
+                self.cluster.ordering.commit_bulk_stores(self.warp.index, active)
+            }
+            Kind::WaitBulkStores { newest, only_reads } => {
+                self.wait_for_bulk_stores(newest, only_reads, active)
+            }
+            Kind::FenceAsyncProxy(space) => self.fence_async_proxy(space, active),
+            Kind::AcquireTensorMap(ref map) => {
+                for (address, _) in self.lanes_by_address(map, active) {
+                    self.cluster.ordering.acquire_tensor_map(address);
+                }
+            }
+            Kind::ArriveAtCluster(ref form) => {
+                self.cluster.ordering.arrive_at_cluster(self.warp.index, active, form);
+            }
+            Kind::WaitAtCluster
+                if self.cluster.ordering.wait_at_cluster(self.warp.index, active) => {}
+            Kind::WaitAtCluster => return Ok(self.block(active)),
+            Kind::Multiply(ref product) => self.multiply(product, active)?,
+            Kind::Rearrange(ref op) => self.rearrange(op, active)?,
+            Kind::CommitProducts => self.cluster.ordering.commit_products(self.warp.index),
+            Kind::WaitProducts(newest) => return self.wait_for_products(newest, active),
+            Kind::UseRegisters(ref used) => {
+                let actor = self.actor(first_lane(active));
+                self.cluster.ordering.use_registers(actor, used);
+            }
+            Kind::Join => self.close_choices(active),
+            Kind::Count { work, guard } => self.count_instruction(work, guard, active),
             Kind::Mbarrier(ref mbarrier) => self.mbarrier(mbarrier, active)?,
             Kind::Texture(ref texture) => self.texture(texture, active)?,
             Kind::Alloca { to, size, align } => self.alloca(to, size, align, active)?,
@@ -280,7 +293,7 @@ impl<'a> Executor<'a> {
                 return Ok(Flow::Suspend);
             }
             Kind::Exit => {
-                self.block.ordering.exit(self.warp.index, active);
+                self.cluster.ordering.exit(self.warp.index, active);
                 self.resolve_collectives();
                 return Ok(Flow::Suspend);
             }

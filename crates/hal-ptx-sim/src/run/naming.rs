@@ -6,8 +6,7 @@ use hal_ptx_ir::ir::VariableId;
 use super::context::{Context, View, position};
 
 /// Leaves out the axes that are not used.
-fn coordinates(number: u64, size: [u32; 3]) -> String {
-    let [x, y, z] = position(number, size);
+fn coordinates([x, y, z]: [u64; 3], size: [u32; 3]) -> String {
     match size {
         [_, 1, 1] => x.to_string(),
         [_, _, 1] => format!("({x},{y})"),
@@ -16,8 +15,11 @@ fn coordinates(number: u64, size: [u32; 3]) -> String {
 }
 
 impl Context<'_> {
-    pub(super) fn thread_name(&self, block: u64, thread: usize) -> String {
-        let thread = coordinates(thread as u64, self.block);
+    /// The name of the thread that has an index in the cluster with a number.
+    pub(super) fn thread_name(&self, cluster: u64, thread: usize) -> String {
+        let (rank, thread) = self.geometry.locate(thread);
+        let block = self.block_position(cluster, rank);
+        let thread = coordinates(position(thread as u64, self.block), self.block);
         if self.groups == [1, 1, 1] {
             format!("thread {thread}")
         } else {
@@ -37,16 +39,16 @@ impl Context<'_> {
     }
 
     /// A name as the user wrote it. A translator has ended each with an underscore.
-    fn source_name(&self, name: &str) -> String {
-        quoted(name.strip_suffix('_').filter(|_| self.kernel.is_translated).unwrap_or(name))
+    pub(super) fn written_name<'n>(&self, name: &'n str) -> &'n str {
+        name.strip_suffix('_').filter(|_| self.kernel.is_translated).unwrap_or(name)
     }
 
     pub(super) fn kernel_name(&self) -> String {
-        self.source_name(&self.kernel.signature.name)
+        quoted(self.written_name(&self.kernel.signature.name))
     }
 
     pub(super) fn variable_name(&self, id: VariableId) -> String {
-        self.source_name(&self.kernel.loaded.listing.module.variable(id).name)
+        quoted(self.written_name(&self.kernel.loaded.listing.module.variable(id).name))
     }
 
     pub(super) fn view_name(&self, view: &View) -> String {

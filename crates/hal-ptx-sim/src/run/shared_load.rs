@@ -5,7 +5,7 @@ use hal_ptx_ir::semantics::{Mask, WARP_SIZE};
 
 use super::executor::Executor;
 use crate::decode::op::Access;
-use crate::decode::statics::Bank;
+use crate::decode::statics::{Bank, Placement};
 use crate::row::Row;
 use crate::sanitize::Undefined;
 
@@ -30,10 +30,11 @@ impl Executor<'_> {
         let bytes = 4 * access.values.len() as u64;
         let bases = self.row(address.base);
         let variable = (bases[0].wrapping_add(address.offset) & address.mask) >> Bank::SPACING_BITS;
-        let Some(&(start, len)) = self.context.shared_windows.get(variable as usize) else {
+        let Some(&Placement { address: first_address, offset: start, bytes: len }) =
+            self.context.shared_windows.get(variable as usize)
+        else {
             return false;
         };
-        let first_address = variable << Bank::SPACING_BITS;
         let last_offset = len.wrapping_sub(bytes);
 
         // All lanes are checked at once, with no branch. An offset is within 0..=last_offset if neither
@@ -55,7 +56,8 @@ impl Executor<'_> {
             return false;
         }
 
-        let host = self.block.shared.host().wrapping_add(start as usize).cast::<u32>();
+        let host =
+            self.cluster.shared[self.warp.rank].host().wrapping_add(start as usize).cast::<u32>();
         for (element, &slot) in access.values.iter().enumerate() {
             // SAFETY: each lane's access is aligned and within the variable, as is checked above.
             // Only this thread uses the block's shared memory.

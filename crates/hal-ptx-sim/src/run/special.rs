@@ -23,7 +23,9 @@ impl Executor<'_> {
         use Special::*;
         let axis = usize::from(component);
         let values = match special {
-            Tid => self.context.thread_ids[self.warp.index].get(axis).copied().unwrap_or_default(),
+            Tid => {
+                self.context.thread_ids[self.warp_in_block()].get(axis).copied().unwrap_or_default()
+            }
             Laneid => Row::from_fn(|lane| lane as u64),
             LanemaskEq => Row::from_fn(|lane| 1 << lane),
             LanemaskLt => Row::from_fn(|lane| (1 << lane) - 1),
@@ -33,6 +35,10 @@ impl Executor<'_> {
             _ => Row::splat(self.uniform_special(special, axis)),
         };
         self.set(to, active, &values);
+    }
+
+    fn warp_in_block(&self) -> usize {
+        self.warp.index - self.warp.rank * self.context.thread_ids.len()
     }
 
     /// The value of a special register that is the same for the whole warp.
@@ -46,8 +52,15 @@ impl Executor<'_> {
         match special {
             Ntid => component(context.block.map(u64::from)),
             Nctaid => component(context.groups.map(u64::from)),
-            Ctaid => component(position(self.block.number, context.groups)),
-            Warpid => self.warp.index as u64,
+            Ctaid => component(context.block_position(self.cluster.number, self.warp.rank)),
+            IsExplicitCluster => context.has_explicit_clusters.into(),
+            Clusterid => component(position(self.cluster.number, context.clusters())),
+            Nclusterid => component(context.clusters().map(u64::from)),
+            ClusterCtaid => component(position(self.warp.rank as u64, context.cluster)),
+            ClusterNctaid => component(context.cluster.map(u64::from)),
+            ClusterCtarank => self.warp.rank as u64,
+            ClusterNctarank => context.geometry.blocks as u64,
+            Warpid => self.warp_in_block() as u64,
             Nwarpid => MAX_RESIDENT_WARPS,
             Nsmid => 1,
             Clock | Clock64 | Globaltimer | GlobaltimerLo => nanoseconds(),

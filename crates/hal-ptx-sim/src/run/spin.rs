@@ -3,6 +3,10 @@
 //! Lanes that spin must let the rest of their warp run, or a lock inside a warp would never be given
 //! back. But yielding parts the lanes and so makes them slower, and a loop that works should not.
 
+use hal_ptx_ir::ir::Space;
+
+use crate::decode::statics::is_in_window;
+
 /// A warp's turn ends after this many loop iterations and calls.
 const ITERATIONS_PER_TURN: u16 = 1024;
 /// A loop that polls the same addresses and changes nothing yields after this many iterations.
@@ -18,7 +22,7 @@ pub(super) enum Advice {
     EndTurn,
     /// They let the warp's other lanes run.
     Yield,
-    /// They do that because they seem to be waiting, perhaps for another block.
+    /// They do that because they seem to be waiting, perhaps for another cluster.
     Wait,
 }
 
@@ -31,6 +35,8 @@ pub(super) struct SpinDetector {
     /// Whether memory has been changed since then.
     has_changed_memory: bool,
     has_polled_this_turn: bool,
+    /// Whether global memory has been polled since the last advice to wait. Other clusters reach no other.
+    has_polled_global: bool,
     idle_iterations: u8,
     iterations: u16,
     /// How many turns have used up their iterations. The count wraps.
@@ -42,6 +48,7 @@ impl SpinDetector {
     #[inline]
     pub(super) fn note_poll(&mut self, address: u64) {
         self.polled = (self.polled.rotate_left(7) ^ address) | 1;
+        self.has_polled_global |= is_in_window(Space::Global, address);
     }
 
     #[inline]
@@ -56,7 +63,11 @@ impl SpinDetector {
         self.iterations += 1;
         let advice =
             if self.iterations == ITERATIONS_PER_TURN { self.end_turn() } else { Advice::Continue };
-        if is_spinning { Advice::Wait } else { advice }
+        if is_spinning { self.wait() } else { advice }
+    }
+
+    fn wait(&mut self) -> Advice {
+        if std::mem::take(&mut self.has_polled_global) { Advice::Wait } else { Advice::Yield }
     }
 
     /// Returns whether the loop has been idle for long enough.
@@ -76,7 +87,7 @@ impl SpinDetector {
         self.full_turns = self.full_turns.wrapping_add(1);
         let has_polled = std::mem::take(&mut self.has_polled_this_turn);
         if has_polled && self.full_turns.is_multiple_of(TURNS_PER_DOUBTFUL_YIELD) {
-            Advice::Wait
+            self.wait()
         } else if self.full_turns == 0 {
             // Even a loop with no poll yields now and then, so that every lane makes progress.
             Advice::Yield

@@ -62,7 +62,7 @@ impl Executor<'_> {
             let does = format_args!("frees {address:#x}, which is no block from `malloc`,");
             return Err(self.fault(OutOfBounds, lane, does));
         }
-        self.block.allocations.remove(&Heap::region_of(address));
+        self.cluster.allocations.remove(&Heap::region_of(address));
         Ok(())
     }
 

@@ -28,6 +28,8 @@ pub(super) enum Status {
     Arriving(u8),
     /// Their warp has arrived at this barrier, and waits for the other warps.
     Arrived(u8),
+    /// They run their operation again once some other thread has arrived, committed or exited.
+    Blocked,
 }
 
 impl Status {
@@ -49,8 +51,9 @@ pub(super) struct Group {
 pub(super) type Groups = SmallVec<[Group; 4]>;
 
 pub(super) struct Warp {
-    /// Its index in the block.
+    /// Its index in the cluster, and the rank of its block.
     pub(super) index: usize,
+    pub(super) rank: usize,
     /// All its groups but the one that is running.
     pub(super) groups: Groups,
     /// The frames of its calls. Lanes in different calls use the same rows, each in its own column.
@@ -60,19 +63,23 @@ pub(super) struct Warp {
     /// Whether some lanes have seemed to wait for another thread in this turn.
     pub(super) is_polling: bool,
     pub(super) is_turn_over: bool,
+    /// If some lanes are blocked, the cluster's progress when the first of them were.
+    pub(super) blocked_since: Option<u64>,
     pub(super) shadow: Option<Box<WarpShadow>>,
 }
 
 impl Warp {
-    pub(super) fn new(index: usize, sanitizes: bool) -> RunResult<Self> {
+    pub(super) fn new(index: usize, rank: usize, sanitizes: bool) -> RunResult<Self> {
         Ok(Self {
             index,
+            rank,
             groups: Groups::new(),
             rows: Vec::new(),
             stacks: Stacks::new(sanitizes)?,
             spin: SpinDetector::default(),
             is_polling: false,
             is_turn_over: false,
+            blocked_since: None,
             shadow: sanitizes.then(Box::default),
         })
     }
@@ -83,6 +90,7 @@ impl Warp {
         self.spin = SpinDetector::default();
         if let Some(shadow) = &mut self.shadow {
             shadow.last_stores.clear(Mask::MAX);
+            shadow.choices.clear();
         }
         self.open_frame(0, kernel.rows, mask);
         self.rows[Slot::FRAME.index()] = Row::default();
@@ -130,10 +138,22 @@ impl Warp {
         taken
     }
 
-    pub(super) fn start_turn(&mut self) {
-        for group in self.take(Status::Yielded) {
+    fn make_ready(&mut self, status: Status) {
+        for group in self.take(status) {
             self.add(Group { status: Status::Ready, ..group });
         }
+    }
+
+    /// Lets blocked lanes try again, if the cluster has made progress since they last did.
+    #[inline]
+    pub(super) fn unblock(&mut self, progress: u64) {
+        if self.blocked_since.take_if(|since| *since != progress).is_some() {
+            self.make_ready(Status::Blocked);
+        }
+    }
+
+    pub(super) fn start_turn(&mut self) {
+        self.make_ready(Status::Yielded);
         self.is_polling = false;
         self.is_turn_over = false;
     }

@@ -1,27 +1,32 @@
 //! Translates a kernel's addresses to the host's. Every access is checked here.
 
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hal_ptx_ir::PtxBugClass::{self, AddressSpace, Misaligned, OutOfBounds};
 use hal_ptx_ir::ir::Space;
+use hal_ptx_ir::ordering::{Extent, partition};
 use hal_ptx_ir::semantics::{Mask, first_lane};
 
 use super::executor::Executor;
 use crate::decode::op::Address;
-use crate::decode::statics::{Bank, PARAMETERS, SHARED_ADDRESSES, window as generic_base};
-use crate::finding::{Abort, RunResult};
-use crate::memory::{Allocation, Heap};
+use crate::decode::statics::{
+    Bank, PARAMETERS, SHARED_ADDRESSES, split_rank, window as generic_base,
+};
+use crate::finding::RunResult;
+use crate::memory::{Allocation, Heap, HostRange};
 use crate::row::Row;
 
 /// A range of addresses that is contiguous on the host: a variable, a buffer, or a thread's stack.
 #[derive(Clone, Copy)]
 pub(super) struct Window {
+    /// For shared memory this is `SharedCluster` if it is another block's, whose rank is given.
     pub(super) space: Space,
+    pub(super) rank: usize,
     /// Its generic address.
     pub(super) start: u64,
     /// Its size. For a stack this is 0, since each lane has its own.
-    len: u64,
+    pub(super) len: u64,
     pub(super) host: *mut u8,
     /// Where it starts in shadow memory. Windows into shared memory overlap, so for those this is the
     /// offset in all of the block's. For others it is the generic address.
@@ -31,7 +36,7 @@ pub(super) struct Window {
 impl Window {
     #[inline(always)]
     fn new(space: Space, start: u64, len: u64, host: *mut u8) -> Self {
-        Self { space, start, len, host, shadow_start: start }
+        Self { space, rank: 0, start, len, host, shadow_start: start }
     }
 
     /// The variable that an address of a bank's own space is in or near. The bank has `total` bytes.
@@ -39,15 +44,11 @@ impl Window {
     fn in_bank(bank: &Bank, space: Space, address: u64, host: *mut u8, total: u64) -> Option<Self> {
         // Rounding makes an address just below a variable count as that variable's.
         let index = (address + (1 << (Bank::SPACING_BITS - 1))) >> Bank::SPACING_BITS;
-        let (offset, len) = bank.window(index as usize, total)?;
-        let start = generic_base(space) + (index << Bank::SPACING_BITS);
-        Some(Self {
-            space,
-            start,
-            len,
-            host: host.wrapping_add(offset as usize),
-            shadow_start: offset,
-        })
+        let placement = bank.window(index as usize, total)?;
+        let host = host.wrapping_add(placement.offset as usize);
+        let window =
+            Self::new(space, generic_base(space) + placement.address, placement.bytes, host);
+        Some(Self { shadow_start: placement.offset, ..window })
     }
 
     fn in_allocation(allocation: &Allocation, start: u64, len: u64) -> Self {
@@ -87,10 +88,33 @@ impl Cursor {
         let offset = self.offsets[lane].wrapping_sub(lane as u64 * self.lane_stride);
         self.window.start.wrapping_add(offset)
     }
+}
 
-    /// A number for the memory that a lane reaches, which is the same through any window.
-    pub(super) fn shadow_address(&self, lane: usize) -> u64 {
-        self.window.shadow_start + self.offsets[lane]
+/// Bytes of a window that one lane may access, as has been checked. They are not in a stack.
+#[derive(Clone, Copy)]
+pub(super) struct Piece {
+    pub(super) window: Window,
+    pub(super) offset: u64,
+    pub(super) bytes: u32,
+}
+
+impl Piece {
+    /// The access of one of a cursor's lanes.
+    pub(super) fn of_lane(cursor: &Cursor, lane: usize, intent: Intent) -> Self {
+        Self { window: cursor.window, offset: cursor.offsets[lane], bytes: intent.bytes as u32 }
+    }
+
+    pub(super) fn host(&self) -> HostRange {
+        // SAFETY: the piece is inside its window, which other cores reach only through atomics. Whatever keeps
+        // a range past this operation is part of the cluster's state, which owns its shared memory, and holds
+        // any allocation that the range is in.
+        unsafe { HostRange::new(self.window.host.add(self.offset as usize), self.bytes as usize) }
+    }
+
+    /// The piece as the model of ordering takes it.
+    pub(super) fn extent(&self) -> Extent {
+        let region = (self.window.space != Space::Global).then_some(self.window.rank);
+        Extent { region, address: self.window.shadow_start + self.offset, bytes: self.bytes }
     }
 }
 
@@ -116,14 +140,17 @@ impl Intent {
 
     /// Whether the operation's space includes memory of this one. The parameters of calls are local.
     #[inline(always)]
-    fn can_address(self, space: Space) -> bool {
+    pub(super) fn can_address(self, space: Space) -> bool {
         self.space == Space::Generic
             || self.space == space
-            || (self.space, space) == (Space::Param, Space::Local)
+            || matches!(
+                (self.space, space),
+                (Space::Param, Space::Local) | (Space::SharedCluster, Space::Shared)
+            )
     }
 
     #[inline(always)]
-    fn is_allowed_in(self, space: Space) -> bool {
+    pub(super) fn is_allowed_in(self, space: Space) -> bool {
         self.can_address(space) && !(self.writes && matches!(space, Space::Const | Space::Param))
     }
 }
@@ -140,9 +167,39 @@ impl Executor<'_> {
         Cursor::new(Row::from_fn(generic), active)
     }
 
+    /// One lane's generic address.
+    pub(super) fn lane_address(&mut self, address: &Address, lane: usize) -> u64 {
+        self.open_access(address, 1 << lane).address(lane)
+    }
+
+    /// Groups some lanes by their generic addresses.
+    pub(super) fn lanes_by_address(
+        &mut self,
+        address: &Address,
+        mask: Mask,
+    ) -> impl Iterator<Item = (u64, Mask)> + use<> {
+        let cursor = self.open_access(address, mask);
+        partition(mask, move |lane| cursor.address(lane))
+    }
+
+    /// Checks one lane's access at a generic address, which may be of any length.
+    #[inline]
+    pub(super) fn locate(&mut self, lane: usize, address: u64, intent: Intent) -> RunResult<Piece> {
+        let piece = self.find_window(address).filter(|it| intent.is_allowed_in(it.space)).and_then(
+            |window| {
+                let offset = address.checked_sub(window.start)?;
+                let is_inside =
+                    offset.checked_add(intent.bytes)? <= window.len && window.space != Space::Local;
+                let is_valid = is_inside && address & (intent.align - 1) == 0;
+                is_valid.then_some(Piece { window, offset, bytes: intent.bytes.try_into().ok()? })
+            },
+        );
+        piece.ok_or_else(|| self.address_fault(lane, address, intent))
+    }
+
     /// The window that a generic address is in, or is nearest to.
     #[inline(always)]
-    fn find_window(&mut self, address: u64) -> Option<Window> {
+    pub(super) fn find_window(&mut self, address: u64) -> Option<Window> {
         const LOCAL: u64 = generic_base(Space::Local) >> 32;
         const SHARED: u64 = generic_base(Space::Shared) >> 32;
         const CONST: u64 = generic_base(Space::Const) >> 32;
@@ -150,17 +207,7 @@ impl Executor<'_> {
         let context = self.context;
         let low = address & 0xffff_ffff;
         match address >> 32 {
-            SHARED => {
-                let address = low.checked_sub(SHARED_ADDRESSES)?;
-                let host = self.block.shared.host();
-                Window::in_bank(
-                    &context.code.shared,
-                    Space::Shared,
-                    address,
-                    host,
-                    context.shared_bytes,
-                )
-            }
+            SHARED => self.find_shared_window(low.checked_sub(SHARED_ADDRESSES)?),
             CONST => {
                 let statics = &context.kernel.loaded.statics;
                 let bank = &statics.constants;
@@ -188,6 +235,17 @@ impl Executor<'_> {
         }
     }
 
+    #[inline(always)]
+    fn find_shared_window(&self, address: u64) -> Option<Window> {
+        let bank = &self.context.code.shared;
+        let (rank, in_block) = if bank.has_ranks { split_rank(address) } else { (None, address) };
+        let rank = rank.map_or(self.warp.rank, |rank| rank as usize);
+        let space = if rank == self.warp.rank { Space::Shared } else { Space::SharedCluster };
+        let host = self.cluster.shared.get(rank)?.host();
+        let window = Window::in_bank(bank, space, in_block, host, self.context.shared_bytes)?;
+        Some(Window { rank, start: window.start + (address - in_block), ..window })
+    }
+
     fn find_global_window(&mut self, address: u64) -> Option<Window> {
         let region = Heap::region_of(address);
         let views =
@@ -207,13 +265,18 @@ impl Executor<'_> {
         }
     }
 
-    /// The allocation that an address is in or near. The block keeps it alive from here on.
+    /// The allocation that an address is in or near. The cluster keeps it alive from here on.
     pub(super) fn allocation(&mut self, address: u64) -> Option<&Allocation> {
         let region = Heap::region_of(address);
-        Some(match self.block.allocations.entry(region) {
+        Some(match self.cluster.allocations.entry(region) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(entry) => entry.insert(self.context.machine.heap.find(region)?),
         })
+    }
+
+    /// The allocation in a region that has been reached, unless it is an argument and so outlives the launch.
+    pub(super) fn hold_allocation(&self, region: usize) -> Option<Arc<Allocation>> {
+        self.cluster.allocations.get(&region).cloned()
     }
 
     /// Moves a cursor to the window of the first lane that is left, together with all the other lanes
@@ -264,98 +327,5 @@ impl Executor<'_> {
             return Err(self.address_fault(leader, address, intent));
         }
         Ok(true)
-    }
-
-    /// What messages call a window.
-    pub(super) fn window_name(&mut self, window: Window) -> String {
-        let context = self.context;
-        let variable_in = |bank: &Bank| {
-            // The first window of a bank spans all its variables.
-            let index = ((window.start - generic_base(window.space)) >> Bank::SPACING_BITS)
-                .checked_sub(1)?;
-            Some(context.variable_name(bank.extents.get(index as usize)?.variable?))
-        };
-        let name = match window.space {
-            Space::Shared => variable_in(&context.code.shared),
-            Space::Const => variable_in(&context.kernel.loaded.statics.constants),
-            Space::Global => Some(self.global_name(window)),
-            Space::Param => Some("the parameters".to_owned()),
-            _ => None,
-        };
-        name.unwrap_or_else(|| format!("{} memory", window.space.keyword()))
-    }
-
-    fn global_name(&mut self, window: Window) -> String {
-        let mut views = self.context.views.iter();
-        if let Some(view) =
-            views.find(|view| view.address == window.start && view.len == window.len)
-        {
-            return self.context.view_name(view);
-        }
-        let name = self.allocation(window.start).and_then(|allocation| allocation.name.clone());
-        name.unwrap_or_else(|| "a buffer".to_owned())
-    }
-
-    /// Ends the launch because a lane cannot use a generic address as it means to.
-    #[cold]
-    fn address_fault(&mut self, lane: usize, address: u64, intent: Intent) -> Box<Abort> {
-        let (class, problem) = self.diagnose(lane, address, intent);
-        let verb = if intent.writes { "writes" } else { "reads" };
-        self.fault(class, lane, format_args!("{verb} {} bytes {problem},", intent.bytes))
-    }
-
-    fn diagnose(&mut self, lane: usize, address: u64, intent: Intent) -> (PtxBugClass, String) {
-        let space = intent.space;
-        let wrong_space = |executor: &mut Self, window: Window, kind: &str| {
-            let name = executor.window_name(window);
-            (AddressSpace, format!("as {space} memory, through {kind} of {name}"))
-        };
-        // This is the address as the instruction has it.
-        let operand = address.wrapping_sub(generic_base(space));
-        let is_truncated_generic = space == Space::Shared && operand >> 31 == 1;
-        if is_truncated_generic && let Some(window) = self.find_window(address - SHARED_ADDRESSES) {
-            return wrong_space(self, window, "the low half of a generic address");
-        }
-        // An address that is too wide for its space is most likely one of another space.
-        let is_too_wide = !matches!(space, Space::Generic | Space::Global) && operand >> 32 != 0;
-        if !is_truncated_generic
-            && let Some(window) = self.find_window(if is_too_wide { operand } else { address })
-        {
-            if is_too_wide || !intent.can_address(window.space) {
-                let kind =
-                    if window.space == Space::Global { "an address" } else { "a generic address" };
-                return wrong_space(self, window, kind);
-            }
-            return self.diagnose_in_window(lane, address, intent, window);
-        }
-        let shared_base = generic_base(Space::Shared);
-        if operand < SHARED_ADDRESSES
-            && space != Space::Const
-            && let Some(window) = self.find_window(shared_base + operand)
-            && window.start != shared_base
-        {
-            return wrong_space(self, window, "a .shared address");
-        }
-        (OutOfBounds, format!("at the {space} address {operand:#x}, where there is no memory"))
-    }
-
-    fn diagnose_in_window(
-        &mut self,
-        lane: usize,
-        address: u64,
-        intent: Intent,
-        window: Window,
-    ) -> (PtxBugClass, String) {
-        let offset = address.wrapping_sub(window.start) as i64;
-        let len =
-            if window.space == Space::Local { self.warp.stacks.tops[lane] } else { window.len };
-        let position = format!("at offset {offset} of {}", self.window_name(window));
-        if !intent.is_allowed_in(window.space) {
-            (AddressSpace, format!("{position}, which is read-only"))
-        } else if offset < 0 || offset as u64 + intent.bytes > len {
-            (OutOfBounds, format!("{position}, which has {len} bytes"))
-        } else {
-            (Misaligned, format!("{position}, which is not aligned to {}", intent.align))
-        }
     }
 }

@@ -40,6 +40,10 @@ impl Findings {
         self.entries.iter().any(|entry| entry.finding.class == class && entry.finding.pc == pc)
     }
 
+    pub(crate) fn has_class(&self, class: PtxBugClass) -> bool {
+        self.entries.iter().any(|entry| entry.finding.class == class)
+    }
+
     pub(crate) fn add(&mut self, finding: Finding, variable: Option<u64>) {
         self.entries.push(Entry { finding, variable });
     }
@@ -55,8 +59,12 @@ impl Findings {
 
     /// Returns them all, but for reads that found nothing written only because they lost a race.
     pub(crate) fn finish(mut self) -> Vec<Finding> {
-        let races =
-            self.entries.iter().filter(|it| it.finding.class == PtxBugClass::MissingBarrierSync);
+        use PtxBugClass::{GlobalRace, MissingBarrierSync};
+
+        let races = self
+            .entries
+            .iter()
+            .filter(|it| matches!(it.finding.class, MissingBarrierSync | GlobalRace));
         let raced: Vec<_> = races.map(|entry| entry.variable).collect();
         self.entries.retain(|entry| {
             entry.finding.class != PtxBugClass::UninitShared || !raced.contains(&entry.variable)

@@ -11,6 +11,7 @@ mod warnings;
 
 use std::ops::Range;
 
+use hal_ptx_ir::ir::Site;
 use hal_ptx_ir::ordering::{Grid, LastStores};
 use hal_ptx_ir::semantics::Mask;
 
@@ -41,6 +42,15 @@ pub(crate) struct WarpShadow {
     /// For each of its rows, the lanes that are undefined.
     pub(crate) rows: Vec<Undefined>,
     pub(crate) last_stores: LastStores<u32>,
+    pub(crate) choices: Vec<OpenChoice>,
+}
+
+/// An undefined guard that is choosing between values.
+pub(crate) struct OpenChoice {
+    /// The instruction that has it, and the first row of its frame.
+    pub(crate) site: Site,
+    pub(crate) frame: u32,
+    pub(crate) condition: Undefined,
 }
 
 impl WarpShadow {

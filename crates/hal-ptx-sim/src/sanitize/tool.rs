@@ -4,6 +4,7 @@ use hal_ptx_ir::ordering::{Effect, Observer, Race, RaceKind, Span, Tool};
 use hal_ptx_ir::semantics::Mask;
 
 use super::undefined::{Origin, Undefined};
+use crate::memory::Delivery;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Simulator;
@@ -14,6 +15,7 @@ impl Tool for Simulator {
     type AccessData = ();
     type CellData = Origin;
     type WaiterData = ();
+    type Payload = Delivery;
 
     /// Every finding ends the device, so the sanitizer lets two common idioms pass: `volatile` as a
     /// relaxed atomic, and the first read of a loop of compare-and-swaps.

@@ -123,18 +123,11 @@ fn a_deadlock_at_a_barrier_is_an_error_and_no_hang() {
 #[test]
 fn what_is_left_out_is_refused_by_name_at_load() {
     let cases = [
+        ("tcgen05.fence::before_thread_sync;", "`tcgen05.fence::before_thread_sync`"),
         (
-            "ldmatrix.sync.aligned.m8n8.x1.shared.b16 {r}, [s];",
-            "`ldmatrix.sync.aligned.m8n8.x1.shared.b16` needs tensor cores",
+            "mma.sp.sync.aligned.m16n8k16.row.col.f16.f16.f16.f16 {r, s}, {t, t}, {t, t}, {r, s}, t, 0;",
+            "`mma.sp.sync",
         ),
-        (
-            "mma.sync.aligned.m8n8k16.row.col.s32.s8.s8.s32 {r, s}, {t}, {t}, {r, s};",
-            "tensor cores",
-        ),
-        ("cp.async.bulk.global.shared::cta.bulk_group [out], [s], 16;", "TMA"),
-        ("barrier.cluster.arrive;", "clusters"),
-        ("mov.u32 r, %cluster_ctarank;", "`%cluster_ctarank` needs clusters"),
-        ("ld.shared::cluster.u32 r, [s];", "clusters"),
         ("call elsewhere;", "`elsewhere`, which the module does not define"),
         ("ld.global.u32 r, [foreign];", "`foreign` is not memory"),
     ];

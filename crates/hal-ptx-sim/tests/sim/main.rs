@@ -3,12 +3,17 @@
 #![allow(clippy::panic, clippy::unwrap_used)]
 
 mod bounds;
+mod bulk;
+mod clusters;
 mod compiled;
 mod doubles;
 mod faults;
 mod fuzz;
 mod instructions;
+mod matrix;
+mod memory_model;
 mod nvrtc;
+mod profile;
 mod progress;
 mod sanitizer;
 mod wgsl;

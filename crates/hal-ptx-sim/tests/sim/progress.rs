@@ -35,7 +35,7 @@ fn a_lane_may_wait_for_one_that_comes_later_in_the_code() {
 fn blocks_may_wait_for_all_the_others() {
     let body = "mad.wide.u32 d, b, 4, out; setp.ne.u32 p, t, 0; @p bra met;
          st.u32 [d+8], b; membar.gl; red.add.u32 [out], 1;
-         wait: ld.volatile.u32 r, [out]; setp.lt.u32 q, r, 40; @q bra wait;
+         wait: ld.volatile.u32 r, [out]; setp.lt.u32 q, r, 40; @q bra wait; membar.gl;
          met: bar.sync 0; setp.lt.u32 p, t, 40; mad.wide.u32 d, t, 4, out; @p ld.u32 r, [d+8]; @p red.add.u32 [out+4], r;";
     for device in both() {
         assert_eq!(run(&device, &module("", body), [40, 64], 42).unwrap()[1], 40 * 780);

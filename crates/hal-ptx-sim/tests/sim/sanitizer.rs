@@ -53,11 +53,6 @@ fn each_faulty_twin_is_caught_and_each_mended_one_is_clean() {
             continue;
         };
         let (rule, block) = pair[0][3..].split_once(' ').unwrap();
-        if load(&open(false), &mended, name)
-            .is_err_and(|error| error.to_string().contains("tensor cores"))
-        {
-            continue;
-        }
         // What `n` must be for a fault to show differs.
         let found = |ptx: &str| [3, 20, 77, 100].map(|n| broken(ptx, name, block, n)).concat();
         let (caught, alarms) = (found(&faulty), found(&mended));
@@ -73,10 +68,11 @@ fn each_faulty_twin_is_caught_and_each_mended_one_is_clean() {
 #[test]
 fn races_in_global_memory() {
     // The last block to finish adds up what the others have left.
-    let last_block = |fence: &str| {
+    let last_block = |before: &str, after: &str| {
         format!(
-            "mad.wide.u32 d, b, 4, out; setp.ne.u32 p, t, 0; @p ret; st.u32 [d+8], b; {fence}
-             atom.add.u32 r, [out], 1; setp.ne.u32 p, r, 2; @p ret; ld.v2.u32 {{r, s}}, [out+8]; st.u32 [out+4], s;"
+            "mad.wide.u32 d, b, 4, out; setp.ne.u32 p, t, 0; @p ret; st.u32 [d+8], b; {before}
+             atom.add.u32 r, [out], 1; setp.ne.u32 p, r, 2; @p ret; {after}
+             ld.v2.u32 {{r, s}}, [out+8]; st.u32 [out+4], s;"
         )
     };
     let cases = [
@@ -103,14 +99,15 @@ fn races_in_global_memory() {
             "ld.u32 r, [out]; again: mov.u32 s, r; add.u32 r, s, 1; atom.cas.b32 r, [out], s, r; setp.ne.u32 p, r, s; @p bra again;",
             false,
         ),
-        (&last_block("membar.gl;"), false),
-        (&last_block("membar.cta;"), true),
-        (&last_block(""), true),
+        (&last_block("membar.gl;", "membar.gl;"), false),
+        (&last_block("membar.gl;", ""), true),
+        (&last_block("membar.cta;", "membar.gl;"), true),
+        (&last_block("", "membar.gl;"), true),
     ];
     for (body, races) in cases {
         let device = open(true);
         let result = run(&device, &module("", body), [3, 64], 256).map(drop);
-        assert_eq!(rules(&device), ["shared-race"][..races.into()], "{body}: {result:?}");
+        assert_eq!(rules(&device), ["global-race"][..races.into()], "{body}: {result:?}");
     }
 }
 
@@ -191,6 +188,11 @@ fn an_undefined_value_is_a_finding_only_once_it_matters() {
         ("setp.eq.u32 p, t, 0; selp.u32 s, 1, r, p; st.u32 [out], s;", None),
         ("setp.ne.u32 p, t, 0; and.pred p, p, q; @p ret;", None),
         ("setp.eq.u32 p, t, 0; and.pred p, p, q; @p ret;", register),
+        ("setp.eq.u32 p, r, 0; mov.u32 s, 1; @p bra on; mov.u32 s, 2; on: st.u32 [out], t;", None),
+        (
+            "setp.eq.u32 p, r, 0; mov.u32 s, 1; @p bra on; mov.u32 s, 2; on: st.u32 [out], s;",
+            register,
+        ),
         ("st.v2.u32 [out], {t, r};", None),
         (
             ".local .u32 own[2]; st.local.u32 [own], t; ld.local.u32 r, [own+4]; st.u32 [out], r;",

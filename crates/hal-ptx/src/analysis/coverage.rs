@@ -25,6 +25,9 @@ pub(super) struct Coverage {
     visits: HashMap<FunctionId, Vec<Visit>>,
     /// The successor that a steered run takes from a basic block.
     steering: HashMap<(FunctionId, u32), u32>,
+    /// The answer that it gives to a comparison of inputs. In `if (is_leader && n > 0)` the branch cannot be
+    /// steered, since the thread decides it too, but the comparison can.
+    answers: HashMap<Site, bool>,
 }
 
 /// A branch that inputs decide, and that might have led to cooperating code which has not run.
@@ -76,19 +79,28 @@ impl Coverage {
         self.steering.get(&(routine.id, block)).copied()
     }
 
+    /// The answer that the current run is to give to a comparison, if it is steered there.
+    #[inline]
+    pub(super) fn steered_answer(&self, site: Site) -> Option<bool> {
+        self.answers.get(&site).copied()
+    }
+
     /// Steers the next run towards what has not run. Returns whether that changed any branch.
     pub(super) fn steer(&mut self, program: &Program) -> bool {
         let mut has_changed = false;
         for (&id, visits) in &self.visits {
             let Some(routine) = program.routine(id) else { continue };
             // A branch may be on the frontier with both its successors, and the last one counts.
-            let choices: HashMap<_, _> = frontiers(routine, visits)
+            let (uniform, divergent): (Vec<_>, Vec<_>) = frontiers(routine, visits)
                 .into_iter()
-                .filter(|frontier| visits[frontier.branch as usize] == Visit::UniformBranch)
                 .map(|frontier| (frontier.branch, frontier.untaken))
-                .collect();
-            for (branch, successor) in choices {
+                .partition(|&(branch, _)| visits[branch as usize] == Visit::UniformBranch);
+            for (branch, successor) in HashMap::from_iter(uniform) {
                 has_changed |= self.steering.insert((id, branch), successor) != Some(successor);
+            }
+            for (index, answer) in routine.comparisons_leading(&divergent) {
+                has_changed |=
+                    self.answers.insert(Site { function: id.0, index }, answer) != Some(answer);
             }
         }
         has_changed

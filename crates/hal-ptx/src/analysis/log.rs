@@ -30,6 +30,8 @@ pub(super) struct Entry {
     pub(super) is_certain: bool,
     /// Whether it depends on the values that the trial chose.
     pub(super) depends_on_inputs: bool,
+    /// The shape of the block that showed it.
+    pub(super) block: [u32; 3],
 }
 
 impl Entry {

@@ -1,16 +1,17 @@
 //! The `bug` and `speed` rules.
 //!
-//! One block of each kernel is run, warp by warp, with its real thread ids. Arguments and global
-//! memory get the values of a [`Trial`](trial::Trial), and whatever is computed from them is
-//! tainted. A fault that no tainted value has influenced is an error, and any other is a warning.
+//! One cluster of each kernel, which is mostly one block, is run warp by warp, with its real thread
+//! ids. Arguments and global memory get the values of a [`Trial`](trial::Trial), and whatever is
+//! computed from them is tainted. A fault that no tainted value has influenced is an error, and any other is a warning.
 //!
 //! A device function that nothing calls is run like a kernel, as if the whole block had called it.
 //!
-//! From the bottom up: `routine` and `program` prepare the code, `run` executes it once, and `kernel`
+//! From the bottom up: `routine`, `program` and `survey` prepare the code, `run` executes it once, and `kernel`
 //! chooses the runs and combines what they find. Barriers and races are those of
 //! [`hal_ptx_ir::ordering`].
 
 mod budget;
+mod config;
 mod coverage;
 mod kernel;
 mod lint;
@@ -20,6 +21,7 @@ mod roots;
 mod routine;
 mod run;
 mod shape;
+mod survey;
 mod trial;
 
 use foldhash::HashSet;
@@ -31,8 +33,8 @@ use hal_ptx_ir::source::Source;
 use self::budget::Budget;
 use self::program::Program;
 use self::routine::FormSemantics;
-use self::shape::ShapeGuesser;
-use crate::KernelReport;
+use self::survey::Survey;
+use crate::{KernelReport, PtxOptions};
 
 /// How far each kernel, and each function that nothing calls, was analysed.
 pub(crate) struct Reports {
@@ -51,17 +53,17 @@ impl Reports {
     }
 }
 
-/// Analyses a valid module. `block` is the shape that the user gave, if any.
+/// Analyses a valid module.
 pub(crate) fn analyse(
     module: &Module,
     source: &Source,
-    block: Option<[u32; 3]>,
+    options: &PtxOptions,
     findings: &mut Vec<Finding>,
 ) -> Reports {
     findings.extend(lint::non_ascii(&source.text));
     let semantics: Vec<_> = module.forms.iter().map(FormSemantics::of).collect();
     let mut program = Program::new(module, source, &semantics);
-    let shapes = ShapeGuesser::new(module, block);
+    let survey = Survey::new(module);
     let lints = program.device_functions().filter_map(|it| lint::never_written(&program, it));
     findings.extend(lints);
 
@@ -70,7 +72,7 @@ pub(crate) fn analyse(
     for (id, _) in module.kernels() {
         kernels.push(program.with_kernel(id, |program| {
             let first = findings.len();
-            let report = analyse_root(program, id, &shapes, &mut budget, findings);
+            let report = analyse_root(program, id, &survey, options, &mut budget, findings);
             // The lint has no witness, so it gives way to what a run has found.
             if !findings[first..].iter().any(is_uninit_register)
                 && let Some(routine) = program.routine(id)
@@ -87,7 +89,7 @@ pub(crate) fn analyse(
     let mut from_runs = Vec::new();
     let functions = roots
         .into_iter()
-        .map(|id| analyse_root(&program, id, &shapes, &mut budget, &mut from_runs))
+        .map(|id| analyse_root(&program, id, &survey, options, &mut budget, &mut from_runs))
         .collect();
     let with_witness: HashSet<_> =
         from_runs.iter().filter(|it| is_uninit_register(it)).map(|it| it.function).collect();
@@ -100,7 +102,8 @@ pub(crate) fn analyse(
 fn analyse_root(
     program: &Program,
     id: FunctionId,
-    shapes: &ShapeGuesser,
+    survey: &Survey,
+    options: &PtxOptions,
     budget: &mut Budget,
     findings: &mut Vec<Finding>,
 ) -> KernelReport {
@@ -108,9 +111,9 @@ fn analyse_root(
     let Some(routine) = program.routine(id) else {
         return KernelReport::skipped(&function.name, program.why_not_runnable(id));
     };
-    let shapes = shapes.candidates(id);
+    let traits = survey.traits_of(id);
     budget.spend(function, |allowance| {
-        kernel::analyse(program, routine, &shapes, allowance, findings)
+        kernel::analyse(program, routine, &traits, options, allowance, findings)
     })
 }
 

@@ -12,6 +12,20 @@ pub(super) enum Trial {
     Ragged,
     /// The second block of the large problem.
     SecondBlock,
+    /// The large problem, after the host has given the module's variables other values.
+    SetVariables,
+    /// All the blocks of a small grid. Only this one follows global memory, and it looks at nothing else.
+    Grid(GridTrial),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct GridTrial {
+    /// How many clusters it has along each axis.
+    pub(super) clusters: [u32; 3],
+    /// Whether the last runs first.
+    pub(super) is_reversed: bool,
+    /// Whether each integer argument has a value of its own. Equal strides make different elements meet.
+    pub(super) has_distinct_arguments: bool,
 }
 
 /// Pointer arguments are multiples of 2 to this power, which is above every variable.
@@ -26,7 +40,7 @@ pub(super) fn hash(value: u64) -> u64 {
 }
 
 /// The bits of a number, if the type is `.f32` or `.f64`.
-fn float_bits(ty: Type, value: f32) -> Option<u64> {
+pub(super) fn float_bits(ty: Type, value: f32) -> Option<u64> {
     match ty {
         Type::F32 => Some(value.to_bits().into()),
         Type::F64 => Some(f64::from(value).to_bits()),
@@ -36,42 +50,21 @@ fn float_bits(ty: Type, value: f32) -> Option<u64> {
 
 impl Trial {
     pub(super) fn is_large(self) -> bool {
-        matches!(self, Self::Large | Self::SecondBlock)
+        !matches!(self, Self::Small | Self::Ragged)
     }
 
-    /// The value of every integer argument, for a block of so many threads.
-    pub(super) fn size(self, threads: u32) -> u64 {
+    /// After this many iterations a loop is left, if only its inputs would have it go on. In a grid, one that
+    /// `polls` may have to see the flag of every block.
+    pub(super) fn max_iterations(self, polls: bool) -> u16 {
         match self {
-            Self::Large | Self::SecondBlock => 16384,
-            Self::Small => 4,
-            Self::Ragged => u64::from(threads * 3 / 4) | 3,
+            Self::Small => 8,
+            Self::Grid(_) if polls => 8,
+            Self::Grid(_) => 1,
+            _ => 4,
         }
     }
 
-    /// The value of an argument that is not a pointer.
-    pub(super) fn argument(self, ty: Type, threads: u32) -> u64 {
-        // An argument of one byte is nearly always a `bool`.
-        if ty.bits() == 8 {
-            return self.is_large().into();
-        }
-        let float = if self == Self::Small { 0.0 } else { 1.5 };
-        float_bits(ty, float).unwrap_or(self.size(threads))
-    }
-
-    pub(super) fn block_index(self) -> u64 {
-        (self == Self::SecondBlock).into()
-    }
-
-    pub(super) fn grid_size(self) -> u64 {
-        if self.is_large() { 4 } else { 1 }
-    }
-
-    /// After this many iterations a loop is left, if only its inputs would have it go on.
-    pub(super) fn max_iterations(self) -> u16 {
-        if self == Self::Small { 8 } else { 4 }
-    }
-
-    /// What global memory holds at an address.
+    /// What global memory holds at an address. In a variable, that is an offset below a number for the variable.
     #[inline]
     pub(super) fn data(self, address: u64, ty: Type) -> u64 {
         let index = u64::from(address as u32 / ty.bytes());

@@ -41,7 +41,9 @@ fn each_faulty_twin_is_caught_and_each_mended_one_is_clean() {
     twins.sort();
     for alike in twins.chunk_by(|a, b| a.0 == b.0) {
         let [faulty, mended] = [&faulty, &mended].map(|ptx| {
-            PtxAnalyzer::strict().analyze_with(ptx, &PtxOptions::new().block(alike[0].0))
+            // The twins are written for one block, and in more they would all store to the same words.
+            let options = PtxOptions::new().block(alike[0].0).allow(PtxBugClass::GlobalRace);
+            PtxAnalyzer::strict().analyze_with(ptx, &options)
         });
         for &(_, name, class) in alike {
             let is_own = |bug: &&hal_ptx::PtxBug| bug.kernel.as_deref() == Some(name);
@@ -176,5 +178,73 @@ fn options_narrow_what_is_reported() {
             PtxAnalyzer::new().analyze(&read(file)).bugs.is_empty()
                 && !strict(&read(file)).bugs.is_empty()
         );
+    }
+}
+
+/// The rules of the `bug` findings in a module, with their severities.
+fn bugs_in(ptx: &str) -> Vec<(&'static str, Severity)> {
+    let result = PtxAnalyzer::strict().analyze_with(ptx, &PtxOptions::new().only(Category::Bug));
+    result.bugs.iter().map(|bug| (bug.class.rule(), bug.severity)).collect()
+}
+
+#[test]
+fn a_variable_that_the_host_may_set_is_not_taken_for_its_initial_value() {
+    let stores_product_with = |declaration: &str, load: &str| {
+        bugs_in(&format!(
+            "{HEADER}{declaration}
+            .entry k() .reqntid 64 {{
+                .shared .u32 last; .reg .u32 t, factor;
+                mov.u32 t, %tid.x; {load} mul.lo.u32 t, t, factor; st.shared.u32 [last], t;
+            }}"
+        ))
+    };
+    let race = [("shared-race", Severity::Error)];
+    assert_eq!(stores_product_with(".global .u32 scale;", "ld.global.u32 factor, [scale];"), race);
+    assert_eq!(
+        stores_product_with(".const .u32 scale = 0;", "ld.const.u32 factor, [scale];"),
+        race
+    );
+    assert_eq!(stores_product_with("", "mov.u32 factor, 0;"), []);
+}
+
+#[test]
+fn a_kernel_that_tests_its_shape_is_tried_with_each_answer() {
+    let skips_barrier_if = |test: &str| {
+        bugs_in(&format!(
+            "{HEADER}.entry k(.param .u64 out) {{
+                .shared .u32 first; .reg .u32 t, row, size; .reg .u64 at; .reg .pred is_first, skips;
+                mov.u32 t, %tid.x; mov.u32 row, %tid.y; mov.u32 size, %ntid.x; mad.lo.u32 t, row, size, t;
+                setp.eq.u32 is_first, t, 0; @is_first st.shared.u32 [first], 5;
+                {test} @skips bra read; bar.sync 0;
+            read:
+                ld.shared.u32 row, [first]; ld.param.u64 at, [out]; mad.wide.u32 at, t, 4, at;
+                st.global.u32 [at], row;
+            }}"
+        ))
+    };
+    let race = [("shared-race", Severity::Warning)];
+    assert_eq!(skips_barrier_if("setp.eq.u32 skips, size, 96;"), race);
+    assert_eq!(skips_barrier_if("setp.gt.u32 skips, size, 512;"), race);
+    assert_eq!(skips_barrier_if("mov.u32 size, %ntid.y; setp.eq.u32 skips, size, 1;"), race);
+    assert_eq!(skips_barrier_if("setp.eq.u32 skips, size, 0;"), []);
+}
+
+#[test]
+fn before_volta_a_trap_in_a_callee_keeps_threads_from_a_barrier() {
+    let on = |target: &str, call: &str| {
+        bugs_in(&format!(
+            ".version 6.0 .target {target} .address_size 64
+            .func stop() {{ trap; }}
+            .func fail() {{ call stop; }}
+            .entry k() .reqntid 64 {{
+                .reg .u32 t; .reg .pred is_odd;
+                mov.u32 t, %tid.x; and.b32 t, t, 1; setp.eq.u32 is_odd, t, 1;
+                {call} bar.sync 0;
+            }}"
+        ))
+    };
+    for call in ["@is_odd call stop;", "@is_odd call fail;", "@!is_odd bra on; call fail; on:"] {
+        assert_eq!(on("sm_60", call), [("divergent-barrier", Severity::Warning)], "{call}");
+        assert_eq!(on("sm_70", call), [], "{call}");
     }
 }

@@ -41,6 +41,8 @@ pub struct Launch<'a> {
     pub counts: Option<&'a Region<'a>>,
     /// The threads in each group.
     pub block: [u32; 3],
+    /// The groups in each cluster, which divide `groups`. Only for a device that has clusters.
+    pub cluster: Option<[u32; 3]>,
     /// Bytes of dynamic shared memory, if the kernel [takes any](Kernel::takes_dynamic_shared_memory).
     pub shared_bytes: u64,
     /// One for each native parameter.
@@ -48,7 +50,7 @@ pub struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    /// A launch with no dynamic shared memory, for a driver that is built on another.
+    /// A launch with no clusters and no dynamic shared memory, for a driver that is built on another.
     #[inline]
     pub fn new(
         kernel: &'a Arc<dyn Kernel>,
@@ -56,7 +58,7 @@ impl<'a> Launch<'a> {
         block: [u32; 3],
         arguments: &'a [Argument<'a>],
     ) -> Self {
-        Self { kernel, groups, counts: None, block, shared_bytes: 0, arguments }
+        Self { kernel, groups, counts: None, block, cluster: None, shared_bytes: 0, arguments }
     }
 }
 

@@ -13,6 +13,7 @@ use crate::contract::description::Description;
 use crate::contract::descriptors::{BufferDesc, ContextDesc, QueueDesc};
 use crate::contract::error::{Result, bail};
 use crate::contract::image::ImageDesc;
+use crate::contract::tensor_map::{TensorMap, TensorMapDesc};
 
 /// An API, such as Vulkan.
 pub trait Backend: Send + Sync + 'static {
@@ -72,6 +73,12 @@ pub unsafe trait Device: Any + Send + Sync {
     /// has it: a phrase that names the field. WGSL kernels then get emulation, and others a refusal.
     fn cannot_sample(&self, _image: &ImageDesc, _view: &ViewDesc) -> Option<&'static str> {
         None
+    }
+
+    /// Makes a tensor map. The description is as its fields say, and the tensor lies in this device's
+    /// memory from `address` on, which is a multiple of 16.
+    fn create_tensor_map(&self, _address: u64, _desc: &TensorMapDesc) -> Result<TensorMap> {
+        bail!(Unsupported, "the device has no tensor maps")
     }
 
     /// Loads code in one of the description's formats.

@@ -14,6 +14,7 @@ const MAX_NATIVE_LAUNCHES: u64 = 1 << 20;
 pub(super) struct Shape {
     pub(super) groups: [u32; 3],
     pub(super) block: [u32; 3],
+    pub(super) cluster: Option<[u32; 3]>,
     pub(super) shared_bytes: u64,
     pub(super) asked_threads: [u64; 3],
 }
@@ -25,13 +26,39 @@ impl Shape {
         device.shared.status.check()?;
         device.check_owns(&kernel.device, "kernel")?;
         let (groups, block) = grid.resolve(&kernel.limits, device.limits())?;
+        let asked = grid.cluster.or(kernel.limits.cluster.map(|fixed| fixed.map(u64::from)));
         Ok(Self {
             groups,
             block,
+            cluster: asked.map(|asked| check_cluster(kernel, asked, groups)).transpose()?,
             shared_bytes: grid.shared_bytes,
             asked_threads: grid.asked_threads(),
         })
     }
+}
+
+#[cold]
+fn check_cluster(kernel: &KernelShared, asked: [u64; 3], groups: [u32; 3]) -> Result<[u32; 3]> {
+    let allowed = kernel.device.description().max_cluster_blocks;
+    if !kernel.is_native() {
+        bail!(Unsupported, "only a native kernel runs in clusters");
+    } else if allowed == 0 {
+        bail!(Unsupported, "the device has no clusters");
+    } else if let Some(fixed) = kernel.limits.cluster.filter(|it| it.map(u64::from) != asked) {
+        bail!(Incompatible, "the cluster {asked:?} differs from the kernel's own {fixed:?}");
+    } else if asked.contains(&0) {
+        bail!(InvalidArgument, "the cluster {asked:?} has no blocks");
+    }
+    let blocks = asked.into_iter().fold(1, u64::saturating_mul);
+    check_limit("the number of blocks in a cluster", "max_cluster_blocks", blocks, allowed.into())?;
+    let cluster = asked.map(|side| side as u32);
+    if !(0..3).all(|axis| groups[axis].is_multiple_of(cluster[axis])) {
+        bail!(
+            InvalidArgument,
+            "the grid of {groups:?} blocks is not whole clusters of {cluster:?}"
+        );
+    }
+    Ok(cluster)
 }
 
 /// Checks the workgroup memory that a launch adds to the kernel's own, by its grid and by its arguments.

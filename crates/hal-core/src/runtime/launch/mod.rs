@@ -115,9 +115,9 @@ unsafe fn launch<A: Args + ?Sized>(
     args: &[Arg<'_>],
     kind: Kind,
 ) -> Result<()> {
-    let Shape { groups, block, shared_bytes, asked_threads } = shape;
+    let Shape { groups, block, cluster, shared_bytes, asked_threads } = shape;
     // Functions that are not inlined get a copy of this too, for the reason that `copy_of` gives.
-    let shape = || Shape { groups, block, shared_bytes, asked_threads };
+    let shape = || Shape { groups, block, cluster, shared_bytes, asked_threads };
     if args.len() != kernel.plain_arity && kind == Kind::Direct {
         // SAFETY: the caller vouches for a native kernel.
         return unsafe { launch_extended(commands, kernel, shape(), &copy_of(args)) };
@@ -164,6 +164,7 @@ unsafe fn launch<A: Args + ?Sized>(
         groups,
         counts: None,
         block,
+        cluster,
         shared_bytes,
         arguments: checked.arguments.into_slice(),
     };

@@ -118,6 +118,7 @@ struct OwnedLaunch {
     groups: [u32; 3],
     counts: Option<OwnedRegion>,
     block: [u32; 3],
+    cluster: Option<[u32; 3]>,
     shared_bytes: u64,
     arguments: Box<[OwnedArgument]>,
 }
@@ -129,6 +130,7 @@ impl OwnedLaunch {
             groups: launch.groups,
             counts: launch.counts.copied().map(OwnedRegion::new),
             block: launch.block,
+            cluster: launch.cluster,
             shared_bytes: launch.shared_bytes,
             arguments: launch.arguments.iter().map(OwnedArgument::new).collect(),
         }
@@ -176,6 +178,7 @@ impl Tape {
                         groups: launch.groups,
                         counts: counts.as_ref(),
                         block: launch.block,
+                        cluster: launch.cluster,
                         shared_bytes: launch.shared_bytes,
                         arguments: &arguments,
                     })

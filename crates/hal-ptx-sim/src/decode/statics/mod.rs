@@ -14,9 +14,10 @@ use hal_ptx_ir::ir::{
 };
 
 pub(crate) use self::address_map::{
-    FUNCTIONS, PARAMETERS, SHARED_ADDRESSES, function_address, is_in_window, window,
+    FUNCTIONS, PARAMETERS, SHARED_ADDRESSES, function_address, is_in_window, split_rank, window,
+    with_rank,
 };
-pub(crate) use self::bank::Bank;
+pub(crate) use self::bank::{Bank, Placement};
 use crate::memory::{Allocation, Bytes, Heap};
 
 /// A module's global and constant variables, which live as long as it is loaded.
@@ -40,7 +41,7 @@ impl Statics {
         for (id, variable) in defined_variables(module) {
             let Some(len) = variable.bytes else { continue };
             if variable.space == Space::Const {
-                constants.place(Some(id), Some(len));
+                constants.place(Some(id), Some(len), variable.align);
             } else if variable.space == Space::Global {
                 let name = Some(quoted(&variable.name));
                 globals.insert(id, heap.allocate(Bytes::zeroed(len, 16)?, len, name, false)?);

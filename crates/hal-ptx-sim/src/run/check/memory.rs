@@ -3,14 +3,14 @@
 use std::ops::Range;
 
 use hal_ptx_ir::ir::Space;
-use hal_ptx_ir::ordering::{self, Memory, Strength, Transfer, Write};
+use hal_ptx_ir::ordering::{self, Memory, Promise, Write};
 use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane, lanes, lanes_where};
 
 use crate::decode::op::{Access, Atomic};
 use crate::memory::Allocation;
 use crate::row::{Row, Slot};
-use crate::run::executor::{Executor, SHARED_REGION};
-use crate::run::window::Cursor;
+use crate::run::executor::Executor;
+use crate::run::window::{Cursor, Window};
 use crate::sanitize::{Cause, Inspector, Origin, Sanitizer, Simulator, Undefined};
 
 /// One element of an access, for the lanes of a cursor.
@@ -20,7 +20,7 @@ struct Element<'a> {
     /// How many bytes into the access it lies.
     skip: u64,
     bytes: u32,
-    strength: Strength,
+    promise: Promise,
 }
 
 impl<'a> Element<'a> {
@@ -44,7 +44,7 @@ impl<'a> Element<'a> {
             base: self.cursor.window.shadow_start + self.skip,
             offsets: &self.cursor.offsets,
             bytes: self.bytes,
-            strength: self.strength,
+            promise: self.promise,
             site: pc,
             data: (),
         }
@@ -58,18 +58,14 @@ fn elements<'a>(
 ) -> impl Iterator<Item = (Slot, Element<'a>)> {
     let bytes = access.ty.bytes();
     let skips = (0..).step_by(bytes as usize);
-    let element = move |skip| Element { cursor, skip, bytes, strength: access.strength };
+    let element = move |skip| Element { cursor, skip, bytes, promise: access.promise };
     access.values.iter().copied().zip(skips.map(element))
 }
 
 /// The model's memory for a space that threads share.
 #[inline(always)]
-fn memory_of(sanitizer: &mut Sanitizer, space: Space) -> Memory<'_, Simulator> {
-    if space == Space::Shared {
-        Memory::Shared(SHARED_REGION)
-    } else {
-        Memory::Global(&mut sanitizer.grid)
-    }
+fn memory_of(sanitizer: &mut Sanitizer, space: Space, rank: usize) -> Memory<'_, Simulator> {
+    if space == Space::Shared { Memory::Shared(rank) } else { Memory::Global(&mut sanitizer.grid) }
 }
 
 impl Executor<'_> {
@@ -83,36 +79,32 @@ impl Executor<'_> {
         inspector: &mut Inspector<LOADS>,
     ) {
         let Some(sanitizer) = &mut self.sanitizer else { return };
-        let memory = &mut memory_of(sanitizer, space);
+        let memory = &mut memory_of(sanitizer, space, element.cursor.window.rank);
         let access = &element.access(self.warp.index, self.pc);
         match write {
-            Some(write) => self.block.ordering.write(memory, access, write, inspector),
-            None => self.block.ordering.read(memory, access, inspector),
+            Some(write) => self.cluster.ordering.write(memory, access, write, inspector),
+            None => self.cluster.ordering.read(memory, access, inspector),
         }
         if let Some(race) = &inspector.race {
-            self.report_race(race, element.cursor, element.skip);
+            self.report_race(race, element.cursor.window, element.offset(race.later.lane()));
         }
     }
 
     /// Lets a strong access acquire and release.
     #[inline(always)]
     fn use_flags(&mut self, cursor: &Cursor, access: &Access) {
-        let space = cursor.window.space;
-        if access.strength.is_strong()
+        let space = cursor.window.space.storage();
+        if access.promise.strength.is_strong()
             && matches!(space, Space::Shared | Space::Global)
             && let Some(sanitizer) = &mut self.sanitizer
         {
-            let whole = Element {
-                cursor,
-                skip: 0,
-                bytes: access.bytes() as u32,
-                strength: access.strength,
-            };
+            let whole =
+                Element { cursor, skip: 0, bytes: access.bytes() as u32, promise: access.promise };
             let whole = whole.access(self.warp.index, self.pc);
-            self.block.ordering.use_flags(
-                &mut memory_of(sanitizer, space),
+            self.cluster.ordering.use_flags(
+                &mut memory_of(sanitizer, space, cursor.window.rank),
                 &whole,
-                access.operation,
+                access.flags,
             );
         }
     }
@@ -126,7 +118,7 @@ impl Executor<'_> {
     #[inline(always)]
     fn check_read(&mut self, element: Element<'_>, update: Option<Write<'_>>) -> Undefined {
         let mut inspector = Inspector::<true>::new(Undefined::NONE);
-        match element.cursor.window.space {
+        match element.cursor.window.space.storage() {
             Space::Shared => self.record(Space::Shared, element, update, &mut inspector),
             Space::Global => {
                 self.record(
@@ -169,27 +161,36 @@ impl Executor<'_> {
         }
         let lane = first_lane(lanes);
         let window = element.cursor.window;
+        let offset = element.cursor.address(lane) - window.start + element.skip;
+        Undefined { lanes, origin: self.origin_of_unwritten(lane, window, offset) }
+    }
+
+    /// The origin of what a lane reads at an offset of a window, which nothing has written.
+    pub(super) fn origin_of_unwritten(
+        &mut self,
+        lane: usize,
+        window: Window,
+        offset: u64,
+    ) -> Origin {
         let cause = if window.space == Space::Local {
             Cause::LocalMemory
         } else {
             Cause::Memory(window.start)
         };
-        let origin = self.origin_here(cause, |executor| {
+        self.origin_here(cause, |executor| {
             let thread = executor.thread_name(lane);
-            let offset = element.cursor.address(lane) - window.start + element.skip;
             let name = executor.window_name(window);
             let location = executor.location();
             format!(
                 "{thread} reads offset {offset} of {name} at {location}, which nothing has written"
             )
-        });
-        Undefined { lanes, origin }
+        })
     }
 
     #[inline(never)]
     pub(in crate::run) fn check_load(&mut self, cursor: &Cursor, access: &Access) {
         // Core has made sure that nothing writes what a translated kernel takes to be constant.
-        let cannot_race = access.is_non_coherent && self.context.kernel.is_translated;
+        let cannot_race = access.promise.is_non_coherent() && self.context.kernel.is_translated;
         for (slot, element) in elements(cursor, access) {
             let undefined = if cannot_race {
                 self.undefined_in_allocation(element)
@@ -219,11 +220,11 @@ impl Executor<'_> {
             base: start,
             offsets,
             bytes: 4 * access.values.len() as u32,
-            strength: Strength::Weak,
+            promise: Promise::WEAK,
             site: self.pc,
             data: (),
         };
-        self.block.ordering.try_defer_read(SHARED_REGION, &read)
+        self.cluster.ordering.try_defer_read(self.warp.rank, &read)
     }
 
     /// Notes that an element has been written, for the checks of later reads and barriers.
@@ -244,7 +245,7 @@ impl Executor<'_> {
 
     #[inline(never)]
     pub(in crate::run) fn check_store(&mut self, cursor: &Cursor, access: &Access) {
-        let space = cursor.window.space;
+        let space = cursor.window.space.storage();
         // An undefined element of a vector is taken for padding, unless all the elements are undefined
         // or it was loaded from memory.
         let mut in_all_elements: Option<Undefined> = None;
@@ -294,24 +295,16 @@ impl Executor<'_> {
 
     /// Checks the read of so many bytes, from `skip` bytes into the source of a `cp.async`.
     pub(in crate::run) fn check_copy_source(&mut self, cursor: &Cursor, skip: u64, bytes: u32) {
-        let element = Element { cursor, skip, bytes, strength: Strength::Weak };
+        let element = Element { cursor, skip, bytes, promise: Promise::WEAK };
         self.record(Space::Global, element, None, &mut Inspector::<false>::new(Undefined::NONE));
     }
 
     /// Checks the write of a `cp.async`, and leaves its words in flight.
     pub(in crate::run) fn check_copy_destination(&mut self, cursor: &Cursor, words: &[Row]) {
         for (skip, word) in (0..).step_by(4).zip(words) {
-            let element = Element { cursor, skip, bytes: 4, strength: Strength::Weak };
+            let element = Element { cursor, skip, bytes: 4, promise: Promise::WEAK };
             let inspector = &mut Inspector::<false>::new(Undefined::NONE);
-            self.record(Space::Shared, element, Some(Write::Copy(word)), inspector);
-        }
-        for lane in lanes(cursor.lanes) {
-            self.block.ordering.start_copy(Transfer {
-                thread: self.warp.index * WARP_SIZE + lane,
-                region: SHARED_REGION,
-                address: cursor.shadow_address(lane),
-                bytes: 4 * words.len() as u32,
-            });
+            self.record(Space::Shared, element, Some(Write::Copy(Some(word))), inspector);
         }
     }
 }

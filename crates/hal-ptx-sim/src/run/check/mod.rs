@@ -3,10 +3,11 @@
 mod bounds;
 mod memory;
 mod race;
+mod transfer;
 mod undefined;
 
 use hal_ptx_ir::PtxBugClass::{self, WarpMask};
-use hal_ptx_ir::ordering::Scope;
+use hal_ptx_ir::ordering::Fence;
 use hal_ptx_ir::semantics::Mask;
 
 use super::executor::Executor;
@@ -21,9 +22,9 @@ impl Executor<'_> {
         }
     }
 
-    pub(super) fn record_fence(&mut self, scope: Scope, active: Mask) {
+    pub(super) fn record_fence(&mut self, fence: Fence, active: Mask) {
         if self.sanitizer.is_some() {
-            self.block.ordering.fence(self.warp.index, active, scope);
+            self.cluster.ordering.fence(self.warp.index, active, fence);
         }
     }
 

@@ -5,11 +5,12 @@ use hal_ptx_ir::PtxBugClass::{UninitRegister, UninitShared, WarpMask};
 use hal_ptx_ir::finding::quoted;
 use hal_ptx_ir::semantics::{Mask, first_lane, lanes_where};
 
+use crate::decode::ChosenValues;
 use crate::decode::op::{Propagation, Storage};
 use crate::finding::Finding;
 use crate::row::{Operands, Slot};
 use crate::run::executor::Executor;
-use crate::sanitize::{Cause, Origin, Undefined};
+use crate::sanitize::{Cause, OpenChoice, Origin, Undefined};
 
 impl Executor<'_> {
     /// The origin for what this operation reads. `describe` is called only the first time.
@@ -151,6 +152,43 @@ impl Executor<'_> {
         if undefined.lanes != 0 {
             self.report_undefined(undefined, sink);
         }
+    }
+
+    /// Reports lanes whose guard is undefined, unless it only chooses between values.
+    #[inline(always)]
+    pub(in crate::run) fn check_guard(&mut self, slot: Slot, mask: Mask) {
+        let undefined = self.read_undefined(slot, mask);
+        if undefined.lanes != 0 {
+            self.open_choice(undefined);
+        }
+    }
+
+    #[cold]
+    fn open_choice(&mut self, condition: Undefined) {
+        let site = self.context.code.sites[self.pc as usize];
+        match (self.context.code.choices.contains_key(&site), &mut self.warp.shadow) {
+            (true, Some(shadow)) => {
+                shadow.choices.push(OpenChoice { site, frame: self.frame, condition })
+            }
+            _ => self.report_undefined(condition, "a condition"),
+        }
+    }
+
+    /// Makes the values undefined that such guards have chosen for some lanes, which have come to a join.
+    pub(in crate::run) fn close_choices(&mut self, mask: Mask) {
+        let Some(shadow) = self.warp.shadow.as_deref_mut() else { return };
+        let code = self.context.code;
+        for OpenChoice { site, frame, condition } in &mut shadow.choices {
+            let ChosenValues { join, slots } = &code.choices[site];
+            if *frame == self.frame && *join == code.sites[self.pc as usize].index {
+                let chosen = condition.within(mask);
+                for slot in slots {
+                    shadow.rows[*frame as usize + slot.index()].assign(chosen.lanes, chosen);
+                }
+                condition.lanes &= !mask;
+            }
+        }
+        shadow.choices.retain(|choice| choice.condition.lanes != 0);
     }
 
     /// Whether a value comes from shared or global memory that nothing had written.

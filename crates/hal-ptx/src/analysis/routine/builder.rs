@@ -5,6 +5,8 @@ use hal_ptx_ir::ir::{
     Base, Form, Function, Guard, Instruction, Modifier, Opcode, Operand, Parameter, Register,
 };
 use hal_ptx_ir::semantics;
+use hal_ptx_ir::semantics::bulk::{BulkOperands, BulkSize};
+use hal_ptx_ir::semantics::matrix::WarpgroupOperands;
 
 use super::{CARRY, FormSemantics, Input, RESERVED_SLOTS, SINK, Slot, Step, Storage, Term};
 
@@ -16,6 +18,30 @@ pub(super) struct Builder<'a> {
     pub(super) registers: Vec<u32>,
     pub(super) outputs: Vec<Slot>,
     pub(super) inputs: Vec<Input>,
+}
+
+/// The sources of an instruction whose operands have no fixed places, with a stand-in for any that it lacks.
+///
+/// A bulk copy gets its destination, its source, its size, its `mbarrier` and its multicast's mask. A `wgmma`
+/// gets its two descriptors, and then the registers of its left factor.
+fn reorder(form: &Form, function: &Function, operands: &[Operand]) -> Option<Vec<Operand>> {
+    use Opcode::*;
+
+    const ABSENT: Operand = Operand::Address(Base::Zero, 0);
+    let or_absent = |operand: Option<&Operand>| operand.copied().unwrap_or(ABSENT);
+    match form.opcode {
+        CpAsyncBulk | CpAsyncBulkTensor | CpReduceBulk | CpReduceBulkTensor => {
+            let BulkOperands { to, from, size, mbarrier, ranks } =
+                BulkOperands::of(form, function, operands)?;
+            let size = if let BulkSize::Bytes(&bytes) = size { bytes } else { ABSENT };
+            Some(vec![to.1, from.1, size, or_absent(mbarrier), or_absent(ranks)])
+        }
+        WgmmaMma => Some(match WarpgroupOperands::of(operands)?.factors {
+            [&a @ Operand::Vector(_), &b] => vec![ABSENT, b, a],
+            [&a, &b] => vec![a, b],
+        }),
+        _ => None,
+    }
 }
 
 impl<'a> Builder<'a> {
@@ -102,7 +128,8 @@ impl<'a> Builder<'a> {
             };
             self.outputs.push(slot);
         }
-        for operand in sources {
+        let reordered = reorder(form, function, function.operands_of(instruction));
+        for operand in reordered.as_deref().unwrap_or(sources) {
             let members = match *operand {
                 Operand::Arguments(list) => function.list(list),
                 _ => function.scalars(operand),
@@ -121,8 +148,8 @@ impl<'a> Builder<'a> {
         Step {
             form,
             computation: semantics.computation.as_ref(),
-            combine: semantics.combine.as_ref(),
-            strength: semantics.strength,
+            semantics,
+            product_registers: None,
             guard: instruction.guard.map(|guard| self.guard(guard)),
             outputs: first_output..self.outputs.len() as u32,
             inputs: first_input..self.inputs.len() as u32,

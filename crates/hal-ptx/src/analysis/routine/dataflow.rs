@@ -1,8 +1,9 @@
 //! How a function uses each register, and which of its results the analysis needs.
 
+use foldhash::HashMap;
 use hal_ptx_ir::ir::{Modifier, Opcode, Space};
 
-use super::{Input, Routine, Step, Storage, Uses};
+use super::{Input, Routine, Step, Storage, Term, Uses};
 
 impl Routine<'_> {
     pub(super) fn find_uses(&self) -> Vec<Uses> {
@@ -33,6 +34,48 @@ impl Routine<'_> {
         uses
     }
 
+    /// The comparisons that decide some branches through `and`, `or` and `not`, each with the answer that helps
+    /// to take the successor that is given with its branch.
+    pub(in crate::analysis) fn comparisons_leading(
+        &self,
+        branches: &[(u32, u32)],
+    ) -> HashMap<u32, bool> {
+        let mut pending: Vec<(Input, bool)> = branches
+            .iter()
+            .filter_map(|&(branch, successor)| {
+                let block = self.cfg.block(branch);
+                Some((
+                    self.steps[block.end.checked_sub(1)? as usize].guard?,
+                    block.successors[0] == successor,
+                ))
+            })
+            .collect();
+        let mut definitions = HashMap::default();
+        for (index, step) in (0..)
+            .zip(&self.steps)
+            .filter(|(_, step)| !pending.is_empty() && step.computation.is_some())
+        {
+            definitions.extend(self.outputs(step).iter().map(|&slot| (slot, index)));
+        }
+        let mut answers = HashMap::default();
+        while let Some((input, wanted)) = pending.pop() {
+            let Some(index) = input.slot().and_then(|slot| definitions.remove(&slot)) else {
+                continue;
+            };
+            let step = &self.steps[index as usize];
+            let wanted = wanted != matches!(input.term, Term::Not(_));
+            match step.form.opcode {
+                Opcode::Setp => _ = answers.insert(index, wanted),
+                Opcode::And | Opcode::Or => {
+                    pending.extend(self.inputs(step).iter().map(|&it| (it, wanted)))
+                }
+                Opcode::Not => pending.extend(self.inputs(step).iter().map(|&it| (it, !wanted))),
+                _ => {}
+            }
+        }
+        answers
+    }
+
     /// The inputs whose values a step needs, even if nothing needs its result.
     fn essential_inputs(&self, step: &Step) -> &[Input] {
         use Opcode::*;
@@ -41,7 +84,9 @@ impl Routine<'_> {
             // The predicate decides which of the other inputs must be defined.
             Selp => &inputs[2..],
             _ if step.computation.is_some() => &[],
-            Other | Cvt | Mma | WmmaMma | WgmmaMma => &[],
+            Other | Cvt | Mma | WmmaMma | Movmatrix => &[],
+            WgmmaMma => &inputs[..inputs.len().min(2)],
+            Stmatrix => &inputs[..1],
             St | Red | Atom if step.form.space() == Space::Global => &inputs[..1],
             _ => inputs,
         }

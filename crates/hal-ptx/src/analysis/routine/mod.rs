@@ -5,11 +5,14 @@ mod dataflow;
 
 use std::ops::Range;
 
+use foldhash::HashSet;
 use hal_ptx_ir::cfg::{Block, ControlFlowGraph};
 use hal_ptx_ir::ir::{
-    Form, Function, FunctionId, Module, Opcode, Operand, Parameter, Space, Special, VariableId,
+    Form, Function, FunctionId, Module, Opcode, Operand, Parameter, Register, Space, Special,
+    VariableId,
 };
-use hal_ptx_ir::ordering::Strength;
+use hal_ptx_ir::ordering::{ProductRegisters, Promise, RegisterUse};
+use hal_ptx_ir::semantics::matrix::{Movement, Product};
 use hal_ptx_ir::semantics::{self, Computation, Lanewise};
 
 use self::builder::Builder;
@@ -25,8 +28,13 @@ const RESERVED_SLOTS: usize = 2;
 /// What the instructions of one form do, which is worked out once for each module.
 pub(super) struct FormSemantics {
     computation: Option<Computation>,
-    combine: Option<Lanewise>,
-    strength: Strength,
+    /// How an atomic or a warp's reduction combines two values.
+    pub(super) combine: Option<Lanewise>,
+    pub(super) promise: Promise,
+    /// For `wgmma`.
+    pub(super) product: Option<Product>,
+    /// For `wmma.load` and `wmma.store`.
+    pub(super) movement: Option<Movement>,
 }
 
 impl FormSemantics {
@@ -35,7 +43,11 @@ impl FormSemantics {
         Self {
             computation: semantics::computation(form),
             combine: if combines { semantics::atomic_operation(form) } else { None },
-            strength: Strength::of(form),
+            promise: Promise::of(form),
+            product: (form.opcode == Opcode::WgmmaMma).then(|| Product::of(form)).flatten(),
+            movement: matches!(form.opcode, Opcode::WmmaLoad | Opcode::WmmaStore)
+                .then(|| Movement::of(form))
+                .flatten(),
         }
     }
 }
@@ -91,9 +103,9 @@ pub(super) struct Step<'a> {
     pub(super) form: &'a Form,
     /// What it computes, if that is all that it does.
     pub(super) computation: Option<&'a Computation>,
-    /// How an atomic or a warp's reduction combines two values.
-    pub(super) combine: Option<&'a Lanewise>,
-    pub(super) strength: Strength,
+    pub(super) semantics: &'a FormSemantics,
+    /// What it does with the registers that a `wgmma` may hold.
+    pub(super) product_registers: Option<Box<RegisterUse>>,
     pub(super) guard: Option<Input>,
     /// Its operands, as ranges of the routine's.
     outputs: Range<u32>,
@@ -154,6 +166,10 @@ pub(super) struct Routine<'a> {
     pub(super) results: Vec<Storage>,
     /// For each basic block, whether it synchronises, uses shared memory or calls.
     pub(super) cooperates: Vec<bool>,
+    /// For each loop, whether it works a pipeline: uses an `mbarrier`, or calls a function that may.
+    pub(super) pipeline_loops: Vec<bool>,
+    /// For each loop, whether it may read a flag.
+    pub(super) polling_loops: Vec<bool>,
     /// The ranks of the basic blocks that may synchronise, in rising order.
     synchronising_ranks: Vec<u32>,
 }
@@ -171,8 +187,10 @@ impl<'a> Routine<'a> {
         }
         let cfg = ControlFlowGraph::new(module, function)?;
         let mut builder = Builder::new(function);
-        let steps = function.instructions.iter().map(|instruction| {
-            builder.step(
+        let held = ProductRegisters::of(module, function);
+        let steps = function.instructions.iter().map(|instruction| Step {
+            product_registers: held.use_by(module, function, instruction).map(Box::new),
+            ..builder.step(
                 instruction,
                 module.form(instruction),
                 &semantics[instruction.form as usize],
@@ -189,6 +207,19 @@ impl<'a> Routine<'a> {
         let synchronising = cfg.blocks.iter().filter(|block| contains(block, synchronises));
         let mut synchronising_ranks: Vec<_> = synchronising.map(|block| block.rank).collect();
         synchronising_ranks.sort_unstable();
+        let loops_with = |test: fn(&Form) -> bool| {
+            let mut is_marked = vec![false; cfg.loops.len()];
+            for block in cfg.blocks.iter().filter(|block| contains(block, test)) {
+                let mut next = block.innermost_loop;
+                while let Some(id) = next.filter(|&id| !is_marked[id as usize]) {
+                    is_marked[id as usize] = true;
+                    next = cfg.loops[id as usize].parent;
+                }
+            }
+            is_marked
+        };
+        let pipeline_loops = loops_with(may_use_mbarrier);
+        let polling_loops = loops_with(may_poll);
 
         let mut routine = Self {
             id,
@@ -202,6 +233,8 @@ impl<'a> Routine<'a> {
             parameters,
             results,
             cooperates,
+            pipeline_loops,
+            polling_loops,
             synchronising_ranks,
         };
         routine.uses = routine.find_uses();
@@ -244,6 +277,16 @@ impl<'a> Routine<'a> {
         (0..).zip(&self.registers).filter(move |(_, id)| ids.contains(id)).map(|(slot, _)| slot)
     }
 
+    /// The slots of some registers.
+    pub(super) fn slots_of(&self, registers: &[Register]) -> Vec<Slot> {
+        let ids: HashSet<_> = registers.iter().map(|register| register.id).collect();
+        (0..)
+            .zip(&self.registers)
+            .filter(|(_, id)| ids.contains(id))
+            .map(|(slot, _)| slot)
+            .collect()
+    }
+
     pub(super) fn register_name(&self, slot: Slot) -> String {
         if slot == CARRY {
             "the carry flag".to_owned()
@@ -276,15 +319,28 @@ fn synchronises(form: &Form) -> bool {
             | Call
             | CpAsyncWait
             | CpAsyncWaitAll
+            | CpAsyncBulkWait
+            | WgmmaWait
             | MbarrierArrive
             | MbarrierTestWait
             | MbarrierTryWait
     )
 }
 
+fn may_poll(form: &Form) -> bool {
+    let is_read = matches!(form.opcode, Opcode::Ld | Opcode::Atom) && form.ty().is_integer();
+    form.opcode == Opcode::Call || (is_read && Promise::of(form).strength.is_strong())
+}
+
+fn may_use_mbarrier(form: &Form) -> bool {
+    form.opcode == Opcode::Call || form.mnemonic.contains("mbarrier")
+}
+
 /// Whether an instruction involves other threads. A kernel is fully analysed only if all such have run.
 fn cooperates(form: &Form) -> bool {
     let is_collective =
         matches!(form.opcode, Opcode::Shfl | Opcode::Vote | Opcode::Match | Opcode::Redux);
-    is_collective || synchronises(form) || form.spaces.contains(&Space::Shared)
+    is_collective
+        || synchronises(form)
+        || form.spaces.iter().any(|space| space.storage() == Space::Shared)
 }

@@ -8,7 +8,7 @@ use hal_ptx_ir::semantics::{Mask, first_lane, lanes, lanes_where, lanes_with};
 use smallvec::SmallVec;
 
 use super::Run;
-use super::layout::{Hit, MAX_SHARED_BYTES, WINDOW, window_of};
+use super::layout::{Area, Hit, MAX_SHARED_BYTES, WINDOW, window_of};
 use super::report::{Candidate, Confidence, Message};
 use super::state::Op;
 use super::value::{Taint, Value};
@@ -134,8 +134,10 @@ impl Run<'_> {
                 let own_bits = u64::MAX >> (64 - op.inputs[0].bits);
                 address.map(|address| {
                     let hit = self.layout.find(address & own_bits).filter(|hit| hit.windows == 1);
-                    let actual = hit.map_or(Space::Global, |hit| self.layout.areas[hit.area].space);
-                    u64::from(actual == space)
+                    let area = hit.map(|hit| &self.layout.areas[hit.area]);
+                    let is_remote =
+                        area.is_some_and(|area| self.is_remote(op, area, op.step.form.space()));
+                    u64::from(area.map_or(Space::Global, |area| area.space) == space && !is_remote)
                 })
             }
             // A global address is generic as it is, but a pointer is now known to be one.
@@ -151,16 +153,22 @@ impl Run<'_> {
         self.write(op, op.outputs[0], &result);
     }
 
-    /// Reads an operand that is an address, and resolves it.
-    pub(super) fn resolve(&mut self, op: &Op, input: &Input, intent: Intent) -> Resolved {
-        let mut address = self.read_defined(op, input, "an address");
+    /// Reads an operand that is an address in a state space.
+    pub(super) fn read_address(&mut self, op: &Op, input: &Input, space: Space) -> Value {
+        let address = self.read_defined(op, input, "an address");
         // In an instruction that names no space, a variable's name stands for its generic address.
-        if intent.space == Space::Generic
+        if space == Space::Generic
             && let Term::Variable(id) = input.term
             && self.program.module.variable(id).space != Space::Global
         {
-            address = address.map(|address| address.wrapping_add(WINDOW));
+            return address.map(|address| address.wrapping_add(WINDOW));
         }
+        address
+    }
+
+    /// Reads such an operand, and resolves it.
+    pub(super) fn resolve(&mut self, op: &Op, input: &Input, intent: Intent) -> Resolved {
+        let address = self.read_address(op, input, intent.space);
         self.resolve_value(op, address, intent)
     }
 
@@ -210,6 +218,11 @@ impl Run<'_> {
         lanes_with(mask, &address.lanes, |address| address.wrapping_sub(start) < length)
     }
 
+    /// Whether an area is in another block, although `space` reaches only an instruction's own.
+    fn is_remote(&self, op: &Op, area: &Area, space: Space) -> bool {
+        space == Space::Shared && area.space == Space::Shared && area.rank != self.rank(op)
+    }
+
     /// The area of a part, if it is in shared memory.
     pub(super) fn shared_area(&self, part: &Part) -> Option<usize> {
         part.area.filter(|&area| self.layout.areas[area].space == Space::Shared)
@@ -242,7 +255,7 @@ impl Run<'_> {
             );
         }
         // Masking or truncating a made-up address may lead anywhere, but adding to one may not.
-        let is_plain_sum = taint - Taint::THREAD - Taint::BLOCK == Taint::ADDRESS;
+        let is_plain_sum = taint - Taint::THREAD - Taint::BLOCK - Taint::SHAPE == Taint::ADDRESS;
         match intent.space {
             Space::Generic | Space::Global if is_pointer => {
                 self.check_pointer_alignment(op, address, intent);
@@ -267,7 +280,7 @@ impl Run<'_> {
                 });
                 // It may be another name for some variable's memory.
                 self.caveats.has_unseen_writes = true;
-                return Part { mask, area: self.layout.unnamed_shared(base), base };
+                return Part { mask, area: self.unnamed_shared(base, self.rank(op)), base };
             }
             _ => {}
         }
@@ -291,7 +304,10 @@ impl Run<'_> {
         let access = AreaAccess { address, intent, area: hit.area, base };
         self.caveats.influences |= address.taint();
 
-        if let Some(how) = space_mismatch(intent.space, space, hit.windows) {
+        let is_remote = self.is_remote(op, &self.layout.areas[hit.area], intent.space);
+        let remoteness =
+            is_remote.then(|| "in another block, which only `.shared::cluster` reaches".to_owned());
+        if let Some(how) = space_mismatch(intent.space, space, hit.windows).or(remoteness) {
             let fault = format!("{} {} {how}", intent.verb, self.area_name(hit.area));
             self.report_wrong_space(op, address.taint(), fault);
         }
@@ -302,6 +318,7 @@ impl Run<'_> {
         if space == Space::Shared {
             self.fit.accesses += u64::from(op.mask().count_ones());
             if !address.taint().is_guessed() {
+                self.fit.has_overrun |= outside != 0;
                 self.fit.bad_accesses += u64::from(outside.count_ones());
             }
         }

@@ -30,7 +30,7 @@ impl PointerAccess {
 }
 
 /// How far an address is from the pointer argument that it is nearest to.
-fn offset_from_pointer(address: u64) -> i64 {
+pub(super) fn offset_from_pointer(address: u64) -> i64 {
     (address << (64 - POINTER_SHIFT)) as i64 >> (64 - POINTER_SHIFT)
 }
 

@@ -1,10 +1,8 @@
 //! Brings warps to barriers, and words what the model of ordering finds wrong there.
 
 use hal_ptx_ir::PtxBugClass::DivergentBarrier;
-use hal_ptx_ir::ir::{Modifier, Opcode, Site};
-use hal_ptx_ir::ordering::{
-    Arrival, CLUSTER_BARRIER, Completion, Deadlock, Starvation, Waiter, named_barrier,
-};
+use hal_ptx_ir::ir::{Modifier, Site};
+use hal_ptx_ir::ordering::{Arrival, Completion, Deadlock, Starvation, Waiter, named_barrier};
 use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane};
 use smallvec::SmallVec;
 
@@ -18,17 +16,9 @@ use crate::analysis::log::Subject;
 impl<'a> Run<'a> {
     pub(super) fn reach_barrier(&mut self, op: &Op<'a>) -> Flow {
         let mut group = op.group;
-        let barrier = if op.step.form.opcode != Opcode::BarrierCluster {
-            let number = self.read_defined(op, &op.inputs[0], "a barrier's number");
-            group.control.selects_threads |= number.taint().is_guessed();
-            named_barrier(number.lanes[op.first_lane()])
-        } else if op.step.form.has(Modifier::Arrive) {
-            // As far as one block can tell, the wait alone is the barrier.
-            return Flow::Continue;
-        } else {
-            CLUSTER_BARRIER
-        };
-        self.suspend(group, Status::Arriving(barrier));
+        let number = self.read_defined(op, &op.inputs[0], "a barrier's number");
+        group.control.selects_threads |= number.taint().is_guessed();
+        self.suspend(group, Status::Arriving(named_barrier(number.lanes[op.first_lane()])));
         Flow::Suspend
     }
 
@@ -36,7 +26,10 @@ impl<'a> Run<'a> {
     pub(super) fn resolve_waits(&mut self, warp: usize) -> StepResult {
         let groups = &self.warps[warp].groups;
         let is_running_or_arrived = |group: &Group| {
-            matches!(group.status, Status::Ready | Status::Yielded | Status::Arrived(_))
+            matches!(
+                group.status,
+                Status::Ready | Status::Yielded | Status::Blocked | Status::Arrived(_)
+            )
         };
         if groups.iter().any(is_running_or_arrived) {
             return Ok(());
@@ -49,8 +42,8 @@ impl<'a> Run<'a> {
             self.arrive(warp, barrier);
         } else {
             // The warp has exited, so no barrier waits for it any longer.
-            for barrier in self.ordering.barriers_in_use() {
-                self.try_complete_barrier(barrier);
+            for barrier in self.ordering.barriers_in_use(self.geometry.block_of(warp)) {
+                self.try_complete_barrier(warp, barrier);
             }
         }
         self.charge(2)
@@ -87,7 +80,7 @@ impl<'a> Run<'a> {
         self.warps[warp].synchronisations += 1;
         self.warps[warp].last_stores.clear(self.ordering.live_lanes(warp));
         self.changes += 1;
-        self.try_complete_barrier(barrier);
+        self.try_complete_barrier(warp, barrier);
     }
 
     /// Describes a group that is at a barrier, but for its thread count.
@@ -112,8 +105,10 @@ impl<'a> Run<'a> {
         arrival
     }
 
-    fn try_complete_barrier(&mut self, barrier: u8) {
-        if let Some(completion) = self.ordering.try_complete(barrier) {
+    /// Completes a barrier of a warp's block, if all have come.
+    fn try_complete_barrier(&mut self, warp: usize, barrier: u8) {
+        if let Some(completion) = self.ordering.try_complete(self.geometry.block_of(warp), barrier)
+        {
             self.release_waiters(&completion);
         }
     }
@@ -334,7 +329,7 @@ impl<'a> Run<'a> {
             control = control.join(waiting).join(warp.skips);
         }
         // Where the missing warps have exited, the hardware may or may not count them.
-        let exceeds_block = expected_threads > (self.warps.len() * WARP_SIZE) as u64;
+        let exceeds_block = expected_threads > (self.geometry.block_warps() * WARP_SIZE) as u64;
         let confidence = if elsewhere.is_some() || exceeds_block {
             Confidence::Certain
         } else {

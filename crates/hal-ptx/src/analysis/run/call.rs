@@ -37,6 +37,7 @@ impl<'a> Run<'a> {
             aliases: HashMap::default(),
             regions: Vec::new(),
             writes: Vec::new(),
+            choices: Vec::new(),
             iterations: vec![[0; WARP_SIZE]; routine.cfg.loops.len()],
         };
         if let Some(index) = self.free_frames.pop() {
@@ -102,7 +103,7 @@ impl<'a> Run<'a> {
     fn try_alias(&mut self, op: &Op, callee_frame: usize, formal: Storage, actual: &Input) -> bool {
         let Storage::Variable(formal) = formal else { return false };
         let Term::Variable(actual) = actual.term else { return false };
-        let address = self.address_of(op.group.frame, actual);
+        let address = self.address_of(op.group, actual);
         self.frames[callee_frame].aliases.insert(formal, address);
         true
     }
@@ -147,8 +148,7 @@ impl<'a> Run<'a> {
         match storage {
             Storage::Register(slot) => self.write(op, slot, value),
             Storage::Variable(id) => {
-                let address =
-                    Value::uniform(self.address_of(op.group.frame, id), Provenance::default());
+                let address = Value::uniform(self.address_of(op.group, id), Provenance::default());
                 self.store_private(op, &address, self.program.module.variable(id).ty, value);
             }
         }

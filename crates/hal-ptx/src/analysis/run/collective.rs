@@ -225,7 +225,7 @@ impl<'a> Run<'a> {
                 let values = self.gather(partners, 0);
                 let total = lanes(present).map(|lane| values.lanes[lane]).reduce(|a, b| {
                     let mut result = [a];
-                    if let Some(combine) = op.step.combine {
+                    if let Some(combine) = op.step.semantics.combine.as_ref() {
                         combine(&mut result, [&[a], &[b], &[a], &[a]]);
                     }
                     result[0]
@@ -252,8 +252,10 @@ impl<'a> Run<'a> {
         let routing = selectors.taint() | limits.taint() | Taint::THREAD;
         let reading_from =
             |sources: Mask| lanes_where(present, |lane| sources >> source_lanes[lane] & 1 != 0);
+        // Compilers shuffle a value that all threads have, to tell the assembler so.
+        let is_common = values.is_uniform && !values.taint().contains(Taint::THREAD);
         let mut provenance = Provenance {
-            taint: values.taint() | routing,
+            taint: if is_common { values.taint() } else { values.taint() | routing },
             undefined: reading_from(values.provenance.undefined),
             origin: values.provenance.origin,
         };

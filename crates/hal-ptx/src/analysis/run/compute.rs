@@ -1,6 +1,6 @@
 //! Reading and writing registers, and the instructions that do nothing else.
 
-use hal_ptx_ir::ir::{Modifier, Opcode, Space, Special, Type};
+use hal_ptx_ir::ir::{Modifier, Opcode, Space, Type};
 use hal_ptx_ir::semantics::{Computation, Lanewise, Mask, WARP_SIZE};
 
 use super::Run;
@@ -8,10 +8,7 @@ use super::layout::FUNCTIONS;
 use super::state::{Op, Written};
 use super::value::{Origin, Provenance, Register, Taint, Value};
 use crate::analysis::routine::{Input, Slot, Term};
-use crate::analysis::trial::{Trial, hash};
-
-/// What the special registers for the size of shared memory say.
-const SHARED_MEMORY_BYTES: u64 = 48 << 10;
+use crate::analysis::trial::hash;
 
 /// Pairs each output of an instruction with the function that computes it.
 fn results<'a>(
@@ -69,7 +66,7 @@ impl<'a> Run<'a> {
                 self.register(op, slot).get(self.register_provenance(op, slot)).map(|bits| !bits)
             }
             Term::Special(special, axis) => self.read_special(op.group.warp, special, axis.into()),
-            Term::Variable(id) => address(self.address_of(op.group.frame, id)),
+            Term::Variable(id) => address(self.address_of(op.group, id)),
             Term::Function(id) => address(FUNCTIONS + u64::from(id.0)),
             Term::Unknown => Value::uniform(0, Provenance::tainted(Taint::DATA)),
         };
@@ -87,7 +84,9 @@ impl<'a> Run<'a> {
         let Some(slot) = guard.slot() else { return (op.mask(), Taint::empty()) };
         let mut provenance = self.register_provenance(op, slot);
         if provenance.undefined != 0 {
-            self.report_undefined(op, provenance, "a condition");
+            if !self.defer_undefined_condition(op, provenance) {
+                self.report_undefined(op, provenance, "a condition");
+            }
             provenance.taint |= Taint::DATA;
         }
         let true_lanes = self.register(op, slot).true_lanes();
@@ -136,47 +135,6 @@ impl<'a> Run<'a> {
         }
     }
 
-    fn read_special(&self, warp: usize, special: Special, axis: usize) -> Value {
-        use Special::*;
-        let trial = self.config.trial;
-        let shape = self.config.shape.map(u64::from);
-        let size = shape.get(axis).copied().unwrap_or(0);
-        let by_lane = |bits_of: &dyn Fn(u64) -> u64| {
-            Value::from_fn(Provenance::tainted(Taint::THREAD), |lane| bits_of(lane as u64))
-        };
-        let uniform = |bits: u64, taint: Taint| Value::uniform(bits, Provenance::tainted(taint));
-        match special {
-            Tid if size > 1 => {
-                let stride: u64 = shape[..axis].iter().product();
-                let ids = by_lane(&|lane| ((warp * WARP_SIZE) as u64 + lane) / stride % size);
-                Value { is_uniform: ids.lanes.iter().all(|&id| id == ids.lanes[0]), ..ids }
-            }
-            Tid => uniform(0, Taint::empty()),
-            Laneid => by_lane(&|lane| lane),
-            LanemaskEq => by_lane(&|lane| 1 << lane),
-            LanemaskLt => by_lane(&|lane| (1 << lane) - 1),
-            LanemaskLe => by_lane(&|lane| (2 << lane) - 1),
-            LanemaskGe => by_lane(&|lane| 0xffff_ffff << lane),
-            LanemaskGt => by_lane(&|lane| 0xffff_fffe << lane),
-            Ntid => uniform(size, Taint::empty()),
-            Warpid => uniform(warp as u64, Taint::THREAD),
-            // A launch need not have a second block, so its index is as made up as an argument.
-            Ctaid | Clusterid if trial == Trial::SecondBlock => {
-                uniform(trial.block_index(), Taint::BLOCK | Taint::ARGUMENT)
-            }
-            Ctaid | Clusterid | ClusterCtaid | ClusterCtarank => uniform(0, Taint::BLOCK),
-            Nctaid | Nclusterid => uniform(trial.grid_size(), Taint::ARGUMENT),
-            ClusterNctaid | ClusterNctarank => uniform(1, Taint::ARGUMENT),
-            DynamicSmemSize | TotalSmemSize | AggrSmemSize => {
-                uniform(SHARED_MEMORY_BYTES, Taint::ARGUMENT)
-            }
-            Clock | Clock64 | Globaltimer | GlobaltimerLo => {
-                uniform(self.work, Taint::DATA | Taint::THREAD)
-            }
-            _ => uniform(1, Taint::DATA),
-        }
-    }
-
     /// The provenance of a computed result. A lane is undefined only if that can show in the result.
     #[inline]
     fn result_provenance(&mut self, op: &Op) -> Provenance {
@@ -218,10 +176,15 @@ impl<'a> Run<'a> {
     #[inline]
     pub(super) fn compute(&mut self, op: &Op<'a>) {
         let mut provenance = self.result_provenance(op);
-        let is_computed = op.step.is_needed && !op.inputs.is_empty();
+        let is_computed = self.is_needed(op) && !op.inputs.is_empty();
         let Some(computation) = op.step.computation.filter(|_| is_computed) else {
             return self.write_provenance(op, provenance);
         };
+        if let (Opcode::Setp, &[slot]) = (op.step.form.opcode, op.outputs)
+            && let Some(answer) = self.steer_comparison(op, provenance.taint)
+        {
+            return self.write(op, slot, &Value::uniform(answer.into(), provenance));
+        }
         let first = &op.inputs[0];
         // A computation takes four sources, and the first stands in for those that are missing.
         let scalar = |index: usize| self.read_scalar(op, op.inputs.get(index).unwrap_or(first));
@@ -234,12 +197,32 @@ impl<'a> Run<'a> {
             for (slot, function) in results(op, computation) {
                 let mut result = [0];
                 function(&mut result, [&[a], &[b], &[c], &[d]]);
+                if provenance.taint == Taint::SHAPE
+                    && op.step.form.opcode == Opcode::Setp
+                    && slot == op.outputs[0]
+                {
+                    self.shape_tests.insert((op.site, result[0] & 1 != 0));
+                }
                 let (register, live) = self.destination(op, slot);
                 register.set_scalar(result[0], provenance, op.mask(), live);
             }
         } else {
             self.compute_lanes(op, computation, provenance);
         }
+    }
+
+    /// The answer that this run is steered to give to a comparison, if some inputs could give it to all lanes.
+    fn steer_comparison(&mut self, op: &Op, taint: Taint) -> Option<bool> {
+        let form = op.step.form;
+        // Integers from memory may be indices, which cannot all be anything.
+        let is_free = !taint.contains(Taint::DATA) || !form.ty().is_integer();
+        let is_bound = is_free
+            && form.which(&[Modifier::Eq, Modifier::Ne, Modifier::Equ, Modifier::Neu]).is_none();
+        let may_steer =
+            taint.intersects(Taint::INPUT) && (is_bound || !taint.contains(Taint::THREAD));
+        let answer = self.coverage.steered_answer(op.site).filter(|_| may_steer)?;
+        self.caveats.has_steered = true;
+        Some(answer)
     }
 
     /// The lanes of an input, if they can be read from its register with no copy.
@@ -317,7 +300,7 @@ impl<'a> Run<'a> {
             taint |= self.read_provenance(op, input).taint - Taint::ADDRESS;
         }
         let provenance = Provenance::tainted(taint);
-        if !op.step.is_needed {
+        if !self.is_needed(op) {
             return self.write_provenance(op, provenance);
         }
         let mut seeds =
@@ -338,19 +321,18 @@ impl<'a> Run<'a> {
     /// Goes past an instruction whose effect is not modelled.
     pub(super) fn skip_unmodelled(&mut self, op: &Op) {
         use Opcode::*;
+
         let form = op.step.form;
-        let is_matrix = matches!(form.opcode, Mma | WmmaMma | WgmmaMma | Tcgen05);
-        if is_matrix && form.has(Modifier::Aligned) {
+        if form.opcode == Tcgen05 && form.has(Modifier::Aligned) {
             self.ordering.synchronise_lanes(op.group.warp, op.mask());
         }
         let uses_shared = form.spaces.iter().any(|space| space.storage() == Space::Shared);
-        if matches!(form.opcode, Mapa | StAsync | RedAsync | WgmmaMma | Tcgen05 | Alloca)
-            || (uses_shared && form.opcode != MbarrierInval)
-        {
-            // `wgmma` only reads shared memory.
-            self.caveats.has_unseen_writes |= form.opcode != WgmmaMma;
+        if uses_shared || matches!(form.opcode, StAsync | RedAsync | Tcgen05 | Alloca) {
+            self.caveats.has_unseen_writes = true;
+            // What it signals is not followed either.
+            self.caveats.has_broken_synchronisation |= form.mnemonic.contains("mbarrier");
             self.note_not_modelled(op, "uses memory in a way that is not modelled");
         }
-        self.invent_results(op, is_matrix);
+        self.invent_results(op, form.opcode == Tcgen05);
     }
 }

@@ -5,12 +5,16 @@ use hal_ptx_ir::semantics::{Mask, WARP_SIZE, lanes, lanes_where};
 
 use super::state::{ControlDependence, Flow, Group, Op, Region, Status, Written};
 use super::value::{Provenance, Taint, Value};
-use super::{Run, StepResult};
+use super::{Run, StepResult, Termination};
 use crate::analysis::coverage::Visit;
 use crate::analysis::routine::Term;
 
 /// When every loop is cut short, it is after this many iterations.
 const MIN_ITERATIONS: u16 = 2;
+/// A loop that works a pipeline may have this many, which lets its stages come round a few times.
+const MAX_PIPELINE_ITERATIONS: u16 = 20;
+/// A loop that does nothing but wait has at most this many basic blocks.
+const MAX_SPIN_BLOCKS: u32 = 4;
 
 /// A condition that has been evaluated.
 #[derive(Clone, Copy)]
@@ -29,7 +33,7 @@ fn dependence_on(taint: Taint, is_unanimous: bool) -> ControlDependence {
     let is_grid_bounds_check =
         is_unanimous && taint.contains(Taint::BLOCK) && !taint.contains(Taint::DATA);
     ControlDependence {
-        taint: taint & (Taint::INPUT | Taint::THREAD),
+        taint: taint & (Taint::INPUT | Taint::THREAD | Taint::GRID),
         selects_threads,
         singles_out_threads: selects_threads && !is_grid_bounds_check,
         extends_loop: false,
@@ -42,6 +46,9 @@ impl<'a> Run<'a> {
             return Decision { taken: op.mask(), control: ControlDependence::default() };
         };
         let (taken, taint) = self.read_predicate(op, guard);
+        if self.geometry.is_lockstep && taint.contains(Taint::THREAD) && self.may_call_trap {
+            self.check_divergent_trap(op);
+        }
         let control = dependence_on(taint, taken == 0 || taken == op.mask());
         self.note_condition(control);
         Decision { taken, control }
@@ -129,7 +136,7 @@ impl<'a> Run<'a> {
             let target = successors[0];
             if op.step.guard.is_some() {
                 self.steer_branch(op, target, &mut decision);
-                self.limit_iterations(group, target, fallthrough, &mut decision);
+                self.limit_iterations(group, target, fallthrough, &mut decision)?;
                 self.open_region(group, decision.control);
             }
             let control = group.control.join(decision.control);
@@ -209,21 +216,32 @@ impl<'a> Run<'a> {
         target: u32,
         fallthrough: u32,
         Decision { taken, control }: &mut Decision,
-    ) {
+    ) -> StepResult {
         let cfg = &self.routine(group).cfg;
-        let Some(id) = cfg.block(group.block).innermost_loop else { return };
+        let Some(id) = cfg.block(group.block).innermost_loop else { return Ok(()) };
         let target_stays = cfg.is_in_loop(target, id);
         let is_loop_exit = target_stays != cfg.is_in_loop(fallthrough, id);
         let depends_on_inputs = control.taint.intersects(Taint::INPUT);
         if !is_loop_exit || !(depends_on_inputs || self.config.cuts_all_loops) {
-            return;
+            return Ok(());
         }
         let iterations = &self.frames[group.frame].iterations[id as usize];
         let staying = if target_stays { *taken } else { group.mask & !*taken };
-        let limit = if self.config.cuts_all_loops {
+        // The trial of a grid does not look at shared memory, so it may leave copies in flight.
+        let is_pipeline = self.is_pipeline
+            && !self.follows_global_memory()
+            && self.routine(group).pipeline_loops[id as usize];
+        let polls = self.routine(group).polling_loops[id as usize];
+        // Each tile of a persistent kernel is much like the last, and takes long.
+        let is_slow_over_grid = control.taint.contains(Taint::GRID)
+            && !self.config.scale.has_wide_grid
+            && self.work > self.config.max_work / 8;
+        let limit = if self.config.cuts_all_loops || (is_pipeline && is_slow_over_grid) {
             MIN_ITERATIONS
+        } else if is_pipeline {
+            MAX_PIPELINE_ITERATIONS
         } else {
-            self.config.trial.max_iterations()
+            self.config.trial.max_iterations(polls)
         };
         let cut = lanes_where(staying, |lane| iterations[lane] >= limit);
         // A test at the top of a loop does not extend it when it lets the first iteration run.
@@ -231,23 +249,37 @@ impl<'a> Run<'a> {
             && staying != 0
             && (target_stays || lanes(staying).any(|lane| iterations[lane] > 0));
         if cut != 0 {
+            if is_pipeline && !self.config.cuts_all_loops && !control.taint.contains(Taint::DATA) {
+                return Err(Termination::PipelineTooLong {
+                    is_over_grid: control.taint.contains(Taint::GRID),
+                });
+            }
             self.caveats.has_cut_loop = true;
-            self.caveats.has_steered |= !depends_on_inputs;
+            self.caveats.has_steered |= !depends_on_inputs || is_pipeline;
+            // The loop might have waited for more flags.
+            self.caveats.has_unseen_flags |= polls && self.warps[group.warp].last_poll.is_some();
             control.taint |= Taint::ARGUMENT;
             *taken ^= cut;
         }
+        Ok(())
     }
 
     /// Lets other threads run first if these lanes are in a loop, where they may be waiting for them.
-    pub(super) fn yield_in_loop(&mut self, op: &Op) -> Flow {
+    /// If they surely are, the loop is not cut short.
+    pub(super) fn yield_in_loop(&mut self, op: &Op, is_waiting: bool) -> Flow {
         let mut call_stack =
             std::iter::successors(Some(op.group), |group| self.frames[group.frame].caller);
         let enclosing_loop = call_stack.find_map(|group| {
             Some((group.frame, self.routine(group).cfg.block(group.block).innermost_loop?))
         });
         let Some((frame, id)) = enclosing_loop else { return Flow::Continue };
-        // A loop that waits must go on for as long as it takes.
-        if self.config.cuts_all_loops {
+        let cfg = &self.frames[frame].routine.cfg;
+        // A single test in a longer loop is only a look ahead.
+        let is_spin_loop = || {
+            cfg.loops[id as usize].last_rank - cfg.block(cfg.loops[id as usize].header).rank
+                < MAX_SPIN_BLOCKS
+        };
+        if self.config.cuts_all_loops || (is_waiting && is_spin_loop()) {
             self.frames[frame].iterations[id as usize] = [0; WARP_SIZE];
         }
         self.suspend(Group { index: op.group.index + 1, ..op.group }, Status::Yielded);

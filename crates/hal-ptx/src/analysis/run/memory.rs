@@ -1,36 +1,15 @@
-//! Loads, stores and atomics, in every state space.
+//! Loads and stores, in every state space.
 
-use hal_ptx_ir::ir::{Initializer, Modifier, Role, Space, Symbol, Type, Variable};
-use hal_ptx_ir::ordering::{Scope, Strength, Write};
-use hal_ptx_ir::semantics::{Lanewise, lanes};
+use hal_ptx_ir::ir::{Modifier, Role, Space, Type, Variable};
+use hal_ptx_ir::ordering::{Fence, Promise, Strength, Write};
 
 use super::access::{Intent, Part, Resolved, Verb};
-use super::layout::FUNCTIONS;
+use super::grid::GlobalAccess;
 use super::shared::SharedAccess;
 use super::state::{Flow, Op};
 use super::value::{Provenance, Taint, Value};
 use super::{Run, StepResult};
-use crate::analysis::routine::{Input, Slot, Uses};
-use crate::analysis::trial::POINTER_SHIFT;
-
-/// The value at an offset of a variable, as its initializer has it.
-fn initial_value(initializer: &Initializer, offset: u64, ty: Type) -> u64 {
-    if let Ok(index) = initializer.addresses.binary_search_by_key(&offset, |stored| stored.offset)
-        && let Symbol::Function(id) = initializer.addresses[index].symbol
-    {
-        return FUNCTIONS + u64::from(id.0);
-    }
-    let runs_before = initializer.runs.partition_point(|(start, _)| *start <= offset);
-    let run = initializer.runs[..runs_before].last();
-    let stored = run.and_then(|(start, bytes)| bytes.get((offset - start) as usize..));
-    let mut bytes = [0; 8];
-    for (byte, &stored) in
-        bytes.iter_mut().zip(stored.unwrap_or_default()).take(ty.bytes() as usize)
-    {
-        *byte = stored;
-    }
-    ty.extend(u64::from_le_bytes(bytes))
-}
+use crate::analysis::routine::{Input, Uses};
 
 /// How far into an access an element of its vector lies.
 fn element_offset(element: usize, ty: Type) -> u64 {
@@ -38,61 +17,99 @@ fn element_offset(element: usize, ty: Type) -> u64 {
 }
 
 impl<'a> Run<'a> {
-    fn space_of(&self, part: &Part) -> Space {
+    pub(super) fn space_of(&self, part: &Part) -> Space {
         part.area.map_or(Space::Global, |area| self.layout.areas[area].space)
     }
 
-    fn variable_of(&self, part: &Part) -> Option<&'a Variable> {
+    pub(super) fn variable_of(&self, part: &Part) -> Option<&'a Variable> {
         Some(self.program.module.variable(self.layout.areas[part.area?].variable?))
     }
 
-    /// The addresses of private memory that have these offsets in a part's area.
-    fn private_address(&self, part: &Part, offsets: &Value) -> Value {
+    /// The addresses, in their own space, that have these offsets in a part's area.
+    pub(super) fn own_address(&self, part: &Part, offsets: &Value) -> Value {
         let start = part.area.map_or(0, |area| self.layout.areas[area].start);
         offsets.map(|offset| offset.wrapping_add(start))
     }
 
     /// Whether an instruction's result is tested, as that of a flag or a lock is.
-    fn is_poll(&self, op: &Op) -> bool {
+    pub(super) fn is_poll(&self, op: &Op) -> bool {
         let routine = self.routine(op.group);
         op.step.form.ty().is_integer()
             && op.outputs.iter().any(|&slot| routine.uses(slot).contains(Uses::COMPARED))
     }
 
-    /// Threads that spin on global memory may be synchronising through it, which is not followed.
-    fn note_possible_global_wait(&mut self, op: &Op) {
+    /// Threads that spin on global memory may be synchronising through it, which only the trial of a
+    /// grid follows.
+    pub(super) fn note_possible_global_wait(&mut self, op: &Op) {
         let is_in_loop = self.routine(op.group).cfg.block(op.group.block).innermost_loop.is_some();
         if is_in_loop && self.is_poll(op) {
             self.caveats.skipped_synchronisation = Some(self.ordering.now());
         }
     }
 
+    /// Notes a poll of global memory that is followed, and returns whether the warp's last was of the same word.
+    pub(super) fn repeats_poll(&mut self, op: &Op, access: &GlobalAccess) -> bool {
+        let address = access.address.lanes[op.first_lane()];
+        let is_repeat = self.warps[op.group.warp].last_poll.replace(address) == Some(address);
+        self.idle_polls += u32::from(is_repeat);
+        is_repeat
+    }
+
     pub(super) fn load(&mut self, op: &Op<'a>) -> StepResult<Flow> {
+        let form = op.step.form;
         let resolved = self.resolve(op, &op.inputs[0], Intent::of(op, Verb::Reads));
         // A `volatile` word that is tested is a flag, and is meant as an atomic.
-        let is_flag = op.step.form.has(Modifier::Volatile) && self.is_poll(op);
-        let strength = if is_flag { Strength::Atomic } else { op.step.strength };
+        let mut promise = op.step.semantics.promise;
+        if form.has(Modifier::Volatile) && self.is_poll(op) {
+            promise = promise.with_strength(Strength::Atomic);
+        }
+        let is_flag = promise.strength.is_atomic();
         let mut has_polled = false;
+        let mut is_waiting = false;
         for part in resolved.parts.iter().filter(|part| part.mask != 0) {
             let op = &op.with_mask(part.mask);
+            if let Some(access) = self.global_access(&resolved, part, form.access_bytes(), promise)
+            {
+                self.load_followed(op, &resolved, part, &access);
+                has_polled |= is_flag;
+                is_waiting |= is_flag && self.repeats_poll(op, &access);
+                continue;
+            }
             let is_global = self.space_of(part) == Space::Global;
-            if is_global && strength.is_atomic() {
+            if is_global && is_flag {
                 self.note_possible_global_wait(op);
             }
-            if is_global && !op.step.is_needed {
+            if is_global && !self.is_needed(op) {
                 let taint = Taint::DATA | (resolved.address.taint() & Taint::THREAD);
                 self.write_provenance(op, Provenance::tainted(taint));
                 continue;
             }
             if let Some(area) = self.shared_area(part) {
-                self.load_shared_part(op, &resolved, part, area, strength);
-                has_polled |= strength.is_atomic();
+                self.load_shared_part(op, &resolved, part, area, promise);
+                has_polled |= is_flag;
             } else {
-                self.load_elements(op, &resolved, part, strength);
+                self.load_elements(op, &resolved, part, promise);
             }
             self.charge(op.outputs.len() as u64)?;
         }
-        Ok(if has_polled { self.yield_in_loop(op) } else { Flow::Continue })
+        Ok(if has_polled { self.yield_in_loop(op, is_waiting) } else { Flow::Continue })
+    }
+
+    /// Loads from global memory that is followed.
+    fn load_followed(&mut self, op: &Op, resolved: &Resolved, part: &Part, access: &GlobalAccess) {
+        let ty = op.step.form.ty();
+        for (element, &slot) in op.outputs.iter().enumerate() {
+            let skip = element_offset(element, ty);
+            let offsets = &resolved.offsets(part, skip);
+            let initial = if access.promise.strength.is_atomic() && ty.is_integer() {
+                Self::initial_flag(access, self.initial_values(part, offsets, ty))
+            } else {
+                self.load_data(part, offsets, ty)
+            };
+            let value = self.read_global(op, &access.element(skip, ty.bytes()), &initial);
+            self.write(op, slot, &value.map(|bits| ty.extend(bits)));
+        }
+        self.use_global_flags(op, access);
     }
 
     fn load_shared_part(
@@ -101,26 +118,59 @@ impl<'a> Run<'a> {
         resolved: &Resolved,
         part: &Part,
         area: usize,
-        strength: Strength,
+        promise: Promise,
     ) {
         let bytes = op.step.form.access_bytes();
-        let whole = SharedAccess { area, offsets: &resolved.address, bytes, strength };
-        if !op.step.is_needed && self.try_defer_load(op, whole, part.base) {
+        let whole = SharedAccess { area, offsets: &resolved.address, bytes, promise };
+        if !self.is_needed(op) && self.try_defer_load(op, whole, part.base) {
             self.write_provenance(op, Provenance::tainted(Taint::DATA));
         } else {
-            self.load_elements(op, resolved, part, strength);
+            self.load_elements(op, resolved, part, promise);
         }
         self.check_banks(op, &resolved.address, area, bytes);
-        if strength.is_atomic() {
-            self.use_flags(
-                op,
-                SharedAccess { offsets: &resolved.offsets(part, 0), ..whole },
-                false,
-            );
+        if promise.strength.is_atomic() {
+            self.use_flags(op, SharedAccess { offsets: &resolved.offsets(part, 0), ..whole });
         }
     }
 
-    fn load_elements(&mut self, op: &Op, resolved: &Resolved, part: &Part, strength: Strength) {
+    /// Makes a weak access whose values are not followed.
+    pub(super) fn access_unfollowed(
+        &mut self,
+        op: &Op,
+        resolved: &Resolved,
+        bytes: u32,
+        writes: bool,
+    ) -> StepResult {
+        for part in resolved.parts.iter().filter(|part| part.mask != 0) {
+            let op = &op.with_mask(part.mask);
+            self.charge(u64::from(bytes) * u64::from(part.mask.count_ones()) / 64)?;
+            if let Some(area) = self.shared_area(part) {
+                let by_address = SharedAccess {
+                    area,
+                    offsets: &resolved.address,
+                    bytes,
+                    promise: Promise::WEAK,
+                };
+                let access = SharedAccess { offsets: &resolved.offsets(part, 0), ..by_address };
+                if writes {
+                    let data = self.unknown_data(op);
+                    self.write_shared(op, access, Write::Store(&data.lanes), data.provenance);
+                } else if !self.try_defer_load(op, by_address, part.base) {
+                    self.load_shared(op, access);
+                }
+            } else if let Some(access) = self.global_access(resolved, part, bytes, Promise::WEAK) {
+                let data = self.unknown_data(op);
+                if writes {
+                    self.write_global(op, &access, Write::Store(&data.lanes), data.taint());
+                } else {
+                    self.read_global(op, &access, &data);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn load_elements(&mut self, op: &Op, resolved: &Resolved, part: &Part, promise: Promise) {
         let ty = op.step.form.ty();
         let variable = self.variable_of(part);
         let is_kernel_argument = variable.is_some_and(|it| it.role == Role::KernelInput);
@@ -129,14 +179,14 @@ impl<'a> Run<'a> {
         for (element, &slot) in op.outputs.iter().enumerate() {
             let offsets = &resolved.offsets(part, element_offset(element, ty));
             let mut value = if let Some(area) = self.shared_area(part) {
-                let access = SharedAccess { area, offsets, bytes: ty.bytes(), strength };
+                let access = SharedAccess { area, offsets, bytes: ty.bytes(), promise };
                 self.load_shared(op, access).map(|bits| ty.extend(bits))
             } else if is_kernel_argument || is_callers_argument {
                 self.load_argument(op, slot, part, offsets)
             } else if matches!(self.space_of(part), Space::Local | Space::Param) {
-                self.load_private(op, &self.private_address(part, offsets), ty)
+                self.load_private(op, &self.own_address(part, offsets), ty)
             } else {
-                self.load_global(variable, offsets, ty)
+                self.load_data(part, offsets, ty)
             };
             let taint = &mut value.provenance.taint;
             *taint |= offsets.taint() & (Taint::GUESSED | Taint::THREAD | Taint::BLOCK);
@@ -151,42 +201,13 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Makes up an argument for the register in `slot`. One that is as wide as an address is taken for
-    /// a pointer, unless the register is used as a number.
-    fn load_argument(&self, op: &Op, slot: Slot, part: &Part, offsets: &Value) -> Value {
-        let ty = op.step.form.ty();
-        let uses = self.routine(op.group).uses(slot);
-        let may_be_address = uses.contains(Uses::AS_ADDRESS) || !uses.contains(Uses::AS_NUMBER);
-        if ty.is_integer() && ty.bits() == 64 && may_be_address {
-            // There are 63 pointers, which are spread over the parameters and the fields of each.
-            let area = part.area.unwrap_or(0) as u64;
-            let pointer =
-                offsets.map(|offset| (1 + (area * 61 + offset / 8) % 63) << POINTER_SHIFT);
-            return Value { provenance: Provenance::tainted(Taint::POINTER), ..pointer };
-        }
-        let number = self.config.trial.argument(ty, self.threads as u32);
-        Value::uniform(number, Provenance::tainted(Taint::ARGUMENT))
-    }
-
-    /// Loads from global or constant memory. The host may have changed a variable, so even its initial
-    /// value counts as data.
-    fn load_global(&mut self, variable: Option<&Variable>, offsets: &Value, ty: Type) -> Value {
-        let value = match variable.map(|variable| &variable.initializer) {
-            Some(initializer)
-                if !initializer.runs.is_empty() || !initializer.addresses.is_empty() =>
-            {
-                self.work += 4;
-                offsets.map(|offset| initial_value(initializer, offset, ty))
-            }
-            _ => offsets.map(|offset| self.config.trial.data(offset, ty)),
-        };
-        Value { provenance: Provenance::tainted(Taint::DATA), ..value }
-    }
-
     pub(super) fn store(&mut self, op: &Op<'a>) -> StepResult {
         let form = op.step.form;
         let ty = form.ty();
         let resolved = self.resolve(op, &op.inputs[0], Intent::of(op, Verb::Writes));
+        if let Some(fence) = Fence::before(form) {
+            self.fence(op, fence);
+        }
         let elements = op.inputs.iter().skip(1).take(form.vector as usize);
         for part in resolved.parts.iter().filter(|part| part.mask != 0) {
             let op = &op.with_mask(part.mask);
@@ -197,14 +218,27 @@ impl<'a> Run<'a> {
                 for (element, input) in elements.clone().enumerate() {
                     let value = self.read(op, input);
                     let offsets = resolved.offsets(part, element_offset(element, ty));
-                    self.store_private(op, &self.private_address(part, &offsets), ty, &value);
+                    self.store_private(op, &self.own_address(part, &offsets), ty, &value);
                 }
             } else {
                 // With several parts, this one may have lanes that missed a variable of another space.
                 let is_surely_global = matches!(form.space(), Space::Global | Space::Generic)
                     && resolved.parts.len() == 1;
                 for input in elements.clone() {
-                    self.store_global(op, input, is_surely_global);
+                    self.check_stored_value(op, input, is_surely_global);
+                }
+                if let Some(access) = self.global_access(
+                    &resolved,
+                    part,
+                    form.access_bytes(),
+                    op.step.semantics.promise,
+                ) {
+                    for (element, input) in elements.clone().enumerate() {
+                        let value = self.read(op, input);
+                        let access = &access.element(element_offset(element, ty), ty.bytes());
+                        self.write_global(op, access, Write::Store(&value.lanes), value.taint());
+                    }
+                    self.use_global_flags(op, &access);
                 }
                 self.note_store(op);
             }
@@ -216,24 +250,25 @@ impl<'a> Run<'a> {
     fn store_shared_part(&mut self, op: &Op, resolved: &Resolved, part: &Part, area: usize) {
         let form = op.step.form;
         let ty = form.ty();
-        let strength = op.step.strength;
+        let promise = op.step.semantics.promise;
         for (element, input) in op.inputs.iter().skip(1).take(form.vector as usize).enumerate() {
             let value = self.read(op, input);
             let offsets = &resolved.offsets(part, element_offset(element, ty));
-            let access = SharedAccess { area, offsets, bytes: ty.bytes(), strength };
+            let access = SharedAccess { area, offsets, bytes: ty.bytes(), promise };
             self.write_shared(op, access, Write::Store(&value.lanes), value.provenance);
         }
         let bytes = form.access_bytes();
         self.check_banks(op, &resolved.address, area, bytes);
-        if strength.is_strong() {
-            let access =
-                SharedAccess { area, offsets: &resolved.offsets(part, 0), bytes, strength };
-            self.use_flags(op, access, Scope::of_release(form).is_some());
+        if promise.strength.is_strong() {
+            self.use_flags(
+                op,
+                SharedAccess { area, offsets: &resolved.offsets(part, 0), bytes, promise },
+            );
         }
     }
 
-    /// Global memory is not kept, so all that matters is whether the value is defined.
-    fn store_global(&mut self, op: &Op, input: &Input, is_surely_global: bool) {
+    /// Reports an undefined value that is stored to global memory.
+    fn check_stored_value(&mut self, op: &Op, input: &Input, is_surely_global: bool) {
         let provenance = self.read_provenance(op, input);
         if provenance.undefined == 0 || !is_surely_global {
             return;
@@ -243,75 +278,5 @@ impl<'a> Run<'a> {
         if !is_padding {
             self.report_undefined(op, provenance, "global memory");
         }
-    }
-
-    pub(super) fn atomic(&mut self, op: &Op<'a>) -> StepResult<Flow> {
-        let form = op.step.form;
-        let resolved = self.resolve(op, &op.inputs[0], Intent::of(op, Verb::Updates));
-        let mut has_polled = false;
-        for part in resolved.parts.iter().filter(|part| part.mask != 0) {
-            let op = &op.with_mask(part.mask);
-            self.note_store(op);
-            if let Some(area) = self.shared_area(part)
-                && let Some(combine) = op.step.combine
-                && form.vector == 1
-            {
-                let offsets = &resolved.offsets(part, 0);
-                let access = SharedAccess {
-                    area,
-                    offsets,
-                    bytes: form.ty().bytes(),
-                    strength: op.step.strength,
-                };
-                self.update_shared(op, access, combine);
-                has_polled |= form.has(Modifier::Cas) || self.is_poll(op);
-                self.charge(2 * u64::from(part.mask.count_ones()))?;
-            } else {
-                self.update_global(op);
-            }
-        }
-        Ok(if has_polled { self.yield_in_loop(op) } else { Flow::Continue })
-    }
-
-    fn update_global(&mut self, op: &Op) {
-        self.read_defined(op, &op.inputs[1], "global memory");
-        self.note_possible_global_wait(op);
-        // Threads that count together each get a different number.
-        let provenance = Provenance::tainted(Taint::DATA | Taint::THREAD);
-        let tickets = Value::from_fn(provenance, |lane| op.thread(lane) as u64);
-        for &slot in op.outputs {
-            self.write(op, slot, &tickets);
-        }
-    }
-
-    /// Runs an atomic on shared memory, one lane after another.
-    fn update_shared(&mut self, op: &Op, access: SharedAccess, combine: &Lanewise) {
-        let form = op.step.form;
-        let first = self.read(op, &op.inputs[1]);
-        let second = self.read(op, op.inputs.get(2).unwrap_or(&op.inputs[1]));
-        // What a lane finds depends on which lanes came before it.
-        let order =
-            Taint::THREAD | (access.offsets.taint() & Taint::GUESSED) | op.group.control.taint;
-        for lane in lanes(op.mask()) {
-            let op = &op.with_mask(1 << lane);
-            let mut old = self.load_shared(op, access);
-            old.provenance.taint |= order;
-            let mut new = old.lanes;
-            let operands = [&old, &first, &second, &second].map(|value| &value.lanes[lane..=lane]);
-            combine(&mut new[lane..=lane], operands);
-            let provenance = if form.has(Modifier::Exch) {
-                first.provenance
-            } else {
-                old.provenance.join(first.provenance)
-            };
-            self.write_shared(op, access, Write::Update(Some(&new)), provenance);
-            if let Some(&slot) = op.outputs.first() {
-                self.write(op, slot, &old);
-            }
-        }
-        // Locks in shared memory often have no fence and work on the hardware, so the analyzer lets a
-        // lock's exchange or compare-and-swap stand for one.
-        let is_lock = form.has(Modifier::Cas) || form.has(Modifier::Exch);
-        self.use_flags(op, access, is_lock || Scope::of_release(form).is_some());
     }
 }

@@ -1,4 +1,4 @@
-//! One run of one block.
+//! One run of one cluster, or of the few clusters of a grid.
 //!
 //! This file has the state of a run and its scheduler. Each of the others adds to [`Run`] the methods
 //! for one family of instructions, or for one rule.
@@ -6,56 +6,61 @@
 mod access;
 mod alignment;
 mod asynchronous;
+mod atomic;
 mod barrier;
 mod call;
+mod cluster;
 mod collective;
 mod compute;
 mod control;
+mod grid;
+mod inputs;
 mod layout;
 mod matrix;
+mod mbarrier;
 mod memory;
 mod private;
 mod race;
 mod report;
+mod shadow;
 mod shared;
+mod special;
 mod speed;
 mod state;
 mod tool;
+mod trap;
 mod undefined;
 mod value;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use hal_ptx_ir::ir::{Opcode, Site};
-use hal_ptx_ir::ordering::{self, Waiter};
+use hal_ptx_ir::ordering::{self, Geometry, Waiter};
 use hal_ptx_ir::semantics::WARP_SIZE;
 use hal_ptx_ir::signature::threads_of;
 
 use self::state::{ControlDependence, Flow, Frame, Group, Op, Status, Warp};
 use self::tool::Analyzer;
 use self::value::{Provenance, Taint};
+use super::config::Config;
 use super::coverage::Coverage;
 use super::log::Log;
 use super::program::Program;
 use super::routine::Routine;
-use super::shape::{Fit, Shape};
+use super::shape::Fit;
+use super::survey::{Does, Traits};
 use super::trial::Trial;
 
 /// After this many rounds in which all warps poll and nothing changes, they count as stuck.
 const MAX_IDLE_ROUNDS: u32 = 200;
+/// The same for the polls of global memory by each warp.
+const MAX_IDLE_POLLS: u32 = 32;
+/// After this many idle rounds, every copy that they may be waiting for has been started.
+const ROUNDS_BEFORE_LANDING: u32 = 1;
 /// The work of setting up a run.
 const STARTUP_WORK: u64 = 16;
-
-#[derive(Clone, Copy)]
-pub(super) struct Config {
-    pub(super) shape: Shape,
-    pub(super) is_shape_guessed: bool,
-    pub(super) trial: Trial,
-    /// Whether even loops that depend on no input are cut short.
-    pub(super) cuts_all_loops: bool,
-    pub(super) max_work: u64,
-}
 
 /// How a run ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +69,10 @@ pub(super) enum Termination {
     Trapped(Site),
     Stuck,
     OutOfBudget,
+    /// A loop that cannot be cut short has had too many iterations, perhaps because the grid is small.
+    PipelineTooLong {
+        is_over_grid: bool,
+    },
 }
 
 pub(super) struct Outcome {
@@ -77,6 +86,12 @@ pub(super) struct Outcome {
     pub(super) depends_on_inputs: bool,
     /// Whether another block could have.
     pub(super) depends_on_block_index: bool,
+    /// Whether other values of the module's variables could have.
+    pub(super) depends_on_initializers: bool,
+    /// Whether an argument was in an address of global memory that was followed.
+    pub(super) has_guessed_global: bool,
+    /// Each test of the block's shape alone, with each answer that it has had.
+    pub(super) shape_tests: HashSet<(Site, bool)>,
 }
 
 impl Outcome {
@@ -103,6 +118,18 @@ struct Caveats {
     has_implausible_inputs: bool,
     /// Whether synchronisation has gone wrong, so that further races would only be its consequences.
     has_broken_synchronisation: bool,
+    /// Whether threads may have synchronised through global memory in a way that was not followed.
+    has_unseen_flags: bool,
+    has_guessed_global: bool,
+    has_read_initializer: bool,
+}
+
+impl Caveats {
+    /// Those that still hold when the next cluster of a grid starts.
+    fn for_next_cluster(&self) -> Self {
+        let &Self { has_unseen_flags, has_guessed_global, .. } = self;
+        Self { has_unseen_flags, has_guessed_global, ..Self::default() }
+    }
 }
 
 struct Run<'a> {
@@ -110,7 +137,11 @@ struct Run<'a> {
     /// The kernel, or the function that is run as one.
     kernel: &'a Routine<'a>,
     config: Config,
-    threads: usize,
+    geometry: Geometry,
+    /// Whether the kernel waits for an `mbarrier`, has any fence, and calls any function that may trap.
+    is_pipeline: bool,
+    has_fences: bool,
+    may_call_trap: bool,
     coverage: &'a mut Coverage,
 
     warps: Vec<Warp>,
@@ -120,9 +151,14 @@ struct Run<'a> {
     scratch: [[u64; WARP_SIZE]; 4],
     layout: layout::Layout,
     /// The barriers, and the shadow of shared memory. Its regions are the areas of `layout`.
-    ordering: ordering::Block<Analyzer>,
+    ordering: ordering::Cluster<Analyzer>,
+    grid: ordering::Grid<Analyzer>,
+    /// The area and the offset of each pointer argument, in the order of their numbers.
+    pointers: Vec<(usize, u64)>,
     /// This counts whatever a polling thread could be waiting for.
     changes: u64,
+    /// How many polls of global memory have been repeated since that last changed.
+    idle_polls: u32,
     work: u64,
 
     /// For each barrier, the first two warps that met there at different instructions.
@@ -132,6 +168,11 @@ struct Run<'a> {
     widest_accesses: HashMap<u64, alignment::PointerAccess>,
     /// The offset that each access to a local array had the first time.
     local_offsets: HashMap<Site, u64>,
+    /// The guards that have been searched for a trap.
+    checked_guards: HashSet<Site>,
+    shape_tests: HashSet<(Site, bool)>,
+    /// When a copy of unknown size last went to each offset of each area.
+    unsized_copies: BTreeMap<(usize, u64), u32>,
 
     caveats: Caveats,
     fit: Fit,
@@ -145,37 +186,53 @@ type StepResult<T = ()> = Result<T, Termination>;
 pub(super) fn run<'a>(
     program: &'a Program<'a>,
     kernel: &'a Routine<'a>,
+    traits: &Traits,
     config: Config,
     coverage: &'a mut Coverage,
 ) -> Outcome {
-    let threads = threads_of(config.shape) as usize;
+    let geometry = Geometry {
+        blocks: threads_of(config.cluster) as usize,
+        block_threads: threads_of(config.shape) as usize,
+        is_lockstep: program.module.architecture.is_lockstep(),
+    };
     let mut run = Run {
         program,
         kernel,
         config,
-        threads,
+        geometry,
+        is_pipeline: traits.does.contains(Does::WAIT_FOR_MBARRIER),
+        has_fences: traits.does.contains(Does::FENCE),
+        may_call_trap: traits.does.contains(Does::TRAP | Does::WAIT_AT_BARRIER),
         coverage,
         warps: Vec::new(),
         frames: Vec::new(),
         free_frames: Vec::new(),
         scratch: [[0; WARP_SIZE]; 4],
-        layout: layout::Layout::default(),
-        ordering: ordering::Block::new(threads, program.module.architecture.is_lockstep()),
+        layout: layout::Layout::new(traits.does.contains(Does::USE_DESCRIPTORS)),
+        ordering: ordering::Cluster::new(geometry),
+        grid: ordering::Grid::sparse(),
+        pointers: Vec::new(),
         changes: 0,
+        idle_polls: 0,
         work: STARTUP_WORK,
         barrier_mismatches: HashMap::default(),
         undefined_reads: Vec::new(),
         widest_accesses: HashMap::default(),
         local_offsets: HashMap::default(),
+        checked_guards: HashSet::default(),
+        shape_tests: HashSet::default(),
+        unsized_copies: BTreeMap::new(),
         caveats: Caveats::default(),
         fit: Fit::default(),
         log: Log::default(),
         not_modelled: None,
     };
-    let termination = match run.start().and_then(|()| run.schedule()) {
-        Ok(()) => Termination::Finished,
-        Err(termination) => termination,
+    let result = match config.trial {
+        Trial::Grid(grid) => run.run_grid(threads_of(grid.clusters), grid.is_reversed),
+        _ => run.start().and_then(|()| run.schedule()),
     };
+    let termination = result.err().unwrap_or(Termination::Finished);
+    run.report_hazards();
     run.measure_fit();
     run.discard_spurious_findings();
     Outcome {
@@ -186,6 +243,9 @@ pub(super) fn run<'a>(
         not_modelled: run.not_modelled,
         depends_on_inputs: run.caveats.influences.is_guessed(),
         depends_on_block_index: run.caveats.influences.contains(Taint::BLOCK),
+        depends_on_initializers: run.caveats.has_read_initializer,
+        has_guessed_global: run.caveats.has_guessed_global,
+        shape_tests: run.shape_tests,
     }
 }
 
@@ -195,12 +255,27 @@ impl<'a> Run<'a> {
         !self.kernel.function.is_kernel
     }
 
+    fn follows_global_memory(&self) -> bool {
+        matches!(self.config.trial, Trial::Grid(_))
+    }
+
+    /// Whether an instruction's results must be computed. Stores of equal values to global memory do not race,
+    /// so a run that follows that needs them all.
+    #[inline]
+    fn is_needed(&self, op: &Op) -> bool {
+        op.step.is_needed || self.follows_global_memory()
+    }
+
     fn start(&mut self) -> StepResult {
+        self.idle_polls = 0;
+        self.warps.clear();
+        self.frames.clear();
+        self.free_frames.clear();
         // A caller may have filled shared memory.
         self.caveats.has_unseen_writes = self.is_lone_function();
-        let argument = self.config.trial.size(self.threads as u32);
-        for warp in 0..self.threads.div_ceil(WARP_SIZE) {
-            let mask = self.ordering.launched_lanes(warp);
+        let argument = self.config.size().into();
+        for warp in 0..self.geometry.warps() {
+            let mask = self.geometry.launched_lanes(warp);
             self.warps.push(Warp::default());
             let frame = self.open_frame(self.kernel, None, mask)?;
             for slot in self.kernel.parameter_slots() {
@@ -244,26 +319,52 @@ impl<'a> Run<'a> {
                     self.charge(1)?;
                     self.run_basic_block(group)?;
                 }
+                self.report_hazards();
                 self.resolve_waits(warp)?;
             }
             self.charge(self.warps.len() as u64)?;
 
-            let mut can_run = false;
-            for group in self.warps.iter_mut().flat_map(|warp| &mut warp.groups) {
-                if matches!(group.status, Status::Ready | Status::Yielded) {
-                    group.status = Status::Ready;
-                    can_run = true;
-                }
-            }
+            let can_run = self.wake_groups();
             idle_rounds = if self.changes == changes_before { idle_rounds + 1 } else { 0 };
-            if idle_rounds == MAX_IDLE_ROUNDS {
+            if idle_rounds > ROUNDS_BEFORE_LANDING && self.ordering.complete_unsized_phase() {
+                idle_rounds = 0;
+            }
+            // Threads that poll together meet at a barrier each time, so their rounds are not idle.
+            let has_polled_in_vain = self.idle_polls > MAX_IDLE_POLLS * self.warps.len() as u32;
+            if idle_rounds == MAX_IDLE_ROUNDS || has_polled_in_vain {
                 return Err(Termination::Stuck);
             }
             if !can_run && idle_rounds > 0 {
                 self.break_deadlock()?;
             }
         }
+        self.ordering.take_bulk_stores();
         Ok(())
+    }
+
+    /// Makes the groups ready that may try again, and returns whether any group is ready.
+    fn wake_groups(&mut self) -> bool {
+        let progress = self.ordering.progress();
+        let mut can_run = false;
+        for warp in &mut self.warps {
+            let is_unblocked = warp.blocked_since.take_if(|since| *since != progress).is_some();
+            for group in &mut warp.groups {
+                if group.status == Status::Yielded
+                    || (group.status == Status::Blocked && is_unblocked)
+                {
+                    group.status = Status::Ready;
+                }
+                can_run |= group.status == Status::Ready;
+            }
+        }
+        can_run
+    }
+
+    /// Makes lanes run their instruction again once the cluster has made progress.
+    fn block(&mut self, op: &Op) -> Flow {
+        self.suspend(op.group, Status::Blocked);
+        self.warps[op.group.warp].blocked_since.get_or_insert(self.ordering.progress());
+        Flow::Suspend
     }
 
     /// Takes the warp's next ready group, merged with those that are at the same instruction.
@@ -330,6 +431,9 @@ impl<'a> Run<'a> {
         }
         self.charge((block.end - group.index).into())?;
         while group.index < block.end {
+            if !self.frames[group.frame].choices.is_empty() {
+                self.close_choices(group);
+            }
             let mut op = self.op(group);
             if matches!(op.step.form.opcode, Bra | Brx | Ret | Exit) {
                 return self.branch(&op);
@@ -350,6 +454,11 @@ impl<'a> Run<'a> {
     #[inline]
     fn execute(&mut self, op: &Op<'a>) -> StepResult<Flow> {
         use Opcode::*;
+
+        if let Some(used) = &op.step.product_registers {
+            self.work += (op.inputs.len() + op.outputs.len()) as u64 / 8;
+            self.ordering.use_registers(op.actor(Taint::empty()), used);
+        }
         let computes = op.step.computation.is_some();
         match op.step.form.opcode {
             Mov if computes && op.inputs.len() + op.outputs.len() > 2 => self.move_vector(op),
@@ -358,22 +467,33 @@ impl<'a> Run<'a> {
             Ld | Ldu => return self.load(op),
             St => self.store(op)?,
             Atom | Red => return self.atomic(op),
-            Ldmatrix | Stmatrix | WmmaLoad | WmmaStore | StBulk => self.move_rows(op)?,
+            Mapa => self.map_address(op),
+            Getctarank => self.rank_of_address(op),
+            Mma | WmmaLoad | WmmaMma | WmmaStore | Ldmatrix | Stmatrix | Movmatrix | WgmmaMma
+            | WgmmaCommit | WgmmaWait => return self.matrix(op),
+            StBulk => self.fill(op)?,
             Call => return self.call(op),
             Trap => return Err(Termination::Trapped(op.site)),
-            Bar | Barrier | BarrierCluster => return Ok(self.reach_barrier(op)),
+            Bar | Barrier => return Ok(self.reach_barrier(op)),
+            BarrierCluster => return Ok(self.cluster_barrier(op)),
             BarWarp | Shfl | Vote | Match | Redux | Elect | Activemask => {
                 return Ok(self.reach_collective(op));
             }
-            Fence | Membar => self.fence(op),
-            CpAsync | CpAsyncBulk => self.start_copy(op)?,
-            CpAsyncBulkTensor => self.start_tensor_copy(op),
+            Fence | Membar => self.fence(op, ordering::Fence::of(op.step.form)),
+            FenceProxy | MembarProxy => self.fence_proxy(op),
+            TensormapReplace => self.replace_map_field(op)?,
+            TensormapCopy => self.copy_tensor_map(op)?,
+            CpAsync => self.start_copy(op)?,
+            CpAsyncBulk | CpAsyncBulkTensor | CpReduceBulk | CpReduceBulkTensor => {
+                self.start_bulk_copies(op)?
+            }
+            StAsync | RedAsync => self.start_async_stores(op)?,
+            CpAsyncBulkCommit => self.ordering.commit_bulk_stores(op.group.warp, op.mask()),
+            CpAsyncBulkWait => self.wait_for_bulk_stores(op),
             CpAsyncCommit | CpAsyncWait | CpAsyncWaitAll => self.commit_or_wait(op),
             MbarrierTestWait | MbarrierTryWait => return Ok(self.test_mbarrier(op)),
             _ => match ordering::MbarrierOp::of(op.step.form) {
-                Some(operation) => {
-                    self.update_mbarrier(op, operation, &op.inputs[0], op.inputs.get(1))
-                }
+                Some(operation) => self.update_mbarrier(op, operation),
                 None => self.skip_unmodelled(op),
             },
         }

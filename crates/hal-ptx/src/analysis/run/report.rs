@@ -7,6 +7,7 @@ use hal_ptx_ir::{Category, PtxBugClass};
 use super::Run;
 use super::state::{ControlDependence, Op};
 use crate::analysis::log::{Entry, Subject};
+use crate::analysis::shape::position;
 use crate::analysis::trial::Trial;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,11 +64,29 @@ impl Message {
     }
 }
 
+/// Leaves out the axes that are not used.
+fn coordinates([x, y, z]: [u32; 3], size: [u32; 3]) -> String {
+    match size {
+        [_, 1, 1] => x.to_string(),
+        [_, _, 1] => format!("({x},{y})"),
+        _ => format!("({x},{y},{z})"),
+    }
+}
+
 impl Run<'_> {
     /// Adds a finding if it is new. It is an error if it is certain and this run can prove errors.
     pub(super) fn report(&mut self, candidate: Candidate, word: impl FnOnce(&Self) -> Message) {
         let is_certain = self.proves_errors() && candidate.confidence == Confidence::Certain;
         self.report_as(candidate, is_certain, word);
+    }
+
+    /// The same for a finding about global memory, which is all that the trial of a grid reports.
+    pub(super) fn report_global(
+        &mut self,
+        candidate: Candidate,
+        word: impl FnOnce(&Self) -> Message,
+    ) {
+        self.add_entry(candidate, candidate.confidence == Confidence::Certain, word);
     }
 
     /// Whether this run takes the course that a real launch is expected to.
@@ -91,6 +110,17 @@ impl Run<'_> {
         is_certain: bool,
         word: impl FnOnce(&Self) -> Message,
     ) {
+        if !self.follows_global_memory() {
+            self.add_entry(candidate, is_certain, word);
+        }
+    }
+
+    fn add_entry(
+        &mut self,
+        candidate: Candidate,
+        is_certain: bool,
+        word: impl FnOnce(&Self) -> Message,
+    ) {
         let Candidate { class, subject, site, confidence } = candidate;
         if !self.log.accepts(class, subject, is_certain) {
             return;
@@ -109,6 +139,7 @@ impl Run<'_> {
             related,
             is_certain,
             depends_on_inputs,
+            block: self.config.shape,
         });
     }
 
@@ -116,8 +147,11 @@ impl Run<'_> {
         if self.caveats.has_steered {
             return " (on a path that the arguments may rule out)".to_owned();
         }
-        let block = self.config.trial.block_index();
-        let size = self.config.trial.size(self.threads as u32);
+        if self.config.trial == Trial::SetVariables {
+            return " (once the host has set the module's variables)".to_owned();
+        }
+        let [block, ..] = self.block_position(self.ordering.id(), 0);
+        let size = self.config.size();
         format!(" (in block {block}, with made-up data and each integer argument {size})")
     }
 
@@ -145,14 +179,31 @@ impl Run<'_> {
     }
 
     pub(super) fn thread_name(&self, thread: usize) -> String {
-        let [width, height, depth] = self.config.shape.map(|size| size as usize);
-        let x = thread % width;
-        let y = thread / width % height;
-        let z = thread / (width * height);
-        match (height, depth) {
-            (1, 1) => format!("thread {x}"),
-            (_, 1) => format!("thread ({x},{y})"),
-            _ => format!("thread ({x},{y},{z})"),
+        self.thread_name_in(self.ordering.id(), thread)
+    }
+
+    /// The name of a thread of the cluster that has an id in the model of ordering.
+    pub(super) fn thread_name_in(&self, cluster: u32, thread: usize) -> String {
+        let (rank, thread) = self.geometry.locate(thread);
+        let thread = coordinates(position(thread as u32, self.config.shape), self.config.shape);
+        let clusters = if self.follows_global_memory() { self.config.grid_size() } else { [1; 3] };
+        match [0, 1, 2].map(|axis| clusters[axis] * self.config.cluster[axis]) {
+            [1, 1, 1] => format!("thread {thread}"),
+            blocks => format!(
+                "thread {thread} of block {}",
+                coordinates(self.block_position(cluster, rank), blocks)
+            ),
+        }
+    }
+
+    /// The name of the memory behind the pointer argument with this number.
+    pub(super) fn pointer_name(&self, pointer: u64) -> String {
+        match self.pointers.get((pointer as usize).wrapping_sub(1)) {
+            Some(&(area, 0)) => format!("what {} points to", self.area_name(area)),
+            Some(&(area, offset)) => {
+                format!("what byte {offset} of {} points to", self.area_name(area))
+            }
+            None => "global memory".to_owned(),
         }
     }
 

@@ -1,8 +1,8 @@
 //! The `speed` rules.
 
 use hal_ptx_ir::PtxBugClass::{self, BankConflict, LocalMemory, Uncoalesced};
-use hal_ptx_ir::semantics::{Mask, WARP_SIZE, lanes};
-use smallvec::SmallVec;
+use hal_ptx_ir::semantics::lanes;
+use hal_ptx_ir::semantics::traffic::{SECTOR_BYTES, bank_turns, distinct};
 
 use super::Run;
 use super::access::Intent;
@@ -13,26 +13,6 @@ use super::state::Op;
 use super::value::{Taint, Value};
 use crate::analysis::log::Subject;
 use crate::analysis::trial::Trial;
-
-const BANKS: usize = 32;
-const SECTOR_BYTES: u64 = 32;
-
-/// The different values of `key` over some lanes.
-fn distinct(mask: Mask, key: impl Fn(usize) -> u64) -> SmallVec<[u64; WARP_SIZE]> {
-    let mut values: SmallVec<[u64; WARP_SIZE]> = lanes(mask).map(key).collect();
-    values.sort_unstable();
-    values.dedup();
-    values
-}
-
-/// The most different words that some lanes want from one bank.
-fn conflict_degree(mask: Mask, address: &Value) -> u32 {
-    let mut words_by_bank = [0; BANKS];
-    for word in distinct(mask, |lane| address.lanes[lane] / 4) {
-        words_by_bank[word as usize % BANKS] += 1;
-    }
-    words_by_bank.into_iter().max().unwrap_or(0)
-}
 
 fn note(class: PtxBugClass, subject: Subject, op: &Op) -> Candidate {
     Candidate { class, subject, site: op.site, confidence: Confidence::Possible }
@@ -54,12 +34,7 @@ impl Run<'_> {
         if address.taint().is_guessed() || !self.is_worth_measuring(op, address, note) {
             return;
         }
-        // Wide accesses are served a half or a quarter of the warp at a time.
-        let phase_size = WARP_SIZE / (bytes as usize / 4).clamp(1, 4);
-        let first_phase = Mask::MAX >> (WARP_SIZE - phase_size);
-        let phases =
-            (0..WARP_SIZE).step_by(phase_size).map(|start| op.mask() & first_phase << start);
-        if let Some(ways @ 2..) = phases.map(|phase| conflict_degree(phase, address)).max() {
+        if let Some(ways @ 2..) = bank_turns(op.mask(), &address.lanes, bytes).max() {
             self.report(note, |run| {
                 let warp = op.group.warp;
                 let name = run.area_name(area);

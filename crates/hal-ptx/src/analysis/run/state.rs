@@ -12,7 +12,7 @@ use crate::analysis::routine::{Input, Routine, Slot, Step};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Status {
     Ready,
-    /// They have polled memory, and let the others run first. They are after the poll.
+    /// They let the others run first, after a poll or at an instruction that needs the whole warp.
     Yielded,
     /// They are at an instruction with a member mask, and wait for the other members.
     AtCollective,
@@ -20,6 +20,8 @@ pub(super) enum Status {
     Arriving(u8),
     /// Their warp has arrived at this barrier, and waits for the other warps.
     Arrived(u8),
+    /// They run their instruction again once some other thread has arrived, committed or exited.
+    Blocked,
 }
 
 /// Lanes of one warp that are at the same instruction of the same call.
@@ -83,6 +85,14 @@ pub(super) enum Written {
     Private(u32),
 }
 
+/// Registers whose values an undefined condition is choosing.
+pub(super) struct OpenChoice {
+    /// The instruction by which they have been chosen.
+    pub(super) join: u32,
+    pub(super) slots: Vec<Slot>,
+    pub(super) condition: Provenance,
+}
+
 /// One call of a function by some lanes of a warp.
 pub(super) struct Frame<'a> {
     pub(super) routine: &'a Routine<'a>,
@@ -97,6 +107,7 @@ pub(super) struct Frame<'a> {
     /// The regions that some lanes are in, and what has been written since the first of them began.
     pub(super) regions: Vec<Region>,
     pub(super) writes: Vec<Written>,
+    pub(super) choices: Vec<OpenChoice>,
     /// For each loop, how many iterations each lane has finished.
     pub(super) iterations: Vec<[u16; WARP_SIZE]>,
 }
@@ -136,6 +147,10 @@ pub(super) struct Warp {
     pub(super) last_stores: LastStores<StoreSite>,
     /// How inputs have influenced its lanes in exiting, or in skipping synchronisation.
     pub(super) skips: ControlDependence,
+    /// If some lanes are blocked, the cluster's progress when the first of them were.
+    pub(super) blocked_since: Option<u64>,
+    /// The address of its last poll of global memory.
+    pub(super) last_poll: Option<u64>,
 }
 
 /// An instruction, as a group executes it.
@@ -162,7 +177,12 @@ impl Op<'_> {
         first_lane(self.group.mask)
     }
 
-    /// A lane's index in the block.
+    /// For a wait, how many of the newest groups it lets be.
+    pub(super) fn pending_groups(&self) -> u32 {
+        self.inputs.first().map_or(0, |count| count.offset.min(u32::MAX.into()) as u32)
+    }
+
+    /// A lane's index in the cluster.
     #[inline]
     pub(super) fn thread(&self, lane: usize) -> usize {
         self.group.warp * WARP_SIZE + lane

@@ -1,13 +1,14 @@
 //! Undefined values. Compilers move them about freely, so one is a finding only where it has an effect.
 
 use hal_ptx_ir::PtxBugClass::{UninitRegister, UninitShared, WarpMask};
+use hal_ptx_ir::choice::{Choice, only_writes_registers};
 use hal_ptx_ir::finding::quoted;
-use hal_ptx_ir::ir::{FunctionId, Site};
+use hal_ptx_ir::ir::{FunctionId, Opcode, Site};
 use hal_ptx_ir::semantics::{Mask, WARP_SIZE, first_lane};
 
 use super::Run;
 use super::report::{Candidate, Confidence, Message};
-use super::state::{ControlDependence, Op};
+use super::state::{ControlDependence, Frame, Group, Op, OpenChoice};
 use super::value::{Origin, Provenance};
 use crate::analysis::routine::Uses;
 
@@ -53,6 +54,42 @@ impl Run<'_> {
         let Origin::Register(site, slot) = origin else { return false };
         let routine = self.program.routine(FunctionId(site.function));
         !routine.is_some_and(|routine| routine.uses(slot).contains(Uses::WRITTEN))
+    }
+
+    /// If an undefined guard only chooses between values, has those become undefined, and returns true.
+    #[cold]
+    pub(super) fn defer_undefined_condition(&mut self, op: &Op, condition: Provenance) -> bool {
+        let routine = self.routine(op.group);
+        let instruction = &routine.function.instructions[op.group.index as usize];
+        let choice = if only_writes_registers(op.step.form, instruction.destination_count) {
+            Some((op.group.index + 1, op.outputs.to_vec()))
+        } else if op.step.form.opcode == Opcode::Bra {
+            self.work += routine.slot_count() as u64 / 8;
+            let choice =
+                Choice::at(self.program.module, routine.function, &routine.cfg, op.group.block);
+            choice.map(|Choice { join, written }| (join, routine.slots_of(&written)))
+        } else {
+            None
+        };
+        let Some((join, slots)) = choice else { return false };
+        self.frames[op.group.frame].choices.push(OpenChoice { join, slots, condition });
+        true
+    }
+
+    /// Ends the choices whose sides meet where a group is.
+    #[cold]
+    pub(super) fn close_choices(&mut self, group: Group) {
+        let Frame { choices, registers, .. } = &mut self.frames[group.frame];
+        for OpenChoice { slots, condition, .. } in
+            choices.iter_mut().filter(|it| it.join == group.index)
+        {
+            for &slot in &*slots {
+                let provenance = &mut registers[slot as usize].provenance;
+                *provenance = condition.within(group.mask).join(*provenance);
+            }
+            condition.undefined &= !group.mask;
+        }
+        choices.retain(|choice| choice.condition.undefined != 0);
     }
 
     /// Reports that an undefined value has reached a `sink` of an instruction, such as "an address".

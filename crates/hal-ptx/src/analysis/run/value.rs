@@ -8,7 +8,7 @@ use crate::analysis::routine::Slot;
 bitflags::bitflags! {
     /// What a value was computed from.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(super) struct Taint: u8 {
+    pub(super) struct Taint: u16 {
         /// A number that the trial chose for an argument or for the grid.
         const ARGUMENT = 1;
         /// Global memory, or an instruction that is not modelled.
@@ -23,6 +23,12 @@ bitflags::bitflags! {
         const ADDRESS = 32;
         /// A bitwise `and`, which may have aligned an address further than its variable is.
         const MASKED = 64;
+        /// The size of the block.
+        const SHAPE = 128;
+        /// The size of the grid, which is an argument too.
+        const GRID = 256;
+        /// One of many flags or counters in global memory, which are all taken to start at zero.
+        const FLAG = 512;
 
         /// What the trial made up.
         const GUESSED = Self::ARGUMENT.bits() | Self::DATA.bits();
