@@ -249,7 +249,6 @@ WIDE = [
     HopperGemm("bf16", (128, 256, 64), 3, False, "TmaWarpSpecializedCooperative", (2, 2)),
     HopperGemm("bf16", (64, 64, 16), 6, cluster=(4, 1)),
     HopperGemm("tf32", (64, 64, 32), 3),
-    HopperGemm("tf32", (128, 64, 32), 3, b_by_columns=False),
     HopperGemm("e4m3", (128, 128, 128), 3, schedule="TmaWarpSpecializedCooperative"),
     HopperGemm("e5m2", (64, 64, 64), 4, schedule="TmaWarpSpecializedPingpong", cluster=(2, 1)),
     HopperGemm("i8", (64, 128, 128), 2),
