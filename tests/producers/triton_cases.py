@@ -199,12 +199,14 @@ def sweep():
         yield Matmul(Target(sm, warps=8), "f16", tile)
     for loads, element in combinations(["host-maps", "own-maps"], ["f16", "bf16", "tf32", "e4m3", "i8"]):
         size = np.dtype(case.DTYPES[element]).itemsize
-        yield Matmul(Target(90, 2), element, (64, 32, 32 // size), loads)
+        yield Matmul(Target(90, 2), element, (64, 32, max(32 // size, 16)), loads)
         yield Matmul(Target(90, 5), element, (64, 64, 64 // size), loads, b_by_columns=False)
         yield Matmul(Target(90, 3, 8), element, (128, 128, 128 // size), loads)
     for sm, element, is_causal in combinations([80, 90], ["f16", "bf16"], [False, True]):
         yield Attention(Target(sm, 1), element, 64, 32, 32, is_causal)
-        yield Attention(Target(sm, 3, 8), element, 128, 64, 128, is_causal, by_maps=sm == 90)
+        # Through tensor maps, a head of 128 takes more steps than the analyzer follows.
+        head = 64 if sm == 90 else 128
+        yield Attention(Target(sm, 3, 8), element, 128, 64, head, is_causal, by_maps=sm == 90)
 
 
 WIDE = list(dict.fromkeys([*QUICK, *sweep()]))

@@ -1,6 +1,6 @@
 //! `hal devices`, and the backends that this build has.
 
-use hal_core::{Adapter, Backends, Description, MemoryDomain};
+use hal_core::{Adapter, Backends, Description, MemoryDomain, Target};
 use serde_json::{Value, json};
 
 use crate::failure::Result;
@@ -49,6 +49,9 @@ pub(crate) fn list(options: &Options) -> Result<()> {
         let features = target.features.names().collect::<Vec<_>>();
         print(format_args!("{:<10}{name} ({}, {gib:.1} GiB)", adapter.id(), class.name()))?;
         print(format_args!("{:<10}driver: {driver}\n{0:<10}features: {}", "", features.join(" ")))?;
+        if !target.matrix_shapes.is_empty() {
+            print(format_args!("{:<10}matrix units: {}", "", matrix_shapes(target).join(", ")))?;
+        }
         if let Some(trips) = target.limits.max_loop_trips {
             print(format_args!("{:<10}a thread's loops may make at most {trips} trips", ""))?;
         }
@@ -60,6 +63,10 @@ pub(crate) fn list(options: &Options) -> Result<()> {
         .unavailable
         .iter()
         .try_for_each(|one| print(format_args!("{:<10}unavailable: {}", one.backend, one.reason)))
+}
+
+fn matrix_shapes(target: &Target) -> Vec<String> {
+    target.matrix_shapes.iter().map(ToString::to_string).collect()
 }
 
 fn details(description: &Description) -> Value {
@@ -113,6 +120,7 @@ pub(crate) fn describe(adapter: &Adapter) -> Value {
         "memory_domains": domains.map(|(_, name)| name).collect::<Vec<_>>(),
         "formats": description.formats.iter().map(ToString::to_string).collect::<Vec<_>>(),
         "features": target.features.names().collect::<Vec<_>>(),
+        "matrix_shapes": matrix_shapes(target),
         "limits": fields! {
             target.limits => max_block_size max_block_threads max_groups max_shared_bytes max_binding_bytes
                 max_uniform_bytes max_immediate_bytes binding_alignment min_subgroup_size max_subgroup_size

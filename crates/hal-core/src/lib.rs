@@ -45,7 +45,7 @@ pub use bundle::Bundle;
 pub use bytemuck::{self, Pod, Zeroable};
 pub use contract::code::{Code, Constant, Format, KernelOptions};
 pub use contract::description::{
-    ComputeLimits, Description, DeviceClass, Features, KnownFault, Target,
+    ComputeLimits, Description, DeviceClass, Features, KnownFault, MatrixShape, Target,
 };
 pub use contract::descriptors::{
     AccessMode, BufferDesc, BufferInfo, BufferProperties, BufferUsage, ContextDesc, ContextFlags,

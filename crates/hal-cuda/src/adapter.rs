@@ -73,6 +73,10 @@ impl CudaAdapter {
         let name = info.name.clone();
         let target = (Format::Ptx, limits);
         let mut description = describe(name, identity, info.integrated, info.memory_bytes, target);
+        let (major, minor) = info.compute_capability;
+        let architecture = 10 * major + minor;
+        description.target.architecture = architecture;
+        description.target.matrix_shapes = hal_core::driver::nvidia_matrix_shapes(architecture);
         // PTX has arithmetic in `f16` from sm_53 on.
         if info.compute_capability < (5, 3) {
             description.target.features.remove(hal_core::Features::F16);

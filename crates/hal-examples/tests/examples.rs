@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use hal_core::Scalar;
 use hal_test_support::{found, succeed};
 
 fn every_example_agrees_with_the_cpu(backend: &str) {
@@ -21,6 +22,13 @@ fn every_example_agrees_with_the_cpu(backend: &str) {
             report.contains(adapter.id()) && report.contains("agrees with the CPU"),
             "{report}"
         );
+        if example.ends_with("matmul") {
+            let description = adapter.description();
+            let has_units =
+                description.target.matrix_shapes.iter().any(|it| it.factor == Scalar::F16);
+            assert_eq!(report.contains("uses matrix units"), has_units, "{report}");
+            assert_eq!(report.contains("cuBLAS"), backend == "cuda", "{report}");
+        }
     }
 }
 

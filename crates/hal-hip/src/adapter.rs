@@ -65,6 +65,11 @@ impl HipAdapter {
         let name = info.name.clone();
         let target = (Format::HipCpp, limits);
         let mut description = describe(name, identity, info.integrated, info.memory_bytes, target);
+        // A name such as `gfx90a:xnack-` has its number in hexadecimal.
+        let digits = info.architecture.trim_start_matches("gfx").split(':').next();
+        let architecture = digits.and_then(|it| u32::from_str_radix(it, 16).ok()).unwrap_or(0);
+        description.target.architecture = architecture;
+        description.target.matrix_shapes = hal_core::driver::amd_matrix_shapes(architecture);
         // SAFETY: the ordinal is below the count.
         if query(|out| unsafe { runtime.own.attribute(out, texture::IMAGE_SUPPORT, ordinal) })? != 0
         {

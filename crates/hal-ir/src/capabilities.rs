@@ -3,7 +3,9 @@
 //! Front ends and passes read these fields and never ask which format they compile for. Only this file and
 //! the writers know the formats.
 
-use hal_core::{Features, Format, Target};
+use std::ops::RangeInclusive;
+
+use hal_core::{Features, Format, MatrixShape, Target};
 
 use crate::error::Error;
 
@@ -92,6 +94,26 @@ pub struct ImageCapabilities {
     pub texels: Texels,
 }
 
+/// The kind of matrix units that a target has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MatrixUnits {
+    /// It has none.
+    None,
+    /// NVIDIA's `mma`, on this architecture. That is 90 only where there is `wgmma` too.
+    Nvidia(u32),
+    /// AMD's WMMA, as gfx11 has it.
+    Rdna3,
+    /// The same as gfx12 has it, where no lane repeats another's factors.
+    Rdna4,
+    /// AMD's MFMA, which takes so many pairs of bytes in a step.
+    Cdna {
+        /// That is 16 or 32.
+        byte_depth: u16,
+    },
+    /// Vulkan's cooperative matrices of these shapes, whose layouts are not known.
+    Opaque(&'static [MatrixShape]),
+}
+
 /// All that a front end and the passes know of a target.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Capabilities {
@@ -125,14 +147,41 @@ pub struct Capabilities {
     pub rounds_lengths: bool,
     /// Whether the values that live across a barrier take private memory, as they do on OpenCL's CPU drivers.
     pub spills_at_barriers: bool,
+    /// Whether it copies to workgroup memory while its threads go on.
+    pub has_async_copies: bool,
+    /// Whether it has [`Op::DotBytes`](crate::Op::DotBytes).
+    pub has_byte_dot: bool,
+    /// Whether it converts to and from `bf16`.
+    pub has_bfloat_conversion: bool,
+    /// Whether it adds and multiplies vectors of two `f16`.
+    pub has_packed_halves: bool,
+    /// The least and the greatest size of a subgroup.
+    pub subgroup_sizes: [u32; 2],
+    /// Whether the format or the processor fixes that size, so that no driver can give another.
+    pub has_fixed_subgroups: bool,
+    /// The bytes of workgroup memory that a kernel may have.
+    pub max_shared_bytes: u64,
+    /// What multiplies matrices.
+    pub units: MatrixUnits,
     /// The vectors that it loads and stores whole.
     pub vectors: VectorAccesses,
     /// What its texture units do.
     pub images: ImageCapabilities,
 }
 
+/// WebGPU allows no other sizes of subgroup.
+const ANY_SUBGROUP: [u32; 2] = [4, 128];
+
 const SPIRV: Capabilities = Capabilities {
     features: Features::empty(),
+    has_async_copies: false,
+    has_byte_dot: false,
+    has_bfloat_conversion: false,
+    has_packed_halves: false,
+    subgroup_sizes: ANY_SUBGROUP,
+    has_fixed_subgroups: false,
+    max_shared_bytes: 0,
+    units: MatrixUnits::None,
     consumer: Consumer::Compiler,
     has_math_library: true,
     has_double_library: false,
@@ -147,7 +196,7 @@ const SPIRV: Capabilities = Capabilities {
     rounds_lengths: true,
     spills_at_barriers: false,
     vectors: VectorAccesses {
-        storage: VectorAccess::Declared,
+        storage: VectorAccess::Words,
         uniform: VectorAccess::None,
         workgroup: VectorAccess::Declared,
         survive_overlap: true,
@@ -164,7 +213,9 @@ const SPIRV: Capabilities = Capabilities {
 };
 
 const PTX: Capabilities = Capabilities {
-    features: Features::empty(),
+    has_packed_halves: true,
+    subgroup_sizes: [32; 2],
+    has_fixed_subgroups: true,
     consumer: Consumer::Assembler,
     has_math_library: false,
     has_double_library: false,
@@ -193,10 +244,10 @@ const PTX: Capabilities = Capabilities {
         gather: Gather::Unlayered,
         texels: Texels::Raw,
     },
+    ..SPIRV
 };
 
 const OPENCL: Capabilities = Capabilities {
-    features: Features::empty(),
     consumer: Consumer::Compiler,
     has_math_library: true,
     has_double_library: true,
@@ -225,6 +276,7 @@ const OPENCL: Capabilities = Capabilities {
         gather: Gather::None,
         texels: Texels::Converted,
     },
+    ..SPIRV
 };
 
 /// HIP gathers nothing here, since its headers disagree on the order of the channels.
@@ -243,13 +295,26 @@ const HIP: Capabilities = Capabilities {
 impl Capabilities {
     /// Those of a target's format, narrowed to its device.
     pub fn of(target: &Target) -> Result<Self, Error> {
+        let number = target.architecture;
         let mut capabilities = match target.format {
-            Format::SpirV => SPIRV,
-            Format::Ptx => PTX,
+            Format::SpirV if target.matrix_shapes.is_empty() => SPIRV,
+            Format::SpirV => Self { units: MatrixUnits::Opaque(target.matrix_shapes), ..SPIRV },
+            Format::Ptx => Self {
+                has_byte_dot: number >= 61,
+                has_async_copies: number >= 80,
+                has_bfloat_conversion: number >= 80,
+                units: if number >= 75 { MatrixUnits::Nvidia(number) } else { MatrixUnits::None },
+                ..PTX
+            },
             Format::OpenClC => OPENCL,
-            Format::HipCpp => HIP,
+            Format::HipCpp => Self::of_amd(number),
             format => return Err(Error::UnknownFormat(format)),
         };
+        if !capabilities.has_fixed_subgroups && target.limits.min_subgroup_size != 0 {
+            capabilities.subgroup_sizes =
+                [target.limits.min_subgroup_size, target.limits.max_subgroup_size];
+        }
+        capabilities.max_shared_bytes = target.limits.max_shared_bytes;
         capabilities.features = target.features;
         capabilities.reports_bounds = target.reports_bounds;
         capabilities.limits_loop_trips = target.limits.max_loop_trips.is_some();
@@ -258,4 +323,32 @@ impl Capabilities {
             target.format == Format::Ptx || target.features.contains(Features::I64);
         Ok(capabilities)
     }
+
+    /// Those of a processor such as 0x1100. HIP gives each one size of wavefront.
+    fn of_amd(number: u32) -> Self {
+        let (units, _) = amd_family(number);
+        if units == MatrixUnits::None {
+            return Self { subgroup_sizes: [32, 64], ..HIP };
+        }
+        let size = if matches!(units, MatrixUnits::Cdna { .. }) { 64 } else { 32 };
+        Self {
+            units,
+            has_byte_dot: true,
+            subgroup_sizes: [size; 2],
+            has_fixed_subgroups: true,
+            ..HIP
+        }
+    }
+}
+
+/// The matrix units of one of AMD's processors, and the numbers of all those that take the same code.
+pub(crate) fn amd_family(number: u32) -> (MatrixUnits, RangeInclusive<u32>) {
+    let families = [
+        (MatrixUnits::Cdna { byte_depth: 16 }, 0x90a..=0x90a),
+        (MatrixUnits::Cdna { byte_depth: 32 }, 0x940..=0x950),
+        (MatrixUnits::Rdna3, 0x1100..=0x116f),
+        (MatrixUnits::Rdna4, 0x1200..=0x124f),
+    ];
+    let family = families.into_iter().find(|(_, numbers)| numbers.contains(&number));
+    family.unwrap_or((MatrixUnits::None, 0..=u32::MAX))
 }

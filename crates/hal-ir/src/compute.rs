@@ -62,12 +62,64 @@ pub trait Compute: Sized {
         self.compute(Op::Bitcast, value.ty.with_scalar(scalar), &[value])
     }
 
+    /// Converts between number types, by way of the wide type of one that is narrow. A float that becomes an
+    /// integer must be within its range.
+    fn cast(&mut self, value: Value, to: Scalar) -> Value {
+        let from = value.scalar();
+        if from == to {
+            value
+        } else if from.is_narrow() && from.widened() != to {
+            let wide = self.cast(value, from.widened());
+            self.cast(wide, to)
+        } else if to.is_narrow() && to.widened() != from {
+            let wide = self.cast(value, to.widened());
+            self.cast(wide, to)
+        } else if from.is_integer() && to.is_integer() && from.bytes() == to.bytes() {
+            self.bitcast(value, to)
+        } else {
+            self.compute(Op::Convert, value.ty.with_scalar(to), &[value])
+        }
+    }
+
+    /// The bits of a number of up to 32 bits, as the low ones of a `u32` whose others are zero.
+    fn bits_of(&mut self, value: Value) -> Value {
+        let scalar = value.scalar();
+        match (scalar, value.bits()) {
+            (_, Some(known)) => Value::uint(known as u32),
+            (Scalar::F16, _) => {
+                self.compute(Op::PackHalves, Scalar::U32, &[value, Value::zero(scalar)])
+            }
+            (Scalar::Bf16, _) => {
+                let bits = self.bitcast(value, Scalar::U16);
+                self.cast(bits, Scalar::U32)
+            }
+            (Scalar::I8 | Scalar::I16 | Scalar::U8 | Scalar::U16, _) => {
+                let wide = self.cast(value, Scalar::U32);
+                self.and(wide, Value::uint(u32::MAX >> (32 - scalar.bits())))
+            }
+            _ => self.bitcast(value, Scalar::U32),
+        }
+    }
+
+    /// The number that the low bits of a `u32` are.
+    fn with_bits(&mut self, word: Value, scalar: Scalar) -> Value {
+        match scalar {
+            Scalar::F16 => self.compute(Op::UnpackLowHalf, scalar, &[word]),
+            Scalar::Bf16 => {
+                let bits = self.cast(word, Scalar::U16);
+                self.bitcast(bits, scalar)
+            }
+            Scalar::F32 => self.bitcast(word, scalar),
+            _ => self.cast(word, scalar),
+        }
+    }
+
     /// Computes [`Op::Builtin`].
     fn builtin(&mut self, builtin: Builtin) -> Value {
         self.compute(Op::Builtin(builtin), Scalar::U32, &[])
     }
 
-    /// Makes a vector of two to four scalars. One scalar stays as it is.
+    /// Makes a vector of scalars. One scalar stays as it is.
     fn construct(&mut self, lanes: &[Value]) -> Value {
         if let [only] = *lanes {
             return only;

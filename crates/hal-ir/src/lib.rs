@@ -16,12 +16,14 @@ mod ir;
 mod passes;
 mod rewrite;
 mod text;
+mod tiers;
+mod tile_layout;
 mod verify;
 mod write;
 
 pub use capabilities::{
-    Capabilities, Consumer, Coordinates, Gather, ImageCapabilities, Texels, VectorAccess,
-    VectorAccesses,
+    Capabilities, Consumer, Coordinates, Gather, ImageCapabilities, MatrixUnits, Texels,
+    VectorAccess, VectorAccesses,
 };
 pub use compile::{to_artifact, to_code};
 pub use compute::Compute;
@@ -30,4 +32,6 @@ pub use error::Error;
 pub use fold::fold;
 pub use ir::*;
 pub use text::ParseError;
+pub use tiers::{Tier, oldest_native_tier, tiers};
+pub use tile_layout::{Index, TileLayout};
 pub use verify::{Violation, verify};

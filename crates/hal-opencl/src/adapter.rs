@@ -163,7 +163,8 @@ fn describe(query: Query, info: &OpenClDeviceInfo) -> Result<Description> {
     limits.binding_alignment = u64::from(info.memory_base_address_alignment.bytes()).clamp(16, 256);
 
     // WGSL's f16 and float atomics are emulated, so every device has them.
-    let mut features = Features::TIMESTAMPS | Features::F16 | Features::F32_ATOMIC_ADD;
+    let mut features =
+        Features::TIMESTAMPS | Features::F16 | Features::F32_ATOMIC_ADD | Features::NARROW_TYPES;
     let has_all = |names: &[&str]| names.iter().all(|name| info.has_extension(name));
     features.set(Features::F64, info.supports_double_precision());
     features

@@ -13,6 +13,9 @@ use crate::memory::HostMemory;
 use crate::options::SimOptions;
 use crate::texture::NATIVE_SAMPLING;
 
+/// The newest one all of whose matrix instructions are run.
+const USUAL_ARCHITECTURE: u32 = 90;
+
 pub(crate) struct SimAdapter {
     description: Description,
     options: SimOptions,
@@ -23,6 +26,8 @@ impl SimAdapter {
         let name = if options.sanitize { "PTX simulator with sanitizer" } else { "PTX simulator" };
         let mut target = Target::new(Format::Ptx, features(), compute_limits());
         target.reports_bounds = options.sanitize;
+        target.architecture = options.architecture.unwrap_or(USUAL_ARCHITECTURE);
+        target.matrix_shapes = hal_core::driver::nvidia_matrix_shapes(target.architecture);
         let mut description = Description::new(name.into(), DeviceClass::Embedded, info(), target);
         description.memory_bytes = HostMemory::query().total_bytes;
         description.driver = concat!("hal-ptx-sim ", env!("CARGO_PKG_VERSION")).into();
@@ -86,6 +91,7 @@ fn features() -> Features {
     Features::F16
         | Features::F64
         | Features::I64
+        | Features::NARROW_TYPES
         | Features::SUBGROUPS
         | Features::F32_ATOMIC_ADD
         | Features::I64_ATOMICS

@@ -33,6 +33,8 @@ pub struct SimOptions {
     pub profile: bool,
     /// How long one launch may run before it ends the device.
     pub time_limit: Option<Duration>,
+    /// The GPU that WGSL is compiled for, such as 80 for sm_80. Without one, that is sm_90.
+    pub architecture: Option<u32>,
 }
 
 impl SimOptions {
@@ -57,6 +59,12 @@ impl SimOptions {
     #[must_use]
     pub fn profile(self) -> Self {
         Self { profile: true, ..self }
+    }
+
+    /// Compiles WGSL as for another GPU than sm_90, which gives it other instructions.
+    #[must_use]
+    pub fn architecture(self, number: u32) -> Self {
+        Self { architecture: Some(number), ..self }
     }
 
     /// Sets how long one launch may run.

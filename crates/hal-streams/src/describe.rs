@@ -41,6 +41,7 @@ pub fn describe(
     let features = Features::F16
         | Features::F64
         | Features::I64
+        | Features::NARROW_TYPES
         | Features::SUBGROUPS
         | Features::F32_ATOMIC_ADD
         | Features::I64_ATOMICS

@@ -195,8 +195,9 @@ pub(crate) fn describe(
         },
         timestamp_period: limits.timestamp_period,
     };
-    let mut description =
-        Description::new(name, class, info, Target::new(Format::SpirV, features, compute));
+    let mut target = Target::new(Format::SpirV, features, compute);
+    target.matrix_shapes = crate::matrices::shapes(instance, raw, &enabled)?;
+    let mut description = Description::new(name, class, info, target);
     description.driver = format!("{} {}", details.driver_name, details.driver_info);
     description.memory_bytes = memory_bytes;
     description.images = crate::texture::image_limits(&limits, &enabled);

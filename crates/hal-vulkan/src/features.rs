@@ -2,7 +2,7 @@
 
 use std::ffi::CStr;
 
-use ash::{ext, vk};
+use ash::{ext, khr, vk};
 use hal_core::{Features, Result};
 use spirv::Capability;
 
@@ -17,6 +17,7 @@ pub(crate) struct Enabled {
     pub(crate) v13: vk::PhysicalDeviceVulkan13Features<'static>,
     float_atomics: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
     pub(crate) borders: vk::PhysicalDeviceCustomBorderColorFeaturesEXT<'static>,
+    matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
     pub(crate) subgroup_operations: vk::SubgroupFeatureFlags,
     pub(crate) extensions: Vec<&'static str>,
     pub(crate) version: u32,
@@ -32,6 +33,7 @@ pub const OPTIONAL_EXTENSIONS: &[&str] = &[
     "VK_EXT_shader_atomic_float",
     "VK_EXT_custom_border_color",
     "VK_EXT_memory_budget",
+    "VK_KHR_cooperative_matrix",
 ];
 
 macro_rules! optional_features {
@@ -84,6 +86,7 @@ optional_features! {
     v13.shader_integer_dot_product "shaderIntegerDotProduct"
     v13.shader_zero_initialize_workgroup_memory "shaderZeroInitializeWorkgroupMemory"
     v13.subgroup_size_control "subgroupSizeControl"
+    v13.compute_full_subgroups "computeFullSubgroups"
     v13.synchronization2 "synchronization2"
     float_atomics.shader_buffer_float32_atomics "shaderBufferFloat32Atomics"
     float_atomics.shader_buffer_float32_atomic_add "shaderBufferFloat32AtomicAdd"
@@ -92,6 +95,7 @@ optional_features! {
     float_atomics.shader_shared_float32_atomics "shaderSharedFloat32Atomics"
     float_atomics.shader_shared_float32_atomic_add "shaderSharedFloat32AtomicAdd"
     borders.custom_border_colors "customBorderColors"
+    matrices.cooperative_matrix "cooperativeMatrix"
 }
 
 impl Enabled {
@@ -162,9 +166,12 @@ impl Enabled {
 
     /// Links the structures. That leaves pointers in them, so it is done on a temporary copy.
     pub(crate) fn chain(&mut self) -> vk::PhysicalDeviceFeatures2<'_> {
-        let [has_atomics, has_borders] =
-            [ext::shader_atomic_float::NAME, ext::custom_border_color::NAME]
-                .map(|name| self.has(name));
+        let [has_atomics, has_borders, has_matrices] = [
+            ext::shader_atomic_float::NAME,
+            ext::custom_border_color::NAME,
+            khr::cooperative_matrix::NAME,
+        ]
+        .map(|name| self.has(name));
         let mut chain = vk::PhysicalDeviceFeatures2::default()
             .features(self.core)
             .push_next(&mut self.v11)
@@ -177,6 +184,9 @@ impl Enabled {
         }
         if has_borders {
             chain = chain.push_next(&mut self.borders);
+        }
+        if has_matrices {
+            chain = chain.push_next(&mut self.matrices);
         }
         chain
     }
@@ -199,6 +209,8 @@ impl Enabled {
             Features::F16,
             all(&[Float16, StorageBuffer16BitAccess, UniformAndStorageBuffer16BitAccess]),
         );
+        let narrow = [Int8, Int16, StorageBuffer8BitAccess, StorageBuffer16BitAccess];
+        features.set(Features::NARROW_TYPES, all(&narrow));
         features.set(Features::F64, all(&[Float64]));
         features.set(Features::I64, all(&[Int64]));
         features.set(Features::SUBGROUPS, subgroups);
@@ -250,6 +262,10 @@ impl Enabled {
             | DotProductInputAll
             | DotProductInput4x8Bit
             | DotProductInput4x8BitPacked => self.v13.shader_integer_dot_product,
+            // A kernel with matrices needs its subgroups to be full.
+            CooperativeMatrixKHR => {
+                self.matrices.cooperative_matrix & self.v13.compute_full_subgroups
+            }
             AtomicFloat32AddEXT => self.float_atomics.shader_buffer_float32_atomic_add,
             AtomicFloat64AddEXT => self.float_atomics.shader_buffer_float64_atomic_add,
             GroupNonUniform => subgroup(Subgroup::BASIC),

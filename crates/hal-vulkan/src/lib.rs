@@ -28,6 +28,7 @@ mod instructions;
 mod lavapipe;
 mod limits;
 mod loader;
+mod matrices;
 mod memory;
 mod memory_types;
 mod physical;

@@ -16,7 +16,7 @@ pub(crate) struct Instance {
     /// What keeps the caller's handles alive, if it is not ours.
     owner: Option<Owner>,
     /// Only this keeps the library loaded.
-    _entry: Entry,
+    pub(crate) entry: Entry,
 }
 
 impl Instance {
@@ -49,7 +49,7 @@ impl Instance {
         // SAFETY: the structures are complete and outlive the call.
         let raw = unsafe { entry.create_instance(&info, None) }
             .map_err(|code| no_driver("vkCreateInstance", code))?;
-        Ok(Self { raw, version, owner: None, _entry: entry })
+        Ok(Self { raw, version, owner: None, entry })
     }
 
     /// # Safety
@@ -65,12 +65,7 @@ impl Instance {
         let entry = load()?;
         // SAFETY: the caller vouches for the instance.
         let raw = unsafe { ash::Instance::load(entry.static_fn(), handle) };
-        Ok(Self {
-            raw,
-            version: version.min(vk::API_VERSION_1_3),
-            owner: Some(owner),
-            _entry: entry,
-        })
+        Ok(Self { raw, version: version.min(vk::API_VERSION_1_3), owner: Some(owner), entry })
     }
 
     pub(crate) fn physical_devices(&self) -> Result<Vec<vk::PhysicalDevice>> {

@@ -222,6 +222,8 @@ impl VulkanKernel {
             check(what, "maxComputeWorkgroupSubgroups", threads.div_ceil(size).into(), allowed)?;
             width.required_subgroup_size = size;
         }
+        let needs_full_subgroups =
+            reflect::capabilities(&words).any(|it| it == spirv::Capability::CooperativeMatrixKHR);
         let constants: Vec<_> =
             interface.specialization.entries.iter().map(|it| (it.constant_id, it.offset)).collect();
         let settings = format!("{name:?} {:?} {constants:?}", interface.subgroup_size);
@@ -257,6 +259,9 @@ impl VulkanKernel {
             } else if interface.subgroups_may_vary {
                 stage =
                     stage.flags(vk::PipelineShaderStageCreateFlags::ALLOW_VARYING_SUBGROUP_SIZE);
+            }
+            if needs_full_subgroups {
+                stage.flags |= vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS;
             }
             let info = vk::ComputePipelineCreateInfo::default().stage(stage).layout(kernel.layout);
             let identity =

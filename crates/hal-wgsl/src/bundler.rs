@@ -43,20 +43,14 @@ fn file_error(path: &Path, problem: std::io::Error) -> BackendError {
     BackendError::new(ErrorKind::InvalidArgument, format!("{}: {problem}", path.display()))
 }
 
-/// Targets that allow as much as any device of a format does. Core holds each kernel to its real device.
-fn widest_targets(format: Format) -> Vec<Target> {
+/// A target that allows as much as any device of a format does. Core holds each kernel to its real device.
+fn widest_target(format: Format) -> Target {
     let mut limits = ComputeLimits::default();
     limits.max_block_threads = u32::MAX;
     limits.max_shared_bytes = u64::MAX;
     // Hidden values take a share of this, so it is no more than every OpenCL device has.
     limits.max_immediate_bytes = if format == Format::OpenClC { 512 } else { 2048 };
-    let mut targets = vec![Target::new(format, Features::all(), limits)];
-    // Old lavapipe gets code of its own. That is stored only for the few kernels where it differs.
-    if format == Format::SpirV {
-        limits.max_loop_trips = Some(u32::MAX);
-        targets.push(Target::new(format, Features::all(), limits));
-    }
-    targets
+    Target::new(format, Features::all(), limits)
 }
 
 impl Bundler {
@@ -84,6 +78,25 @@ impl Bundler {
         self
     }
 
+    /// The targets for which a kernel may have code of its own, from the least on.
+    fn targets(
+        &self,
+        format: Format,
+        kernel: &str,
+        options: &KernelOptions,
+    ) -> Result<Vec<Target>> {
+        let widest = widest_target(format);
+        let tiers = self
+            .module
+            .inspect(&widest, &[kernel], options, |only| hal_ir::tiers(&only[0], format))?;
+        let mut targets: Vec<_> = tiers.into_iter().map(|tier| tier.applied_to(widest)).collect();
+        // Old lavapipe gets code of its own. That is stored only for the few kernels where it differs.
+        if format == Format::SpirV {
+            targets.insert_mut(1, widest).limits.max_loop_trips = Some(u32::MAX);
+        }
+        Ok(targets)
+    }
+
     /// The bundle, for [`Bundle::from_bytes`](hal_core::Bundle::from_bytes).
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut writer = BundleWriter::default();
@@ -94,9 +107,14 @@ impl Bundler {
         let variants = if self.variants.is_empty() { &defaults } else { &self.variants[..] };
         for kernel in self.module.kernel_names() {
             for options in variants {
-                for target in self.formats.iter().copied().flat_map(widest_targets) {
-                    let added = writer.add(&self.module, &target, &kernel, options);
-                    added.map_err(|error| error.about(format_args!("kernel `{kernel}`")))?;
+                let about_kernel =
+                    |error: BackendError| error.about(format_args!("kernel `{kernel}`"));
+                for &format in &self.formats {
+                    for target in self.targets(format, &kernel, options).map_err(about_kernel)? {
+                        writer
+                            .add(&self.module, &target, &kernel, options)
+                            .map_err(about_kernel)?;
+                    }
                 }
             }
         }

@@ -88,6 +88,35 @@ impl Module {
         })
     }
 
+    /// The same target with the oldest architecture that emulates nothing of some kernels, as far as any of its
+    /// format has instructions for them. That is `sm_75` for a product of `f16` matrices in PTX.
+    pub fn oldest_native_target(
+        &self,
+        target: Target,
+        kernels: &[&str],
+        options: &KernelOptions,
+    ) -> Result<Target> {
+        let tier = |kernels: &[_]| hal_ir::oldest_native_tier(kernels, target.format);
+        Ok(self.inspect(&target, kernels, options, tier)?.applied_to(target))
+    }
+
+    /// What `look` finds in the IR of some kernels.
+    pub(crate) fn inspect<T: Send>(
+        &self,
+        target: &Target,
+        kernels: &[&str],
+        options: &KernelOptions,
+        look: impl FnOnce(&[hal_ir::Kernel]) -> T + Send,
+    ) -> Result<T> {
+        on_deep_stack(|| {
+            let capabilities = Capabilities::of(target).map_err(report)?;
+            let lower = |name: &&str| {
+                Ok(self.lower(target, capabilities, name, options, Variant::Fast)?.kernel)
+            };
+            Ok(look(&kernels.iter().map(lower).collect::<Result<Vec<_>>>()?))
+        })
+    }
+
     fn lower(
         &self,
         target: &Target,

@@ -36,7 +36,7 @@ fn as_written(value: Value) -> Option<f64> {
         Scalar::F32 => (value.as_float()? as f32).to_string().parse().ok(),
         Scalar::F64 => value.as_float(),
         Scalar::Bool | Scalar::I32 | Scalar::U32 => value.as_int().map(|number| number as f64),
-        Scalar::F16 | Scalar::I64 | Scalar::U64 => None,
+        _ => None,
     }
 }
 

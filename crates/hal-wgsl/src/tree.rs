@@ -8,7 +8,7 @@ use std::mem;
 use std::sync::Arc;
 
 use hal_core::translate::PrintFormat;
-use hal_ir::Value;
+use hal_ir::{Combiner, Ordering, Scope, Value};
 
 use crate::builtin::{AtomicFunction, BarrierFunction, Role, SubgroupFunction, TextureFunction};
 use crate::diagnostic::Severity;
@@ -16,7 +16,7 @@ use crate::link::DeclarationId;
 use crate::operation::{Numbers, Operation};
 use crate::source::Span;
 pub(crate) use crate::syntax::ast::LocalId;
-use crate::types::{BuiltinValue, Type, View};
+use crate::types::{BuiltinValue, Majorness, Type, View};
 
 /// The declarations that are valid, of those that were checked.
 #[derive(Default)]
@@ -69,6 +69,8 @@ pub(crate) struct Function {
     pub(crate) must_use: bool,
     /// Something that it or a callee does, and that only a fragment shader may.
     pub(crate) needs_fragment: Option<Span>,
+    /// Something that it or a callee does, and that other code could notice.
+    pub(crate) side_effect: Option<Span>,
 }
 
 pub(crate) struct Parameter {
@@ -194,11 +196,13 @@ pub(crate) enum ExpressionKind {
     /// It is `&&` or `||`, which skips its second operand if its first has this value.
     ShortCircuit(bool),
     Call(DeclarationId),
-    Atomic(AtomicFunction),
+    Atomic(AtomicFunction, Ordering),
     Barrier(BarrierFunction),
     WorkgroupUniformLoad,
     /// The severity is that of a call in control flow that is not uniform.
     Subgroup(SubgroupFunction, Severity),
+    /// The threads of the scope must all do it together, on pain of that severity.
+    Matrix(MatrixOperation, Scope, Severity),
     Texture(TextureFunction, Vec<Role>),
     Derivative,
     /// It is the length of a runtime-sized array, or the bytes of a buffer.
@@ -207,6 +211,52 @@ pub(crate) enum ExpressionKind {
     BufferView,
     /// It is `debugPrintf`. Its operands have the types that its format lists.
     Print(Arc<PrintFormat>),
+}
+
+/// A *window* is a pointer to an array, an offset, a stride, and then a `vec2u` of the rows and the columns that exist.
+#[derive(Clone, Copy)]
+pub(crate) enum MatrixOperation {
+    Splat,
+    /// It applies an operation to each element. An operand that is a scalar stands for itself.
+    Each(Operation),
+    /// It does the same with a function, which also gets the row and the column.
+    Map(DeclarationId),
+    MultiplyAdd,
+    ReduceRows(Combiner),
+    /// Its operands are a window.
+    Load(Majorness),
+    /// Its operands are a window, with the matrix before the stride.
+    Store(Majorness),
+    /// Its operands are pointers to two tiles, and a sum.
+    MultiplyTiles([Majorness; 2]),
+    /// Its operands are a pointer to a tile, a row and a column.
+    LoadElement,
+    /// Its operands are the same, and then the number.
+    StoreElement,
+    /// Its operands are a pointer to a tile or a window with no extent, and then the window to read.
+    Copy {
+        rows: u32,
+        columns: u32,
+    },
+    CommitCopies,
+    /// It leaves so many of the newest groups of copies unfinished.
+    WaitForCopies(u32),
+}
+
+impl MatrixOperation {
+    pub(crate) fn writes_first_operand(self) -> bool {
+        matches!(self, Self::Store(_) | Self::StoreElement | Self::Copy { .. })
+    }
+}
+
+impl ExpressionKind {
+    /// The user's function that it runs.
+    pub(crate) fn callee(&self) -> Option<DeclarationId> {
+        match *self {
+            Self::Call(callee) | Self::Matrix(MatrixOperation::Map(callee), ..) => Some(callee),
+            _ => None,
+        }
+    }
 }
 
 impl Program {

@@ -11,7 +11,6 @@ struct hipSurfaceObject_t {
     __device__ int bytes() const { return bits >> 60; }
 };
 
-template <class T, int count> struct stand_in_lanes { T at[count]; };
 typedef stand_in_lanes<float, 4> stand_in_texel;
 typedef stand_in_lanes<float, 2> stand_in_floats;
 typedef stand_in_lanes<int, 2> stand_in_pair;

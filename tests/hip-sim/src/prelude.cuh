@@ -29,7 +29,7 @@ __device__ inline unsigned __lane_id() {
 #define __builtin_amdgcn_mbcnt_hi(mask, sum) (sum)
 #define __builtin_amdgcn_ballot_w64(condition) ((unsigned long long)__ballot_sync(__activemask(), condition))
 #define __builtin_amdgcn_ds_bpermute(byte, word) __shfl_sync(__activemask(), word, (byte) >> 2)
-#define __builtin_amdgcn_fence(order, scope) __threadfence_block()
+#define __builtin_amdgcn_fence(order, scope) (scope[0] == 'a' ? __threadfence() : __threadfence_block())
 #define __builtin_amdgcn_s_barrier() __syncthreads()
 #define __builtin_amdgcn_wave_barrier() __syncwarp(__activemask())
 #define __ballot(condition) __builtin_amdgcn_ballot_w64(condition)
@@ -56,6 +56,36 @@ struct stand_in_half {
     }
 };
 #define _Float16 stand_in_half
+
+template <class T, int count> struct stand_in_lanes {
+    T at[count];
+    __device__ T& operator[](int lane) { return at[lane]; }
+};
+
+#define __builtin_amdgcn_sudot4(signed_a, a, signed_b, b, sum, clamp) __dp4a((int)(a), (int)(b), sum)
+#define __builtin_amdgcn_udot4(a, b, sum, clamp) __dp4a(a, b, sum)
+
+__device__ inline float stand_in_factor(stand_in_lanes<_Float16, 16> halves, int at, bool) { return halves[at]; }
+__device__ inline float stand_in_factor(stand_in_lanes<short, 16> bfloats, int at, bool) { return __int_as_float(bfloats[at] << 16); }
+__device__ inline int stand_in_factor(stand_in_lanes<int, 4> bytes, int at, bool is_signed) {
+    const int word = bytes[at / 4] >> at % 4 * 8;
+    return is_signed ? (signed char)word : word & 255;
+}
+
+// As RDNA 3's manual has it: a lane holds the row of `a` and the column of `b` that its number modulo 16 names.
+// Of that column of the sums, the first 16 lanes have the even rows, and the others the odd ones.
+template <class Sum, class Lanes>
+__device__ stand_in_lanes<Sum, 8> stand_in_wmma(Lanes a, Lanes b, stand_in_lanes<Sum, 8> sums, bool is_signed = true) {
+    #pragma unroll 1
+    for (int inner = 0; inner < 16; inner++) {
+        const Sum left = stand_in_factor(a, inner, is_signed), right = stand_in_factor(b, inner, is_signed);
+        for (int i = 0; i < 8; i++) sums[i] += __shfl_sync(~0u, left, 2 * i + __lane_id() / 16) * right;
+    }
+    return sums;
+}
+#define __builtin_amdgcn_wmma_f32_16x16x16_f16_w32 stand_in_wmma
+#define __builtin_amdgcn_wmma_f32_16x16x16_bf16_w32 stand_in_wmma
+#define __builtin_amdgcn_wmma_i32_16x16x16_iu8_w32(is_signed, a, also_signed, b, sums, clamp) stand_in_wmma(a, b, sums, is_signed)
 
 #define STAND_IN_MATH(name, params, ...) \
     extern "C" __device__ inline float __ocml_##name##_f32 params(float) { return name##f(__VA_ARGS__); } \

@@ -1,4 +1,4 @@
-//! Packed vectors and matrix fragments, which no WGSL becomes, give the CPU's results on every backend.
+//! Operations on packed vectors and on matrix fragments that no WGSL becomes give the CPU's results on every backend.
 
 #![allow(clippy::unwrap_used)]
 
@@ -76,12 +76,12 @@ fn a_product_of_fragments_may_replace_its_accumulator() {
         block(4, 1, 1)
         @data = storage(read_write) argument(0) bytes(104) element(f32)
         fn main() {
-            %a: left<f32, 2, 3> = load @data[0] align 4
-            %b: right<f32, 3, 4> = load @data[24] align 4
-            %c: accumulator<f32, 2, 4> = load @data[72] align 4
+            %a: left<f32, 2, 3> = load_matrix @data[0] align 4, 0.0f32, 1u32, false, false, 26u32, 0u32, 3u32, 2u32, 3u32
+            %b: right<f32, 3, 4> = load_matrix @data[0] align 4, 0.0f32, 1u32, false, false, 26u32, 6u32, 4u32, 3u32, 4u32
+            %c: accumulator<f32, 2, 4> = load_matrix @data[0] align 4, 0.0f32, 1u32, false, false, 26u32, 18u32, 4u32, 2u32, 4u32
             %sum: accumulator<f32, 2, 4> = matrix_multiply_add %a, %b, %c
             %negated: accumulator<f32, 2, 4> = negate %sum
-            store @data[72] align 4, %negated
+            store_matrix @data[0] align 4, 0.0f32, 1u32, false, false, 26u32, 18u32, 4u32, 2u32, 4u32, %negated
         }";
     let data: Vec<_> = (0..26).map(|index| (index * 5 % 13) as f32).collect();
     let mut expected = data.clone();

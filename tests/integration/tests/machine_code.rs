@@ -1,4 +1,5 @@
-//! What is safe in the PTX that we write is still so in the machine code that `ptxas` makes of it.
+//! What is safe in the PTX that we write is still so in the machine code that `ptxas` makes of it, and
+//! what should be fast is there as the instructions for that.
 
 #![allow(clippy::unwrap_used)]
 
@@ -6,7 +7,8 @@ use std::collections::HashSet;
 use std::process::Command;
 use std::{env, fs};
 
-use hal_core::{Backends, Bundle, Capabilities, Device, Program, Result};
+use hal_core::{Backends, Bundle, Capabilities, Device, KernelOptions, Program, Result};
+use hal_ptx_sim::SimOptions;
 use hal_test_support::{found, succeed};
 use hal_tests::wrapper::Wrapper;
 
@@ -75,7 +77,7 @@ fn assert_checked(ptx: &[u8], expected: bool) {
 
 /// The PTX that a device is handed for a kernel.
 fn loaded(kernel: &str, program: impl FnOnce(&Device) -> Result<Program>) -> Result<Vec<u8>> {
-    let mut wrapper = Wrapper::new(hal_ptx_sim::Sim);
+    let mut wrapper = Wrapper::new(SimOptions::new().architecture(75));
     wrapper.describe = |it| it.info.capabilities.remove(Capabilities::EVENT_CANCELLATION);
     let controls = wrapper.controls.clone();
     program(&Backends::new().with(wrapper).open("wrapper")?)?.kernel(kernel)?;
@@ -139,6 +141,74 @@ fn only_a_product_within_its_sums_expression_is_fused() -> Result<()> {
         let Some(instructions) = disassemble(&from_source(body)?, "sm_90") else { break };
         let has_fma = instructions.iter().any(|instruction| instruction.contains("FFMA"));
         assert_eq!(has_fma, is_fused, "{instructions:#?}");
+    }
+    Ok(())
+}
+
+/// The instructions of a source's only kernel, as it is compiled for a machine such as `sm_90a`.
+fn compiled_for(
+    machine: &str,
+    source: &str,
+    options: &KernelOptions,
+) -> Result<Option<Vec<String>>> {
+    let architecture = machine.trim_matches(|it: char| !it.is_ascii_digit()).parse().unwrap();
+    let backends = Backends::new().with(SimOptions::new().architecture(architecture));
+    let module = hal_wgsl::Module::parse("k.wgsl", source)?;
+    let code = module.to_code(
+        &backends.adapter("sim")?.description().target,
+        &[&module.kernel_names()[0]],
+        options,
+    )?;
+    Ok(disassemble(&code.bytes, machine))
+}
+
+fn count(instructions: &[String], opcode: &str) -> usize {
+    instructions.iter().filter(|it| it.split(' ').any(|word| word.starts_with(opcode))).count()
+}
+
+#[test]
+fn the_example_product_has_each_machines_matrix_instructions_and_no_spill() -> Result<()> {
+    let source = include_str!("../../../crates/hal-examples/kernels/gemm.wgsl");
+    let options = KernelOptions::new().set("TILE", 128).set("DEPTH", 64).set("THREADS", 256);
+    for (machine, opcodes) in [
+        ("sm_75", ["HMMA.1688", "LDSM", "LDG.E.128"]),
+        ("sm_80", ["HMMA.16816", "LDSM", "LDGSTS.E.BYPASS.128"]),
+        ("sm_90a", ["HGMMA.64x128x16", "FENCE.VIEW.ASYNC", "LDGSTS.E.BYPASS.128"]),
+        ("sm_120", ["HMMA.16816", "LDSM", "LDGSTS.E.BYPASS.128"]),
+    ] {
+        let Some(instructions) = compiled_for(machine, source, &options)? else { return Ok(()) };
+        for opcode in opcodes {
+            assert!(count(&instructions, opcode) > 0, "{machine} has no {opcode}");
+        }
+        for opcode in ["STL", "LDL", "MUFU.RCP", "MEMBAR.ALL.GPU"] {
+            assert_eq!(count(&instructions, opcode), 0, "{machine} has {opcode}");
+        }
+        // A product that `ptxas` serializes has a wait after each of its steps.
+        assert!(count(&instructions, "WARPGROUP.DEPBAR") * 4 <= count(&instructions, "HGMMA"));
+    }
+    Ok(())
+}
+
+#[test]
+fn neighbours_and_packed_numbers_take_one_instruction() -> Result<()> {
+    for (element, body, opcode) in [
+        ("vec4f", "y[i] = x[i];", "LDG.E.128"),
+        ("f32", "y[i] = x[4 * i] + x[4 * i + 1] + x[4 * i + 2] + x[4 * i + 3];", "LDG.E.128"),
+        ("u32", "for (var j = 0u; j < 4; j++) { y[4 * i + j] = j; }", "STG.E.128"),
+        ("vec4h", "y[i] = x[i];", "LDG.E.64"),
+        ("vec2h", "y[i] = x[i] * y[i];", "HMUL2"),
+        ("i32", "y[i] += dot4I8Packed(i, u32(x[i]));", "IDP.4A.S8.S8"),
+    ] {
+        let source = format!(
+            "enable f16;
+            @group(0) @binding(0) var<storage> x: array<{element}>;
+            @group(0) @binding(1) var<storage, read_write> y: array<{element}>;
+            @compute @workgroup_size(64) fn main(@builtin(global_invocation_id) id: vec3u) {{ let i = id.x; {body} }}"
+        );
+        let Some(instructions) = compiled_for("sm_86", &source, &KernelOptions::new())? else {
+            return Ok(());
+        };
+        assert_eq!(count(&instructions, opcode), 1, "{body}: {instructions:#?}");
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! A bundle that a release wrote runs in every later one. The files here must never be written again.
+//! A bundle that a release wrote runs in every later one. No file here of a released version is ever written again.
 
 use hal_core::{Bundle, Device, ErrorKind, Features, Grid, Program, Result};
 

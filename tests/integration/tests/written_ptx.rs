@@ -8,17 +8,27 @@
 mod generate;
 
 use std::process::Command;
-use std::{env, fs, thread};
+use std::{env, fs};
 
 use hal_conformance::Suite;
 use hal_core::{Backends, Capabilities};
 use hal_ptx::PtxAnalyzer;
+use hal_ptx_sim::SimOptions;
 use hal_test_support::{found, seeds, succeed};
 use hal_tests::wrapper::Wrapper;
 
 #[test]
-fn every_output_is_accepted() {
-    let mut wrapper = Wrapper::new(hal_ptx_sim::Sim);
+fn every_output_for_sm_75_is_accepted() {
+    check_outputs(75);
+}
+
+#[test]
+fn every_output_for_sm_90_is_accepted() {
+    check_outputs(90);
+}
+
+fn check_outputs(architecture: u32) {
+    let mut wrapper = Wrapper::new(SimOptions::new().architecture(architecture));
     wrapper.describe = |it| it.info.capabilities.remove(Capabilities::EVENT_CANCELLATION);
     let controls = wrapper.controls.clone();
     let backends = Backends::new().with(wrapper);
@@ -48,14 +58,10 @@ fn every_output_is_accepted() {
         assert!(result.is_valid(), "{}\n{}", result.bugs[0], String::from_utf8_lossy(ptx));
         if let Some(ptxas) = &ptxas {
             fs::write(folder.path().join("k.ptx"), ptx).unwrap();
-            let assemble = |machine| {
-                let arguments = ["-O1", "-arch", machine, "-o", machine, "k.ptx"];
-                succeed(Command::new(ptxas).args(arguments).current_dir(&folder))
-            };
-            thread::scope(|scope| {
-                scope.spawn(|| assemble("sm_75"));
-                assemble("sm_90");
-            });
+            let is_specific = String::from_utf8_lossy(ptx).contains(".target sm_90a");
+            let machine = format!("sm_{architecture}{}", if is_specific { "a" } else { "" });
+            let arguments = ["-O1", "-arch", &machine, "-o", "k.o", "k.ptx"];
+            succeed(Command::new(ptxas).args(arguments).current_dir(&folder));
         }
     }
 }

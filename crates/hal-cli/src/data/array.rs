@@ -14,6 +14,8 @@ pub(crate) struct Array {
     dtype: DType,
     shape: Vec<u64>,
     bytes: usize,
+    /// NumPy has no `bf16`, so the type of such an array is that of its bits.
+    is_bfloat: bool,
 }
 
 /// An array as numbers of one type. The parts of a complex number or a record are a last axis.
@@ -47,6 +49,9 @@ fn only_scalar(dtype: &DType) -> Option<Scalar> {
 
 impl Array {
     pub(crate) fn new(scalar: Scalar, shape: Vec<u64>) -> Result<Self, String> {
+        if scalar == Scalar::Bf16 {
+            return Ok(Self { is_bfloat: true, ..Self::new(Scalar::U16, shape)? });
+        }
         let kind = &scalar.to_string()[..1];
         let order = if scalar.bytes() == 1 { '|' } else { '<' };
         let plain = format!("{order}{kind}{}", scalar.bytes()).parse();
@@ -63,7 +68,12 @@ impl Array {
             .ok_or("it holds Python objects, not numbers")?;
         let bytes =
             shape.iter().try_fold(each, |bytes, &size| bytes.checked_mul(size.try_into().ok()?));
-        Ok(Self { bytes: bytes.ok_or("its size does not fit in memory")?, dtype, shape })
+        Ok(Self {
+            bytes: bytes.ok_or("its size does not fit in memory")?,
+            dtype,
+            shape,
+            is_bfloat: false,
+        })
     }
 
     pub(crate) fn bytes(&self) -> usize {
@@ -102,8 +112,12 @@ impl Array {
         matches!(self.type_char(), Some(TypeChar::ByteStr | TypeChar::RawData))
     }
 
+    fn scalar(&self) -> Option<Scalar> {
+        if self.is_bfloat { Some(Scalar::Bf16) } else { only_scalar(&self.dtype) }
+    }
+
     pub(crate) fn numbers(&self) -> Option<Numbers> {
-        let scalar = only_scalar(&self.dtype)?;
+        let scalar = self.scalar()?;
         let parts = self.element_bytes() / scalar.bytes();
         let mut shape = self.shape.clone();
         if parts != 1 {
@@ -114,7 +128,7 @@ impl Array {
 
     /// Its element type, for a message.
     pub(crate) fn type_name(&self) -> String {
-        match only_scalar(&self.dtype) {
+        match self.scalar() {
             _ if self.is_bool() => "bool".to_owned(),
             Some(scalar) => scalar.to_string(),
             None => format!("NumPy's type {}", self.dtype.descr()),

@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 use std::ops::Range;
 
+use hal_core::Scalar;
 use npyz::{
     DType, Endianness, Field, NpyHeader, Order, TypeChar, TypeStr, WriteOptions, WriterBuilder,
 };
 
-use super::Array;
+use super::{Array, Rounding};
 
 /// NumPy's own limit.
 const MAX_HEADER_BYTES: usize = 10_000;
@@ -45,6 +46,12 @@ pub(super) fn decode(mut file: Vec<u8>) -> Result<(Array, Vec<u8>), String> {
 }
 
 pub(super) fn write(array: &Array, data: &[u8], file: &mut dyn Write) -> io::Result<()> {
+    if let Some(numbers) = array.numbers().filter(|it| it.scalar == Scalar::Bf16) {
+        let singles = numbers
+            .convert(data.to_vec(), Scalar::F32, Rounding::FloatsOnly)
+            .map_err(io::Error::other)?;
+        return write(&numbers.array_of(Scalar::F32).map_err(io::Error::other)?, &singles, file);
+    }
     WriteOptions::new_header_only()
         .dtype(array.dtype().clone())
         .shape(array.shape())

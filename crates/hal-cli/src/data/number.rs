@@ -4,9 +4,9 @@ use std::fmt;
 use std::ops::RangeInclusive;
 
 use hal_core::Scalar::{self, *};
-use half::f16;
+use half::{bf16, f16};
 
-const SCALARS: [Scalar; 11] = [I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64];
+const SCALARS: [Scalar; 12] = [I8, I16, I32, I64, U8, U16, U32, U64, Bf16, F16, F32, F64];
 
 pub(crate) fn scalar_named(name: &str) -> Option<Scalar> {
     SCALARS.into_iter().find(|scalar| scalar.to_string() == name)
@@ -16,6 +16,7 @@ pub(crate) fn scalar_named(name: &str) -> Option<Scalar> {
 fn integers(scalar: Scalar) -> RangeInclusive<i128> {
     let bits = 8 * scalar.bytes();
     match scalar {
+        Bf16 => -(1 << 8)..=1 << 8,
         F16 => -(1 << 11)..=1 << 11,
         F32 => -(1 << 24)..=1 << 24,
         F64 => -(1 << 53)..=1 << 53,
@@ -29,18 +30,19 @@ pub(crate) fn holds_every(wide: Scalar, narrow: Scalar) -> bool {
     let outer = integers(wide);
     let inner = integers(narrow);
     (wide.is_float() || !narrow.is_float())
+        && (wide, narrow) != (F16, Bf16)
         && outer.contains(inner.start())
         && outer.contains(inner.end())
 }
 
-/// The nearest `f16`. The `half` crate drops the low bits of an `f64` first, and so can miss it.
-fn nearest_half(value: f64) -> f16 {
-    // Rounding to an odd `f32` keeps the knowledge that bits were lost, so rounding again is right.
+/// Rounds to an odd `f32` where bits are lost, so that rounding that again gives the nearest float of 16 bits. The
+/// `half` crate drops the low bits of an `f64` first, and so can miss it.
+fn round_to_odd(value: f64) -> f32 {
     let single = value as f32;
     if f64::from(single) == value || single.to_bits() & 1 == 1 || !single.is_finite() {
-        return f16::from_f32(single);
+        return single;
     }
-    f16::from_f32(if f64::from(single) < value { single.next_up() } else { single.next_down() })
+    if f64::from(single) < value { single.next_up() } else { single.next_down() }
 }
 
 /// Which numbers may become the nearest float of a type.
@@ -62,6 +64,7 @@ impl Number {
         let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         let unused = 64 - 8 * scalar.bytes();
         match scalar {
+            Bf16 => Self::Float(bf16::from_bits(bits as u16).into()),
             F16 => Self::Float(f16::from_bits(bits as u16).into()),
             F32 => Self::Float(f32::from_bits(bits as u32).into()),
             F64 => Self::Float(f64::from_bits(bits)),
@@ -88,8 +91,12 @@ impl Number {
             return integers(scalar).contains(&integer).then_some(integer as u64);
         }
         let (bits, rounded) = match scalar {
+            Bf16 => {
+                let short = bf16::from_f32(round_to_odd(value));
+                (short.to_bits().into(), short.into())
+            }
             F16 => {
-                let half = nearest_half(value);
+                let half = f16::from_f32(round_to_odd(value));
                 (half.to_bits().into(), half.into())
             }
             F32 => {

@@ -244,6 +244,8 @@ fn encode(scalar: Scalar, text: &str) -> Option<Vec<u8>> {
     let (bits, overflows) = match scalar {
         F16 => Some(half::f16::from_f64(value.to_float().ok()?))
             .map(|half| (half.to_bits().into(), half.is_infinite()))?,
+        Bf16 => Some(half::bf16::from_f64(value.to_float().ok()?))
+            .map(|short| (short.to_bits().into(), short.is_infinite()))?,
         F32 => Some(value.to_float().ok()? as f32)
             .map(|single| (single.to_bits().into(), single.is_infinite()))?,
         F64 => value.to_float().ok().map(|double| (double.to_bits(), double.is_infinite()))?,

@@ -176,7 +176,7 @@ impl BufferData {
         is_samples || (output.is_numpy() && holds_every(given, wanted))
     }
 
-    /// WGSL has no bytes, so a kernel takes an H×W×4 picture as one word for each pixel.
+    /// Standard WGSL has no bytes, so a kernel takes an H×W×4 picture as one word for each pixel.
     fn holds_pixels(&self, given: &Numbers, wanted: Scalar, param: &Param) -> bool {
         let is_picture = given.scalar == Scalar::U8 && matches!(given.shape[..], [_, _, .., 4]);
         is_picture

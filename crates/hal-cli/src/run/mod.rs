@@ -48,7 +48,7 @@ One ARG for each of the kernel's parameters, in order:
   map=TYPE:SHAPE:BOX[,KEY=VALUE],BUFFER
                         a tensor map of an in=, out= or inout=, such as map=f16:512x256:64x64,in=a.npy
   field=OFFSET,ARG      fills no parameter: puts a buffer's address, or a map, into the value= before it
-TYPE is i8 to i64, u8 to u64, f16, f32 or f64.
+TYPE is i8 to i64, u8 to u64, f16, bf16, f32 or f64.
 
 A FILE is .npy, .npz, .csv, .tsv, .txt, .png, or raw little-endian bytes such as .bin. Numbers are
 converted to the type that the kernel takes, and N×3 arrays padded for array<vec3f>.
@@ -62,7 +62,7 @@ The keys of tex=, each with its default first:
   srgb=false|true          anisotropy=1                    kind=2d|1d|3d|array
   levels=1|all             mipmap_filter=point|linear      bias=0  min_level=0  max_level=32
 
-The keys of map=, whose TYPE may also be bf16 or tf32. Sizes have the slowest axis first:
+The keys of map=, whose TYPE may also be tf32. Sizes have the slowest axis first:
   swizzle=0|32|64|128      fill=zero|nan                   steps=1x1
   strides=BYTES            for each axis but the last [default: no gaps]
 

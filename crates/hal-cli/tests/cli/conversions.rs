@@ -226,3 +226,24 @@ fn a_native_kernel_gets_the_type_that_it_or_the_user_names() {
         assert_eq!(folder.read("o.csv"), b"0,2,4\n6,8,10\n");
     }
 }
+
+#[test]
+fn bf16_is_rounded_on_the_way_in_and_saved_as_what_each_format_has() {
+    let folder = Folder::new();
+    folder.write(
+        "scale.wgsl",
+        "enable narrow_types;
+         @group(0) @binding(0) var<storage, read_write> x: array<bf16>;
+         var<immediate> by: bf16;
+         @compute @workgroup_size(3) fn main(@builtin(local_invocation_index) i: u32) { x[i] = bf16(f32(x[i]) * f32(by)); }",
+    );
+    folder.write("x.csv", "259.0,-0.5,1e30");
+    for arguments in
+        ["inout=x.csv,x.npy bf16=2", "inout=x.npy,x.bin bf16=1", "inout=x.bin,y.csv bf16=0.5"]
+    {
+        succeed(&mut run(&folder, "scale", arguments));
+    }
+    assert!(String::from_utf8_lossy(&folder.read("x.npy")).contains("<f4"));
+    assert_eq!(folder.read("x.bin"), [0x02, 0x44, 0x80, 0xbf, 0xca, 0x71]);
+    assert!(folder.read("y.csv").starts_with(b"260.0\n-0.5\n1.000"));
+}

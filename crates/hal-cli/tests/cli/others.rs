@@ -84,3 +84,23 @@ fn each_command_has_an_example_and_is_completed() {
         );
     }
 }
+
+#[test]
+fn translating_takes_the_oldest_architecture_with_the_instructions_or_the_one_named() {
+    let folder = Folder::new();
+    folder.write("gemm.wgsl", include_str!("../../../hal-examples/kernels/gemm.wgsl"));
+    folder.write("idle.wgsl", "@compute @workgroup_size(1) fn idle() {}");
+    for (arguments, expected) in [
+        ("idle.wgsl --to ptx", ".target sm_50\n"),
+        ("idle.wgsl --to ptx --arch sm_86", ".target sm_86\n"),
+        ("gemm.wgsl --to ptx", ".target sm_80\n"),
+        ("gemm.wgsl --to ptx --arch sm_90a", "wgmma.mma_async"),
+        ("gemm.wgsl --to hip", "amdgcn_mfma"),
+        ("gemm.wgsl --to hip --arch gfx1201", "w32_gfx12"),
+    ] {
+        let code = succeed(&mut folder.hal(&format!("translate {arguments}")));
+        assert!(code.contains(expected), "{arguments}: {code}");
+    }
+    fail(&mut folder.hal("translate idle.wgsl --to ptx --arch hopper"), 2, "sm_50 or later");
+    fail(&mut folder.hal("translate idle.wgsl --to hip --arch sm_80"), 2, "that processor takes");
+}

@@ -1,10 +1,11 @@
 //! Which kernels a bundle has, and with which options.
 
 use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
 use crate::contract::artifact::{Artifact, Variant};
 use crate::contract::error::bail;
-use crate::{Constant, Format, KernelOptions, Result};
+use crate::{Constant, Format, KernelOptions, MatrixShape, Result, Target};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Catalog {
@@ -38,8 +39,34 @@ pub(super) struct Entry {
     pub(super) variant: Variant,
     /// Whether it was translated for a driver that limits the trips of loops.
     pub(super) limits_loop_trips: bool,
+    pub(super) tier: Tier,
     /// The artifact's index in the store.
     pub(super) artifact: usize,
+}
+
+/// The devices that an artifact runs on, of those that take its format.
+#[derive(Clone, Debug)]
+pub(super) struct Tier {
+    pub(super) matrix_shapes: Vec<MatrixShape>,
+    pub(super) architectures: RangeInclusive<u32>,
+    pub(super) subgroup_sizes: RangeInclusive<u32>,
+}
+
+impl Tier {
+    pub(super) fn of(artifact: &Artifact) -> Self {
+        Self {
+            matrix_shapes: artifact.matrix_shapes.clone(),
+            architectures: artifact.architectures.clone(),
+            subgroup_sizes: artifact.subgroup_sizes.clone(),
+        }
+    }
+
+    pub(super) fn suits(&self, target: &Target) -> bool {
+        let sizes = [target.limits.min_subgroup_size, target.limits.max_subgroup_size];
+        self.architectures.contains(&target.architecture)
+            && sizes.iter().all(|size| self.subgroup_sizes.contains(size))
+            && self.matrix_shapes.iter().all(|shape| target.matrix_shapes.contains(shape))
+    }
 }
 
 /// A bundle's artifacts, as one version stores them.

@@ -32,17 +32,17 @@ unsafe impl Translator for Loaded {
         });
         // Code for either kind of driver is right on every device, and the device's own kind is better.
         let limits_loop_trips = target.limits.max_loop_trips.is_some();
-        let best = candidates
-            .clone()
-            .filter(|entry| entry.specialization == wanted)
-            .min_by_key(|entry| entry.limits_loop_trips != limits_loop_trips);
+        let tiers = candidates.clone().filter(|entry| entry.specialization == wanted);
+        let suitable = tiers.clone().filter(|entry| entry.tier.suits(target));
+        let best = suitable.max_by_key(|entry| entry.limits_loop_trips == limits_loop_trips);
         if let Some(entry) = best {
             return self.store.unpack(entry, target.format);
+        } else if tiers.count() > 0 {
+            bail!(Unsupported, "the bundle has no code of `{kernel}` for this device's subgroups");
         }
-        let others: Vec<_> = candidates
-            .filter(|entry| !entry.limits_loop_trips)
-            .map(|entry| catalog.describe(&entry.specialization))
-            .collect();
+        let mut others: Vec<_> =
+            candidates.map(|entry| catalog.describe(&entry.specialization)).collect();
+        others.dedup();
         let wanted = catalog.describe(&wanted);
         let others = others.join(", ");
         bail!(

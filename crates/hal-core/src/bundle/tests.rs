@@ -8,7 +8,7 @@ use crate::{
     KernelOptions, Param, ParamKind, Result, Scalar, Target,
 };
 
-/// What [`sample_writer`] gave when version 2 was defined. It must never be written again.
+/// What [`sample_writer`] gave when version 2 was defined. Once that is released, it must never be written again.
 const SAMPLE_2: &[u8] = include_bytes!("../../tests/data/sample-v2.hal-bundle");
 
 pub(super) const FORMAT: Format = Format::Other("sample code");
@@ -56,6 +56,8 @@ unsafe impl Translator for Sample {
         artifact.shared_bytes = 1 << 40;
         artifact.private_bytes = 4000;
         artifact.features = Features::F16 | Features::TEXTURES;
+        artifact.architectures = 0..=90;
+        artifact.subgroup_sizes = 0..=64;
         artifact.variant = variant;
         artifact.needs_whole_words = true;
         artifact.needs_stable_reads = true;

@@ -1,6 +1,6 @@
 //! Collecting the artifacts of a bundle.
 
-use super::catalog::{Catalog, Entry, Override};
+use super::catalog::{Catalog, Entry, Override, Tier};
 use super::{Bundle, MAGIC, v2};
 use crate::contract::artifact::{Artifact, Translator, Variant};
 use crate::{KernelOptions, Result, Target};
@@ -19,7 +19,8 @@ impl BundleWriter {
         self.catalog.overrides.push(Override { name: name.to_owned(), id, default });
     }
 
-    /// Adds every variant of a kernel for one target. The overrides have been declared.
+    /// Adds every variant of a kernel for one target. The overrides have been declared. A device gets the last
+    /// target's code that runs on it.
     ///
     /// A format is stored as the name that it prints as, so one from elsewhere needs a name of its own.
     pub fn add(
@@ -36,6 +37,7 @@ impl BundleWriter {
             translated.push((variant, translator.translate(target, kernel, options, variant)?));
         }
         for (variant, artifact) in translated {
+            let tier = Tier::of(&artifact);
             let artifact = self.intern(artifact);
             self.catalog.entries.push(Entry {
                 kernel: kernel.to_owned(),
@@ -43,6 +45,7 @@ impl BundleWriter {
                 format: target.format.to_string(),
                 variant,
                 limits_loop_trips: target.limits.max_loop_trips.is_some(),
+                tier,
                 artifact,
             });
         }

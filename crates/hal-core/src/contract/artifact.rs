@@ -1,7 +1,9 @@
 //! The boundary between a portable language and the backends.
 
+use std::ops::RangeInclusive;
+
 use super::code::{Code, KernelOptions};
-use super::description::{Features, Target};
+use super::description::{Features, MatrixShape, Target};
 use super::error::Result;
 use super::scalar::Scalar;
 use super::signature::{ParamKind, Signature};
@@ -112,6 +114,12 @@ pub struct Artifact {
     pub private_bytes: u64,
     /// The optional features that it needs.
     pub features: Features,
+    /// The products that it has matrix units compute.
+    pub matrix_shapes: Vec<MatrixShape>,
+    /// The values of [`Target::architecture`] that it runs on.
+    pub architectures: RangeInclusive<u32>,
+    /// The sizes of subgroup that it is right for.
+    pub subgroup_sizes: RangeInclusive<u32>,
     /// The threads that a subgroup must have, where the device has a choice. Core sets it.
     pub subgroup_size: Option<u32>,
     /// The launches that it is right for.
@@ -139,6 +147,9 @@ impl Artifact {
             shared_bytes: 0,
             private_bytes: 0,
             features: Features::empty(),
+            matrix_shapes: Vec::new(),
+            architectures: 0..=u32::MAX,
+            subgroup_sizes: 0..=u32::MAX,
             subgroup_size: None,
             variant: Variant::Fast,
             needs_whole_words: false,

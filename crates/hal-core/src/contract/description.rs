@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::code::Format;
 use super::image::ImageLimits;
 use super::info::DeviceInfo;
+use super::scalar::Scalar;
 
 /// What sort of device this is. A greater class is the better default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -65,6 +66,8 @@ bitflags::bitflags! {
         const STORAGE_IMAGES_3D = 1 << 9;
         /// Storage images that one kernel both reads and writes.
         const READ_WRITE_IMAGES = 1 << 10;
+        /// Integers of 8 and 16 bits, and `bf16`, in buffers and matrices.
+        const NARROW_TYPES = 1 << 11;
     }
 }
 
@@ -122,6 +125,24 @@ impl Default for ComputeLimits {
     }
 }
 
+/// A product that matrix units compute in one step: `m`×`k` times `k`×`n`, added to `m`×`n`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub struct MatrixShape {
+    pub factor: Scalar,
+    pub result: Scalar,
+    pub m: u16,
+    pub n: u16,
+    pub k: u16,
+}
+
+impl std::fmt::Display for MatrixShape {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { factor, result, m, n, k } = self;
+        write!(f, "{m}x{n}x{k} {factor}->{result}")
+    }
+}
+
 /// What a translator needs to know of a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -134,12 +155,23 @@ pub struct Target {
     pub limits: ComputeLimits,
     /// Whether the code is for a sanitizer, and must tell it of each index that is out of bounds.
     pub reports_bounds: bool,
+    /// The processor as its format numbers it, such as 90 for sm_90 or 0x90a for gfx90a; zero for any.
+    pub architecture: u32,
+    /// What its matrix units compute.
+    pub matrix_shapes: &'static [MatrixShape],
 }
 
 impl Target {
     /// A target with these values.
     pub const fn new(format: Format, features: Features, limits: ComputeLimits) -> Self {
-        Self { format, features, limits, reports_bounds: false }
+        Self {
+            format,
+            features,
+            limits,
+            reports_bounds: false,
+            architecture: 0,
+            matrix_shapes: &[],
+        }
     }
 }
 

@@ -5,12 +5,10 @@ use std::ptr;
 
 use anyhow::{Context, Result, ensure};
 use hal_core::{AccessMode, Backends, Buffer, Grid, Queue};
-use hal_examples::random_numbers;
+use hal_examples::{CUBLAS_NAMES, random_numbers};
 use libloading::Library;
 
 const SIZE: usize = 96;
-const NAMES: [&str; 4] =
-    ["libcublas.so.13", "libcublas.so.12", "cublas64_13.dll", "cublas64_12.dll"];
 const DOUBLE: &str = "
     @group(0) @binding(0) var<storage, read_write> x: array<f32>;
     @compute @workgroup_size(64)
@@ -60,7 +58,7 @@ fn multiply(
 fn main() -> Result<()> {
     let device = Backends::new().with(hal_cuda::Cuda).open("cuda")?;
     // SAFETY: a library of these names is cuBLAS.
-    let cublas = NAMES.iter().find_map(|name| unsafe { Library::new(name) }.ok());
+    let cublas = CUBLAS_NAMES.iter().find_map(|name| unsafe { Library::new(name) }.ok());
     let cublas = cublas
         .context("cuBLAS did not load; put the CUDA toolkit's libraries on the library path")?;
 

@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 use std::slice;
 
-use crate::ir::{Footprint, Function, FunctionId, Kernel, MemoryId, Statement, walk};
+use crate::ir::{
+    Footprint, Function, FunctionId, Intrinsic, IntrinsicOp, Kernel, MemoryId, Statement, walk,
+};
 
 /// What each function captures, itself or through its callees, in the order of the ids.
 #[derive(Default)]
@@ -23,8 +25,11 @@ impl Captures {
     pub(crate) fn used_by(&self, function: &Function) -> BTreeSet<MemoryId> {
         let mut used = BTreeSet::new();
         walk(&function.body, &mut |statement| match statement {
-            Statement::Call { function, .. } => used.extend(self.of(*function)),
-            _ => used.extend(statement.memory()),
+            Statement::Call { function, .. }
+            | Statement::Intrinsic(Intrinsic { op: IntrinsicOp::MapElements(function), .. }) => {
+                used.extend(self.of(*function))
+            }
+            _ => used.extend(statement.memories()),
         });
         used
     }
@@ -43,6 +48,7 @@ impl Captures {
         match footprint {
             Footprint::Nothing => &[],
             Footprint::Memory(memory) => slice::from_ref(memory),
+            Footprint::Memories(memories) => memories,
             Footprint::Callee(function) => self.of(*function),
         }
     }

@@ -37,15 +37,16 @@ fn held_bytes(scalar: Scalar) -> u64 {
 pub(crate) fn private_bytes(kernel: &Kernel) -> u64 {
     inlined_total(kernel, |function| {
         let locals = function.locals.iter().filter_map(|&local| kernel.memory(local).variable());
-        locals.map(|local| local.scalars() * held_bytes(local.scalar())).sum()
+        // The lanes of a subgroup, of which there are at least four, share a fragment.
+        let held =
+            |local: &Variable| local.scalars() / if local.element.is_fragment() { 4 } else { 1 };
+        locals.map(|local| held(local) * held_bytes(local.scalar())).sum()
     })
 }
 
-/// The bytes of workgroup memory, given the size that a writer declares each scalar with.
-pub(crate) fn shared_bytes(kernel: &Kernel, scalar_bytes: impl Fn(Scalar) -> u64) -> u64 {
-    let bytes = |variable: &Variable| {
-        (variable.scalars() * scalar_bytes(variable.scalar())).next_multiple_of(4)
-    };
+/// The bytes of workgroup memory.
+pub(crate) fn shared_bytes(kernel: &Kernel) -> u64 {
+    let bytes = |variable: &Variable| variable.bytes().next_multiple_of(4);
     let shared = kernel.memories.iter().filter(|memory| memory.is_workgroup());
     shared.filter_map(|memory| memory.variable()).map(bytes).sum()
 }

@@ -3,11 +3,13 @@
 //! Passes ask here before they move, copy or drop a statement. No `match` in this file has a wildcard, so a
 //! new statement or operation does not compile until its effects are stated.
 
+use super::function_id::FunctionId;
 use super::image::ImageOp;
+use super::intrinsic::{Intrinsic, IntrinsicOp};
 use super::memory::MemoryId;
 use super::op::{AtomicOp, Op};
-use super::statement::{FunctionId, Scope, Statement};
-use super::types::Type;
+use super::statement::Statement;
+use super::types::Scope;
 
 /// The memory that a statement may read, or may write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +18,8 @@ pub enum Footprint {
     Nothing,
     /// It touches some part of this memory.
     Memory(MemoryId),
+    /// It touches some parts of these two.
+    Memories([MemoryId; 2]),
     /// It touches whatever this function captures.
     Callee(FunctionId),
 }
@@ -68,16 +72,13 @@ impl Statement {
         let pure = Effects::PURE;
         match self {
             Self::Compute { op, .. } => Effects { waits: wait_of(*op), ..pure },
-            Self::Load { result, address } => Effects {
-                reads: Footprint::Memory(address.memory),
-                waits: wait_of_access(result.ty),
-                ..pure
-            },
-            Self::Store { address, value } => Effects {
-                writes: Footprint::Memory(address.memory),
-                waits: wait_of_access(value.ty),
-                ..pure
-            },
+            Self::Load { address, .. } => {
+                Effects { reads: Footprint::Memory(address.memory), ..pure }
+            }
+            Self::Store { address, .. } => {
+                Effects { writes: Footprint::Memory(address.memory), ..pure }
+            }
+            Self::Intrinsic(intrinsic) => of_intrinsic(intrinsic),
             Self::Atomic { op, address, .. } => of_atomic(*op, Footprint::Memory(address.memory)),
             Self::Subgroup { .. } => Effects { waits: Wait::For(Scope::Subgroup), ..pure },
             Self::Image { op, image, .. } => of_image(*op, Footprint::Memory(*image)),
@@ -106,19 +107,39 @@ fn wait_of(op: Op) -> Wait {
     use Op::*;
     match op {
         MatrixMultiplyAdd => Wait::For(Scope::Subgroup),
-        Builtin(_) | Length(_) | Construct | Extract(_) | Splat | Negate | Not | And | Or | Xor
-        | Add | Subtract | Multiply | MultiplyAdd | Divide | Remainder | ShiftLeft | ShiftRight
-        | Equal | NotEqual | Less | LessEqual | Min | Max | Select | Convert | Bitcast
-        | LeadingZeros | CountOnes | ReverseBits | PackHalves | UnpackLowHalf | Ldexp
+        Builtin(_) | Length(_) | Construct | Extract(_) | Splat | DotBytes | Negate | Not | And
+        | Or | Xor | Add | Subtract | Multiply | MultiplyAdd | Divide | Remainder | ShiftLeft
+        | ShiftRight | Equal | NotEqual | Less | LessEqual | Min | Max | Select | Convert
+        | Bitcast | LeadingZeros | CountOnes | ReverseBits | PackHalves | UnpackLowHalf | Ldexp
         | FrexpFraction | FrexpExponent | Math(_) => Wait::Nobody,
     }
 }
 
-/// The lanes of a subgroup share the work of moving a fragment.
-fn wait_of_access(ty: Type) -> Wait {
-    match ty {
-        Type::Scalar(_) | Type::Vector(..) => Wait::Nobody,
-        Type::Fragment(_) => Wait::For(Scope::Subgroup),
+fn of_intrinsic(intrinsic: &Intrinsic) -> Effects {
+    use IntrinsicOp::*;
+
+    let Intrinsic { op, results, addresses, operands } = intrinsic;
+    let memory = |index: usize| {
+        addresses.get(index).map_or(Footprint::Nothing, |it| Footprint::Memory(it.memory))
+    };
+    let fragment = results.iter().chain(operands).find_map(|value| value.ty.fragment());
+    let holders = Wait::For(fragment.map_or(Scope::Subgroup, |it| it.scope));
+    let together = Effects { waits: holders, ..Effects::PURE };
+    let ordered = Effects { synchronizes: true, ..Effects::PURE };
+    match op {
+        LoadMatrix | LoadBlocks | LoadFragment => Effects { reads: memory(0), ..together },
+        StoreMatrix | StoreFragment => Effects { writes: memory(0), ..together },
+        MapElements(function) => Effects { reads: Footprint::Callee(*function), ..together },
+        ReduceRows(_) | UnitProduct(_) => together,
+        MultiplyTiles | WarpgroupProduct(_) => {
+            let reads = match &addresses[..] {
+                [left, right, ..] => Footprint::Memories([left.memory, right.memory]),
+                _ => Footprint::Nothing,
+            };
+            Effects { reads, waits: Wait::For(Scope::Workgroup), ..Effects::PURE }
+        }
+        CopyWindow | CopyAsync => Effects { writes: memory(0), reads: memory(1), ..ordered },
+        CommitCopies | WaitForCopies | FenceTiles => ordered,
     }
 }
 

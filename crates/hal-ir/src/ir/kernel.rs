@@ -1,12 +1,15 @@
 //! A kernel: its functions, its memories, and the numbering of its values.
 
 use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 
+use super::address::Location;
+use super::function_id::FunctionId;
 use super::image::Image;
 use super::memory::{Binding, Memory, MemoryId, Space, Storage, Variable};
-use super::statement::{Block, FunctionId, Statement};
+use super::statement::{Block, Statement};
 use super::types::{Scalar, Type};
 use super::value::{Source, Value};
 use super::walk::walk;
@@ -41,18 +44,38 @@ pub struct Kernel {
     pub may_overlap: bool,
     /// Whether floats may be reassociated and approximated. Otherwise each operation is rounded as written.
     pub fast_math: bool,
+    /// The threads of every subgroup but the last, if the code is right only for that number.
+    pub subgroup_size: Option<u32>,
     /// The bindings come first, in the order of their slots.
     pub memories: Vec<Memory>,
     /// Callees come before their callers, so the entry point is last.
     pub functions: Vec<Function>,
-    /// The name that the source gives each result, if it gives one.
-    value_names: Vec<Option<String>>,
+    /// The source text that declares the entry point.
+    pub location: Location,
+    /// What the source says of each result, by its number.
+    origins: Vec<Origin>,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Origin {
+    name: Option<String>,
+    location: Option<Location>,
 }
 
 impl Kernel {
     /// The name of the entry point.
     pub fn name(&self) -> &str {
         self.functions.last().map_or("", |entry| &entry.name)
+    }
+
+    /// How many threads a workgroup has.
+    pub fn threads(&self) -> u32 {
+        self.block.iter().product()
+    }
+
+    /// The sizes that its subgroups can have.
+    pub fn subgroup_sizes(&self) -> RangeInclusive<u32> {
+        self.subgroup_size.map_or(1..=u32::MAX, |size| size..=size)
     }
 
     /// The memory with an id.
@@ -112,30 +135,52 @@ impl Kernel {
 
     /// How many results have been numbered, which is also the number of the next.
     pub fn value_count(&self) -> usize {
-        self.value_names.len()
+        self.origins.len()
     }
 
     /// A value that some statement or parameter is yet to define.
     pub fn new_value(&mut self, ty: impl Into<Type>) -> Value {
-        let source = Source::Result(self.value_names.len() as u32);
-        self.value_names.push(None);
+        let source = Source::Result(self.origins.len() as u32);
+        self.origins.push(Origin::default());
         Value { ty: ty.into(), source }
     }
 
     /// The name that the source gives a value.
     pub fn value_name(&self, value: Value) -> Option<&str> {
-        self.value_names.get(value.index()?)?.as_deref()
+        self.origins.get(value.index()?)?.name.as_deref()
     }
 
     /// Names a result, unless it has a name already.
     pub fn name_value(&mut self, value: Value, name: impl FnOnce() -> String) {
         if let Some(index) = value.index() {
-            self.value_names[index].get_or_insert_with(name);
+            self.origins[index].name.get_or_insert_with(name);
         }
     }
 
-    /// Gives `to` the name of `from`, unless it has a name already.
+    /// The source text that computes a value.
+    pub fn value_location(&self, value: Value) -> Option<Location> {
+        self.origins.get(value.index()?)?.location
+    }
+
+    /// Says what computes a result, unless that has been said already.
+    pub fn locate_value(&mut self, value: Value, location: Location) {
+        if let Some(index) = value.index() {
+            self.origins[index].location.get_or_insert(location);
+        }
+    }
+
+    /// Says the same of each result from this number on.
+    pub(crate) fn locate_values_from(&mut self, first: usize, location: Location) {
+        for origin in &mut self.origins[first..] {
+            origin.location.get_or_insert(location);
+        }
+    }
+
+    /// Gives `to` the name and the location of `from`, unless it has its own.
     pub fn inherit_name(&mut self, from: Value, to: Value) {
+        if let Some(location) = self.value_location(from) {
+            self.locate_value(to, location);
+        }
         if let Some(name) = self.value_name(from).map(str::to_owned) {
             self.name_value(to, || name);
         }

@@ -108,6 +108,17 @@ impl Variable {
         self.length * u64::from(self.element.components())
     }
 
+    /// Whether it is one scalar or one fragment, and so no array.
+    pub fn is_single(&self) -> bool {
+        self.length == 1 && !matches!(self.element, Type::Vector(..))
+    }
+
+    /// The power of two that its address is a multiple of. That follows from its size, so that variables
+    /// need no padding between them.
+    pub fn alignment(&self) -> u64 {
+        1 << self.bytes().next_multiple_of(4).trailing_zeros().min(10)
+    }
+
     /// The size that its addresses cover.
     pub fn bytes(&self) -> u64 {
         self.length * self.element.bytes()

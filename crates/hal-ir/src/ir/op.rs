@@ -107,6 +107,8 @@ pub enum Op {
     Splat,
     /// Computes `left * right + accumulator` from three fragments, in the accumulator's type.
     MatrixMultiplyAdd,
+    /// Adds the products of the four bytes of two words to a third. The result's type says whether they are signed.
+    DotBytes,
     /// Negates a number.
     Negate,
     /// Inverts the bits of an integer, or a `bool`.
@@ -149,7 +151,7 @@ pub enum Op {
     Select,
     /// Converts between number types. A float that becomes an integer must be within its range.
     Convert,
-    /// Reads the bits of a 32-bit or 64-bit number as another type of that size.
+    /// Reads bits as another type of that size, which is not `f16`. A word and a vector that fills one go too.
     Bitcast,
     /// Counts the leading zeros of a `u32`.
     LeadingZeros,
@@ -183,7 +185,30 @@ impl Op {
     }
 }
 
-/// A relaxed atomic operation. It takes one operand, unless it says otherwise.
+/// What an atomic operation orders besides itself, for all threads that can reach its memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub enum Ordering {
+    #[default]
+    Relaxed,
+    Acquire,
+    Release,
+    AcquireRelease,
+}
+
+impl Ordering {
+    /// Whether later accesses see what came before the release that it reads.
+    pub fn acquires(self) -> bool {
+        matches!(self, Self::Acquire | Self::AcquireRelease)
+    }
+
+    /// Whether earlier accesses are seen by whoever acquires what it writes.
+    pub fn releases(self) -> bool {
+        matches!(self, Self::Release | Self::AcquireRelease)
+    }
+}
+
+/// An atomic operation. It takes one operand, unless it says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[allow(missing_docs)]
 pub enum AtomicOp {

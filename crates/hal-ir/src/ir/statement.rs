@@ -6,22 +6,13 @@
 use std::slice;
 
 use super::address::{Address, Location};
+use super::function_id::FunctionId;
 use super::image::ImageOp;
+use super::intrinsic::Intrinsic;
 use super::memory::MemoryId;
-use super::op::{AtomicOp, Op, SubgroupOp};
+use super::op::{AtomicOp, Op, Ordering, SubgroupOp};
+use super::types::Scope;
 use super::value::Value;
-
-/// The position of a function in [`Kernel::functions`](crate::Kernel::functions).
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct FunctionId(pub usize);
-
-/// A set of threads that can wait for one another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs)]
-pub enum Scope {
-    Subgroup,
-    Workgroup,
-}
 
 /// A point that the threads of a scope all reach before any goes on. It always orders workgroup memory.
 #[derive(Clone, Copy, Debug)]
@@ -70,6 +61,8 @@ pub struct Loop {
     pub continuing: Block,
     /// A `bool` that ends the loop after `continuing`, whose values it may be one of.
     pub exit_if: Option<Value>,
+    /// Whether it runs so rarely that it is not worth unrolling or doubling.
+    pub is_cold: bool,
 }
 
 /// One step of a function.
@@ -78,16 +71,24 @@ pub struct Loop {
 pub enum Statement {
     /// Computes a value from others.
     Compute { result: Value, op: Op, operands: Vec<Value> },
-    /// Reads a value of any type. The rows of a fragment follow one another.
+    /// Reads a value of any type. Only a private variable holds a fragment.
     Load { result: Value, address: Address },
     /// Writes such a value.
     Store { address: Address, value: Value },
     /// Changes a scalar in one step, and gives what was there before.
-    Atomic { result: Value, op: AtomicOp, address: Address, operands: Vec<Value> },
+    Atomic {
+        result: Value,
+        op: AtomicOp,
+        ordering: Ordering,
+        address: Address,
+        operands: Vec<Value>,
+    },
     /// Exchanges scalars among the lanes of a subgroup.
     Subgroup { result: Value, op: SubgroupOp, operands: Vec<Value> },
     /// Reads or writes an image. Only a write has no result.
     Image { result: Option<Value>, op: ImageOp, image: MemoryId, operands: Vec<Value> },
+    /// Works on matrices, or copies asynchronously.
+    Intrinsic(Intrinsic),
     /// Waits for other threads.
     Barrier(Barrier),
     /// Reports an index.
@@ -134,14 +135,15 @@ impl Statement {
         usize::from(!matches!(self, Self::Compute { op: Op::Construct | Op::Extract(_), .. }))
     }
 
-    /// The memory that it names, whether or not it touches the contents.
-    pub fn memory(&self) -> Option<MemoryId> {
-        if let Self::Compute { op: Op::Length(memory), .. } | Self::Image { image: memory, .. } =
-            self
-        {
-            return Some(*memory);
-        }
-        self.address().map(|address| address.memory)
+    /// The memories that it names, whether or not it touches the contents.
+    pub fn memories(&self) -> impl Iterator<Item = MemoryId> {
+        let unaddressed = match self {
+            Self::Compute { op: Op::Length(memory), .. } | Self::Image { image: memory, .. } => {
+                Some(*memory)
+            }
+            _ => None,
+        };
+        self.addresses().iter().map(|address| address.memory).chain(unaddressed)
     }
 
     /// The values that it defines.
@@ -152,7 +154,7 @@ impl Statement {
             | Self::Atomic { result, .. }
             | Self::Subgroup { result, .. } => slice::from_ref(result),
             Self::Image { result, .. } => result.as_slice(),
-            Self::Call { results, .. } => results,
+            Self::Call { results, .. } | Self::Intrinsic(Intrinsic { results, .. }) => results,
             Self::Store { .. }
             | Self::Barrier(_)
             | Self::Report(_)
@@ -173,7 +175,7 @@ impl Statement {
             | Self::Atomic { result, .. }
             | Self::Subgroup { result, .. } => slice::from_mut(result),
             Self::Image { result, .. } => result.as_mut_slice(),
-            Self::Call { results, .. } => results,
+            Self::Call { results, .. } | Self::Intrinsic(Intrinsic { results, .. }) => results,
             Self::Store { .. }
             | Self::Barrier(_)
             | Self::Report(_)
@@ -186,12 +188,13 @@ impl Statement {
         }
     }
 
-    /// The place that it reads or writes.
-    pub fn address(&self) -> Option<&Address> {
+    /// The places that it reads or writes.
+    pub fn addresses(&self) -> &[Address] {
         match self {
             Self::Load { address, .. }
             | Self::Store { address, .. }
-            | Self::Atomic { address, .. } => Some(address),
+            | Self::Atomic { address, .. } => slice::from_ref(address),
+            Self::Intrinsic(intrinsic) => &intrinsic.addresses,
             Self::Compute { .. }
             | Self::Subgroup { .. }
             | Self::Image { .. }
@@ -203,16 +206,17 @@ impl Statement {
             | Self::Loop(_)
             | Self::Break
             | Self::Continue
-            | Self::Return(_) => None,
+            | Self::Return(_) => &[],
         }
     }
 
     /// The same, to change.
-    pub fn address_mut(&mut self) -> Option<&mut Address> {
+    pub fn addresses_mut(&mut self) -> &mut [Address] {
         match self {
             Self::Load { address, .. }
             | Self::Store { address, .. }
-            | Self::Atomic { address, .. } => Some(address),
+            | Self::Atomic { address, .. } => slice::from_mut(address),
+            Self::Intrinsic(intrinsic) => &mut intrinsic.addresses,
             Self::Compute { .. }
             | Self::Subgroup { .. }
             | Self::Image { .. }
@@ -224,8 +228,13 @@ impl Statement {
             | Self::Loop(_)
             | Self::Break
             | Self::Continue
-            | Self::Return(_) => None,
+            | Self::Return(_) => &mut [],
         }
+    }
+
+    /// The place of a load, a store or an atomic.
+    pub fn address(&self) -> Option<&Address> {
+        self.addresses().first().filter(|_| !matches!(self, Self::Intrinsic(_)))
     }
 
     /// The values that it uses, those of its address first. The statements in its blocks have their own.
@@ -235,6 +244,7 @@ impl Statement {
             | Self::Atomic { operands: values, .. }
             | Self::Subgroup { operands: values, .. }
             | Self::Image { operands: values, .. }
+            | Self::Intrinsic(Intrinsic { operands: values, .. })
             | Self::Call { arguments: values, .. }
             | Self::Return(values) => values,
             Self::Store { value, .. }
@@ -244,12 +254,12 @@ impl Statement {
             Self::Loop(repeat) => repeat.exit_if.as_slice(),
             Self::Load { .. } | Self::Barrier(_) | Self::Break | Self::Continue => &[],
         };
-        self.address().into_iter().flat_map(Address::operands).chain(values.iter().copied())
+        self.addresses().iter().flat_map(Address::operands).chain(values.iter().copied())
     }
 
     /// Replaces each of those values.
     pub fn map_operands(&mut self, mut replacement: impl FnMut(Value) -> Value) {
-        for operand in self.address_mut().into_iter().flat_map(Address::operands_mut) {
+        for operand in self.addresses_mut().iter_mut().flat_map(Address::operands_mut) {
             *operand = replacement(*operand);
         }
         let values: &mut [Value] = match self {
@@ -257,6 +267,7 @@ impl Statement {
             | Self::Atomic { operands: values, .. }
             | Self::Subgroup { operands: values, .. }
             | Self::Image { operands: values, .. }
+            | Self::Intrinsic(Intrinsic { operands: values, .. })
             | Self::Call { arguments: values, .. }
             | Self::Return(values) => values,
             Self::Store { value, .. }
@@ -288,6 +299,7 @@ impl Statement {
             | Self::Image { .. }
             | Self::Barrier(_)
             | Self::Report(_)
+            | Self::Intrinsic(_)
             | Self::Call { .. } => Vec::new(),
         }
     }
@@ -309,6 +321,7 @@ impl Statement {
             | Self::Image { .. }
             | Self::Barrier(_)
             | Self::Report(_)
+            | Self::Intrinsic(_)
             | Self::Call { .. } => Vec::new(),
         }
     }

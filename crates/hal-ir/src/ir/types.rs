@@ -5,10 +5,15 @@
 #[allow(missing_docs)]
 pub enum Scalar {
     Bool,
+    I8,
+    U8,
+    I16,
+    U16,
     I32,
     U32,
     I64,
     U64,
+    Bf16,
     F16,
     F32,
     F64,
@@ -18,7 +23,8 @@ impl Scalar {
     /// The size in memory, where a `bool` takes a word.
     pub fn bytes(self) -> u64 {
         match self {
-            Self::F16 => 2,
+            Self::I8 | Self::U8 => 1,
+            Self::I16 | Self::U16 | Self::Bf16 | Self::F16 => 2,
             Self::Bool | Self::I32 | Self::U32 | Self::F32 => 4,
             Self::I64 | Self::U64 | Self::F64 => 8,
         }
@@ -31,20 +37,43 @@ impl Scalar {
 
     /// Whether it is a floating-point type.
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
+        matches!(self, Self::Bf16 | Self::F16 | Self::F32 | Self::F64)
     }
 
     /// Whether it is an integer type, which `bool` is not.
     pub fn is_integer(self) -> bool {
-        matches!(self, Self::I32 | Self::U32 | Self::I64 | Self::U64)
+        !self.is_float() && self != Self::Bool
     }
 
     /// Whether it is a signed integer type.
     pub fn is_signed(self) -> bool {
-        matches!(self, Self::I32 | Self::I64)
+        matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64)
     }
 
-    /// The narrowest unsigned integer type that holds its bits.
+    /// Whether it has no arithmetic, and is only moved, and converted to and from its [`widened`](Self::widened) type.
+    pub fn is_narrow(self) -> bool {
+        matches!(self, Self::I8 | Self::U8 | Self::I16 | Self::U16 | Self::Bf16)
+    }
+
+    /// The type of at least 32 bits that holds all its values.
+    pub fn widened(self) -> Self {
+        match self {
+            Self::I8 | Self::I16 => Self::I32,
+            Self::U8 | Self::U16 => Self::U32,
+            Self::Bf16 | Self::F16 => Self::F32,
+            wide => wide,
+        }
+    }
+
+    /// The type that the host knows it as. It has no `bool`.
+    pub fn for_host(self) -> Option<hal_core::Scalar> {
+        macro_rules! same_names {
+            ($($name:ident)*) => { match self { Self::Bool => None, $(Self::$name => Some(hal_core::Scalar::$name),)* } };
+        }
+        same_names!(I8 U8 I16 U16 I32 U32 I64 U64 Bf16 F16 F32 F64)
+    }
+
+    /// The unsigned integer type of 32 or 64 bits that holds its bits.
     pub fn unsigned(self) -> Self {
         if self.bytes() == 8 { Self::U64 } else { Self::U32 }
     }
@@ -60,6 +89,14 @@ impl Scalar {
     }
 }
 
+/// A set of threads that can wait for one another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[allow(missing_docs)]
+pub enum Scope {
+    Subgroup,
+    Workgroup,
+}
+
 /// The place that a fragment takes in `accumulator + left * right`. Matrix units lay out each differently.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
@@ -69,14 +106,15 @@ pub enum Role {
     Accumulator,
 }
 
-/// A matrix that a subgroup holds together. Which thread has which element is the target's business.
+/// A matrix that some threads hold together. Which thread has which element is the target's business.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[allow(missing_docs)]
 pub struct Fragment {
+    pub scope: Scope,
     pub role: Role,
     pub scalar: Scalar,
-    pub rows: u8,
-    pub columns: u8,
+    pub rows: u16,
+    pub columns: u16,
 }
 
 /// The type of a value.
@@ -84,7 +122,8 @@ pub struct Fragment {
 pub enum Type {
     /// One number, or a truth value.
     Scalar(Scalar),
-    /// Two to four lanes that the hardware treats as one, such as the result of a 128-bit load.
+    /// Lanes that the hardware treats as one, such as the result of a 128-bit load. It has two to four, or else
+    /// 8 or 16 in at most 128 bits.
     Vector(Scalar, u8),
     /// A matrix whose layout belongs to the target.
     Fragment(Fragment),
@@ -132,6 +171,11 @@ impl Type {
         matches!(self, Self::Scalar(_))
     }
 
+    /// The fragment that it is, if it is one.
+    pub fn fragment(self) -> Option<Fragment> {
+        if let Self::Fragment(fragment) = self { Some(fragment) } else { None }
+    }
+
     /// Whether it is a matrix fragment.
     pub fn is_fragment(self) -> bool {
         matches!(self, Self::Fragment(_))
@@ -141,6 +185,12 @@ impl Type {
 impl From<Scalar> for Type {
     fn from(scalar: Scalar) -> Self {
         Self::Scalar(scalar)
+    }
+}
+
+impl From<Fragment> for Type {
+    fn from(fragment: Fragment) -> Self {
+        Self::Fragment(fragment)
     }
 }
 

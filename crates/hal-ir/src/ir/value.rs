@@ -5,7 +5,7 @@ use super::types::{Scalar, Type};
 /// Where a value comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
-    /// It is a scalar with these bits, zero-extended.
+    /// It is a scalar with these bits, zero-extended, or a fragment all of whose elements have them.
     Constant(u64),
     /// It is the result or the parameter with this number. Numbers grow as values are created.
     Result(u32),
@@ -32,8 +32,8 @@ impl Value {
     }
 
     /// A `u32` constant.
-    pub fn uint(value: u32) -> Self {
-        Self::int(Scalar::U32, value.into())
+    pub const fn uint(value: u32) -> Self {
+        Self { ty: Type::Scalar(Scalar::U32), source: Source::Constant(value as u64) }
     }
 
     /// A `bool` constant.
@@ -45,6 +45,7 @@ impl Value {
     pub fn number(scalar: Scalar, value: f64) -> Self {
         match scalar {
             Scalar::F16 => Self::from_bits(scalar, half::f16::from_f64(value).to_bits().into()),
+            Scalar::Bf16 => Self::from_bits(scalar, half::bf16::from_f64(value).to_bits().into()),
             Scalar::F32 => Self::from_bits(scalar, (value as f32).to_bits().into()),
             Scalar::F64 => Self::from_bits(scalar, value.to_bits()),
             _ => Self::int(scalar, value as i128),
@@ -54,6 +55,11 @@ impl Value {
     /// Zero, or `false`.
     pub fn zero(scalar: Scalar) -> Self {
         Self::from_bits(scalar, 0)
+    }
+
+    /// The zero of a scalar or of a fragment.
+    pub fn zeros(ty: Type) -> Self {
+        Self { ty, source: Source::Constant(0) }
     }
 
     /// The type of each of its components.
@@ -72,12 +78,10 @@ impl Value {
     /// The number that an integer or `bool` constant stands for.
     pub fn as_int(self) -> Option<i128> {
         let bits = self.bits()?;
-        match self.scalar() {
-            Scalar::I32 => Some((bits as i32).into()),
-            Scalar::I64 => Some((bits as i64).into()),
-            Scalar::Bool | Scalar::U32 | Scalar::U64 => Some(bits.into()),
-            Scalar::F16 | Scalar::F32 | Scalar::F64 => None,
-        }
+        let scalar = self.scalar();
+        let spare_bits = 64 - scalar.bits();
+        let signed = (bits << spare_bits) as i64 >> spare_bits;
+        (!scalar.is_float()).then(|| if scalar.is_signed() { signed.into() } else { bits.into() })
     }
 
     /// The number that a float constant stands for.
@@ -87,7 +91,8 @@ impl Value {
             Scalar::F16 => Some(half::f16::from_bits(bits as u16).into()),
             Scalar::F32 => Some(f32::from_bits(bits as u32).into()),
             Scalar::F64 => Some(f64::from_bits(bits)),
-            Scalar::Bool | Scalar::I32 | Scalar::U32 | Scalar::I64 | Scalar::U64 => None,
+            Scalar::Bf16 => Some(half::bf16::from_bits(bits as u16).into()),
+            _ => None,
         }
     }
 

@@ -73,7 +73,7 @@ fn split(kernel: &Kernel, target: &VectorAccesses, whole: &Address, ty: Type) ->
                 && usize::from(lanes) <= total - done
                 && is_native(kernel, target, &address, Type::Vector(scalar, lanes))
         };
-        let width = [4, 2].into_iter().find(fits).unwrap_or(1);
+        let width = [16, 8, 4, 2].into_iter().find(fits).unwrap_or(1);
         let lanes = done..done + usize::from(width);
         done = lanes.end;
         pieces.push(Piece { address, ty: Type::with_lanes(scalar, width), lanes });
@@ -96,12 +96,17 @@ fn offered(kernel: &Kernel, target: &VectorAccesses, memory: MemoryId) -> Vector
 }
 
 /// Whether the target has one instruction for an access.
-fn is_native(kernel: &Kernel, target: &VectorAccesses, address: &Address, ty: Type) -> bool {
+pub(super) fn is_native(
+    kernel: &Kernel,
+    target: &VectorAccesses,
+    address: &Address,
+    ty: Type,
+) -> bool {
     let Type::Vector(scalar, lanes) = ty else { return true };
     let is_offered = match offered(kernel, target, address.memory) {
         VectorAccess::None => false,
         VectorAccess::Declared => kernel.memory(address.memory).element() == Some(ty),
-        VectorAccess::Words => scalar.bytes() == 4,
+        VectorAccess::Words => scalar.bytes() == 4 && lanes <= 4,
         VectorAccess::Any => ty.bytes() <= 16,
     };
     is_offered && scalar != Scalar::Bool && lanes.is_power_of_two() && address.align >= ty.bytes()

@@ -5,7 +5,9 @@ use foldhash::HashSet;
 use crate::capabilities::Capabilities;
 use crate::compute::Compute;
 use crate::emit::Emit;
-use crate::ir::{Address, AtomicOp, Kernel, Loop, MemoryId, Scalar, Statement, Storage, Value};
+use crate::ir::{
+    Address, AtomicOp, Kernel, Loop, MemoryId, Ordering, Scalar, Statement, Storage, Value,
+};
 use crate::rewrite::{Rewriter, rewrite};
 
 pub(super) fn run(kernel: &mut Kernel, target: &Capabilities) {
@@ -40,14 +42,14 @@ pub(super) fn run(kernel: &mut Kernel, target: &Capabilities) {
             retyped.contains(&address.memory) && code.kernel.memory(address.memory).is_workgroup()
         };
         match statement {
-            Statement::Atomic { result, op, address, operands }
+            Statement::Atomic { result, op, ordering, address, operands }
                 if is_lacking(code.kernel, result.scalar(), address.memory) =>
             {
                 let old = match (op, &operands[..]) {
-                    (AtomicOp::Add, &[amount]) => add(code, &address, amount),
+                    (AtomicOp::Add, &[amount]) => add(code, ordering, &address, amount),
                     _ => {
                         let operands = operands.iter().map(|&it| to_bits(code, it)).collect();
-                        atomic(code, op, &address, result.scalar().unsigned(), operands)
+                        atomic(code, op, ordering, &address, result.scalar().unsigned(), operands)
                     }
                 };
                 if op != AtomicOp::Store {
@@ -79,28 +81,36 @@ fn to_bits(code: &mut Rewriter<'_>, value: Value) -> Value {
 fn atomic(
     code: &mut Rewriter<'_>,
     op: AtomicOp,
+    ordering: Ordering,
     address: &Address,
     word: Scalar,
     operands: Vec<Value>,
 ) -> Value {
     let result = code.fresh(word);
-    code.push(Statement::Atomic { result, op, address: address.clone(), operands });
+    code.push(Statement::Atomic { result, op, ordering, address: address.clone(), operands });
     result
 }
 
 /// Retries until no other thread has come between, and gives the old bits. Where the guard is false each atomic
 /// gives zero, so the first try ends the loop.
-fn add(code: &mut Rewriter<'_>, address: &Address, amount: Value) -> Value {
+fn add(code: &mut Rewriter<'_>, ordering: Ordering, address: &Address, amount: Value) -> Value {
     let word = amount.scalar().unsigned();
     let seen = code.add_local("seen", word);
-    let first = atomic(code, AtomicOp::Load, address, word, Vec::new());
+    let first = atomic(code, AtomicOp::Load, Ordering::Relaxed, address, word, Vec::new());
     code.store(seen.clone(), first);
     let body = code.nested(|code| {
         let expected = code.load(word, seen.clone());
         let old = code.bitcast(expected, amount.scalar());
         let sum = code.add(old, amount);
         let wanted = to_bits(code, sum);
-        let found = atomic(code, AtomicOp::CompareExchange, address, word, vec![expected, wanted]);
+        let found = atomic(
+            code,
+            AtomicOp::CompareExchange,
+            ordering,
+            address,
+            word,
+            vec![expected, wanted],
+        );
         code.store(seen.clone(), found);
         let is_done = code.equal(found, expected);
         code.push(Statement::break_if(is_done));

@@ -1,11 +1,14 @@
-//! Marking bindings as coherent where a barrier orders storage, since such a barrier shares only what is
+//! Marking bindings as coherent where a barrier or an atomic orders storage, since that shares only what is
 //! written past a processor's own cache.
 
-use crate::ir::{Kernel, Statement, Storage, any};
+use crate::ir::{Kernel, Ordering, Statement, Storage, any};
 
 pub(super) fn run(kernel: &mut Kernel) {
-    let orders_storage =
-        |statement: &Statement| matches!(statement, Statement::Barrier(it) if it.orders_storage);
+    let orders_storage = |statement: &Statement| match statement {
+        Statement::Barrier(barrier) => barrier.orders_storage,
+        Statement::Atomic { ordering, .. } => *ordering != Ordering::Relaxed,
+        _ => false,
+    };
     if !kernel.functions.iter().any(|function| any(&function.body, &orders_storage)) {
         return;
     }

@@ -26,7 +26,8 @@ pub(super) enum Reach {
 pub(super) fn run(kernel: &mut Kernel, reach: Reach) {
     let uses = kernel.use_counts();
     let may_contract = |kernel: &Kernel, product: Value| {
-        product.scalar().is_float()
+        product.ty.is_scalar()
+            && product.scalar().is_float()
             && product.index().is_some_and(|index| uses[index] == 1)
             && (reach == Reach::Anywhere || kernel.value_name(product).is_none())
     };
@@ -40,6 +41,8 @@ pub(super) fn run(kernel: &mut Kernel, reach: Reach) {
 /// A product in another block is left alone, since contracting it could move it into a loop.
 fn contract(kernel: &mut Kernel, block: &mut Block, may_contract: impl Fn(&Kernel, Value) -> bool) {
     let mut factors = HashMap::<Value, [Value; 2]>::default();
+    // A dot product of bytes is exact, and adds for nothing.
+    let mut dots = HashMap::<Value, [Value; 2]>::default();
     let mut new = Draft::new(kernel);
     for mut statement in mem::take(block) {
         if let Statement::Compute { result, op, operands } = &mut statement
@@ -57,6 +60,21 @@ fn contract(kernel: &mut Kernel, block: &mut Block, may_contract: impl Fn(&Kerne
                 *operands = fused.into();
             } else if *op == Op::Multiply && may_contract(new.kernel_mut(), *result) {
                 factors.insert(*result, [left, right]);
+            }
+        }
+        if let Statement::Compute { result, op, operands } = &mut statement {
+            match (*op, &operands[..]) {
+                (Op::DotBytes, &[a, b, sum]) if sum.bits() == Some(0) => {
+                    _ = dots.insert(*result, [a, b])
+                }
+                (Op::Add, &[left, right]) => {
+                    let dot = |dot, sum| dots.get(&dot).map(|&[a, b]| vec![a, b, sum]);
+                    if let Some(fused) = dot(right, left).or_else(|| dot(left, right)) {
+                        *op = Op::DotBytes;
+                        *operands = fused;
+                    }
+                }
+                _ => {}
             }
         }
         new.push(statement);
@@ -78,6 +96,20 @@ mod tests {
             return %2
         }
         fn main() {}";
+
+    #[test]
+    fn a_sum_joins_a_dot_product_of_bytes() {
+        let kernel = |sum| {
+            format!(
+                "fn f(%a: u32) -> (u32) {{\n%0: u32 = dot_bytes %a, %a, 0u32\n%1: u32 = {sum}\nreturn %1\n}}\nfn main() {{}}"
+            )
+        };
+        check(
+            |kernel| run(kernel, Reach::Expression),
+            &kernel("add 7u32, %0"),
+            &kernel("dot_bytes %a, %a, 7u32"),
+        );
+    }
 
     #[test]
     fn a_named_product_keeps_its_rounding() {

@@ -55,10 +55,8 @@ fn inline(
     let copies: HashMap<_, _> =
         locals.into_iter().map(|local| (local, copy_local(rewriter, local))).collect();
     walk_mut(&mut body, &mut |statement| {
-        if let Some(address) = statement.address_mut()
-            && let Some(&copy) = copies.get(&address.memory)
-        {
-            address.memory = copy;
+        for address in statement.addresses_mut() {
+            address.memory = copies.get(&address.memory).copied().unwrap_or(address.memory);
         }
     });
     let mut values = params.into_iter().zip(arguments.iter().copied()).collect();

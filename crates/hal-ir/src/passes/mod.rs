@@ -1,22 +1,29 @@
 //! The passes, and the order in which they run. Each is a function from IR to IR in a file of its own, and
 //! its tests show a kernel before and after.
 
+mod access_merging;
 mod access_splitting;
 mod atomic_expansion;
+mod bfloat_expansion;
 mod coherence;
 mod contraction;
+mod copy_expansion;
 mod dead_code;
 mod dead_functions;
 mod dead_stores;
 mod dead_variables;
 mod demotion;
+mod dot_expansion;
 mod double_expansion;
+mod half_pairing;
 mod if_conversion;
 mod inlining;
 mod linearization;
+mod lines;
 mod loop_bounding;
 mod loop_canonicalization;
 mod math_expansion;
+mod matrix_expansion;
 mod overwritten_stores;
 mod range_propagation;
 mod redundant_returns;
@@ -52,7 +59,15 @@ fn verify_after(stage: &'static str, kernel: &Kernel) -> Result<(), Error> {
 pub(crate) fn run(mut kernel: Kernel, target: &Capabilities) -> Result<Kernel, Error> {
     verify_after("the front end", &kernel)?;
 
+    kernel.subgroup_size = target.has_fixed_subgroups.then_some(target.subgroup_sizes[0]);
+
     // Replace what the target lacks. Dead code goes first, so that it does not ask for a feature.
+    apply!(matrix_expansion(kernel, target))?;
+    apply!(copy_expansion(kernel, target));
+    apply!(bfloat_expansion(kernel, target.has_bfloat_conversion));
+    if !target.has_byte_dot {
+        apply!(dot_expansion(kernel));
+    }
     apply!(scalarization(kernel));
     apply!(dead_code(kernel));
     apply!(atomic_expansion(kernel, target));
@@ -92,7 +107,11 @@ pub(crate) fn run(mut kernel: Kernel, target: &Capabilities) -> Result<Kernel, E
     if !target.has_linear_subgroups && features::needed_by(&kernel).contains(Features::SUBGROUPS) {
         apply!(linearization(kernel));
     }
+    apply!(access_merging(kernel, &target.vectors));
     apply!(access_splitting(kernel, &target.vectors));
+    if target.has_packed_halves {
+        apply!(half_pairing(kernel));
+    }
     apply!(dead_code(kernel));
     Ok(kernel)
 }

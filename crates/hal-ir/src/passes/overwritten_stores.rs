@@ -76,7 +76,7 @@ fn is_thread_local(kernel: &Kernel, statement: &Statement) -> bool {
     let is_unshared = |footprint| match footprint {
         Footprint::Nothing => true,
         Footprint::Memory(memory) => !kernel.memory(memory).is_shared(),
-        Footprint::Callee(_) => false,
+        Footprint::Memories(_) | Footprint::Callee(_) => false,
     };
     let effects = statement.effects();
     is_unshared(effects.reads)

@@ -1,24 +1,18 @@
-//! Scalarization: replacing the operations on vectors and fragments that no writer has by those on scalars.
+//! Scalarization: replacing the operations on vectors that no writer has by those on scalars.
 //!
-//! Afterwards there are no fragments, private variables are arrays of scalars, and a vector is only ever loaded,
-//! stored, constructed, taken apart, or given by an image or a ballot.
-//!
-//! A fragment's layout belongs to the target, and here it is the simplest one: every lane holds all elements,
-//! row by row. That is right on any device with subgroups, and uses no matrix unit.
-
-use foldhash::HashMap;
+//! Afterwards private variables have no vectors, and a vector is only ever loaded, stored, constructed, taken
+//! apart, read as a word, or given by an image or a ballot.
 
 use crate::compute::Compute;
 use crate::emit::Emit;
-use crate::ir::{
-    Address, Barrier, Builtin, Fragment, Kernel, Op, Scope, Space, Statement, Storage, Type, Value,
-};
+use crate::ir::{Address, Kernel, Op, Space, Statement, Storage, Type, Value};
 use crate::rewrite::{Rewriter, rewrite};
 
 pub(super) fn run(kernel: &mut Kernel) {
     for memory in &mut kernel.memories {
         if let Storage::Variable(variable) = &mut memory.storage
             && variable.space == Space::Private
+            && is_vector(variable.element)
         {
             variable.length = variable.scalars();
             variable.element = variable.scalar().into();
@@ -28,21 +22,26 @@ pub(super) fn run(kernel: &mut Kernel) {
     rewrite(kernel, |rewriter, statement| scalarizer.statement(rewriter, statement));
 }
 
+fn is_vector(ty: Type) -> bool {
+    matches!(ty, Type::Vector(..))
+}
+
 #[derive(Default)]
 struct Scalarizer {
-    /// The scalars that each vector or fragment has been replaced by.
-    replaced: HashMap<Value, Vec<Value>>,
+    /// The scalars that each vector has been replaced by.
+    replaced: foldhash::HashMap<Value, Vec<Value>>,
 }
 
 impl Scalarizer {
     fn statement(&mut self, rewriter: &mut Rewriter<'_>, statement: Statement) {
         let is_split = |ty: Type, address: &Address| {
-            ty.is_fragment()
-                || (!ty.is_scalar() && rewriter.kernel.memory(address.memory).is_private())
+            is_vector(ty) && rewriter.kernel.memory(address.memory).is_private()
         };
         match statement {
             Statement::Compute { result, op, ref operands }
-                if !result.ty.is_scalar() && op != Op::Construct =>
+                if is_vector(result.ty)
+                    && op != Op::Construct
+                    && !repacks(op, result, operands) =>
             {
                 let components = self.compute(rewriter, op, result.ty, operands);
                 self.define(rewriter, result, components);
@@ -54,7 +53,10 @@ impl Scalarizer {
                 self.define(rewriter, result, components);
             }
             Statement::Store { address, value } if is_split(value.ty, &address) => {
-                self.store(rewriter, &address, value);
+                let components = self.components(rewriter, value);
+                for (place, component) in component_addresses(&address, value.ty).zip(components) {
+                    rewriter.store(place, component);
+                }
             }
             _ => rewriter.push(statement),
         }
@@ -65,13 +67,11 @@ impl Scalarizer {
     }
 
     fn define(&mut self, rewriter: &mut Rewriter<'_>, result: Value, components: Vec<Value>) {
-        if !result.ty.is_fragment() {
-            rewriter.push(Statement::Compute {
-                result,
-                op: Op::Construct,
-                operands: components.clone(),
-            });
-        }
+        rewriter.push(Statement::Compute {
+            result,
+            op: Op::Construct,
+            operands: components.clone(),
+        });
         self.replaced.insert(result, components);
     }
 
@@ -84,75 +84,24 @@ impl Scalarizer {
     ) -> Vec<Value> {
         let count = ty.components() as usize;
         let operands: Vec<_> = operands.iter().map(|&it| self.components(rewriter, it)).collect();
-        match (op, ty, &operands[..]) {
-            (Op::Splat, _, [scalar]) => scalar.repeat(count),
-            (Op::MatrixMultiplyAdd, Type::Fragment(shape), [left, right, accumulator]) => {
-                multiply_add(rewriter, shape, left, right, accumulator)
+        let component = |index: usize| {
+            if op == Op::Splat {
+                return operands[0][0];
             }
-            _ => {
-                let component = |index| {
-                    let scalars: Vec<_> = operands.iter().map(|operand| operand[index]).collect();
-                    rewriter.compute(op, ty.scalar(), &scalars)
-                };
-                (0..count).map(component).collect()
-            }
-        }
-    }
-
-    fn store(&self, rewriter: &mut Rewriter<'_>, address: &Address, value: Value) {
-        let components = self.components(rewriter, value);
-        let store_all = |rewriter: &mut Rewriter<'_>| {
-            for (place, &component) in component_addresses(address, value.ty).zip(&components) {
-                rewriter.store(place, component);
-            }
+            let scalars: Vec<_> = operands.iter().map(|operand| operand[index]).collect();
+            rewriter.compute(op, ty.scalar(), &scalars)
         };
-        if rewriter.kernel.memory(address.memory).is_private() {
-            return store_all(rewriter);
-        }
-        // One lane stores for all. The others may still be loading the old contents, and may load the new next.
-        let barrier = Statement::Barrier(Barrier {
-            scope: Scope::Subgroup,
-            orders_storage: rewriter.kernel.memory(address.memory).binding().is_some(),
-            orders_images: false,
-            location: address.location,
-        });
-        rewriter.push(barrier.clone());
-        let lane = rewriter.builtin(Builtin::SubgroupLane);
-        let is_first = rewriter.equal(lane, Value::uint(0));
-        let accept = rewriter.nested(store_all);
-        rewriter.push(Statement::If { condition: is_first, accept, reject: Vec::new() });
-        rewriter.push(barrier);
+        (0..count).map(component).collect()
     }
+}
+
+/// Whether an operation reads a word as a vector.
+fn repacks(op: Op, result: Value, operands: &[Value]) -> bool {
+    op == Op::Bitcast && operands[0].ty.components() != result.ty.components()
 }
 
 fn component_addresses(address: &Address, ty: Type) -> impl Iterator<Item = Address> {
     (0..ty.bytes()).step_by(ty.scalar().bytes() as usize).map(|bytes| address.advanced(bytes))
-}
-
-/// Computes `left * right + accumulator`, whose shape is given. Each matrix comes row by row.
-fn multiply_add(
-    rewriter: &mut Rewriter<'_>,
-    shape: Fragment,
-    left: &[Value],
-    right: &[Value],
-    accumulator: &[Value],
-) -> Vec<Value> {
-    let mut widen = |matrix: &[Value]| -> Vec<_> {
-        matrix.iter().map(|&it| rewriter.compute(Op::Convert, shape.scalar, &[it])).collect()
-    };
-    let left = widen(left);
-    let right = widen(right);
-    let columns = usize::from(shape.columns);
-    let inner = right.len() / columns;
-    let element = |(position, &start): (usize, &Value)| {
-        let row = &left[position / columns * inner..][..inner];
-        let column = right.iter().skip(position % columns).step_by(columns);
-        row.iter().zip(column).fold(start, |sum, (&a, &b)| {
-            let product = rewriter.mul(a, b);
-            rewriter.add(sum, product)
-        })
-    };
-    accumulator.iter().enumerate().map(element).collect()
 }
 
 #[cfg(test)]
@@ -183,48 +132,6 @@ mod tests {
                 %3: f16 = multiply %1, 2.0f16
                 %new: f16x2 = construct %2, %3
                 store @pair[0] align 4, %new
-            }",
-        );
-    }
-
-    #[test]
-    fn a_product_of_fragments_becomes_sums_that_one_lane_stores() {
-        check(
-            run,
-            "
-            @tiles = workgroup f32[8]
-            fn main() {
-                %a: left<f32, 1, 2> = load @tiles[0] align 8
-                %b: right<f32, 2, 2> = load @tiles[16] align 16
-                %zeros: accumulator<f32, 1, 2> = splat 0.0f32
-                %c: accumulator<f32, 1, 2> = matrix_multiply_add %a, %b, %zeros
-                store @tiles[8] align 8, %c
-            }",
-            "
-            @tiles = workgroup f32[8]
-            fn main() {
-                %0: f32 = load @tiles[0] align 8
-                %1: f32 = load @tiles[4] align 4
-                %2: f32 = load @tiles[16] align 16
-                %3: f32 = load @tiles[20] align 4
-                %4: f32 = load @tiles[24] align 8
-                %5: f32 = load @tiles[28] align 4
-                %6: f32 = multiply %0, %2
-                %7: f32 = add 0.0f32, %6
-                %8: f32 = multiply %1, %4
-                %9: f32 = add %7, %8
-                %10: f32 = multiply %0, %3
-                %11: f32 = add 0.0f32, %10
-                %12: f32 = multiply %1, %5
-                %13: f32 = add %11, %12
-                barrier subgroup
-                %14: u32 = subgroup_lane
-                %15: bool = equal %14, 0u32
-                if %15 {
-                    store @tiles[8] align 8, %9
-                    store @tiles[12] align 4, %13
-                }
-                barrier subgroup
             }",
         );
     }

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use super::ParseError;
 use super::mnemonics::Mnemonic;
-use crate::ir::{Fragment, Role, Scalar, Type};
+use crate::ir::{Fragment, Role, Scalar, Scope, Type};
 
 pub(super) type Parsed<T = ()> = Result<T, ParseError>;
 
@@ -158,7 +158,8 @@ impl<'a> Lexer<'a> {
         let scalar = self.mnemonic("a scalar type")?;
         let rows = self.next_number()?;
         let columns = self.next_number()?;
+        let scope = if self.accept(",") { self.mnemonic("a scope")? } else { Scope::Subgroup };
         self.expect(">")?;
-        Ok(Type::Fragment(Fragment { role, scalar, rows, columns }))
+        Ok(Type::Fragment(Fragment { scope, role, scalar, rows, columns }))
     }
 }

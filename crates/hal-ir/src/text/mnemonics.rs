@@ -5,8 +5,8 @@ use std::fmt;
 use hal_core::{AccessMode, ImageKind};
 
 use crate::ir::{
-    AtomicOp, Axis, Builtin, Combiner, Fragment, ImageOp, Math, Op, Role, Scalar, Scan, Scope,
-    Source, SubgroupOp, Type, Value,
+    AtomicOp, Axis, Builtin, Combiner, Fragment, ImageOp, IntrinsicOp, Math, Op, Ordering, Role,
+    Scalar, Scan, Scope, Shape, Source, SubgroupOp, Type, Value,
 };
 
 /// Something that is written as one word.
@@ -43,8 +43,9 @@ macro_rules! mnemonics {
     };
 }
 
-mnemonics!(Scalar { Bool "bool" I32 "i32" U32 "u32" I64 "i64" U64 "u64" F16 "f16" F32 "f32" F64 "f64" });
+mnemonics!(Scalar { Bool "bool" I8 "i8" U8 "u8" I16 "i16" U16 "u16" Bf16 "bf16" I32 "i32" U32 "u32" I64 "i64" U64 "u64" F16 "f16" F32 "f32" F64 "f64" });
 mnemonics!(Role { Left "left" Right "right" Accumulator "accumulator" });
+mnemonics!(Ordering { Relaxed "relaxed" Acquire "acquire" Release "release" AcquireRelease "acquire_release" });
 mnemonics!(Axis { X "x" Y "y" Z "z" });
 mnemonics!(Scope { Subgroup "subgroup" Workgroup "workgroup" });
 mnemonics!(Scan { Reduce "reduce" Inclusive "inclusive" Exclusive "exclusive" });
@@ -103,7 +104,7 @@ fn builtin_with_axis(word: &str) -> Option<Builtin> {
 // The memory of `length` is a token of its own, so the parser reads that operation itself.
 mnemonics! {
     Op {
-        Construct "construct" Splat "splat" MatrixMultiplyAdd "matrix_multiply_add"
+        Construct "construct" Splat "splat" MatrixMultiplyAdd "matrix_multiply_add" DotBytes "dot_bytes"
         Negate "negate" Not "not" And "and" Or "or" Xor "xor" Add "add" Subtract "subtract"
         Multiply "multiply" MultiplyAdd "multiply_add" Divide "divide" Remainder "remainder"
         ShiftLeft "shift_left" ShiftRight "shift_right" Equal "equal" NotEqual "not_equal"
@@ -152,21 +153,68 @@ fn gather(word: &str) -> Option<ImageOp> {
     word.strip_prefix("gather.")?.parse().ok().map(ImageOp::Gather)
 }
 
+// The function of `map_elements` is a token of its own, so the parser reads that operation itself.
+mnemonics! {
+    IntrinsicOp {
+        LoadMatrix "load_matrix" StoreMatrix "store_matrix" MultiplyTiles "multiply_tiles"
+        CopyWindow "copy_window" CommitCopies "commit_copies" WaitForCopies "wait_for_copies"
+        CopyAsync "copy_async" LoadBlocks "load_blocks" FenceTiles "fence_tiles"
+        LoadFragment "load_fragment" StoreFragment "store_fragment"
+    }
+    print {
+        Self::MapElements(_) => "map_elements".to_owned(),
+        Self::ReduceRows(combiner) => format!("reduce_rows.{}", combiner.word()),
+        Self::UnitProduct(shape) => format!("unit_product.{}", shape.word()),
+        Self::WarpgroupProduct(shape) => format!("warpgroup_product.{}", shape.word()),
+    }
+    parse intrinsic_with_data
+}
+
+fn intrinsic_with_data(word: &str) -> Option<IntrinsicOp> {
+    match word.split_once('.')? {
+        ("reduce_rows", combiner) => Combiner::from_word(combiner).map(IntrinsicOp::ReduceRows),
+        ("unit_product", shape) => Shape::from_word(shape).map(IntrinsicOp::UnitProduct),
+        ("warpgroup_product", shape) => Shape::from_word(shape).map(IntrinsicOp::WarpgroupProduct),
+        _ => None,
+    }
+}
+
+impl Mnemonic for Shape {
+    fn word(self) -> String {
+        let Self { factor, result, m, n, k } = self;
+        format!("{m}x{n}x{k}.{}.{}", factor.word(), result.word())
+    }
+
+    fn from_word(word: &str) -> Option<Self> {
+        let [m, n, k, factor, result] = word.split(['x', '.']).collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        Some(Self {
+            factor: Scalar::from_word(factor)?,
+            result: Scalar::from_word(result)?,
+            m: m.parse().ok()?,
+            n: n.parse().ok()?,
+            k: k.parse().ok()?,
+        })
+    }
+}
+
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let scalar = self.scalar().word();
         match *self {
             Self::Scalar(_) => f.write_str(&scalar),
             Self::Vector(_, lanes) => write!(f, "{scalar}x{lanes}"),
-            Self::Fragment(Fragment { role, rows, columns, .. }) => {
-                write!(f, "{}<{scalar}, {rows}, {columns}>", role.word())
+            Self::Fragment(Fragment { scope, role, rows, columns, .. }) => {
+                let holder = if scope == Scope::Workgroup { ", workgroup" } else { "" };
+                write!(f, "{}<{scalar}, {rows}, {columns}{holder}>", role.word())
             }
         }
     }
 }
 
 /// A constant is `true`, `false`, or a number with its type, such as `-1i32`. A float that is not finite is
-/// written as its bits. Returns `None` for a result.
+/// written as its bits. A fragment has its type after a colon. Returns `None` for a result.
 pub(super) fn constant_word(value: Value) -> Option<String> {
     let Source::Constant(bits) = value.source else { return None };
     let float =
@@ -179,22 +227,28 @@ pub(super) fn constant_word(value: Value) -> Option<String> {
         Scalar::F64 => {
             float(f64::from_bits(bits).is_finite(), format!("{:?}", f64::from_bits(bits)))
         }
-        Scalar::I32 | Scalar::U32 | Scalar::I64 | Scalar::U64 => value.as_int()?.to_string(),
+        Scalar::Bf16 => single(half::bf16::from_bits(bits as u16).to_f32()),
+        _ => value.as_int()?.to_string(),
     };
-    Some(number + &value.scalar().word())
+    let constant = number + &value.scalar().word();
+    Some(if value.ty.is_scalar() { constant } else { format!("{constant}: {}", value.ty) })
 }
 
 pub(super) fn constant_from_word(word: &str) -> Option<Value> {
     if let Ok(truth) = word.parse() {
         return Some(Value::bool(truth));
     }
-    let (number, suffix) = word.split_at_checked(word.len().checked_sub(3)?)?;
-    let scalar = Scalar::from_word(suffix)?;
+    // The `b` of `bf16` could be a last hexadecimal digit, but the bits of an `f16` have just four.
+    let (number, scalar) = [4, 3, 2].into_iter().find_map(|length| {
+        let (number, suffix) = word.split_at_checked(word.len().checked_sub(length)?)?;
+        let is_short = length == 4 && number.starts_with("0x") && number.len() < 6;
+        Some((number, Scalar::from_word(suffix).filter(|_| !is_short)?))
+    })?;
     if let Some(digits) = number.strip_prefix("0x") {
         return Some(Value::int(scalar, u64::from_str_radix(digits, 16).ok()?.into()));
     }
     match scalar {
-        Scalar::F16 | Scalar::F32 => {
+        Scalar::Bf16 | Scalar::F16 | Scalar::F32 => {
             Some(Value::number(scalar, number.parse::<f32>().ok()?.into()))
         }
         Scalar::F64 => Some(Value::number(scalar, number.parse().ok()?)),

@@ -5,8 +5,8 @@ use foldhash::HashMap;
 use super::lexer::{Lexer, Parsed};
 use super::mnemonics::{Mnemonic, constant_from_word};
 use crate::ir::{
-    Address, AtomicOp, Barrier, Block, BoundsReport, Case, FunctionId, ImageOp, Kernel, Location,
-    Loop, MemoryId, Op, Statement, SubgroupOp, Term, Value,
+    Address, AtomicOp, Barrier, Block, BoundsReport, Case, FunctionId, ImageOp, Intrinsic,
+    IntrinsicOp, Kernel, Location, Loop, MemoryId, Op, Statement, SubgroupOp, Term, Value,
 };
 
 /// Blocks may nest this deep, which any thread's stack holds.
@@ -28,7 +28,7 @@ pub(super) fn name_hint(word: &str) -> &str {
     word.split_once('.').map_or(word, |(hint, _)| hint)
 }
 
-fn location(lexer: &mut Lexer<'_>) -> Parsed<Location> {
+pub(super) fn location(lexer: &mut Lexer<'_>) -> Parsed<Location> {
     let line = if lexer.accept("line") { lexer.number()? } else { 0 };
     let file = if lexer.accept("file") { lexer.number()? } else { 0 };
     Ok(Location { file, line })
@@ -63,6 +63,9 @@ impl<'a> Symbols<'a> {
         if !word.starts_with(|first: char| first.is_ascii_digit()) {
             self.kernel.name_value(value, || name_hint(word).to_owned());
         }
+        if lexer.peek() == "line" {
+            self.kernel.locate_value(value, location(lexer)?);
+        }
         Ok(Value { ty, ..value })
     }
 
@@ -71,10 +74,13 @@ impl<'a> Symbols<'a> {
     }
 
     fn value(&self, lexer: &mut Lexer<'a>) -> Parsed<Value> {
-        lexer.take("a value that is defined earlier", |word| match word.strip_prefix('%') {
-            Some(name) => self.values.get(name).copied(),
-            None => constant_from_word(word),
-        })
+        let value =
+            lexer.take("a value that is defined earlier", |word| match word.strip_prefix('%') {
+                Some(name) => self.values.get(name).copied(),
+                None => constant_from_word(word),
+            })?;
+        let is_fragment = value.is_constant() && lexer.accept(":");
+        Ok(if is_fragment { Value { ty: lexer.ty()?, ..value } } else { value })
     }
 
     /// Reads the values up to the end of the statement, after the comma that follows a memory or an address.
@@ -141,6 +147,7 @@ impl<'a> Symbols<'a> {
             }
         } else if lexer.accept("loop") {
             Statement::Loop(Loop {
+                is_cold: lexer.accept("cold"),
                 body: self.block(lexer)?,
                 continuing: self.optional_block(lexer, "continuing")?,
                 exit_if: lexer.accept("until").then(|| self.value(lexer)).transpose()?,
@@ -173,13 +180,20 @@ impl<'a> Symbols<'a> {
             lexer.expect("=")?;
         }
         if lexer.accept("call") {
-            let function =
-                lexer.take("an earlier function", |word| self.functions.get(word).copied())?;
+            let function = self.function(lexer)?;
             let arguments = lexer.parenthesized(|lexer| lexer.list(|lexer| self.value(lexer)))?;
             return Ok(Statement::Call { results, function, arguments });
         }
+        let intrinsic = if lexer.accept("map_elements") {
+            Some(IntrinsicOp::MapElements(self.function(lexer)?))
+        } else {
+            lexer.try_take(IntrinsicOp::from_word)
+        };
+        if let Some(op) = intrinsic {
+            return self.intrinsic(lexer, op, results);
+        }
         if results.len() > 1 {
-            return Err(lexer.error("`call`, since there are several results"));
+            return Err(lexer.error("`call` or an intrinsic, since there are several results"));
         }
         let result = results.pop();
         if let Some(op) = family_member::<ImageOp>(lexer, "image.") {
@@ -192,6 +206,29 @@ impl<'a> Symbols<'a> {
         }
     }
 
+    fn function(&self, lexer: &mut Lexer<'a>) -> Parsed<FunctionId> {
+        lexer.take("an earlier function", |word| self.functions.get(word).copied())
+    }
+
+    fn intrinsic(
+        &self,
+        lexer: &mut Lexer<'a>,
+        op: IntrinsicOp,
+        results: Vec<Value>,
+    ) -> Parsed<Statement> {
+        let mut addresses = Vec::new();
+        while lexer.continues_statement() && lexer.peek().starts_with('@') {
+            addresses.push(self.address(lexer)?);
+            lexer.accept(",");
+        }
+        Ok(Statement::Intrinsic(Intrinsic {
+            op,
+            results,
+            addresses,
+            operands: self.operands(lexer)?,
+        }))
+    }
+
     fn with_result(&self, lexer: &mut Lexer<'a>, result: Value) -> Parsed<Statement> {
         Ok(if lexer.accept("load") {
             Statement::Load { result, address: self.address(lexer)? }
@@ -199,6 +236,7 @@ impl<'a> Symbols<'a> {
             Statement::Atomic {
                 result,
                 op,
+                ordering: lexer.try_take(Mnemonic::from_word).unwrap_or_default(),
                 address: self.address(lexer)?,
                 operands: self.operands(lexer)?,
             }

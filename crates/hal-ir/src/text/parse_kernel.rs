@@ -8,7 +8,7 @@ use hal_core::{AccessMode, ImageFormat};
 use super::ParseError;
 use super::lexer::{Lexer, Parsed};
 use super::mnemonics::constant_from_word;
-use super::parse_body::{Symbols, name_hint};
+use super::parse_body::{Symbols, location, name_hint};
 use crate::ir::{
     Binding, BindingKind, Function, FunctionId, Image, Kernel, Space, Storage, StorageImage,
     Variable,
@@ -44,6 +44,7 @@ fn header(lexer: &mut Lexer<'_>, kernel: &mut Kernel) -> Parsed {
     kernel.block = block.unwrap_or([1; 3]);
     kernel.may_overlap = lexer.accept("may_overlap");
     kernel.fast_math = lexer.accept("fast_math");
+    kernel.location = location(lexer)?;
     Ok(())
 }
 

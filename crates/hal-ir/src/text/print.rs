@@ -7,8 +7,8 @@ use hal_core::translate::SlotValue;
 
 use super::mnemonics::{Mnemonic, constant_word};
 use crate::ir::{
-    Address, Barrier, Binding, BindingKind, Block, Function, Image, Kernel, Location, MemoryId, Op,
-    Space, Statement, Storage, Value, Variable,
+    Address, Barrier, Binding, BindingKind, Block, Function, Image, Intrinsic, IntrinsicOp, Kernel,
+    Location, MemoryId, Op, Ordering, Space, Statement, Storage, Value, Variable,
 };
 
 impl fmt::Display for Kernel {
@@ -102,7 +102,10 @@ impl<'a> Printer<'a> {
     }
 
     fn definitions(&mut self, values: &[Value]) -> String {
-        let define = |&value: &Value| format!("{}: {}", self.value(value), value.ty);
+        let define = |&value: &Value| {
+            let location = self.kernel.value_location(value).unwrap_or_default();
+            format!("{}: {}{}", self.value(value), value.ty, line(location))
+        };
         values.iter().map(define).collect::<Vec<_>>().join(", ")
     }
 
@@ -120,6 +123,9 @@ impl<'a> Printer<'a> {
             if is_set {
                 self.line(flag);
             }
+        }
+        if kernel.location.line != 0 {
+            self.line(line(kernel.location).trim_start());
         }
         for (id, memory) in kernel.memories() {
             let declaration = match &memory.storage {
@@ -201,8 +207,20 @@ impl<'a> Printer<'a> {
             Statement::Store { address, value } => {
                 ("store".into(), Some(self.address(address)), std::slice::from_ref(value))
             }
-            Statement::Atomic { op, address, operands, .. } => {
-                (format!("atomic.{}", op.word()), Some(self.address(address)), &operands[..])
+            Statement::Atomic { op, ordering, address, operands, .. } => {
+                let mut mnemonic = format!("atomic.{}", op.word());
+                if *ordering != Ordering::Relaxed {
+                    mnemonic += &format!(" {}", ordering.word());
+                }
+                (mnemonic, Some(self.address(address)), &operands[..])
+            }
+            Statement::Intrinsic(Intrinsic { op, addresses, operands, .. }) => {
+                let mut subjects: Vec<_> = addresses.iter().map(|it| self.address(it)).collect();
+                if let IntrinsicOp::MapElements(function) = op {
+                    subjects
+                        .push(self.functions.get(function.0).map_or("?", String::as_str).into());
+                }
+                (op.word(), (!subjects.is_empty()).then(|| subjects.join(", ")), &operands[..])
             }
             Statement::Subgroup { op, operands, .. } => {
                 (format!("subgroup.{}", op.word()), None, &operands[..])
@@ -261,7 +279,7 @@ impl<'a> Printer<'a> {
                 self.depth -= 1;
             }
             Statement::Loop(repeat) => {
-                self.open("loop", &repeat.body);
+                self.open(if repeat.is_cold { "loop cold" } else { "loop" }, &repeat.body);
                 if !repeat.continuing.is_empty() {
                     self.open("} continuing", &repeat.continuing);
                 }

@@ -50,6 +50,7 @@ pub(super) fn check_declaration(kernel: &Kernel, id: MemoryId) -> Result<(), Rul
 
 pub(super) fn check_load(kernel: &Kernel, address: &Address, ty: Type) -> Result<(), Rule> {
     let memory = kernel.memory(address.memory);
+    require(!ty.is_fragment() || memory.is_private(), "only a private variable holds fragments")?;
     let holds_type = match &memory.storage {
         Storage::Binding(binding) => {
             let is_indexable = binding.kind != BindingKind::Immediate;

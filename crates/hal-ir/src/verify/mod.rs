@@ -1,6 +1,7 @@
 //! The verifier, which checks the rules on the crate's front page. It runs after each pass in tests, so a
 //! pass that breaks a rule is named at once, and not found later through a driver's crash.
 
+mod intrinsics;
 mod memory;
 mod operations;
 #[cfg(test)]
@@ -31,7 +32,11 @@ fn check_type(ty: Type) -> Result<(), Rule> {
     match ty {
         Type::Scalar(_) => Ok(()),
         Type::Vector(_, lanes) => {
-            require((2..=4).contains(&lanes), "a vector has two to four lanes")
+            let is_packed = matches!(lanes, 8 | 16) && ty.bytes() <= 16;
+            require(
+                (2..=4).contains(&lanes) || is_packed,
+                "a vector has two to four lanes, or is packed",
+            )
         }
         Type::Fragment(_) => {
             require(ty.components() > 0 && ty.scalar() != Scalar::Bool, "a fragment has numbers")
@@ -139,7 +144,10 @@ impl Verifier<'_> {
                 self.states.get(index) == Some(&State::InScope(value.ty)),
                 "a value is used in its scope, with the type of its definition",
             ),
-            None => require(value.ty.is_scalar(), "a constant is a scalar"),
+            None => require(
+                !matches!(value.ty, Type::Vector(..)),
+                "a constant is a scalar or a fragment",
+            ),
         }
     }
 
@@ -202,7 +210,7 @@ impl Verifier<'_> {
         statement.results().iter().try_for_each(|&result| self.define(result))?;
         let kernel = self.kernel;
         require(
-            statement.memory().is_none_or(|id| id.0 < kernel.memories.len()),
+            statement.memories().all(|id| id.0 < kernel.memories.len()),
             "a memory is declared",
         )?;
         let is_bool = |condition: &Value| condition.ty == Scalar::Bool;
@@ -212,7 +220,7 @@ impl Verifier<'_> {
             }
             Statement::Load { result, address } => memory::check_load(kernel, address, result.ty),
             Statement::Store { address, value } => memory::check_store(kernel, address, value.ty),
-            Statement::Atomic { result, op, address, operands } => {
+            Statement::Atomic { result, op, address, operands, .. } => {
                 memory::check_atomic(kernel, *op, address, result.ty, operands)
             }
             Statement::Subgroup { result, op, operands } => {
@@ -221,6 +229,7 @@ impl Verifier<'_> {
             Statement::Image { result, op, image, operands } => {
                 memory::check_image(kernel.memory(*image), *op, *result, operands)
             }
+            Statement::Intrinsic(intrinsic) => intrinsics::check(kernel, self.function, intrinsic),
             Statement::Barrier(_) => Ok(()),
             Statement::Report(report) => require(
                 report.operands.iter().all(|it| it.ty == Scalar::U32),

@@ -12,6 +12,13 @@ pub(super) fn check_compute(
     operands: &[Value],
 ) -> Result<(), Rule> {
     let types: Vec<_> = operands.iter().map(|operand| operand.ty).collect();
+    if let (Op::Bitcast, &[from]) = (op, &types[..])
+        && from.components() != result.components()
+    {
+        let is_repacking =
+            from.bytes() == result.bytes() && [from, result].contains(&Scalar::U32.into());
+        return require(is_repacking, MISMATCH);
+    }
     if op.is_element_wise() {
         let has_one_shape = types.iter().all(|ty| ty.with_scalar(result.scalar()) == result);
         require(
@@ -26,6 +33,18 @@ pub(super) fn check_compute(
     let is_number = to != Scalar::Bool;
     let is_full_float = |scalar| matches!(scalar, Scalar::F32 | Scalar::F64);
     let is_half_or_single = |scalar| matches!(scalar, Scalar::F16 | Scalar::F32);
+    let only_moves = matches!(
+        op,
+        Op::Construct
+            | Op::Extract(_)
+            | Op::Splat
+            | Op::Select
+            | Op::Convert
+            | Op::Bitcast
+            | Op::MatrixMultiplyAdd
+    );
+    let has_narrow = to.is_narrow() || scalars.iter().any(|scalar| scalar.is_narrow());
+    require(only_moves || !has_narrow, "a narrow type has no arithmetic")?;
     let is_defined = match op {
         Op::Builtin(_) => types.is_empty() && result == Scalar::U32,
         Op::Length(memory) => {
@@ -42,6 +61,9 @@ pub(super) fn check_compute(
         }
         Op::Splat => !result.is_scalar() && types == [Type::Scalar(to)],
         Op::MatrixMultiplyAdd => is_matrix_product(&types, result),
+        Op::DotBytes => {
+            types == [Scalar::U32, Scalar::U32, to] && matches!(to, Scalar::I32 | Scalar::U32)
+        }
         Op::Negate => are_all(1) && is_number,
         Op::Not => are_all(1) && !to.is_float(),
         Op::And | Op::Or | Op::Xor => are_all(2) && !to.is_float(),
@@ -56,6 +78,9 @@ pub(super) fn check_compute(
             matches!(scalars[..], [a, b] if a == b && a != Scalar::Bool) && !is_number
         }
         Op::Select => scalars == [Scalar::Bool, to, to],
+        Op::Convert if has_narrow => {
+            matches!(scalars[..], [from] if from != to && (from.widened() == to || to.widened() == from))
+        }
         // Between integers of one size there is nothing to convert, and writers expect a bitcast.
         Op::Convert => matches!(scalars[..], [from] if from != Scalar::Bool && is_number
             && (from.bytes() != to.bytes() || from.is_float() != to.is_float())),
@@ -79,12 +104,13 @@ pub(super) fn check_compute(
     require(is_defined, MISMATCH)
 }
 
-/// The factors have one type, which the accumulator has too unless it is a wider float.
+/// The factors have one type, which the accumulator has too unless it is wider and of the same kind.
 fn is_matrix_product(operands: &[Type], result: Type) -> bool {
     let [Type::Fragment(left), Type::Fragment(right), Type::Fragment(sum)] = *operands else {
         return false;
     };
-    let widens = left.scalar.is_float() && sum.scalar.is_float() && left.scalar < sum.scalar;
+    let widens =
+        left.scalar.is_float() == sum.scalar.is_float() && left.scalar.bytes() < sum.scalar.bytes();
     [left.role, right.role, sum.role] == [Role::Left, Role::Right, Role::Accumulator]
         && [left.rows, left.columns, right.columns] == [sum.rows, right.rows, sum.columns]
         && left.scalar == right.scalar

@@ -27,7 +27,12 @@ impl Instruction {
             LoopMerge | Store | CopyMemory => index < 2,
             BranchConditional | Load | ArrayLength | CompositeExtract => index < 3,
             CompositeInsert | VectorShuffle | SDot | UDot | SUDot => index < 4,
-            SDotAccSat | UDotAccSat | SUDotAccSat => index < 5,
+            SDotAccSat
+            | UDotAccSat
+            | SUDotAccSat
+            | CooperativeMatrixLoadKHR
+            | CooperativeMatrixMulAddKHR => index < 5,
+            CooperativeMatrixStoreKHR => index < 4,
             Variable => index != 2,
             ExtInst | ImageWrite | GroupNonUniformBallotBitCount => index != 3,
             ImageSampleExplicitLod | ImageSampleProjExplicitLod | ImageFetch | ImageRead => {

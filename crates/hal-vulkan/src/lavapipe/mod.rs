@@ -1,9 +1,10 @@
-//! Keeping kernels right on lavapipe, which silently mis-runs three kinds of valid SPIR-V.
+//! Keeping kernels right on lavapipe, which silently mis-runs four kinds of valid SPIR-V.
 //!
 //! - It ignores branches and loops that nest more than 80 deep, so such a module is [`if_conversion`]ed.
 //! - Its older versions end every loop once a subgroup has made 65,535 trips in all. Nothing lifts that
 //!   limit, so a [`probe`] reports it in the device's [`LoopStatus`].
 //! - Those versions also lose values of a thread that leaves a loop early, unless it has more [`loop_exits`].
+//! - It may end a workgroup early unless all its subgroups pass equally many [`subgroup_barriers`].
 //!
 //! All of this works on the SPIR-V, and so also covers native kernels and those of a stored bundle.
 
@@ -14,6 +15,7 @@ mod loop_exits;
 mod nesting;
 mod probe;
 mod status;
+mod subgroup_barriers;
 
 use std::borrow::Cow;
 
@@ -75,7 +77,12 @@ pub(crate) fn legalize<'a>(
         probe::add(&mut module, entry, set);
     }
     let has_probe = status_set.is_some();
-    let words = if is_too_deep || has_probe { module.to_words().into() } else { words.into() };
+    let had_barriers = subgroup_barriers::remove(&mut module);
+    let words = if is_too_deep || has_probe || had_barriers {
+        module.to_words().into()
+    } else {
+        words.into()
+    };
     Ok(Legalized { words, has_probe })
 }
 

@@ -52,7 +52,7 @@ pub(crate) fn uses_device_scope(words: &[Word]) -> bool {
 /// instructions that take a pointer, and these are those of the capabilities that a device may allow.
 fn possible_variables(op: Op, operands: &[Word]) -> &[Word] {
     match op {
-        Op::AtomicStore | Op::ReturnValue => operands.get(..1),
+        Op::AtomicStore | Op::ReturnValue | Op::CooperativeMatrixStoreKHR => operands.get(..1),
         Op::Store | Op::CopyMemory => operands.get(..2),
         Op::Load
         | Op::AccessChain
@@ -60,6 +60,7 @@ fn possible_variables(op: Op, operands: &[Word]) -> &[Word] {
         | Op::PtrAccessChain
         | Op::ImageTexelPointer
         | Op::ArrayLength
+        | Op::CooperativeMatrixLoadKHR
         | Op::CopyObject => operands.get(2..3),
         _ if is_atomic(op) => operands.get(2..3),
         Op::CompositeInsert => operands.get(2..4),

@@ -75,10 +75,19 @@ impl Analysis<'_> {
         for Expression { kind, operands, span, .. } in expressions(function) {
             let writes = match *kind {
                 ExpressionKind::Load | ExpressionKind::WorkgroupUniformLoad => false,
-                ExpressionKind::Atomic(atomic) => atomic != AtomicFunction::AtomicLoad,
+                ExpressionKind::Atomic(atomic, _) => atomic != AtomicFunction::AtomicLoad,
                 ExpressionKind::Call(callee) => {
                     found.extend(self.call(function, callee, operands));
                     callees.insert(callee);
+                    continue;
+                }
+                ExpressionKind::Matrix(operation, ..) => {
+                    callees.extend(kind.callee());
+                    let writes = |position| position == 0 && operation.writes_first_operand();
+                    let access = |(position, it)| {
+                        (root(function, it), Access { writes: writes(position), span: *span })
+                    };
+                    found.extend(operands.iter().enumerate().map(access));
                     continue;
                 }
                 _ => continue,

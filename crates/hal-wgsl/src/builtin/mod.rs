@@ -1,5 +1,6 @@
 //! The built-in functions: their names and their signatures.
 
+mod matrix;
 mod overload;
 mod subgroup;
 pub(crate) mod table;
@@ -7,6 +8,7 @@ mod texture;
 
 use strum::{EnumString, VariantNames};
 
+pub(crate) use self::matrix::MatrixFunction;
 pub(crate) use self::overload::{Overload, resolve};
 pub(crate) use self::subgroup::SubgroupFunction;
 pub(crate) use self::texture::{Role, TextureFunction};
@@ -68,6 +70,7 @@ pub(crate) enum Builtin {
     Atomic(AtomicFunction),
     Barrier(BarrierFunction),
     Subgroup(SubgroupFunction),
+    Matrix(MatrixFunction),
     Texture(TextureFunction),
     Derivative(Derivative),
     Special(SpecialFunction),
@@ -79,6 +82,7 @@ impl Builtin {
             .or_else(|_| name.parse().map(Self::Atomic))
             .or_else(|_| name.parse().map(Self::Barrier))
             .or_else(|_| name.parse().map(Self::Subgroup))
+            .or_else(|_| name.parse().map(Self::Matrix))
             .or_else(|_| name.parse().map(Self::Texture))
             .or_else(|_| name.parse().map(Self::Derivative))
             .or_else(|_| name.parse().map(Self::Special))
@@ -91,6 +95,7 @@ impl Builtin {
             AtomicFunction::VARIANTS,
             BarrierFunction::VARIANTS,
             SubgroupFunction::VARIANTS,
+            MatrixFunction::VARIANTS,
             TextureFunction::VARIANTS,
             Derivative::VARIANTS,
             SpecialFunction::VARIANTS,

@@ -116,6 +116,7 @@ impl Sizes {
 impl Class {
     fn contains(self, scalar: ScalarType) -> bool {
         match self {
+            _ if scalar.is_narrow() => false,
             Self::Any => true,
             Self::Number => scalar != ScalarType::Bool,
             Self::Signed => scalar.is_float() || scalar.ir().is_signed(),

@@ -1,18 +1,30 @@
 //! Calls of built-in functions, other than those on textures and buffers.
 
+use hal_ir::Ordering;
+
 use super::Checker;
 use super::call::Call;
-use super::conversion::mismatch;
+use super::conversion::{mismatch, with_narrow_help};
 use crate::builtin::{
     AtomicFunction, BarrierFunction, Builtin, Overload, SpecialFunction, SubgroupFunction, table,
 };
-use crate::diagnostic::{Checked, error};
+use crate::diagnostic::{Checked, ensure, error};
 use crate::operation::Operation;
+use crate::syntax::ast::Extension;
 use crate::tree::{Expression, ExpressionKind as Kind, Stage};
 use crate::types::{AddressSpace, Count, ScalarType, StructKind, Type};
 
 /// No subgroup has more lanes than this.
 const MAX_LANES: i128 = 128;
+
+#[derive(strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+enum OrderingName {
+    Relaxed,
+    Acquire,
+    Release,
+    AcqRel,
+}
 
 /// What an argument points to, if it is a pointer.
 pub(super) fn pointee(argument: &Expression) -> Option<&Type> {
@@ -26,16 +38,26 @@ impl Checker<'_> {
         call: &Call<'_>,
     ) -> Checked<Expression> {
         use SpecialFunction::*;
-        if !matches!(builtin, Builtin::Special(Bitcast | BufferView | BufferArrayView)) {
+        let may_have_template = matches!(
+            builtin,
+            Builtin::Special(Bitcast | BufferView | BufferArrayView)
+                | Builtin::Matrix(_)
+                | Builtin::Atomic(_)
+        );
+        if !may_have_template {
             self.no_template(call.callee)?;
         }
         match builtin {
             Builtin::Numeric(function) => {
-                let (operands, ty) = self.overloaded(table::of_numeric(function), call, true)?;
-                self.apply(Operation::Function(function), operands, ty, call.span)
+                let arguments = self.values(call.arguments)?;
+                self.on_elements(arguments, call.span, |checker, arguments| {
+                    let (operands, ty) =
+                        checker.overload_for(table::of_numeric(function), call, arguments, true)?;
+                    checker.apply(Operation::Function(function), operands, ty, call.span)
+                })
             }
             Builtin::Derivative(_) => {
-                let (operands, ty) = self.overloaded(table::of_derivative(), call, false)?;
+                let (operands, ty) = self.overloaded(table::of_derivative(), call)?;
                 self.body.needs_fragment.get_or_insert(call.span);
                 Ok(Expression::runtime(Kind::Derivative, operands, ty, call.span))
             }
@@ -48,6 +70,7 @@ impl Checker<'_> {
             }
             Builtin::Atomic(function) => self.atomic(function, call),
             Builtin::Subgroup(function) => self.subgroup(function, call),
+            Builtin::Matrix(function) => self.matrix_call(function, call),
             Builtin::Texture(function) => self.texture_call(function, call),
             Builtin::Special(Bitcast) => self.bitcast(call),
             Builtin::Special(ArrayLength) => self.array_length(call),
@@ -64,15 +87,25 @@ impl Checker<'_> {
         &mut self,
         overloads: &[Overload],
         call: &Call<'_>,
+    ) -> Checked<(Vec<Expression>, Type)> {
+        let arguments = self.values(call.arguments)?;
+        self.overload_for(overloads, call, arguments, false)
+    }
+
+    fn overload_for(
+        &mut self,
+        overloads: &[Overload],
+        call: &Call<'_>,
+        mut arguments: Vec<Expression>,
         is_const_function: bool,
     ) -> Checked<(Vec<Expression>, Type)> {
-        let mut arguments = self.values(call.arguments)?;
         if let Some(result) = self.resolve(overloads, &mut arguments, is_const_function)? {
             return Ok((arguments, result));
         }
         let name = self.text(call.callee.span);
         let given: Vec<_> = arguments.iter().map(|argument| argument.ty.to_string()).collect();
         let unsuitable = error(call.span, format!("`{name}` cannot take ({})", given.join(", ")));
+        let unsuitable = with_narrow_help(unsuitable, &arguments);
         Err(overloads
             .iter()
             .fold(unsuitable, |error, overload| error.help(format!("it takes {overload}"))))
@@ -151,12 +184,43 @@ impl Checker<'_> {
             AtomicCompareExchangeWeak => Type::builtin_result(StructKind::CompareExchange, &ty),
             _ => ty,
         };
-        Ok(Expression::runtime(Kind::Atomic(function), operands, result, call.span))
+        Ok(Expression::runtime(
+            Kind::Atomic(function, self.ordering(function, call)?),
+            operands,
+            result,
+            call.span,
+        ))
+    }
+
+    /// The ordering that is the template argument of an atomic function.
+    fn ordering(&self, function: AtomicFunction, call: &Call<'_>) -> Checked<Ordering> {
+        if call.callee.operands.is_empty() {
+            return Ok(Ordering::Relaxed);
+        }
+        self.require(Extension::AtomicOrderings, call.callee.span)?;
+        let written = &self.template(call.callee, 1..=1)?[0];
+        let ordering = match self.enumerant(written, "an ordering")? {
+            OrderingName::Relaxed => Ordering::Relaxed,
+            OrderingName::Acquire => Ordering::Acquire,
+            OrderingName::Release => Ordering::Release,
+            OrderingName::AcqRel => Ordering::AcquireRelease,
+        };
+        ensure(
+            function != AtomicFunction::AtomicLoad || !ordering.releases(),
+            written.span,
+            "a load cannot release",
+        )?;
+        ensure(
+            function != AtomicFunction::AtomicStore || !ordering.acquires(),
+            written.span,
+            "a store cannot acquire",
+        )?;
+        Ok(ordering)
     }
 
     fn subgroup(&mut self, function: SubgroupFunction, call: &Call<'_>) -> Checked<Expression> {
         self.note_subgroups(call.callee.span);
-        let (operands, ty) = self.overloaded(table::of_subgroup(function), call, false)?;
+        let (operands, ty) = self.overloaded(table::of_subgroup(function), call)?;
         if let Some(lane) = operands.get(1) {
             if matches!(function, SubgroupFunction::Broadcast | SubgroupFunction::QuadBroadcast) {
                 self.require_stage(lane, Stage::Const)?;
@@ -169,7 +233,7 @@ impl Checker<'_> {
                 ));
             }
         }
-        let kind = Kind::Subgroup(function, call.subgroup_severity);
+        let kind = Kind::Subgroup(function, call.severities.subgroup);
         Ok(Expression::runtime(kind, operands, ty, call.span))
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use super::meaning::Meaning;
-use crate::diagnostic::{Checked, Diagnostic, Severity, error};
+use crate::diagnostic::{Checked, Diagnostic, error};
 use crate::link::DeclarationId;
 use crate::source::Span;
 use crate::syntax::ast;
@@ -13,7 +13,7 @@ use crate::types::{Count, Type};
 pub(super) struct Call<'e> {
     pub(super) callee: &'e ast::Expression,
     pub(super) arguments: &'e [ast::Expression],
-    pub(super) subgroup_severity: Severity,
+    pub(super) severities: ast::Severities,
     pub(super) span: Span,
 }
 
@@ -30,15 +30,18 @@ fn shrinks_to(argument: &Type, parameter: &Type) -> bool {
 
 impl Checker<'_> {
     pub(super) fn call(&mut self, written: &ast::Expression) -> Checked<Expression> {
-        let (&ast::ExpressionKind::Call(subgroup_severity), [callee, arguments @ ..]) =
+        let (&ast::ExpressionKind::Call(severities), [callee, arguments @ ..]) =
             (&written.kind, &written.operands[..])
         else {
             return Err(Diagnostic::follow_up());
         };
-        let call = Call { callee, arguments, subgroup_severity, span: written.span };
+        let call = Call { callee, arguments, severities, span: written.span };
         match self.meaning(callee)? {
             Meaning::Function(id) => self.user_call(id, &call),
             Meaning::Builtin(builtin) => self.builtin_call(builtin, &call),
+            Meaning::Type(Type::Fragment(fragment)) if !arguments.is_empty() => {
+                self.construct_fragment(fragment, &call)
+            }
             Meaning::Type(ty) => {
                 let arguments = self.values(arguments)?;
                 self.construct(ty, arguments, call.span)
@@ -57,7 +60,7 @@ impl Checker<'_> {
         let call = self.call(written)?;
         let must_use = match call.kind {
             Kind::Call(id) => self.program.function(id).is_some_and(|function| function.must_use),
-            Kind::Atomic(_) => false,
+            Kind::Atomic(..) => false,
             _ => call.ty != Type::Void,
         };
         if must_use {

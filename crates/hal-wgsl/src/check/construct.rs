@@ -42,7 +42,9 @@ impl Checker<'_> {
                 ScalarType::AbstractInt => {
                     Ok(Type::Matrix { scalar: ScalarType::AbstractFloat, columns, rows })
                 }
-                scalar if scalar.is_float() => Ok(Type::Matrix { scalar, columns, rows }),
+                scalar if scalar.is_float() && !scalar.is_narrow() => {
+                    Ok(Type::Matrix { scalar, columns, rows })
+                }
                 scalar => Err(error(span, format!("a matrix holds floats, and not `{scalar}`"))),
             },
             Generator::Array => {

@@ -27,6 +27,17 @@ pub(super) fn mismatch(expression: &Expression, wanted: &str) -> Diagnostic {
     error(expression.span, format!("expected {wanted}, but found `{}`", expression.ty))
 }
 
+/// Says why no operation suits some operands, if that is because one has a narrow type.
+pub(super) fn with_narrow_help(unsuitable: Diagnostic, operands: &[Expression]) -> Diagnostic {
+    match operands.iter().filter_map(|operand| operand.ty.leaf()).find(|leaf| leaf.is_narrow()) {
+        Some(narrow) => unsuitable.help(format!(
+            "`{narrow}` is only stored and converted; compute in `{}`",
+            narrow.computed()
+        )),
+        None => unsuitable,
+    }
+}
+
 impl Checker<'_> {
     /// Checks an expression, and loads it if it is a reference.
     pub(super) fn value(&mut self, written: &ast::Expression) -> Checked<Expression> {

@@ -88,6 +88,12 @@ impl Checker<'_> {
             return Ok(Override { ty: value.ty.clone(), id, value: Some(value) });
         }
         let (ty, value) = self.typed_initializer(binding)?;
+        if let Some(narrow) = ty.leaf().filter(|leaf| leaf.is_narrow()) {
+            let refusal = error(binding.name, format!("an override cannot be a `{narrow}`"));
+            return Err(
+                refusal.help(format!("make it a `{}`, and convert that", narrow.computed()))
+            );
+        }
         if !matches!(ty, Type::Scalar(_)) {
             return Err(error(
                 binding.name,

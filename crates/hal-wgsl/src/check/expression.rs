@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::Checker;
-use super::conversion::mismatch;
+use super::conversion::{mismatch, with_narrow_help};
 use super::meaning::Meaning;
 use crate::builtin::{self, Overload, table};
 use crate::constant;
@@ -95,14 +95,14 @@ impl Checker<'_> {
         operand: &ast::Expression,
         span: Span,
     ) -> Checked<Expression> {
-        let mut operands = vec![self.value(operand)?];
-        let Some(ty) = self.resolve(table::of_unary(operator), &mut operands, true)? else {
-            return Err(error(
-                span,
-                format!("`{operator}` cannot be applied to `{}`", operands[0].ty),
-            ));
-        };
-        self.apply(Operation::Unary(operator), operands, ty, span)
+        let operands = vec![self.value(operand)?];
+        self.on_elements(operands, span, |checker, mut operands| {
+            let Some(ty) = checker.resolve(table::of_unary(operator), &mut operands, true)? else {
+                let message = format!("`{operator}` cannot be applied to `{}`", operands[0].ty);
+                return Err(with_narrow_help(error(span, message), &operands));
+            };
+            checker.apply(Operation::Unary(operator), operands, ty, span)
+        })
     }
 
     pub(super) fn binary(
@@ -112,11 +112,13 @@ impl Checker<'_> {
         right: Expression,
         span: Span,
     ) -> Checked<Expression> {
-        let mut operands = vec![left, right];
-        let Some(ty) = self.resolve(table::of_binary(operator), &mut operands, true)? else {
-            return Err(unsuitable_operands(operator, &operands[0], &operands[1], span));
-        };
-        self.apply(Operation::Binary(operator), operands, ty, span)
+        self.on_elements(vec![left, right], span, |checker, mut operands| {
+            let Some(ty) = checker.resolve(table::of_binary(operator), &mut operands, true)? else {
+                let unsuitable = unsuitable_operands(operator, &operands[0], &operands[1], span);
+                return Err(with_narrow_help(unsuitable, &operands));
+            };
+            checker.apply(Operation::Binary(operator), operands, ty, span)
+        })
     }
 
     fn short_circuit(

@@ -122,6 +122,7 @@ impl Checker<'_> {
             let misplaced = error(span, "only a fragment shader can do this");
             self.diagnostics.report(misplaced.label(name, "this kernel reaches it"));
         }
+        let side_effect = self.side_effect_in(&body);
         Ok(Function {
             name,
             parameters,
@@ -131,6 +132,7 @@ impl Checker<'_> {
             entry_point,
             must_use: must_use.is_some(),
             needs_fragment,
+            side_effect,
         })
     }
 

@@ -13,6 +13,7 @@ mod declaration;
 mod expression;
 mod function;
 mod interface;
+mod matrix;
 mod meaning;
 mod name;
 mod print;

@@ -54,8 +54,8 @@ fn conversion<'a>(text: &mut &'a str) -> Option<Conversion<'a>> {
 }
 
 fn print_format(text: String, operands: &[Expression]) -> PrintFormat {
-    let scalars = operands.iter().flat_map(|operand| operand.ty.scalar_types());
-    let arguments: Vec<_> = scalars.filter_map(ScalarType::for_host).collect();
+    let scalars = operands.iter().flat_map(|operand| operand.ty.value_types());
+    let arguments: Vec<_> = scalars.filter_map(|ty| ty.scalar().for_host()).collect();
     let mut hasher = DefaultHasher::new();
     (&text, &arguments).hash(&mut hasher);
     PrintFormat { id: hasher.finish().max(1), text, arguments }
@@ -142,6 +142,7 @@ impl Checker<'_> {
         };
         let logged = match (scalar, letter) {
             (ScalarType::F16, _) => ScalarType::F32,
+            _ if scalar.is_narrow() && !"xX".contains(letter) => scalar.computed(),
             (ScalarType::Bool, _) => ScalarType::U32,
             (_, 'x' | 'X') => scalar.ir().unsigned().into(),
             _ => scalar,

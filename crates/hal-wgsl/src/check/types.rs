@@ -10,14 +10,16 @@ use crate::diagnostic::{Checked, ensure, error, over_limit};
 use crate::source::Span;
 use crate::syntax::ast::{self, Extension};
 use crate::tree::{ExpressionKind, Stage};
-use crate::types::ScalarType::{self, Bool, F16, F32, F64, I32, I64, U32, U64};
+use crate::types::ScalarType::{
+    self, Bf16, Bool, F16, F32, F64, I8, I16, I32, I64, U8, U16, U32, U64,
+};
 use crate::types::{Contents, Count, Dimension, Texture, TextureClass, Type};
 
 /// The specification asks for 15.
 const MAX_TYPE_DEPTH: u32 = 255;
 const MAX_TYPE_BYTES: u64 = u32::MAX as u64;
 
-const SCALARS: [(&str, ScalarType); 8] = [
+const SCALARS: [(&str, ScalarType); 13] = [
     ("f32", F32),
     ("u32", U32),
     ("i32", I32),
@@ -26,6 +28,11 @@ const SCALARS: [(&str, ScalarType); 8] = [
     ("f64", F64),
     ("u64", U64),
     ("i64", I64),
+    ("bf16", Bf16),
+    ("i8", I8),
+    ("u8", U8),
+    ("i16", I16),
+    ("u16", U16),
 ];
 
 /// The common predeclared types, for suggestions.
@@ -98,7 +105,7 @@ impl Checker<'_> {
 
     /// Whether values of a type can be made, loaded, stored and passed.
     pub(super) fn is_constructible(&self, ty: &Type) -> bool {
-        !ty.has(Contents::ATOMIC | Contents::RUNTIME_SIZE | Contents::OPAQUE)
+        !ty.has(Contents::ATOMIC | Contents::RUNTIME_SIZE | Contents::OPAQUE | Contents::TILE)
             && (!ty.has(Contents::OVERRIDE_SIZE) || self.is_enabled(Extension::OverrideSizedArrays))
     }
 
@@ -110,6 +117,10 @@ impl Checker<'_> {
         let refusal = error(span, format!("`{ty}` cannot {cannot}"));
         Err(if ty.has(Contents::OPAQUE) {
             refusal
+        } else if ty.has(Contents::TILE) {
+            refusal.help(
+                "a tile lives in `workgroup`, and only functions such as `workgroupCopy` reach it",
+            )
         } else if ty.has(Contents::ATOMIC) {
             refusal.help("atomics live in `storage` or `workgroup`, and only functions such as `atomicLoad` reach them")
         } else if ty.has(Contents::RUNTIME_SIZE) {
@@ -173,7 +184,12 @@ impl Checker<'_> {
         let has_template = !name.operands.is_empty();
         let ty = if let Some((_, scalar)) = SCALARS.into_iter().find(|&(known, _)| known == text) {
             self.no_template(name)?;
+            if scalar.is_narrow() {
+                self.require(Extension::NarrowTypes, word)?;
+            }
             Type::Scalar(scalar)
+        } else if let Some(ty) = self.matrix_type(word, name)? {
+            ty
         } else if let Some((generator, abbreviated)) = vector_or_matrix(text) {
             if abbreviated.is_none() && !has_template {
                 return Ok(Some(Meaning::Generator(generator)));
@@ -184,7 +200,8 @@ impl Checker<'_> {
                 "array" if !has_template => return Ok(Some(Meaning::Generator(Generator::Array))),
                 "array" => self.array_type(name)?,
                 "atomic" => {
-                    let is_allowed = |scalar| !matches!(scalar, Bool | F16);
+                    let is_allowed =
+                        |scalar: ScalarType| scalar != Bool && scalar.ir().bytes() >= 4;
                     Type::Atomic(self.scalar_argument(
                         name,
                         is_allowed,
@@ -218,7 +235,7 @@ impl Checker<'_> {
         let scalar = match (abbreviated, generator) {
             (Some(scalar), _) => self.no_template(name).map(|()| scalar)?,
             (None, Generator::Matrix { .. }) => {
-                self.scalar_argument(name, ScalarType::is_float, "a float type")?
+                self.scalar_argument(name, |it| it.is_float() && it != Bf16, "a float type")?
             }
             (None, _) => self.scalar_argument(name, |_| true, "a scalar type")?,
         };

@@ -46,8 +46,14 @@ impl Checker<'_> {
             Immediate => Contents::all(),
         };
         let opaque = if is_buffer { Contents::empty() } else { Contents::OPAQUE };
-        let why = match store.layout().contents & (forbidden | opaque) {
+        let tiles = if *space == Workgroup { Contents::empty() } else { Contents::TILE };
+        let why = match store.layout().contents & (forbidden | opaque | tiles | Contents::FRAGMENT)
+        {
             found if found.is_empty() => return Ok(()),
+            found if found.contains(Contents::FRAGMENT) => {
+                "it is spread over threads; store it into an array"
+            }
+            found if found.contains(Contents::TILE) => "tiles live in `workgroup` memory",
             found if found.contains(Contents::OPAQUE) => "it is not data",
             found if found.contains(Contents::BOOL) => {
                 "the host has no layout for `bool`; use `u32`"

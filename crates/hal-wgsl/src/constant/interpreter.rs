@@ -2,6 +2,8 @@
 
 use hal_ir::{Compute, Math, Op, Scalar, Type, Value};
 
+use crate::types::ScalarType;
+
 const MAX_HALF: f64 = 65_504.0;
 
 /// It gives zero for an operation that fails, and remembers why the first such one did.
@@ -41,7 +43,7 @@ impl Interpreter {
         match result.as_float() {
             Some(number) if number.is_nan() => Err("the result is not a number".into()),
             Some(number) if number.is_infinite() => {
-                Err(format!("the result is infinite in f{}", scalar.bits()))
+                Err(format!("the result is infinite in {}", ScalarType::from(scalar)))
             }
             _ => Ok(result),
         }
@@ -69,6 +71,15 @@ fn on_bits(op: Op, scalar: Scalar, operands: &[Value]) -> Option<Value> {
     Some(match (op, operands) {
         (Op::Bitcast, _) => Value::from_bits(scalar, bits),
         (Op::LeadingZeros, _) => Value::uint(word.leading_zeros()),
+        (Op::DotBytes, &[_, other, sum]) => {
+            let bytes = |word: u64| {
+                (word as u32).to_le_bytes().map(|byte| {
+                    if scalar.is_signed() { i128::from(byte as i8) } else { byte.into() }
+                })
+            };
+            let products = bytes(bits).into_iter().zip(bytes(other.bits()?)).map(|(a, b)| a * b);
+            Value::int(scalar, products.sum::<i128>() + sum.as_int()?)
+        }
         (Op::CountOnes, _) => Value::uint(word.count_ones()),
         (Op::ReverseBits, _) => Value::uint(word.reverse_bits()),
         (Op::PackHalves, &[low, high]) => {

@@ -66,7 +66,8 @@ pub(crate) fn evaluate(
 /// Converts a constant of an abstract type to another type of the same shape, which must hold it.
 pub(crate) fn convert(numbers: &Numbers, target: &Type) -> Result<Numbers, String> {
     let mut interpreter = Interpreter { is_abstract: false, fault: None };
-    let convert = |(&value, scalar): (&Value, ScalarType)| {
+    let convert = |(&value, ty): (&Value, hal_ir::Type)| {
+        let scalar = ScalarType::from(ty.scalar());
         let converted = interpreter.convert(value, scalar.ir());
         let has_wrapped =
             scalar.is_integer() && value.as_int().is_some_and(|it| converted.as_int() != Some(it));
@@ -79,6 +80,6 @@ pub(crate) fn convert(numbers: &Numbers, target: &Type) -> Result<Numbers, Strin
         };
         Err(format!("{shown} does not fit in `{scalar}`"))
     };
-    let values = numbers.values.iter().zip(target.scalar_types()).map(convert);
+    let values = numbers.values.iter().zip(target.value_types()).map(convert);
     Ok(Numbers { ty: target.clone(), values: values.collect::<Result<_, _>>()? })
 }

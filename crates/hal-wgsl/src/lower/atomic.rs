@@ -1,6 +1,6 @@
 //! The atomic built-in functions.
 
-use hal_ir::{AtomicOp, Compute, Op, Scalar};
+use hal_ir::{AtomicOp, Compute, Op, Ordering, Scalar};
 
 use super::builder::Builder;
 use super::item::{Item, Pointer};
@@ -12,6 +12,7 @@ impl Builder {
     pub(super) fn atomic_function(
         &mut self,
         function: AtomicFunction,
+        ordering: Ordering,
         pointer: &Pointer,
         arguments: &[Numbers],
         result: &Type,
@@ -34,7 +35,7 @@ impl Builder {
             AtomicExchange => AtomicOp::Exchange,
             AtomicCompareExchangeWeak => AtomicOp::CompareExchange,
         };
-        let old = self.atomic(op, &pointer.address, scalar, &operands);
+        let old = self.ordered_atomic(op, ordering, &pointer.address, scalar, &operands);
         match function {
             AtomicStore => Item::Nothing,
             // Out of bounds this is true for an expected zero, so the usual retry loop ends.

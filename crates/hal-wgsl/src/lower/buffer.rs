@@ -51,13 +51,13 @@ impl Builder {
         Pointer { ty: ty.clone(), address }
     }
 
-    /// The word that an `f16` is in, and the position of its lowest bit there.
-    fn word_of_half(&mut self, path: &Path) -> (Path, Value) {
+    /// The word that a narrower number is in, and the position of its lowest bit there.
+    fn enclosing_word(&mut self, path: &Path) -> (Path, Value) {
         let byte = self.position(path);
         let mut word = Path { guard: path.guard, ..Path::at(path.memory, 0) };
         let index = self.shift_by(Op::ShiftRight, byte, 2);
         word.advance(index, WORD_BYTES);
-        let within = self.and(byte, Value::uint(2));
+        let within = self.and(byte, Value::uint(3));
         (word, self.mul(within, Value::uint(8)))
     }
 
@@ -66,18 +66,18 @@ impl Builder {
     }
 
     pub(super) fn load_untyped(&mut self, path: Path, scalar: Scalar) -> Value {
-        if scalar == Scalar::F16 {
-            let (word, bit) = self.word_of_half(&path);
+        if scalar.bytes() < WORD_BYTES {
+            let (word, bit) = self.enclosing_word(&path);
             let is_read_only =
                 self.kernel.memory(path.memory).binding().is_some_and(|it| !it.is_writable());
-            // Another thread may be writing the other half.
-            let both = if is_read_only {
+            // Another thread may be writing the rest of the word.
+            let whole = if is_read_only {
                 self.load_word(word)
             } else {
                 self.atomic(AtomicOp::Load, &word, Scalar::U32, &[])
             };
-            let half = self.binary(Op::ShiftRight, both, bit);
-            return self.compute(Op::UnpackLowHalf, scalar, &[half]);
+            let bits = self.binary(Op::ShiftRight, whole, bit);
+            return self.with_bits(bits, scalar);
         }
         if scalar == Scalar::Bool {
             let word = self.load_word(path);
@@ -90,12 +90,10 @@ impl Builder {
     }
 
     pub(super) fn store_untyped(&mut self, mut path: Path, value: Value) {
-        if value.scalar() == Scalar::F16 {
-            let (word, bit) = self.word_of_half(&path);
-            let half =
-                self.compute(Op::PackHalves, Scalar::U32, &[value, Value::zero(Scalar::F16)]);
-            let [mask, bits] =
-                [Value::uint(0xffff), half].map(|it| self.binary(Op::ShiftLeft, it, bit));
+        if value.scalar().bytes() < WORD_BYTES {
+            let (word, bit) = self.enclosing_word(&path);
+            let own = [Value::uint((1 << value.scalar().bits()) - 1), self.bits_of(value)];
+            let [mask, bits] = own.map(|it| self.binary(Op::ShiftLeft, it, bit));
             let others = self.unary(Op::Not, mask);
             self.atomic(AtomicOp::And, &word, Scalar::U32, &[others]);
             self.atomic(AtomicOp::Or, &word, Scalar::U32, &[bits]);

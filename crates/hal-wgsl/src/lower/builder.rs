@@ -64,8 +64,11 @@ impl Emit for Builder {
 
     fn push(&mut self, mut statement: Statement) {
         self.cost += statement.cost() as u64;
-        if let Some(address) = statement.address_mut() {
+        for address in statement.addresses_mut() {
             address.location = self.location;
+        }
+        for &result in statement.results().iter().filter(|_| statement.address().is_none()) {
+            self.kernel.locate_value(result, self.location);
         }
         self.block.push(statement);
     }

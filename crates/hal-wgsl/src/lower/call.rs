@@ -12,7 +12,7 @@ use super::{Frame, Lowering};
 use crate::link::DeclarationId;
 use crate::operation::{MAX_LOOSE_SCALARS, Numbers};
 use crate::tree;
-use crate::types::{Count, Type};
+use crate::types::{Contents, Count, Type};
 
 const MAX_CALL_DEPTH: u32 = 256;
 
@@ -40,6 +40,11 @@ pub(super) struct Callee {
     cost: u64,
     /// Where a large result is left. It lives as long as the kernel.
     result_place: Option<Pointer>,
+}
+
+/// Whether a value is passed and returned in a variable.
+fn goes_through_memory(ty: &Type) -> bool {
+    ty.scalars() > MAX_LOOSE_SCALARS || ty.has(Contents::FRAGMENT)
 }
 
 fn shape(argument: &Item) -> Shape {
@@ -71,7 +76,7 @@ impl<'a> Lowering<'a> {
     /// An argument in the form in which it is passed for a parameter of type `ty`.
     fn passed(&mut self, argument: &Item, ty: &Type) -> Result<Item> {
         Ok(match (argument, ty.view().map(|view| &view.store)) {
-            (Item::Numbers(_) | Item::Zeros(_), _) if ty.scalars() > MAX_LOOSE_SCALARS => {
+            (Item::Numbers(_) | Item::Zeros(_), _) if goes_through_memory(ty) => {
                 Item::Stored(self.spill(argument)?)
             }
             (Item::Pointer(pointer), Some(smaller @ Type::Buffer(Count::Fixed(_)))) => {
@@ -133,7 +138,7 @@ impl<'a> Lowering<'a> {
             self.name(item, self.sources.text(local.name));
         }
         let outer_locals = mem::take(&mut self.builder.locals);
-        let is_large = function.result.scalars() > MAX_LOOSE_SCALARS;
+        let is_large = goes_through_memory(&function.result);
         let result_place =
             is_large.then(|| self.private("result", &function.result)).transpose()?;
         self.kernel_locals.append(&mut self.builder.locals);
@@ -156,6 +161,27 @@ impl<'a> Lowering<'a> {
         Ok(Callee { id, cost: self.builder.cost - cost_before, result_place })
     }
 
+    /// Adds a function of scalars that the source does not have. `build` gives its result.
+    pub(super) fn synthesize(
+        &mut self,
+        params: Vec<Value>,
+        build: impl FnOnce(&mut Self, &[Value]) -> Result<Value>,
+    ) -> Result<FunctionId> {
+        let outer_locals = mem::take(&mut self.builder.locals);
+        let (mut body, result) = self.nested(|lowering| build(lowering, &params))?;
+        body.push(Statement::Return(vec![result]));
+        let locals = mem::replace(&mut self.builder.locals, outer_locals).into_iter().collect();
+        let functions = &mut self.builder.kernel.functions;
+        functions.push(Function {
+            name: "element".to_owned(),
+            params,
+            results: vec![result.scalar()],
+            locals,
+            body,
+        });
+        Ok(FunctionId(functions.len() - 1))
+    }
+
     /// Lowers a function's statements into the open block.
     pub(super) fn body(
         &mut self,
@@ -164,6 +190,11 @@ impl<'a> Lowering<'a> {
         result_place: Option<Pointer>,
     ) -> Result<()> {
         self.visits += function.locals.len() as u64;
+        for local in &mut locals {
+            if let Item::Stored(pointer) = local {
+                *local = self.builder.view(pointer.clone());
+            }
+        }
         locals.resize(function.locals.len(), Item::Nothing);
         self.statements(&mut Frame { function, locals, target: None, result_place }, &function.body)
     }

@@ -9,7 +9,7 @@ use hal_ir::{Binding, BindingKind, Compute, Function, Space, Storage, Term, Valu
 use super::buffer::WORD_BYTES;
 use super::ids::HiddenGrid;
 use super::item::{Item, Pointer};
-use super::path::Path;
+use super::path::{MAX_ALIGN, Path};
 use super::survey::Survey;
 use super::{Frame, Lowering, signature};
 use crate::builtin::BarrierFunction;
@@ -228,8 +228,14 @@ impl<'a> Lowering<'a> {
         let shared: Vec<_> =
             shared.filter_map(|(id, it)| Some((id, it.variable()?.clone()))).collect();
         for (memory, variable) in shared {
-            let lanes = u64::from(variable.element.components());
-            let length = variable.length as u32;
+            let is_packed = variable.scalar().bytes() < WORD_BYTES
+                && variable.bytes().is_multiple_of(MAX_ALIGN);
+            let lanes = if is_packed {
+                MAX_ALIGN / variable.scalar().bytes()
+            } else {
+                variable.element.components().into()
+            };
+            let length = (variable.scalars() / lanes) as u32;
             let stride = if self.builder.has_byte_layout(memory) { WORD_BYTES } else { lanes };
             self.builder.for_each_index(thread, length, threads, lanes, |builder, index| {
                 let mut path = Path::at(memory, 0);

@@ -1,7 +1,7 @@
 //! Expressions.
 
 use hal_core::Result;
-use hal_ir::{Emit, Scalar, Scope, Statement, Value};
+use hal_ir::{Emit, IntrinsicOp, Scalar, Scope, Statement, Value};
 
 use super::item::{Item, Pointer};
 use super::report::Verb;
@@ -60,10 +60,10 @@ impl<'a> Lowering<'a> {
                 Item::Numbers(result.ok_or_else(|| self.invalid())?)
             }
             (&Kind::Call(function), _) => self.call(function, operands)?,
-            (&Kind::Atomic(function), [Item::Pointer(pointer), values @ ..]) => {
+            (&Kind::Atomic(function, ordering), [Item::Pointer(pointer), values @ ..]) => {
                 let values = self.all_numbers(values)?;
                 self.report_path(Verb::Evaluates, &pointer.address);
-                self.builder.atomic_function(function, pointer, &values, ty)
+                self.builder.atomic_function(function, ordering, pointer, &values, ty)
             }
             (&Kind::Barrier(function), _) => {
                 self.barrier(function);
@@ -77,6 +77,7 @@ impl<'a> Lowering<'a> {
                 let operands = self.all_numbers(operands)?;
                 Item::Numbers(Numbers::new(ty, self.builder.subgroup_function(function, &operands)))
             }
+            (&Kind::Matrix(operation, ..), _) => self.matrix(operation, operands, ty)?,
             (Kind::Texture(function, roles), _) => {
                 self.texture_function(*function, roles, operands)?
             }
@@ -96,7 +97,7 @@ impl<'a> Lowering<'a> {
         })
     }
 
-    fn all_numbers(&self, items: &[Item]) -> Result<Vec<Numbers>> {
+    pub(super) fn all_numbers(&self, items: &[Item]) -> Result<Vec<Numbers>> {
         let numbers = |item: &Item| match item {
             Item::Numbers(numbers) => Ok(numbers.clone()),
             _ => Err(self.invalid()),
@@ -185,6 +186,10 @@ impl<'a> Lowering<'a> {
     }
 
     fn uniform_load(&mut self, pointer: &Pointer, ty: &Type) -> Result<Item> {
+        // A copy that landed between two threads' loads would let them part at a barrier.
+        if self.has_copies {
+            self.builder.intrinsic(IntrinsicOp::WaitForCopies, None, &[], &[]);
+        }
         self.barrier(BarrierFunction::WorkgroupBarrier);
         let mut item = self.load(pointer)?;
         self.barrier(BarrierFunction::WorkgroupBarrier);

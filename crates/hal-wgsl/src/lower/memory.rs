@@ -12,8 +12,13 @@ use crate::types::{Sequence, Type};
 /// An array with more scalars than this is cleared or copied by a loop.
 const MAX_UNROLLED_SCALARS: u64 = 16;
 
-/// Calls `visit` with the name, scalar and length of each flat array of a variable, in order.
-fn for_each_leaf(ty: &Type, name: &str, repeats: u64, visit: &mut impl FnMut(&str, Scalar, u64)) {
+/// Calls `visit` with the name, element and length of each flat array of a variable, in order.
+fn for_each_leaf(
+    ty: &Type,
+    name: &str,
+    repeats: u64,
+    visit: &mut impl FnMut(&str, hal_ir::Type, u64),
+) {
     /// Longer names help no reader, and would make deep types cost more than their size.
     const MAX_NAME_BYTES: usize = 48;
 
@@ -29,8 +34,10 @@ fn for_each_leaf(ty: &Type, name: &str, repeats: u64, visit: &mut impl FnMut(&st
         }
     } else if let Some(Sequence { element, count }) = ty.sequence() {
         for_each_leaf(&element, name, repeats * u64::from(count.unwrap_or(0)), visit);
+    } else if let Some(fragment) = ty.fragment() {
+        visit(name, fragment.into(), repeats);
     } else if let Some(scalar) = ty.layout().only_scalar {
-        visit(name, scalar.ir(), repeats);
+        visit(name, scalar.ir().into(), repeats * ty.scalars());
     }
 }
 
@@ -38,7 +45,8 @@ impl Builder {
     fn has_vectors(&self, pointer: &Pointer) -> bool {
         let memory = pointer.address.memory;
         let variable = self.kernel.memory(memory).variable();
-        variable.is_none_or(|it| !it.element.is_scalar()) && !self.untyped.contains(&memory)
+        variable.is_none_or(|it| matches!(it.element, hal_ir::Type::Vector(..)))
+            && !self.untyped.contains(&memory)
     }
 
     /// A variable, as one flat array for each of its leaves. Its size has been checked.
@@ -46,9 +54,9 @@ impl Builder {
         let first = MemoryId(self.kernel.memories.len());
         // Only workgroup memory gains from vectors, since private variables are mostly registers.
         let vector = ty.layout().element().filter(|_| space == Space::Workgroup);
-        for_each_leaf(ty, name, 1, &mut |name, scalar, scalars| {
-            let element = vector.unwrap_or(scalar.into());
-            let length = scalars / u64::from(element.components());
+        for_each_leaf(ty, name, 1, &mut |name, component, count| {
+            let element = vector.unwrap_or(component);
+            let length = count / u64::from(vector.map_or(1, hal_ir::Type::components));
             let leaf = self.kernel.add_variable(name, space.clone(), element, length);
             if space == Space::Private {
                 self.locals.push(leaf);
@@ -124,11 +132,7 @@ impl Builder {
             address.advance(index, element.layout().stride());
         } else {
             // Leaves are flat, so the position so far counts whole rows of this sequence.
-            let count = u64::from(count.unwrap_or(1));
-            address.offset *= count;
-            for term in &mut address.terms {
-                term.stride *= count;
-            }
+            address.scale(count.unwrap_or(1).into());
             address.advance(index, 1);
         }
         Pointer { ty: element, address }
@@ -144,6 +148,7 @@ impl Builder {
             Type::Scalar(scalar) | Type::Atomic(scalar) => {
                 return visit(self, pointer, scalar.ir());
             }
+            Type::Fragment(fragment) => return visit(self, pointer, fragment.scalar),
             Type::Vector(scalar, _) if self.has_vectors(pointer) => {
                 let address = self.part(pointer, 0).address;
                 return visit(self, &Pointer { ty: pointer.ty.clone(), address }, scalar.ir());
@@ -166,6 +171,9 @@ impl Builder {
         self.for_each_piece(pointer, &mut |builder, piece, scalar| {
             if let Type::Atomic(_) = piece.ty {
                 return values.push(builder.atomic(AtomicOp::Load, &piece.address, scalar, &[]));
+            }
+            if let Type::Fragment(fragment) = piece.ty {
+                return values.push(builder.load_at(piece.address.clone(), fragment));
             }
             let ty = hal_ir::Type::with_lanes(scalar, piece.ty.scalars() as u8);
             let loaded = builder.load_at(piece.address.clone(), ty);

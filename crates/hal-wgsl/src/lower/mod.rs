@@ -11,6 +11,7 @@ mod expression;
 mod ids;
 mod image;
 mod item;
+mod matrix;
 mod memory;
 mod path;
 mod print;
@@ -60,6 +61,8 @@ struct Lowering<'a> {
     log: Option<Pointer>,
     /// Where the target asks for reports, the variable that is false in a thread which only fills up its block.
     is_asked_for: Option<MemoryId>,
+    /// Whether the kernel copies to workgroup memory asynchronously.
+    has_copies: bool,
     call_depth: u32,
     private_bytes: u64,
 }
@@ -93,6 +96,7 @@ pub(crate) fn kernel(
     variant: Variant,
 ) -> Result<Lowered> {
     let sources = &instance.linked.sources;
+    let survey = Survey::of(instance);
     let mut lowering = Lowering {
         instance,
         program: instance.program(),
@@ -109,11 +113,12 @@ pub(crate) fn kernel(
         kernel_locals: Vec::new(),
         log: None,
         is_asked_for: None,
+        has_copies: survey.has_copies,
         call_depth: 0,
         private_bytes: 0,
     };
     lowering.builder.kernel.files = sources.files().iter().map(|file| file.name.clone()).collect();
-    let survey = Survey::of(instance);
+    lowering.builder.kernel.location = sources.locate(lowering.span);
     let signature = lowering.entry_point(variant, &survey)?;
     Ok(Lowered {
         kernel: lowering.builder.kernel,

@@ -1,13 +1,14 @@
 //! Paths, which say where a WGSL pointer points before its scalar type is known, and the accesses at their ends.
 
 use hal_ir::{
-    Address, AtomicOp, Compute, Emit, Location, MemoryId, Scalar, Statement, Term, Type, Value,
+    Address, AtomicOp, Compute, Emit, Location, MemoryId, Ordering, Scalar, Statement, Term, Type,
+    Value,
 };
 
 use super::builder::Builder;
 
 /// No target has a wider access than this, and core aligns buffers to no more.
-const MAX_ALIGN: u64 = 16;
+pub(super) const MAX_ALIGN: u64 = 16;
 
 /// An index, and the length that it must be below.
 #[derive(Clone, Copy, Debug)]
@@ -54,6 +55,14 @@ impl Path {
         }
     }
 
+    /// Makes it count units so many times smaller.
+    pub(super) fn scale(&mut self, count: u64) {
+        self.offset *= count;
+        for term in &mut self.terms {
+            term.stride *= count;
+        }
+    }
+
     /// Moves it on by a `u32` times a stride.
     pub(super) fn advance(&mut self, index: Value, stride: u64) {
         match index.bits() {
@@ -92,7 +101,10 @@ impl Builder {
 
     /// The address of a scalar or a vector, which is aligned as WGSL lays out its type.
     pub(super) fn address(&self, path: Path, ty: Type) -> Address {
-        let unit = if self.has_byte_layout(path.memory) { 1 } else { ty.scalar().bytes() };
+        let component = if ty.is_fragment() { ty } else { ty.scalar().into() };
+        let unit = if self.has_byte_layout(path.memory) { 1 } else { component.bytes() };
+        let align =
+            if ty.is_fragment() { ty.scalar().bytes() } else { ty.bytes().next_power_of_two() };
         Address {
             memory: path.memory,
             offset: path.offset * unit,
@@ -101,7 +113,7 @@ impl Builder {
                 .into_iter()
                 .map(|term| Term { stride: term.stride * unit, ..term })
                 .collect(),
-            align: ty.bytes().next_power_of_two().min(MAX_ALIGN),
+            align: align.min(MAX_ALIGN),
             guard: path.guard,
             location: Location::default(),
         }
@@ -131,12 +143,23 @@ impl Builder {
         scalar: Scalar,
         operands: &[Value],
     ) -> Value {
+        self.ordered_atomic(op, Ordering::Relaxed, path, scalar, operands)
+    }
+
+    pub(super) fn ordered_atomic(
+        &mut self,
+        op: AtomicOp,
+        ordering: Ordering,
+        path: &Path,
+        scalar: Scalar,
+        operands: &[Value],
+    ) -> Value {
         if path.is_outside() {
             return Value::zero(scalar);
         }
         let result = self.fresh(scalar);
         let address = self.address(path.clone(), result.ty);
-        self.push(Statement::Atomic { result, op, address, operands: operands.to_vec() });
+        self.push(Statement::Atomic { result, op, ordering, address, operands: operands.to_vec() });
         result
     }
 }

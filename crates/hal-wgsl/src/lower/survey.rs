@@ -6,7 +6,7 @@ use hal_core::translate::PrintFormat;
 
 use super::constants::is_large;
 use crate::front::Instance;
-use crate::tree::{Block, Expression, ExpressionKind, StatementKind};
+use crate::tree::{Block, Expression, ExpressionKind, MatrixOperation, StatementKind};
 
 /// Code under a condition that is known to be false does not count, so an override can turn it off at no cost.
 #[derive(Default)]
@@ -14,6 +14,7 @@ pub(super) struct Survey {
     /// What the kernel may print, by id.
     pub(super) print_formats: BTreeMap<u64, PrintFormat>,
     pub(super) has_large_constants: bool,
+    pub(super) has_copies: bool,
 }
 
 impl Survey {
@@ -40,10 +41,15 @@ impl Survey {
                     ExpressionKind::Print(format) => {
                         survey.print_formats.insert(format.id, PrintFormat::clone(format));
                     }
-                    &ExpressionKind::Call(callee) if reached.insert(callee) => {
-                        pending.extend(body_of(callee))
+                    ExpressionKind::Matrix(MatrixOperation::Copy { .. }, ..) => {
+                        survey.has_copies = true
                     }
-                    _ => survey.has_large_constants |= is_large_constant(expression),
+                    kind => {
+                        pending.extend(
+                            kind.callee().filter(|&it| reached.insert(it)).and_then(body_of),
+                        );
+                        survey.has_large_constants |= is_large_constant(expression);
+                    }
                 });
             }
         }

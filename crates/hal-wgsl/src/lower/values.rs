@@ -7,7 +7,7 @@ use super::Lowering;
 use super::item::{Item, Pointer};
 use super::path::Bounds;
 use crate::operation::{MAX_LOOSE_SCALARS, Numbers};
-use crate::types::Type;
+use crate::types::{Contents, Type};
 
 /// CPU drivers keep a thread's variables on a stack, and crash when it overflows.
 const MAX_PRIVATE_BYTES: u64 = 128 << 10;
@@ -28,7 +28,8 @@ impl Lowering<'_> {
     /// A variable of the open function, with its first contents.
     pub(super) fn initialized(&mut self, name: &str, ty: &Type, initial: &Item) -> Result<Pointer> {
         let variable = self.private(name, ty)?;
-        if self.builder.target.limits_loop_trips && matches!(initial, Item::Zeros(_)) {
+        let is_zeroed = matches!(initial, Item::Zeros(_)) && !ty.has(Contents::FRAGMENT);
+        if self.builder.target.limits_loop_trips && is_zeroed {
             self.builder.track_writes(&variable);
         }
         self.store(&variable, initial)?;
@@ -41,7 +42,8 @@ impl Lowering<'_> {
             Item::Stored(pointer) | Item::Pointer(pointer) => pointer.clone(),
             // A large value has its numbers loose only if it is constant, which saves looking at them all.
             Item::Numbers(numbers)
-                if numbers.ty.scalars() > MAX_LOOSE_SCALARS || numbers.is_constant() =>
+                if !numbers.ty.has(Contents::FRAGMENT)
+                    && (numbers.ty.scalars() > MAX_LOOSE_SCALARS || numbers.is_constant()) =>
             {
                 self.table(numbers)
             }
@@ -64,7 +66,10 @@ impl Lowering<'_> {
     pub(super) fn store(&mut self, pointer: &Pointer, item: &Item) -> Result<()> {
         match item {
             Item::Zeros(_) => self.builder.copy(pointer, None),
-            Item::Numbers(numbers) if numbers.ty.scalars() <= MAX_LOOSE_SCALARS => {
+            Item::Numbers(numbers)
+                if numbers.ty.scalars() <= MAX_LOOSE_SCALARS
+                    || numbers.ty.has(Contents::FRAGMENT) =>
+            {
                 self.builder.store_numbers(pointer, &numbers.values);
             }
             _ => {

@@ -71,13 +71,14 @@ pub(crate) trait Arithmetic: Compute {
     fn convert(&mut self, value: Value, to: Scalar) -> Value {
         match (value.scalar(), to) {
             (from, _) if from == to => value,
+            (from, _) if from.is_narrow() => {
+                let wide = self.cast(value, from.widened());
+                self.convert(wide, to)
+            }
             (from, Scalar::Bool) => self.binary(Op::NotEqual, value, Value::zero(from)),
             (Scalar::Bool, _) => self.select(value, Value::number(to, 1.0), Value::zero(to)),
             (from, _) if from.is_float() && !to.is_float() => self.saturate(value, to),
-            (from, _) if !from.is_float() && !to.is_float() && from.bytes() == to.bytes() => {
-                self.bitcast(value, to)
-            }
-            _ => self.compute(Op::Convert, to, &[value]),
+            _ => self.cast(value, to),
         }
     }
 
@@ -95,7 +96,7 @@ pub(crate) trait Arithmetic: Compute {
         let is_number = self.equal(value, value);
         let clamped = self.clamp_to(value, least.max(-largest) as f64, most as f64);
         let defined = self.select(is_number, clamped, Value::zero(value.scalar()));
-        self.compute(Op::Convert, to, &[defined])
+        self.cast(defined, to)
     }
 
     /// The dot product of two slices of one length above zero.
@@ -133,13 +134,24 @@ pub(crate) trait Arithmetic: Compute {
     /// The same bits as scalars of type `to`. The sizes add up.
     fn reinterpret(&mut self, values: &[Value], to: Scalar) -> Vec<Value> {
         if values.iter().all(|value| {
-            value.scalar() == to || (value.scalar().bytes() == to.bytes() && to != Scalar::F16)
+            value.scalar() == to || (value.scalar().bytes() == to.bytes() && to.bytes() >= 4)
         }) {
             return values.iter().map(|&value| self.bitcast(value, to)).collect();
         }
         let words = self.split_into_words(values);
         match to.bytes() {
-            2 => words.into_iter().flat_map(|word| self.unpack_halves(word, to)).collect(),
+            bytes @ (1 | 2) => {
+                let count = values.iter().map(|value| value.ty.bytes()).sum::<u64>() / bytes;
+                let lane = |start: u64| {
+                    let bits = self.shift_by(
+                        Op::ShiftRight,
+                        words[start as usize / 4],
+                        start as u32 % 4 * 8,
+                    );
+                    self.with_bits(bits, to)
+                };
+                (0..count).map(|position| position * bytes).map(lane).collect()
+            }
             4 => words.into_iter().map(|word| self.bitcast(word, to)).collect(),
             _ => words.chunks_exact(2).map(|pair| self.join_words(pair[0], pair[1], to)).collect(),
         }
@@ -148,10 +160,9 @@ pub(crate) trait Arithmetic: Compute {
     /// The values as `u32`, low word first.
     fn split_into_words(&mut self, values: &[Value]) -> Vec<Value> {
         match values.first().map(|value| value.scalar().bytes()) {
-            Some(2) => values
-                .chunks_exact(2)
-                .map(|pair| self.compute(Op::PackHalves, Scalar::U32, pair))
-                .collect(),
+            Some(bytes @ (1 | 2)) => {
+                values.chunks(4 / bytes as usize).map(|lanes| self.pack_word(lanes)).collect()
+            }
             Some(8) => values
                 .iter()
                 .flat_map(|&value| {
@@ -162,6 +173,18 @@ pub(crate) trait Arithmetic: Compute {
                 .collect(),
             _ => values.iter().map(|&value| self.bitcast(value, Scalar::U32)).collect(),
         }
+    }
+
+    /// The word whose low bits are those of some narrow numbers.
+    fn pack_word(&mut self, lanes: &[Value]) -> Value {
+        if lanes.len() == 2 && lanes[0].ty == Scalar::F16 {
+            return self.compute(Op::PackHalves, Scalar::U32, lanes);
+        }
+        (0..).zip(lanes).fold(Value::uint(0), |word, (position, &lane)| {
+            let bits = self.bits_of(lane);
+            let bits = self.shift_by(Op::ShiftLeft, bits, position * lane.scalar().bits());
+            self.or(word, bits)
+        })
     }
 
     fn join_words(&mut self, low: Value, high: Value, to: Scalar) -> Value {

@@ -123,10 +123,12 @@ pub(super) trait Bits: Arithmetic {
                 self.pack(&clamped)
             }
             F::Dot4I8Packed | F::Dot4U8Packed => {
-                let words = [word, *arguments.get(1)?.first()?];
-                let [left, right] =
-                    words.map(|word| self.unpack(word, 4, function == F::Dot4I8Packed));
-                self.dot(&left, &right)
+                let scalar = if function == F::Dot4I8Packed { Scalar::I32 } else { Scalar::U32 };
+                self.compute(
+                    Op::DotBytes,
+                    scalar,
+                    &[word, *arguments.get(1)?.first()?, Value::zero(scalar)],
+                )
             }
             F::Unpack4x8snorm => return Some(self.unpack_normalized(word, 4, true)),
             F::Unpack4x8unorm => return Some(self.unpack_normalized(word, 4, false)),

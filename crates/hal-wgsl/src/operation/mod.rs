@@ -56,8 +56,8 @@ impl Operation {
             _ => return None,
         };
         // This does the work of `Convert`, and also widens the exponent of an abstract `frexp`.
-        for (value, scalar) in values.iter_mut().zip(result.scalar_types()) {
-            *value = code.convert(*value, scalar.ir());
+        for (value, ty) in values.iter_mut().zip(result.value_types()) {
+            *value = code.convert(*value, ty.scalar());
         }
         Some(Numbers::new(result, values))
     }

@@ -27,7 +27,7 @@ impl Numbers {
     }
 
     pub(crate) fn zeros(ty: &Type) -> Self {
-        let zeros = ty.scalar_types().into_iter().map(|scalar| Value::zero(scalar.ir()));
+        let zeros = ty.value_types().into_iter().map(Value::zeros);
         Self { ty: ty.clone(), values: zeros.collect() }
     }
 

@@ -18,12 +18,24 @@ use crate::types::ScalarType;
 pub(crate) enum Extension {
     F16,
     Subgroups,
+    SubgroupMatrix,
+    ChromiumExperimentalSubgroupMatrix,
     ClipDistances,
     DualSourceBlending,
     PrimitiveIndex,
     // The rest are not standard.
+    AtomicOrderings,
     DebugPrintf,
+    NarrowTypes,
     OverrideSizedArrays,
+    WorkgroupMatrix,
+}
+
+/// What the diagnostic filters around a call make of it, if its control flow is not uniform.
+#[derive(Clone, Copy)]
+pub(crate) struct Severities {
+    pub(crate) subgroup: Severity,
+    pub(crate) matrix: Severity,
 }
 
 #[derive(Default)]
@@ -221,7 +233,7 @@ pub(crate) enum ExpressionKind {
     /// The same for a position in [`Module::paths`].
     Global(usize),
     /// The first operand is the callee. The severity is that of `subgroup_uniformity` at this place.
-    Call(Severity),
+    Call(Severities),
     Unary(UnaryOperator),
     AddressOf,
     Indirection,

@@ -82,9 +82,9 @@ impl Parser<'_> {
         &mut self,
         parse: impl FnOnce(&mut Self, Attributes) -> Checked<T>,
     ) -> Checked<T> {
-        let outer = self.subgroup_severity;
+        let outer = self.severities;
         let outcome = self.attributes().and_then(|attributes| parse(self, attributes));
-        self.subgroup_severity = outer;
+        self.severities = outer;
         outcome
     }
 }

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use strum::VariantNames;
 
 use super::Parser;
+use super::ast::Extension;
 use crate::diagnostic::{Checked, Severity, error};
 use crate::source::Span;
 
@@ -28,9 +29,10 @@ const LANGUAGE_EXTENSIONS: [&str; 14] = [
 ];
 
 /// The rules of WGSL, and then those of WESL.
-const RULES: [&str; 6] = [
+const RULES: [&str; 7] = [
     "derivative_uniformity",
     "subgroup_uniformity",
+    "subgroup_matrix_uniformity",
     "builtin_shadow",
     "cross_package_wildcard",
     "unsupported_wildcard",
@@ -41,6 +43,16 @@ pub(super) struct Filter {
     pub(super) severity: Severity,
     pub(super) rule: String,
     pub(super) span: Span,
+}
+
+/// An extension, and those that it turns on.
+fn with_implied(extension: Extension) -> Vec<Extension> {
+    match extension {
+        Extension::SubgroupMatrix | Extension::ChromiumExperimentalSubgroupMatrix => {
+            vec![Extension::SubgroupMatrix, Extension::Subgroups]
+        }
+        other => vec![other],
+    }
 }
 
 impl Parser<'_> {
@@ -56,7 +68,9 @@ impl Parser<'_> {
     fn directive(&mut self, filters: &mut HashMap<String, Filter>) -> Checked {
         if self.accept("enable") {
             let enable = |parser: &mut Self| parser.enumerant("extension");
-            for extension in self.nonempty_list(";", "an extension", enable)? {
+            for extension in
+                self.nonempty_list(";", "an extension", enable)?.into_iter().flat_map(with_implied)
+            {
                 if !self.module.extensions.contains(&extension) {
                     self.module.extensions.push(extension);
                 }
@@ -123,8 +137,12 @@ impl Parser<'_> {
         }
         self.accept(",");
         self.expect(")")?;
-        if rule == "subgroup_uniformity" {
-            self.subgroup_severity = severity;
+        match &*rule {
+            "subgroup_uniformity" => self.severities.subgroup = severity,
+            "subgroup_matrix_uniformity" | "chromium.subgroup_matrix_uniformity" => {
+                self.severities.matrix = severity
+            }
+            _ => {}
         }
         Ok(Filter { severity, rule, span })
     }

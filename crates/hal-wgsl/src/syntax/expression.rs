@@ -202,7 +202,7 @@ impl Parser<'_> {
         let start = name.span;
         let mut operands = self.list(")", Self::expression)?;
         operands.insert(0, name);
-        self.node(Kind::Call(self.subgroup_severity), start, operands)
+        self.node(Kind::Call(self.severities), start, operands)
     }
 
     /// Parses a name with its modules and its template arguments, which is also how a type is written.

@@ -26,7 +26,7 @@ struct Parser<'a> {
     scopes: Scopes<'a>,
     nesting: Nesting,
     /// What the filters around this place make of `subgroup_uniformity`.
-    subgroup_severity: Severity,
+    severities: ast::Severities,
 }
 
 /// How deep the parser is in each thing that later stages recurse over.
@@ -52,7 +52,7 @@ pub(crate) fn parse(sources: &Sources, file: FileId, diagnostics: &mut Diagnosti
         scopes: Scopes::default(),
         nesting: Nesting::default(),
         // The standard's default is an error, but such calls are well defined on every backend.
-        subgroup_severity: Severity::Warning,
+        severities: ast::Severities { subgroup: Severity::Warning, matrix: Severity::Error },
     };
     while parser.is_at_import() {
         parser.or_skip(Parser::import);

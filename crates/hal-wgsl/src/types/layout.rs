@@ -1,5 +1,8 @@
 //! What follows from the parts of a type: its size, as WGSL's specification lays it out, and what it holds.
 
+use hal_ir::Fragment;
+
+use super::matrix::Tile;
 use super::scalar::ScalarType;
 
 bitflags::bitflags! {
@@ -13,6 +16,8 @@ bitflags::bitflags! {
         const OVERRIDE_SIZE = 1 << 4;
         /// It is a pointer, a texture, a sampler or a `buffer`, none of which can be a part of another type.
         const OPAQUE = 1 << 5;
+        const FRAGMENT = 1 << 6;
+        const TILE = 1 << 7;
     }
 }
 
@@ -68,6 +73,17 @@ impl Layout {
             lanes,
             contents: if scalar == ScalarType::Bool { Contents::BOOL } else { Contents::empty() },
         }
+    }
+
+    /// A matrix that threads hold together is one value. Its size is a thread's share in a subgroup of 32.
+    pub(super) fn fragment(fragment: Fragment) -> Self {
+        let size = round_up(hal_ir::Type::from(fragment).bytes() / 32, 4);
+        Self { size, align: 4, scalars: 1, leaves: 1, ..Self::EMPTY.with(Contents::FRAGMENT) }
+    }
+
+    pub(super) fn tile(Tile { scalar, rows, columns }: Tile) -> Self {
+        let numbers = Self::vector(scalar, 1).repeated(rows * columns);
+        Self { align: 16, ..numbers.with(Contents::TILE) }
     }
 
     /// The bytes from one element of this layout to the next.

@@ -2,6 +2,7 @@
 
 mod builtin_value;
 mod layout;
+mod matrix;
 mod scalar;
 mod texture;
 mod view;
@@ -11,8 +12,11 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use hal_ir::Fragment;
+
 pub(crate) use self::builtin_value::BuiltinValue;
 pub(crate) use self::layout::{Contents, Layout};
+pub(crate) use self::matrix::{FRAGMENT_KINDS, Majorness, Tile};
 pub(crate) use self::scalar::ScalarType;
 pub(crate) use self::texture::{Dimension, TexelFormat, Texture, TextureClass};
 pub(crate) use self::view::{Access, AddressSpace};
@@ -27,6 +31,9 @@ pub(crate) enum Type {
         columns: u8,
         rows: u8,
     },
+    /// A matrix that a subgroup or a workgroup holds together.
+    Fragment(Fragment),
+    Tile(Tile),
     Atomic(ScalarType),
     Array(Arc<Array>),
     Struct(Arc<Struct>),
@@ -203,6 +210,8 @@ impl Type {
             Self::Matrix { scalar, columns, rows } => {
                 Layout::vector(scalar, rows).repeated(columns.into())
             }
+            Self::Fragment(fragment) => Layout::fragment(fragment),
+            Self::Tile(tile) => Layout::tile(tile),
             Self::Atomic(scalar) => Layout::vector(scalar, 1).with(Contents::ATOMIC),
             Self::Array(ref array) => array.layout,
             Self::Struct(ref structure) => structure.layout,
@@ -237,6 +246,10 @@ impl Type {
             Self::Vector(scalar, lanes) => Some((scalar, lanes)),
             _ => None,
         }
+    }
+
+    pub(crate) fn fragment(&self) -> Option<Fragment> {
+        if let Self::Fragment(fragment) = *self { Some(fragment) } else { None }
     }
 
     pub(crate) fn view(&self) -> Option<&Arc<View>> {
@@ -303,16 +316,17 @@ impl Type {
         }
     }
 
-    /// The type of each scalar of a value, in order.
-    pub(crate) fn scalar_types(&self) -> Vec<ScalarType> {
+    /// The IR's type of each scalar or fragment of a value, in order.
+    pub(crate) fn value_types(&self) -> Vec<hal_ir::Type> {
         let layout = self.layout();
         match (self, layout.only_scalar) {
-            (_, Some(only)) => vec![only; layout.scalars as usize],
+            (_, Some(only)) => vec![only.ir().into(); layout.scalars as usize],
+            (&Self::Fragment(fragment), _) => vec![fragment.into()],
             (Self::Array(array), _) => {
-                array.element.scalar_types().repeat(array.count.fixed().unwrap_or(0) as usize)
+                array.element.value_types().repeat(array.count.fixed().unwrap_or(0) as usize)
             }
             (Self::Struct(structure), _) => {
-                structure.members.iter().flat_map(|member| member.ty.scalar_types()).collect()
+                structure.members.iter().flat_map(|member| member.ty.value_types()).collect()
             }
             _ => Vec::new(),
         }
@@ -332,6 +346,19 @@ impl fmt::Display for Type {
             Self::Scalar(scalar) => scalar.fmt(f),
             Self::Vector(scalar, lanes) => write!(f, "vec{lanes}<{scalar}>"),
             Self::Matrix { scalar, columns, rows } => write!(f, "mat{columns}x{rows}<{scalar}>"),
+            &Self::Fragment(Fragment { scope, role, scalar, rows, columns }) => {
+                let kind =
+                    FRAGMENT_KINDS.into_iter().find(|kind| (kind.1, kind.2) == (scope, role));
+                write!(
+                    f,
+                    "{}<{}, {columns}, {rows}>",
+                    kind.map_or("", |kind| kind.0),
+                    ScalarType::from(scalar)
+                )
+            }
+            Self::Tile(Tile { scalar, rows, columns }) => {
+                write!(f, "workgroup_tile<{scalar}, {columns}, {rows}>")
+            }
             Self::Atomic(scalar) => write!(f, "atomic<{scalar}>"),
             Self::Array(array) => match &array.count {
                 Count::Fixed(count) => write!(f, "array<{}, {count}>", array.element),

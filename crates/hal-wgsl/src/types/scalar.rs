@@ -17,6 +17,11 @@ pub(crate) enum ScalarType {
     U64,
     F64,
     Bool,
+    I8,
+    U8,
+    I16,
+    U16,
+    Bf16,
 }
 
 impl ScalarType {
@@ -24,6 +29,11 @@ impl ScalarType {
     pub(crate) fn ir(self) -> Scalar {
         match self {
             Self::Bool => Scalar::Bool,
+            Self::I8 => Scalar::I8,
+            Self::U8 => Scalar::U8,
+            Self::I16 => Scalar::I16,
+            Self::U16 => Scalar::U16,
+            Self::Bf16 => Scalar::Bf16,
             Self::I32 => Scalar::I32,
             Self::U32 => Scalar::U32,
             Self::I64 | Self::AbstractInt => Scalar::I64,
@@ -36,17 +46,17 @@ impl ScalarType {
 
     /// The type that the host knows it as, if it has a layout there.
     pub(crate) fn for_host(self) -> Option<hal_core::Scalar> {
-        use hal_core::Scalar as Host;
-        Some(match self {
-            Self::I32 => Host::I32,
-            Self::U32 => Host::U32,
-            Self::I64 => Host::I64,
-            Self::U64 => Host::U64,
-            Self::F16 => Host::F16,
-            Self::F32 => Host::F32,
-            Self::F64 => Host::F64,
-            Self::Bool | Self::AbstractInt | Self::AbstractFloat => return None,
-        })
+        self.ir().for_host().filter(|_| !self.is_abstract())
+    }
+
+    /// Whether it has no arithmetic, and is only moved and converted.
+    pub(crate) fn is_narrow(self) -> bool {
+        self.ir().is_narrow()
+    }
+
+    /// The type in which its values are computed with.
+    pub(crate) fn computed(self) -> Self {
+        if self.is_narrow() { self.ir().widened().into() } else { self }
     }
 
     pub(crate) fn is_abstract(self) -> bool {
@@ -83,6 +93,11 @@ impl From<Scalar> for ScalarType {
     fn from(scalar: Scalar) -> Self {
         match scalar {
             Scalar::Bool => Self::Bool,
+            Scalar::I8 => Self::I8,
+            Scalar::U8 => Self::U8,
+            Scalar::I16 => Self::I16,
+            Scalar::U16 => Self::U16,
+            Scalar::Bf16 => Self::Bf16,
             Scalar::I32 => Self::I32,
             Scalar::U32 => Self::U32,
             Scalar::I64 => Self::I64,

@@ -69,10 +69,12 @@ fn machine_code(source: &str) -> Result<Vec<(&'static str, Vec<String>)>> {
     let hiprtc = found("ROCm", env::var("HAL_STAND_IN_HIPRTC")).filter(|_| has_stand_in("hip"));
     let Some(hiprtc) = hiprtc else { return Ok(Vec::new()) };
     let comgr = Path::new(&hiprtc).with_file_name("libamd_comgr.so");
-    let target = backends().adapter("hip")?.description().target;
+    let mut target = backends().adapter("hip")?.description().target;
     let module = hal_wgsl::Module::parse("test", source)?;
-    let artifact = module.translate(&target, "main", &KernelOptions::new(), Variant::Fast)?;
-    let compile = |processor| {
+    let compile = |processor: &'static str| {
+        target.architecture = u32::from_str_radix(&processor["gfx".len()..], 16).unwrap();
+        [target.limits.min_subgroup_size, target.limits.max_subgroup_size] = [32, 64];
+        let artifact = module.translate(&target, "main", &KernelOptions::new(), Variant::Fast)?;
         // SAFETY: the processors are real.
         let code_object = unsafe { hal_hip::compile(&artifact.code, processor) }?;
         Ok((processor, disassemble(&comgr, &code_object.bytes, processor)))
@@ -125,6 +127,65 @@ fn a_loop_that_may_not_end_keeps_its_bounds_check() -> Result<()> {
         let masks_lanes = |it: &String| it.contains("saveexec") || it.starts_with("v_cmpx");
         let is_guarded = comparison.is_some_and(|at| before[at..].iter().any(masks_lanes));
         assert!(is_guarded, "{processor}: {before:#?}");
+    }
+    Ok(())
+}
+
+#[test]
+fn products_have_each_processors_matrix_instructions() -> Result<()> {
+    let product = |factor: &str, sum: &str, array: &str| {
+        format!(
+            "subgroupMatrixStore<row_major>(&{array}, 0, subgroupMatrixMultiply<{sum}>(
+                subgroupMatrixLoad<subgroup_matrix_left<{factor}, 32, 16>, row_major>(&factors, 0, 32),
+                subgroupMatrixLoad<subgroup_matrix_right<{factor}, 16, 32>, col_major>(&factors, 512, 32)), 16);"
+        )
+    };
+    let source = format!(
+        "enable f16, narrow_types, subgroup_matrix;
+        @group(0) @binding(0) var<storage> factors: array<u32, 1024>;
+        @group(0) @binding(1) var<storage, read_write> halves: array<f32, 256>;
+        @group(0) @binding(2) var<storage, read_write> bfloats: array<f32, 256>;
+        @group(0) @binding(3) var<storage, read_write> singles: array<f32, 256>;
+        @group(0) @binding(4) var<storage, read_write> bytes: array<i32, 512>;
+        @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {{
+            {} {} {} {}
+            bytes[256 + i] = dot4I8Packed(i, factors[i]) * i32(dot4U8Packed(i, factors[i]));
+        }}",
+        product("f16", "f32", "halves"),
+        product("bf16", "f32", "bfloats"),
+        product("f32", "f32", "singles"),
+        product("i8", "i32", "bytes"),
+    );
+    for (processor, instructions) in machine_code(&source)? {
+        let expected: &[&str] = match processor {
+            "gfx90a" => &[
+                "mfma_f32_16x16x16f16",
+                "mfma_f32_16x16x16bf16",
+                "mfma_f32_16x16x4f32",
+                "mfma_i32_16x16x16i8",
+                "dot4",
+            ],
+            "gfx942" => &[
+                "mfma_f32_16x16x16_f16",
+                "mfma_f32_16x16x16_bf16",
+                "mfma_f32_16x16x4_f32",
+                "mfma_i32_16x16x32_i8",
+                "dot4",
+            ],
+            "gfx1030" => &[],
+            _ => &[
+                "wmma_f32_16x16x16_f16",
+                "wmma_f32_16x16x16_bf16",
+                "wmma_i32_16x16x16_iu8",
+                "dot4",
+            ],
+        };
+        for opcode in expected {
+            assert!(
+                instructions.iter().any(|it| it.contains(opcode)),
+                "{processor} has no {opcode}"
+            );
+        }
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ const MIN: i64 = i32::MIN as i64;
 const MAX: i64 = i32::MAX as i64;
 
 cases! {
+    division_by_constants_is_exact;
     signed_arithmetic_wraps;
     unsigned_arithmetic_wraps;
     overflow_is_not_assumed_away;
@@ -344,4 +345,14 @@ fn compound_assignment(cx: &Context) -> Checked {
         var v = vec2(u(0), 4);
         v += 1; v.x--; v.x--; v /= vec2(u(0), 2); put(v.x); put(v.y);";
     puts(cx, "", body, &[7, 58, u32::MAX, 2])
+}
+
+fn division_by_constants_is_exact(cx: &Context) -> Checked {
+    let divisors = [1, 3, 7, 16, 641, 1000, 0x8000_0000, 0x8000_0001, u32::MAX];
+    let dividends = [0, 6, 999, 0x8000_0000, u32::MAX - 4, u32::MAX];
+    let pairs =
+        || dividends.into_iter().flat_map(|dividend| divisors.map(|divisor| (dividend, divisor)));
+    let body: String =
+        pairs().map(|(a, b)| format!("put(u({a}) / {b}u); put(u({a}) % {b}u);")).collect();
+    super::puts(cx, "", &body, &pairs().flat_map(|(a, b)| [a / b, a % b]).collect::<Vec<_>>())
 }

@@ -8,8 +8,13 @@ pub(super) mod flow;
 pub(super) mod integers;
 pub(super) mod language;
 pub(super) mod layout;
+pub(super) mod matrices;
+pub(super) mod narrow;
+mod numbers;
 pub(super) mod printing;
+pub(super) mod tiles;
 pub(super) mod values;
+pub(super) mod wide_accesses;
 pub(super) mod workgroups;
 
 use hal_core::{BackendError, Grid, Kernel};

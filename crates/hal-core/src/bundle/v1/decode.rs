@@ -1,7 +1,7 @@
 //! The bytes of version 1. Numbers are little-endian, a list follows its length as a `u64`, an enum's variant
 //! is a byte, and fields are in the order in which they are read here.
 
-use crate::bundle::catalog::{Catalog, Entry, Override, Specialization};
+use crate::bundle::catalog::{Catalog, Entry, Override, Specialization, Tier};
 use crate::contract::artifact::{Artifact, Slot, SlotValue, Variant};
 use crate::{
     AccessMode, Code, Features, Format, ImageFormat, ImageKind, Param, ParamKind, Scalar, Signature,
@@ -14,7 +14,7 @@ pub(super) fn body(bytes: &[u8]) -> Option<(Catalog, Vec<Artifact>)> {
     let keys = reader.list(Reader::key)?;
     let artifacts = reader.list(Reader::artifact)?;
     let entries = keys.into_iter().map(|Key { kernel, specialization, artifact }| {
-        let Artifact { code, variant, .. } = artifacts.get(artifact)?;
+        let stored @ Artifact { code, variant, .. } = artifacts.get(artifact)?;
         let format = code.format.to_string();
         Some(Entry {
             kernel,
@@ -22,6 +22,7 @@ pub(super) fn body(bytes: &[u8]) -> Option<(Catalog, Vec<Artifact>)> {
             format,
             variant: *variant,
             limits_loop_trips: false,
+            tier: Tier::of(stored),
             artifact,
         })
     });
@@ -126,6 +127,9 @@ impl Reader<'_> {
             variant: self.one_of(&[Variant::Fast, Variant::General, Variant::Indirect])?,
             private_bytes: 0,
             needs_whole_words: false,
+            matrix_shapes: Vec::new(),
+            architectures: 0..=u32::MAX,
+            subgroup_sizes: 0..=u32::MAX,
         })
     }
 

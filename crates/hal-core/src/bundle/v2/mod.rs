@@ -43,7 +43,8 @@ impl Store for Artifacts {
         else {
             return Err(damaged("an entry names an artifact that it does not have"));
         };
-        description.to_artifact(format, code.unpack("a kernel's code", MAX_CODE_BYTES)?)
+        let code = code.unpack("a kernel's code", MAX_CODE_BYTES)?;
+        description.to_artifact(format, entry.tier.clone(), code)
     }
 }
 

@@ -3,11 +3,13 @@
 //! These types mirror the contract's, so that those can change without a change to what is stored. postcard
 //! writes fields in order and numbers variants in order, with no names: nothing here may be moved.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 
 use crate::bundle::{catalog, damaged};
 use crate::contract::artifact;
-use crate::{Code, Features, Format, ImageFormat, Result, Signature};
+use crate::{Code, Features, Format, ImageFormat, MatrixShape, Result, Signature};
 
 /// Declares the stored form of an enum, and the conversions both ways.
 macro_rules! stored_enum {
@@ -38,7 +40,7 @@ macro_rules! stored_enum {
 
 stored_enum!(AccessMode for crate::AccessMode { Read, Write, ReadWrite });
 stored_enum!(ImageKind for crate::ImageKind { D1, D2, D3, D2Array });
-stored_enum!(Scalar for crate::Scalar { I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64 });
+stored_enum!(Scalar for crate::Scalar { I8, I16, I32, I64, U8, U16, U32, U64, F16, F32, F64, Bf16 });
 stored_enum!(Variant for artifact::Variant { Fast, General, Indirect });
 stored_enum!(ParamKind for crate::ParamKind {
     Buffer, Uniform, Value, Local, Unknown, Image, Sampler, Texture, StorageImage,
@@ -77,10 +79,19 @@ struct Entry {
     format: String,
     variant: Variant,
     limits_loop_trips: bool,
+    tier: Tier,
     artifact: usize,
 }
 
-/// All of an artifact but its format, which its entries have, and the bytes of its code.
+#[derive(Serialize, Deserialize)]
+struct Tier {
+    /// The types of the factors and of the result, and then m, n and k.
+    matrix_shapes: Vec<(Scalar, Scalar, [u16; 3])>,
+    architectures: RangeInclusive<u32>,
+    subgroup_sizes: RangeInclusive<u32>,
+}
+
+/// All of an artifact but its format and its tier, which its entries have, and the bytes of its code.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Artifact {
     file_name: String,
@@ -166,6 +177,7 @@ impl From<catalog::Entry> for Entry {
             format: entry.format,
             variant: entry.variant.into(),
             limits_loop_trips: entry.limits_loop_trips,
+            tier: entry.tier.into(),
             artifact: entry.artifact,
         }
     }
@@ -173,7 +185,7 @@ impl From<catalog::Entry> for Entry {
 
 impl From<Entry> for catalog::Entry {
     fn from(
-        Entry { kernel, values, fast_math, format, variant, limits_loop_trips, artifact }: Entry,
+        Entry { kernel, values, fast_math, format, variant, limits_loop_trips, tier, artifact }: Entry,
     ) -> Self {
         let specialization = catalog::Specialization { values, fast_math };
         Self {
@@ -182,8 +194,31 @@ impl From<Entry> for catalog::Entry {
             format,
             variant: variant.into(),
             limits_loop_trips,
+            tier: tier.into(),
             artifact,
         }
+    }
+}
+
+impl From<catalog::Tier> for Tier {
+    fn from(catalog::Tier { matrix_shapes, architectures, subgroup_sizes }: catalog::Tier) -> Self {
+        let stored = |it: MatrixShape| (it.factor.into(), it.result.into(), [it.m, it.n, it.k]);
+        let matrix_shapes = matrix_shapes.into_iter().map(stored).collect();
+        Self { matrix_shapes, architectures, subgroup_sizes }
+    }
+}
+
+impl From<Tier> for catalog::Tier {
+    fn from(Tier { matrix_shapes, architectures, subgroup_sizes }: Tier) -> Self {
+        let shape = |(factor, result, [m, n, k]): (Scalar, Scalar, [u16; 3])| MatrixShape {
+            factor: factor.into(),
+            result: result.into(),
+            m,
+            n,
+            k,
+        };
+        let matrix_shapes = matrix_shapes.into_iter().map(shape).collect();
+        Self { matrix_shapes, architectures, subgroup_sizes }
     }
 }
 
@@ -228,7 +263,12 @@ impl Artifact {
         }
     }
 
-    pub(super) fn to_artifact(&self, format: Format, bytes: Vec<u8>) -> Result<artifact::Artifact> {
+    pub(super) fn to_artifact(
+        &self,
+        format: Format,
+        tier: catalog::Tier,
+        bytes: Vec<u8>,
+    ) -> Result<artifact::Artifact> {
         let features = Features::from_bits(self.features)
             .ok_or_else(|| damaged("a kernel needs a feature that this hal-core does not know"))?;
         let slot =
@@ -253,6 +293,9 @@ impl Artifact {
             shared_bytes: self.shared_bytes,
             private_bytes: self.private_bytes,
             features,
+            matrix_shapes: tier.matrix_shapes,
+            architectures: tier.architectures,
+            subgroup_sizes: tier.subgroup_sizes,
             // Core sets this for the device.
             subgroup_size: None,
             variant: self.variant.into(),

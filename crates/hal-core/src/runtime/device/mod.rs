@@ -165,6 +165,12 @@ impl Device {
         &self.shared.target.limits
     }
 
+    /// The products that its matrix units compute in one step. WGSL builds other shapes from these, and
+    /// emulates the rest.
+    pub fn matrix_shapes(&self) -> &[crate::MatrixShape] {
+        self.shared.target.matrix_shapes
+    }
+
     /// The subgroup sizes that a kernel may [require](crate::KernelOptions::subgroup_size), in ascending order.
     pub fn subgroup_sizes(&self) -> Vec<u32> {
         let ComputeLimits { min_subgroup_size, max_subgroup_size, .. } = *self.limits();

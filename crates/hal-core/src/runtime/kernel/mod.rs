@@ -16,7 +16,9 @@ use super::device::Device;
 use crate::contract::artifact::{Artifact, Translator, Variant};
 use crate::contract::driver;
 use crate::contract::error::bail;
-use crate::{BackendError, ErrorKind, KernelLimits, KernelOptions, Param, Result, Signature};
+use crate::{
+    BackendError, ErrorKind, KernelLimits, KernelOptions, MatrixShape, Param, Result, Signature,
+};
 
 /// What a safe kernel's variants are made from.
 struct Source {
@@ -54,6 +56,7 @@ pub(crate) struct KernelShared {
     pub(crate) supplied: Vec<Buffer<u8>>,
     /// See [`Artifact::needs_stable_reads`].
     pub(crate) needs_stable_reads: bool,
+    matrix_shapes: Vec<MatrixShape>,
     /// A grid within this needs no further check: it fits one native launch, and no block makes a thread's
     /// id pass 32 bits.
     pub(crate) max_unchecked_groups: [u32; 3],
@@ -81,6 +84,7 @@ impl KernelShared {
         let limits = KernelLimits::new(Some(artifact.block), threads, artifact.shared_bytes);
         let mut kernel = Self::new(device, name, artifact.signature, limits, primary, Some(source));
         kernel.needs_stable_reads = artifact.needs_stable_reads;
+        kernel.matrix_shapes = artifact.matrix_shapes;
         if !artifact.constants.is_empty() {
             kernel.supplied.push(device.upload(&artifact.constants)?);
         }
@@ -129,6 +133,7 @@ impl KernelShared {
             plain_arity: signature.params.len(),
             supplied: Vec::new(),
             needs_stable_reads: false,
+            matrix_shapes: Vec::new(),
             signature,
             limits,
             max_unchecked_groups: [0, 1, 2].map(max_groups),
@@ -229,3 +234,10 @@ macro_rules! accessors {
     )*};
 }
 accessors!(Kernel, NativeKernel);
+
+impl Kernel {
+    /// The products that it has the device's matrix units compute. There are none if it emulates all of its own.
+    pub fn matrix_shapes(&self) -> &[MatrixShape] {
+        &self.0.matrix_shapes
+    }
+}

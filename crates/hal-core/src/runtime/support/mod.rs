@@ -7,6 +7,7 @@ mod c_source;
 #[cfg(feature = "cache")]
 mod cache;
 mod lock;
+mod matrix_shapes;
 mod refusal;
 mod tape;
 
@@ -15,5 +16,6 @@ pub use c_source::c_source;
 #[cfg(feature = "cache")]
 pub use cache::{Cache, CacheKey};
 pub use lock::lock;
+pub use matrix_shapes::{amd_matrix_shapes, nvidia_matrix_shapes};
 pub use refusal::{refuse_options, refuse_overrides, usable_adapters};
 pub use tape::Tape;

@@ -190,7 +190,10 @@ impl Propagator<'_> {
     fn attempt(&mut self, old: &Loop, head: &Variables) -> Budgeted<Attempt> {
         let end = self.new_target();
         let latch = self.new_target();
-        let predication = self.expand_for.map(|_| Predication::new(self.kernel.value_count()));
+        let predication = self
+            .expand_for
+            .filter(|_| !old.is_cold)
+            .map(|_| Predication::new(self.kernel.value_count()));
         let outer_break = mem::replace(&mut self.break_target, end);
         let outer_continue = mem::replace(&mut self.continue_target, latch);
         let outer_predication = mem::replace(&mut self.predication, predication);
@@ -209,7 +212,12 @@ impl Propagator<'_> {
             Ok(())
         })?;
         Ok(Attempt {
-            repeat: Loop { body: body.block, continuing: continuing.block, exit_if },
+            repeat: Loop {
+                body: body.block,
+                continuing: continuing.block,
+                exit_if,
+                is_cold: old.is_cold,
+            },
             again: continuing.end,
             after: mem::replace(&mut self.break_target, outer_break).variables,
             predication: mem::replace(&mut self.predication, outer_predication),

@@ -11,7 +11,7 @@ const MAX_PEELED: u64 = 1 << 12;
 impl Propagator<'_> {
     /// Adds a statement that has an address, and whose operands are new already.
     pub(super) fn access(&mut self, mut statement: Statement) {
-        let Some(address) = statement.address_mut() else { return };
+        let [address] = statement.addresses_mut() else { return };
         if !self.simplify_address(address) {
             for &result in statement.results() {
                 let zero = self.zero(result.ty);
@@ -43,8 +43,8 @@ impl Propagator<'_> {
 
     fn zero(&mut self, ty: Type) -> Value {
         let zero = Value::zero(ty.scalar());
-        if ty.is_scalar() {
-            return zero;
+        if !matches!(ty, Type::Vector(..)) {
+            return Value::zeros(ty);
         }
         self.compute(Op::Construct, ty, vec![zero; ty.components() as usize])
     }

@@ -30,8 +30,9 @@ use self::flow::JumpTarget;
 use self::predication::Predication;
 use self::variables::Variables;
 use crate::analysis::captures::Captures;
+use crate::analysis::features::native_shapes;
 use crate::capabilities::Consumer;
-use crate::ir::{Block, Kernel, Loop, Statement, Value, size};
+use crate::ir::{Block, Kernel, Loop, Statement, SubgroupOp, Value, size};
 
 /// Any kernel may take this many steps.
 const BASE_BUDGET: usize = 1 << 19;
@@ -49,6 +50,7 @@ struct Propagator<'a> {
     captures: Captures,
     /// Who loops are unrolled and predicated for, if they are.
     expand_for: Option<Consumer>,
+    uses_matrix_units: bool,
     steps_left: usize,
     /// What each old value has become.
     replacements: HashMap<Value, Value>,
@@ -75,6 +77,7 @@ pub(super) fn run(kernel: &mut Kernel, expand_for: Option<Consumer>) -> Budgeted
     let statements: usize = old_bodies.iter().map(|body| size(body)).sum();
     let mut propagator = Propagator {
         captures: Captures::new(kernel),
+        uses_matrix_units: !native_shapes(kernel).is_empty(),
         kernel,
         expand_for,
         steps_left: BASE_BUDGET + BUDGET_PER_STATEMENT * statements,
@@ -166,6 +169,15 @@ impl Propagator<'_> {
             self.replace(result, value);
         } else if new.address().is_some() {
             self.access(new);
+        } else if let Statement::Subgroup {
+            result,
+            op: SubgroupOp::All | SubgroupOp::Any,
+            operands,
+        } = &new
+            && let vote = self.condition(operands[0])
+            && vote.is_constant()
+        {
+            self.replace(*result, vote);
         } else {
             self.emit(new);
         }

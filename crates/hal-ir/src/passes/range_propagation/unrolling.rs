@@ -8,12 +8,14 @@ use std::{iter, ptr, slice};
 use super::variables::{Element, Variables};
 use super::{Budgeted, Propagator};
 use crate::capabilities::Consumer;
-use crate::ir::{Block, Footprint, Loop, Op, Statement, Value, jumps_out, size, walk};
+use crate::ir::{Block, Footprint, Loop, Op, Statement, Value, any, jumps_out, size, walk};
 
 /// The most trips of a loop that is unrolled fully.
 const MAX_TRIPS: usize = 64;
 /// The most statements that such a loop may become.
 const MAX_SIZE: usize = 8192;
+/// How many times that it may become, in a kernel that uses matrix units.
+const MATRIX_SCALE: usize = 2;
 /// The most barriers among those. Some compilers copy all that follows a barrier.
 const MAX_BARRIERS: usize = 16;
 /// The most branches, calls and accesses to memory among those, if a compiler is to read them.
@@ -97,6 +99,7 @@ impl Propagator<'_> {
         };
         let may_unroll = self.expand_for.is_some()
             && !self.rolled_loops.contains(&ptr::from_ref(repeat))
+            && !repeat.is_cold
             && repeat.continuing.is_empty()
             && repeat.exit_if.is_none()
             && repeat.body.iter().all(is_simple);
@@ -125,6 +128,9 @@ impl Propagator<'_> {
         let mut total_size = 0;
         let mut barriers = 0;
         let mut costly = 0;
+        // An array of matrices stays in registers only if the loops over it are unrolled.
+        let is_worth_more = self.uses_matrix_units && self.indexes_private_memory(body);
+        let scale = if is_worth_more { MATRIX_SCALE } else { 1 };
         for _ in 0..=MAX_TRIPS {
             let start = self.block.len();
             for statement in body {
@@ -144,11 +150,22 @@ impl Propagator<'_> {
             total_size += size(trip);
             costly += self.costly_statements(trip);
             walk(trip, &mut |it| barriers += usize::from(matches!(it, Statement::Barrier(_))));
-            if total_size > MAX_SIZE || costly > MAX_COSTLY || barriers > MAX_BARRIERS {
+            if total_size > scale * MAX_SIZE
+                || (costly > MAX_COSTLY && !is_worth_more)
+                || barriers > MAX_BARRIERS
+            {
                 break;
             }
         }
         Ok(false)
+    }
+
+    fn indexes_private_memory(&self, block: &Block) -> bool {
+        any(block, &|statement| {
+            statement.address().is_some_and(|address| {
+                !address.terms.is_empty() && self.kernel.memory(address.memory).is_private()
+            })
+        })
     }
 
     /// How many of the statements slow a compiler down. An assembler minds none.

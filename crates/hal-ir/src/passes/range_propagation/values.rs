@@ -30,7 +30,9 @@ impl Propagator<'_> {
             self.look_for_proof(result);
             result
         });
-        self.facts.narrow(result, range);
+        if ty.is_scalar() {
+            self.facts.narrow(result, range);
+        }
         self.relate_to_operands(result, op, &operands);
         result
     }
@@ -39,7 +41,18 @@ impl Propagator<'_> {
         if let Op::Builtin(Builtin::LocalId(axis)) = op {
             return Range::new(0, i128::from(self.kernel.block[axis as usize]) - 1);
         }
-        if scalar.is_float() || operands.iter().any(|operand| operand.scalar().is_float()) {
+        if op == Op::Builtin(Builtin::SubgroupLane) {
+            return Range::new(0, i128::from(*self.kernel.subgroup_sizes().end()) - 1);
+        }
+        if op == Op::Builtin(Builtin::SubgroupId) {
+            let threads = self.kernel.threads();
+            return Range::new(
+                0,
+                i128::from(threads.div_ceil(*self.kernel.subgroup_sizes().start())) - 1,
+            );
+        }
+        let is_plain = |it: &Value| it.ty.is_scalar() && !it.scalar().is_float();
+        if scalar.is_float() || !operands.iter().all(is_plain) {
             return Range::full(scalar);
         }
         if let (Some(relation), &[a, b]) = (Relation::of(op), operands) {
@@ -69,6 +82,15 @@ impl Propagator<'_> {
                 (Op::Construct, lanes) => Some(lanes[usize::from(lane)]),
                 _ => None,
             },
+            (Op::Construct, lanes) => self.source_of(lanes).filter(|whole| whole.ty == ty),
+            (Op::Bitcast, &[value]) => match self.facts.operation(value)? {
+                (Op::Bitcast, &[inner])
+                    if inner.ty == ty && !(ty.is_scalar() && value.ty.is_scalar()) =>
+                {
+                    Some(inner)
+                }
+                _ => None,
+            },
             // A mask of low bits changes nothing of a value that has no others.
             (Op::And, &[value, mask]) => {
                 let mask =
@@ -77,6 +99,15 @@ impl Propagator<'_> {
             }
             _ => None,
         }
+    }
+
+    /// The vector that some values are the lanes of, in their order.
+    fn source_of(&self, lanes: &[Value]) -> Option<Value> {
+        let (_, &[whole]) = self.facts.operation(*lanes.first()?)? else { return None };
+        let is_lane = |(position, &lane): (u8, &Value)| {
+            self.facts.operation(lane) == Some((Op::Extract(position), &[whole]))
+        };
+        (0..).zip(lanes).all(is_lane).then_some(whole)
     }
 
     /// Turns `select(c, true, x)` into `c | x`, and likewise for the other three places of a constant.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use hal_core::ParamKind;
 
-use crate::ir::{AtomicOp, Barrier, Builtin, Image, ImageOp, Math, Op, Scalar, SubgroupOp};
+use crate::ir::{
+    AtomicOp, Barrier, Builtin, Image, ImageOp, Math, Op, Ordering, Scalar, Shape, SubgroupOp,
+};
 
 /// Where a pointer points.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,6 +30,13 @@ pub(super) enum Support {
     AtomicAddFloat,
     LeadingZeros,
     CompareExchange,
+    Fence,
+    /// The template `lanes`, for the vectors that built-in functions take.
+    Lanes,
+    /// The functions `wgsl_dot_int` and `wgsl_dot_uint`.
+    DotBytes,
+    /// The function that runs a matrix unit on factors of this type.
+    Product(Scalar),
     /// What any image needs.
     Images,
     VolumeWrites,
@@ -132,6 +141,19 @@ pub(super) trait Dialect {
 
     fn atomic(&self, call: &AtomicCall<'_>, needs: &mut Needs) -> String;
 
+    /// The statement that gives a relaxed atomic operation an ordering, before or after it.
+    fn fence(&self, ordering: Ordering, space: AddressSpace, needs: &mut Needs) -> String;
+
+    /// Whether accesses must be `volatile` for such a fence to make them see other workgroups' writes.
+    fn caches_across_fences(&self) -> bool {
+        false
+    }
+
+    /// The function that takes arrays of a lane's factors and of its sums, and adds to the last.
+    fn product(&self, _: Shape, _: &mut Needs) -> Option<String> {
+        None
+    }
+
     fn subgroup(
         &self,
         op: SubgroupOp,
@@ -150,6 +172,10 @@ pub(super) trait Dialect {
     fn type_name(&self, scalar: Scalar) -> &'static str {
         match scalar {
             Scalar::Bool => "bool",
+            Scalar::I8 => "signed char",
+            Scalar::U8 => "uchar",
+            Scalar::I16 => "short",
+            Scalar::U16 | Scalar::Bf16 => "ushort",
             Scalar::I32 => "int",
             Scalar::U32 => "uint",
             Scalar::I64 => self.long_type(),

@@ -39,6 +39,9 @@ impl Writer<'_> {
         let single = |value: f32| float_literal(value.into(), format!("{value:?}f"));
         match scalar {
             Scalar::Bool => Expression::tight((bits != 0).to_string()),
+            Scalar::I8 => signed_literal((bits as i8).into(), Scalar::I32, ""),
+            Scalar::I16 => signed_literal((bits as i16).into(), Scalar::I32, ""),
+            Scalar::U8 | Scalar::U16 | Scalar::Bf16 => Expression::tight(bits.to_string()),
             Scalar::I32 => signed_literal((bits as i32).into(), scalar, ""),
             Scalar::I64 => signed_literal(bits as i64, scalar, long),
             Scalar::U32 => Expression::tight(format!("{bits}u")),
@@ -206,7 +209,8 @@ impl Writer<'_> {
                 Expression::loose(format!("{} ? {} : {}", operand(0), operand(1), operand(2)))
             }
             Op::Convert => cast(),
-            Op::Bitcast if of.is_float() == to.is_float() => cast(),
+            Op::Bitcast if of == Scalar::F16 => self.half_helper("bits", &operands[0].code),
+            Op::Bitcast if to.is_narrow() || of.is_float() == to.is_float() => cast(),
             Op::PackHalves => {
                 let [low, high] =
                     [0, 1].map(|index| self.half_helper("bits", &operands[index].code).code);
@@ -216,6 +220,7 @@ impl Writer<'_> {
             Op::Bitcast
             | Op::Min
             | Op::Max
+            | Op::DotBytes
             | Op::LeadingZeros
             | Op::CountOnes
             | Op::ReverseBits

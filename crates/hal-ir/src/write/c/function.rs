@@ -62,8 +62,7 @@ impl Writer<'_> {
             }
             self.line("");
         }
-        // An `f16` in a variable is a `float`.
-        let shared_bytes = shared_bytes(kernel, |scalar| scalar.bytes().max(4));
+        let shared_bytes = shared_bytes(kernel);
         Entry { name: self.functions.pop().unwrap_or_default(), slots, shared_bytes }
     }
 
@@ -80,7 +79,7 @@ impl Writer<'_> {
     fn variable(&mut self, memory: MemoryId) -> String {
         let Some(variable) = self.kernel.memory(memory).variable() else { return String::new() };
         let qualifier = self.dialect.variable_qualifier(self.address_space(memory));
-        let ty = self.ty(variable.scalar());
+        let ty = self.element_type(memory, variable.scalar());
         let length = if variable.scalars() > 1 {
             format!("[{}]", variable.scalars())
         } else {
@@ -167,7 +166,8 @@ impl Writer<'_> {
             Storage::Variable(_) if space == AddressSpace::Constant => Vec::new(),
             Storage::Variable(variable) => {
                 let qualifier = self.dialect.pointer_qualifier(space);
-                let declaration = format!("{qualifier}{}* {name}", self.ty(variable.scalar()));
+                let declaration =
+                    format!("{qualifier}{}* {name}", self.element_type(memory, variable.scalar()));
                 let is_pointer = variable.scalars() > 1 || self.is_passed_by_pointer(memory);
                 vec![Capture {
                     declaration,

@@ -6,12 +6,17 @@
 use super::dialect::{
     AddressSpace, AtomicCall, Dialect, ImageCall, ImageParam, Needs, Support, lower_case, math_name,
 };
-use super::hip_support::{COMPARE_EXCHANGE, HALVES, IMAGES, LEADING_ZEROS, SUBGROUPS};
+use super::hip_support::{COMPARE_EXCHANGE, HALVES, IMAGES, LANES, LEADING_ZEROS, SUBGROUPS};
+use super::hip_units;
+use crate::capabilities::MatrixUnits;
 use crate::ir::{
-    AtomicOp, Barrier, Builtin, Combiner, Image, ImageOp, Op, Scalar, Scan, Scope, SubgroupOp,
+    AtomicOp, Barrier, Builtin, Combiner, Image, ImageOp, Op, Ordering, Scalar, Scan, Scope, Shape,
+    SubgroupOp,
 };
 
-pub(super) struct Hip;
+pub(super) struct Hip {
+    pub(super) units: MatrixUnits,
+}
 
 impl Hip {
     /// The name of a function of floats in AMD's device library.
@@ -50,6 +55,9 @@ impl Dialect for Hip {
         match support {
             Support::Halves => HALVES.into(),
             Support::Subgroups => SUBGROUPS.into(),
+            Support::Lanes => LANES.into(),
+            Support::DotBytes => hip_units::dot_products(self.units),
+            Support::Product(factor) => hip_units::product(self.units, factor),
             Support::Images => IMAGES.into(),
             Support::LeadingZeros => LEADING_ZEROS.into(),
             Support::CompareExchange => COMPARE_EXCHANGE.into(),
@@ -140,6 +148,10 @@ impl Dialect for Hip {
                 needs.insert(Support::LeadingZeros);
                 "wgsl_leading_zeros".into()
             }
+            Op::DotBytes => {
+                needs.insert(Support::DotBytes);
+                format!("wgsl_dot_{}", self.type_name(to))
+            }
             Op::CountOnes => "(uint)__builtin_popcount".into(),
             Op::ReverseBits => "__builtin_bitreverse32".into(),
             Op::FrexpFraction => format!("__builtin_amdgcn_frexp_mant{suffix}"),
@@ -175,6 +187,17 @@ impl Dialect for Hip {
         format!(
             "__hip_atomic_{name}({pointer}{operands}, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_{scope})"
         )
+    }
+
+    fn fence(&self, ordering: Ordering, space: AddressSpace, _: &mut Needs) -> String {
+        let order = if ordering.acquires() { "ACQUIRE" } else { "RELEASE" };
+        let scope = if space == AddressSpace::Workgroup { "workgroup" } else { "agent" };
+        format!("__builtin_amdgcn_fence(__ATOMIC_{order}, \"{scope}\");")
+    }
+
+    fn product(&self, shape: Shape, needs: &mut Needs) -> Option<String> {
+        needs.extend([Support::Lanes, Support::Product(shape.factor)]);
+        Some(hip_units::product_name(shape.factor))
     }
 
     fn subgroup(
@@ -219,7 +242,7 @@ impl Dialect for Hip {
     }
 
     fn image_params(&self, image: &Image, name: &str, needs: &mut Needs) -> Vec<ImageParam> {
-        needs.insert(Support::Images);
+        needs.extend([Support::Lanes, Support::Images]);
         vec![ImageParam {
             ty: "const ulong".into(),
             name: name.to_owned(),

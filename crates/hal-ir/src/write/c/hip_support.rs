@@ -127,10 +127,13 @@ template <class T, class Op> static __device__ T wgsl_reduce(T value, Op op) {
 }
 ";
 
+pub(super) const LANES: &str = "\
+template <class T, int count> using lanes = T __attribute__((ext_vector_type(count)));
+";
+
 /// A texture or surface object points to its image's descriptor of 12 words, and a sampler's follows.
 /// Every channel goes as a float, with the bits of an integer if that is what the image gives.
 pub(super) const IMAGES: &str = "\
-template <class T, int count> using lanes = T __attribute__((ext_vector_type(count)));
 typedef __attribute__((address_space(4))) uint* descriptor;
 typedef lanes<float, 4> texel;
 typedef lanes<float, 2> float_pair;

@@ -1,12 +1,13 @@
 //! Reading and writing memory.
 //!
 //! A binding that is made of one scalar is a pointer to that, and any other is a pointer to bytes. An `f16` is
-//! stored as its bits in a binding, and as a `float` in a variable.
+//! stored as its bits where threads share it, and as a `float` elsewhere.
 
 use super::dialect::{AddressSpace, AtomicCall};
 use super::{Expression, Writer};
 use crate::ir::{
-    Address, AtomicOp, Binding, BindingKind, MemoryId, Scalar, Space, Storage, Type, Value,
+    Address, AtomicOp, Binding, BindingKind, MemoryId, Ordering, Scalar, Space, Storage, Type,
+    Value,
 };
 
 impl Writer<'_> {
@@ -20,7 +21,9 @@ impl Writer<'_> {
     pub(super) fn qualifiers(&self, binding: &Binding) -> String {
         let space = self.dialect.pointer_qualifier(AddressSpace::Global);
         let constness = if binding.is_writable() { "" } else { "const " };
-        let volatility = if self.kernel.may_overlap { "volatile " } else { "" };
+        let is_published =
+            binding.coherent && self.has_orderings && self.dialect.caches_across_fences();
+        let volatility = if self.kernel.may_overlap || is_published { "volatile " } else { "" };
         format!("{space}{constness}{volatility}")
     }
 
@@ -90,8 +93,22 @@ impl Writer<'_> {
         }
     }
 
-    fn holds_half_bits(&self, address: &Address, ty: Type) -> bool {
-        ty == Scalar::F16 && self.address_space(address.memory) == AddressSpace::Global
+    fn holds_half_bits(&self, memory: MemoryId, ty: Type) -> bool {
+        let is_shared =
+            matches!(self.address_space(memory), AddressSpace::Global | AddressSpace::Workgroup);
+        ty == Scalar::F16 && is_shared
+    }
+
+    /// The type of each number of a variable.
+    pub(super) fn element_type(&mut self, memory: MemoryId, scalar: Scalar) -> String {
+        if self.holds_half_bits(memory, scalar.into()) { "ushort".into() } else { self.ty(scalar) }
+    }
+
+    pub(super) fn fence(&mut self, ordering: Ordering, address: &Address) {
+        self.flush_pending();
+        let fence =
+            self.dialect.fence(ordering, self.address_space(address.memory), &mut self.unit.needs);
+        self.line(fence);
     }
 
     /// An expression that reads memory only where an address exists, and is zero elsewhere.
@@ -116,7 +133,7 @@ impl Writer<'_> {
 
     pub(super) fn load(&mut self, result: Value, address: &Address) {
         let mut access = Expression::tight(self.lvalue(address, result.ty));
-        if self.holds_half_bits(address, result.ty) {
+        if self.holds_half_bits(address.memory, result.ty) {
             access = self.half_helper("value", &access.code);
         }
         let loaded = self.or_zero(address, result.ty, access);
@@ -129,7 +146,7 @@ impl Writer<'_> {
 
     pub(super) fn store(&mut self, address: &Address, value: Value) {
         let mut data = self.value(value);
-        if self.holds_half_bits(address, value.ty) {
+        if self.holds_half_bits(address.memory, value.ty) {
             data = self.half_helper("bits", &data.code);
         }
         let assignment = format!("{} = {}", self.lvalue(address, value.ty), data.code);

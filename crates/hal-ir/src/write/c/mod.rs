@@ -8,6 +8,8 @@ mod function;
 mod hip;
 #[cfg(feature = "hip")]
 mod hip_support;
+#[cfg(feature = "hip")]
+mod hip_units;
 mod memory;
 #[cfg(feature = "opencl")]
 mod opencl;
@@ -20,6 +22,7 @@ use self::dialect::{Dialect, Needs, Support};
 use super::names::Names;
 use super::{Entry, Output, Unwritable};
 use crate::analysis::captures::Captures;
+use crate::analysis::features;
 use crate::analysis::waits::Waits;
 use crate::ir::{FunctionId, Kernel, Scalar, Scope, Type, Value};
 
@@ -62,6 +65,8 @@ struct Writer<'a> {
     kernel: &'a Kernel,
     captures: Captures,
     workgroup_waits: Waits,
+    /// Whether an atomic operation orders other accesses.
+    has_orderings: bool,
     use_counts: Vec<u32>,
     /// The names of the memories, of the functions, and of the results that have been declared.
     memories: Vec<String>,
@@ -100,8 +105,9 @@ fn allows_fast_math(kernels: &[Kernel]) -> bool {
 }
 
 #[cfg(feature = "hip")]
-pub(super) fn write_hip(kernels: &[Kernel]) -> Result<Output, Unwritable> {
-    let Unit { text, entries, .. } = write(&hip::Hip, kernels)?;
+pub(super) fn write_hip(architecture: u32, kernels: &[Kernel]) -> Result<Output, Unwritable> {
+    let (units, architectures) = crate::capabilities::amd_family(architecture);
+    let Unit { text, entries, .. } = write(&hip::Hip { units }, kernels)?;
     // `-ffast-math` would also leave an infinity or a NaN undefined, and with that an index. With no option, HIP
     // contracts across statements.
     let floats =
@@ -111,6 +117,7 @@ pub(super) fn write_hip(kernels: &[Kernel]) -> Result<Output, Unwritable> {
     Ok(Output {
         code: code.option("-w").option("--hiprtc-no-builtin-header").option(floats),
         entries,
+        architectures,
     })
 }
 
@@ -125,7 +132,7 @@ pub(super) fn write_opencl(kernels: &[Kernel]) -> Result<Output, Unwritable> {
     if allows_fast_math(kernels) {
         code = code.option("-cl-unsafe-math-optimizations");
     }
-    Ok(Output { code, entries })
+    Ok(Output { code, entries, architectures: super::ANY_ARCHITECTURE })
 }
 
 impl<'a> Writer<'a> {
@@ -142,6 +149,7 @@ impl<'a> Writer<'a> {
             kernel,
             captures: Captures::new(kernel),
             workgroup_waits: Waits::new(kernel, &[Scope::Workgroup]),
+            has_orderings: features::has_orderings(kernel),
             use_counts: kernel.use_counts(),
             memories,
             functions,

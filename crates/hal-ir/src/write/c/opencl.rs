@@ -6,7 +6,8 @@ use super::dialect::{
     AddressSpace, AtomicCall, Dialect, ImageCall, ImageParam, Needs, Support, lower_case, math_name,
 };
 use crate::ir::{
-    AtomicOp, Barrier, Builtin, Combiner, Image, ImageOp, Op, Scalar, Scan, Scope, SubgroupOp,
+    AtomicOp, Barrier, Builtin, Combiner, Image, ImageOp, Op, Ordering, Scalar, Scan, Scope,
+    SubgroupOp,
 };
 
 /// `vload_half` and `vstore_half` are on every device, unlike arithmetic in `half`.
@@ -47,6 +48,19 @@ static float wgsl_atomic_add_float(volatile __global float* place, float amount)
 }
 ";
 
+/// OpenCL C 1.2 has one fence, which NVIDIA's compiler takes to be for a workgroup.
+const FENCE: &str = "\
+static void wgsl_fence(void) {
+#if defined(__NV_CL_C_VERSION)
+    __asm__ volatile(\"membar.gl;\" ::: \"memory\");
+#elif __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_atomic_scope_device)
+    atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE, memory_order_acq_rel, memory_scope_device);
+#else
+    mem_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
+#endif
+}
+";
+
 pub(super) struct OpenCl;
 
 fn enable(extensions: &[&str]) -> String {
@@ -61,6 +75,7 @@ impl Dialect for OpenCl {
                 enable(&["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"])
             }
             Support::Subgroups => enable(&["cl_khr_subgroups"]),
+            Support::Fence => FENCE.into(),
             Support::Halves => HALVES.into(),
             Support::ReverseBits => REVERSE_BITS.into(),
             Support::AtomicAddFloat => ATOMIC_ADD_FLOAT.into(),
@@ -184,6 +199,15 @@ impl Dialect for OpenCl {
             }
         };
         format!("{name}({pointer}, {})", operands.join(", "))
+    }
+
+    fn fence(&self, _: Ordering, _: AddressSpace, needs: &mut Needs) -> String {
+        needs.insert(Support::Fence);
+        "wgsl_fence();".into()
+    }
+
+    fn caches_across_fences(&self) -> bool {
+        true
     }
 
     fn subgroup(

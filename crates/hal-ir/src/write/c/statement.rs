@@ -4,7 +4,9 @@ use std::mem;
 
 use super::dialect::ImageCall;
 use super::{Expression, Writer};
-use crate::ir::{Block, Case, ImageOp, Loop, MemoryId, Statement, Value};
+use crate::ir::{
+    Block, Case, ImageOp, Intrinsic, IntrinsicOp, Loop, MemoryId, Ordering, Statement, Value,
+};
 use crate::write::Unwritable;
 
 impl Writer<'_> {
@@ -19,9 +21,16 @@ impl Writer<'_> {
             Statement::Compute { result, op, operands } => self.computation(*result, *op, operands),
             Statement::Load { result, address } => self.load(*result, address),
             Statement::Store { address, value } => self.store(address, *value),
-            Statement::Atomic { result, op, address, operands } => {
-                self.atomic(*result, *op, address, operands)
+            Statement::Atomic { result, op, ordering, address, operands } => {
+                if ordering.releases() {
+                    self.fence(Ordering::Release, address);
+                }
+                self.atomic(*result, *op, address, operands);
+                if ordering.acquires() {
+                    self.fence(Ordering::Acquire, address);
+                }
             }
+            Statement::Intrinsic(intrinsic) => self.intrinsic(intrinsic),
             Statement::Subgroup { result, op, operands } => {
                 let scalar = operands[0].scalar();
                 let operands = self.list(operands);
@@ -48,6 +57,30 @@ impl Writer<'_> {
                 let values = self.list(values);
                 self.return_with(&values);
             }
+        }
+    }
+
+    fn intrinsic(&mut self, Intrinsic { op, results, operands, .. }: &Intrinsic) {
+        let function = match *op {
+            IntrinsicOp::UnitProduct(shape) => self.dialect.product(shape, &mut self.unit.needs),
+            _ => None,
+        };
+        let Some(function) = function else {
+            self.unit.unwritable = Some(Unwritable::Intrinsic(*op));
+            return;
+        };
+        let (factors, sums) = operands.split_at(operands.len() - results.len());
+        let (left, right) = factors.split_at(factors.len() / 2);
+        let arrays = [("left", left), ("right", right), ("sums", sums)].map(|(hint, values)| {
+            let name = self.unit.names.unique(hint);
+            let ty = self.ty(values[0].ty);
+            let numbers = self.list(values).join(", ");
+            self.line(format!("{ty} {name}[] = {{{numbers}}};"));
+            name
+        });
+        self.line(format!("{function}({});", arrays.join(", ")));
+        for (position, index) in results.iter().filter_map(|result| result.index()).enumerate() {
+            self.values[index] = format!("{}[{position}]", arrays[2]);
         }
     }
 
@@ -129,8 +162,11 @@ impl Writer<'_> {
         });
     }
 
-    fn repeat(&mut self, Loop { body, continuing, exit_if }: &Loop) {
+    fn repeat(&mut self, Loop { body, continuing, exit_if, is_cold }: &Loop) {
         self.flush_pending();
+        if *is_cold {
+            self.line("#pragma unroll 1");
+        }
         let has_tail = !continuing.is_empty() || exit_if.is_some();
         let label = has_tail.then(|| self.unit.names.unique("continuing"));
         let outer = mem::replace(&mut self.continue_label, label.clone());

@@ -10,7 +10,7 @@ use super::memory::{Placement, StateSpace};
 use super::syntax::REGISTER_CLASSES;
 use super::{Requirement, Writer};
 use crate::analysis::resources::shared_bytes;
-use crate::ir::{Binding, BindingKind, MemoryId, Scalar, Space, Value, Variable};
+use crate::ir::{Binding, BindingKind, MemoryId, Scalar, Space, Statement, Value, Variable};
 use crate::write::Entry;
 
 /// More shared memory than this must be dynamic, and is then sized by the launch.
@@ -44,18 +44,14 @@ fn size(variable: &Variable) -> u64 {
     variable.bytes().next_multiple_of(4)
 }
 
-/// More alignment lets `ptxas` merge more accesses. With the most aligned variables first, none needs padding.
-fn alignment(variable: &Variable) -> u64 {
-    1 << size(variable).trailing_zeros().min(4)
-}
-
 impl Writer<'_> {
     /// Writes the kernel, and returns its text.
     pub(super) fn entry(mut self) -> (String, Entry) {
         let kernel = self.kernel;
         let name = self.module.names.unique(kernel.name());
+        self.locate(kernel.location);
         let parameters = self.declare_parameters();
-        let shared_bytes = shared_bytes(kernel, Scalar::bytes);
+        let shared_bytes = shared_bytes(kernel);
         self.declare_variables(shared_bytes > MAX_STATIC_SHARED_BYTES);
         self.kernel_body();
 
@@ -122,7 +118,7 @@ impl Writer<'_> {
         let mut used = HashSet::default();
         let mut indexed = HashSet::default();
         self.kernel.walk(|statement| {
-            if let Some(address) = statement.address() {
+            for address in statement.addresses() {
                 used.insert(address.memory);
                 if !address.terms.is_empty() {
                     indexed.insert(address.memory);
@@ -134,7 +130,7 @@ impl Writer<'_> {
             if let Some(variable) = memory.variable()
                 && (!memory.is_private() || (indexed.contains(&id) && variable.length > 1))
             {
-                variables.push((Reverse(alignment(variable)), id));
+                variables.push((Reverse(variable.alignment()), id));
             }
         }
         variables.sort();
@@ -143,6 +139,8 @@ impl Writer<'_> {
 
     fn declare_variables(&mut self, is_shared_dynamic: bool) {
         // Dynamic shared memory is one array, in which each variable gets an offset.
+        let mut has_tiles = false;
+        self.kernel.walk(|statement| has_tiles |= matches!(statement, Statement::Intrinsic(_)));
         let mut pool = None;
         let mut pooled_bytes = 0;
         for id in self.variables_in_memory() {
@@ -150,7 +148,13 @@ impl Writer<'_> {
             let Some(variable) = memory.variable() else { continue };
             let mut name = self.module.names.unique(&memory.name);
             let mut offset = 0;
-            let array = format!(".align {} .b8 {name}[{}]", alignment(variable), size(variable));
+            // Only a swizzled tile needs more alignment than the widest access.
+            let alignment = variable.alignment().min(if has_tiles && memory.is_workgroup() {
+                u64::MAX
+            } else {
+                16
+            });
+            let array = format!(".align {alignment} .b8 {name}[{}]", size(variable));
             let space = match &variable.space {
                 Space::Private => {
                     self.variables += &format!("    .local {array};\n");
@@ -158,8 +162,10 @@ impl Writer<'_> {
                 }
                 Space::Workgroup if is_shared_dynamic => {
                     if pool.is_none() {
-                        self.module.declarations +=
-                            &format!(".extern .shared .align 16 .b8 {name}[];\n");
+                        self.module.declarations += &format!(
+                            ".extern .shared .align {} .b8 {name}[];\n",
+                            alignment.max(16)
+                        );
                     }
                     name = pool.get_or_insert(name).clone();
                     offset = pooled_bytes;

@@ -2,7 +2,8 @@
 //!
 //! A subgroup operation must name the lanes that take part, and the hardware does not keep lanes together. So
 //! around such operations the mask is worked out by voting at each branch. A lane that jumps out of a construct
-//! first goes to the construct's end, to vote itself out, and goes on from there.
+//! first goes to the construct's end, to vote itself out, and goes on from there. A branch that all lanes are
+//! known to take alike needs none of this.
 
 use std::collections::BTreeSet;
 use std::{mem, slice};
@@ -80,7 +81,9 @@ impl Writer<'_> {
 
     /// Writes a statement that lanes may diverge in. No mask is kept inside one that has no subgroup operation.
     pub(super) fn construct(&mut self, statement: &Statement, inside: impl FnOnce(&mut Self)) {
-        self.reconverging(|writer| {
+        let may_part =
+            self.mask.is_some() && self.uniformity.may_leave_in_part(slice::from_ref(statement));
+        self.reconverging(may_part, |writer| {
             if writer.mask.is_some() && !writer.subgroup_waits.in_block(slice::from_ref(statement))
             {
                 writer.mask = None;
@@ -90,8 +93,13 @@ impl Writer<'_> {
     }
 
     /// Writes code that lanes may jump out of, and then finds the mask of those that go on.
-    fn reconverging(&mut self, inside: impl FnOnce(&mut Self)) {
+    fn reconverging(&mut self, may_part: bool, inside: impl FnOnce(&mut Self)) {
         let Some(mask) = self.mask.clone() else { return inside(self) };
+        if !may_part {
+            inside(self);
+            self.mask = Some(mask);
+            return;
+        }
         let label = self.new_label();
         self.scopes.push(JumpScope::Reconvergence { label, jumps: BTreeSet::new() });
         inside(self);
@@ -145,8 +153,10 @@ impl Writer<'_> {
         self.emit_if(guard, "ret");
     }
 
-    fn jump_if(&mut self, jump: Jump, condition: &str) {
-        self.mask = self.vote(&negated(condition));
+    fn jump_if(&mut self, jump: Jump, condition: &str, is_uniform: bool) {
+        if !is_uniform {
+            self.mask = self.vote(&negated(condition));
+        }
         self.jump(jump, Some(condition));
     }
 
@@ -167,6 +177,7 @@ impl Writer<'_> {
         accept: &Block,
         reject: &Block,
     ) {
+        let is_uniform = self.uniformity.is_uniform(condition);
         let condition = self.value(condition);
         let (condition, first, second) = if accept.is_empty() {
             (negated(&condition), reject, accept)
@@ -174,13 +185,17 @@ impl Writer<'_> {
             (condition, accept, reject)
         };
         match lone_jump(first) {
-            Some(jump) if second.is_empty() => self.jump_if(jump, &condition),
-            _ => self.construct(statement, |writer| writer.arms(&condition, first, second)),
+            Some(jump) if second.is_empty() => self.jump_if(jump, &condition, is_uniform),
+            _ => self.construct(statement, |writer| {
+                if !is_uniform {
+                    writer.split_mask(&condition);
+                }
+                writer.arms(&condition, first, second);
+            }),
         }
     }
 
     fn arms(&mut self, condition: &str, first: &Block, second: &Block) {
-        self.split_mask(condition);
         let mask = self.mask.clone();
         let after_first = self.new_label();
         self.go_to(Some(&negated(condition)), &after_first);
@@ -214,12 +229,15 @@ impl Writer<'_> {
     }
 
     pub(super) fn switch(&mut self, selector: Value, cases: &[Case]) {
+        let is_uniform = self.uniformity.is_uniform(selector);
         let selector = self.value(selector);
         let mut arms = Vec::new();
         for case in cases.iter().filter(|case| !case.is_default) {
             let Some(is_chosen) = self.equals_any(&selector, &case.values) else { continue };
             let label = self.new_label();
-            self.split_mask(&is_chosen);
+            if !is_uniform {
+                self.split_mask(&is_chosen);
+            }
             self.go_to(Some(&is_chosen), &label);
             arms.push(Arm { case, label: Some(label), mask: self.mask.clone() });
         }
@@ -243,22 +261,31 @@ impl Writer<'_> {
 
     pub(super) fn repeat(&mut self, repeat: &Loop) {
         // This register carries the mask from the end of each trip to the start of the next.
-        let looping = self.mask.clone().map(|mask| self.fresh(Scalar::U32, "mov.b32", &[&mask]));
-        self.mask.clone_from(&looping);
+        let carried = self.mask.clone().filter(|_| self.uniformity.may_part_in(repeat));
+        let looping = carried.map(|mask| self.fresh(Scalar::U32, "mov.b32", &[&mask]));
+        if looping.is_some() {
+            self.mask.clone_from(&looping);
+        }
         let head = self.new_label();
         self.place_label(&head);
+        if repeat.is_cold {
+            self.emit(".pragma \"nounroll\"");
+        }
         self.with_target(Jump::Break, |writer| {
             let body =
                 |writer: &mut Self| writer.conditionally(|writer| writer.block(&repeat.body));
             if continues(&repeat.body) {
-                writer.reconverging(|writer| writer.with_target(Jump::Continue, body));
+                writer.reconverging(looping.is_some(), |writer| {
+                    writer.with_target(Jump::Continue, body)
+                });
             } else {
                 body(writer);
             }
             writer.block(&repeat.continuing);
             if let Some(condition) = repeat.exit_if {
+                let is_uniform = writer.uniformity.is_uniform(condition);
                 let condition = writer.value(condition);
-                writer.jump_if(Jump::Break, &condition);
+                writer.jump_if(Jump::Break, &condition, is_uniform);
             }
             if let (Some(looping), Some(mask)) = (looping, &writer.mask) {
                 writer.emit(format!("mov.b32 {looping}, {mask}"));

@@ -4,9 +4,10 @@ use std::{fmt, mem};
 
 use foldhash::HashMap;
 
-use super::syntax::{arithmetic_type, bit_type, braced, literal, move_type};
+use super::packed::is_packed;
+use super::syntax::{arithmetic_type, bit_type, braced, literal, memory_type, move_type};
 use super::{Requirement, Writer};
-use crate::ir::{Address, AtomicOp, MemoryId, Scalar, Value};
+use crate::ir::{Address, AtomicOp, MemoryId, Ordering, Scalar, Type, Value};
 
 /// An instruction's own offset is a signed word, so one from here on is added to the base instead.
 const MAX_OFFSET: u64 = 1 << 30;
@@ -46,18 +47,39 @@ pub(super) enum Placement {
 }
 
 /// An address as an instruction takes it.
-struct Operand {
+pub(super) struct Operand {
     space: StateSpace,
-    /// The base and the offset, in their brackets.
-    text: String,
+    /// A register or a symbol.
+    pub(super) base: String,
+    pub(super) offset: u64,
     guard: Option<String>,
 }
 
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.offset {
+            0 => write!(f, "[{}]", self.base),
+            offset => write!(f, "[{}+{offset}]", self.base),
+        }
+    }
+}
+
+/// What the registers of a `ld` or a `st` hold, and how many there are.
+fn registers_of(ty: Type) -> (Scalar, u64) {
+    match ty {
+        _ if is_packed(ty) => (Scalar::U32, ty.bytes().div_ceil(4)),
+        Type::Scalar(Scalar::Bool) => (Scalar::U32, 1),
+        _ => (ty.scalar(), ty.components().into()),
+    }
+}
+
 /// The type and the data operand of a `ld` or a `st`, such as `v2.f32` and `{%r1, %r2}`.
-fn data(scalar: Scalar, lanes: &[String]) -> (String, String) {
-    match lanes {
-        [only] => (move_type(scalar).to_owned(), only.clone()),
-        _ => (format!("v{}.{}", lanes.len(), move_type(scalar)), braced(lanes)),
+fn data(ty: Type, registers: &[String]) -> (String, String) {
+    let name =
+        if is_packed(ty) && ty.bytes() == 2 { "u16" } else { memory_type(registers_of(ty).0) };
+    match registers {
+        [only] => (name.to_owned(), only.clone()),
+        _ => (format!("v{}.{name}", registers.len()), braced(registers)),
     }
 }
 
@@ -98,7 +120,7 @@ impl Writer<'_> {
         }
     }
 
-    fn address(&mut self, address: &Address) -> Operand {
+    pub(super) fn address(&mut self, address: &Address) -> Operand {
         self.locate(address.location);
         let (space, mut base, start) = match &self.placements[address.memory.0] {
             Placement::Symbol { space, name, offset } => (*space, name.clone(), *offset),
@@ -123,16 +145,15 @@ impl Writer<'_> {
                 self.pure(width, "add.s64", &[&base, &bytes])
             };
         }
-        let text = match start + address.offset {
-            0 => format!("[{base}]"),
-            offset @ ..MAX_OFFSET => format!("[{base}+{offset}]"),
-            offset => format!("[{}]", self.pure(width, "add.u64", &[&base, &offset.to_string()])),
-        };
-        Operand { space, text, guard: address.guard.map(|guard| self.value(guard)) }
+        let mut offset = start + address.offset;
+        if offset >= MAX_OFFSET {
+            base = self.pure(width, "add.u64", &[&base, &mem::take(&mut offset).to_string()]);
+        }
+        Operand { space, base, offset, guard: address.guard.map(|guard| self.value(guard)) }
     }
 
     /// A register for a result, which is zero unless `guard` lets an instruction write it.
-    fn result_register(&mut self, guard: Option<&str>, scalar: Scalar) -> String {
+    pub(super) fn result_register(&mut self, guard: Option<&str>, scalar: Scalar) -> String {
         if guard.is_none() {
             return self.register(scalar);
         }
@@ -163,19 +184,20 @@ impl Writer<'_> {
             let loaded = self.or_zero(address, scalar, contents);
             return self.define(result, loaded);
         }
-        let Operand { space, text, guard } = self.address(address);
+        let place = self.address(address);
+        let space = place.space;
         if space == StateSpace::Param {
-            let contents = self.pure(scalar, &format!("ld.param.{}", move_type(scalar)), &[&text]);
+            let opcode = format!("ld.param.{}", memory_type(scalar));
+            let contents = self.pure(scalar, &opcode, &[&place.to_string()]);
             let loaded = self.or_zero(address, scalar, contents);
             return self.define(result, loaded);
         }
-        let stored = if scalar == Scalar::Bool { Scalar::U32 } else { scalar };
-        let guard = guard.as_deref();
-        let mut lanes: Vec<_> =
-            (0..result.ty.components()).map(|_| self.result_register(guard, stored)).collect();
-        let (ty, destination) = data(stored, &lanes);
+        let (held, count) = registers_of(result.ty);
+        let guard = place.guard.as_deref();
+        let mut lanes: Vec<_> = (0..count).map(|_| self.result_register(guard, held)).collect();
+        let (ty, destination) = data(result.ty, &lanes);
         let cache = self.cache_operator(address.memory);
-        self.emit_if(guard, format!("ld.{space}{cache}.{ty} {destination}, {text}"));
+        self.emit_if(guard, format!("ld.{space}{cache}.{ty} {destination}, {place}"));
         if scalar == Scalar::Bool {
             lanes[0] = self.pure(scalar, "setp.ne.u32", &[&lanes[0], "0"]);
         }
@@ -183,7 +205,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn store(&mut self, address: &Address, value: Value) {
-        let mut scalar = value.scalar();
+        let scalar = value.scalar();
         let mut lanes = self.lanes(value);
         if let Some(element) = self.element_register(address, scalar) {
             let mut new = lanes.concat();
@@ -197,25 +219,41 @@ impl Writer<'_> {
             return;
         }
         if scalar == Scalar::Bool {
-            scalar = Scalar::U32;
-            lanes[0] = self.pure(scalar, "selp.u32", &["1", "0", &lanes[0]]);
+            lanes[0] = self.pure(Scalar::U32, "selp.u32", &["1", "0", &lanes[0]]);
         }
-        let Operand { space, text, guard } = self.address(address);
-        let (ty, source) = data(scalar, &lanes);
-        self.emit_if(guard.as_deref(), format!("st.{space}.{ty} {text}, {source}"));
+        let place = self.address(address);
+        let (ty, source) = data(value.ty, &lanes);
+        self.emit_if(place.guard.as_deref(), format!("st.{}.{ty} {place}, {source}", place.space));
     }
 
     pub(super) fn atomic(
         &mut self,
         result: Value,
         op: AtomicOp,
+        ordering: Ordering,
         address: &Address,
         operands: &[Value],
     ) {
         let scalar = result.scalar();
         let mut operands = self.list(operands);
-        let Operand { space, text, guard } = self.address(address);
-        let is_used = result.index().is_some_and(|index| self.use_counts[index] > 0);
+        let place = self.address(address);
+        let is_global = place.space == StateSpace::Global;
+        // Before sm_70 only a fence orders anything.
+        let has_semantics = ordering != Ordering::Relaxed && self.module.architecture >= 70;
+        let fence = if is_global { "membar.gl" } else { "membar.cta" };
+        let space = if has_semantics {
+            format!(
+                "{}.{}.{}",
+                semantics(ordering),
+                if is_global { "gpu" } else { "cta" },
+                place.space
+            )
+        } else {
+            place.space.to_string()
+        };
+        // `red` cannot acquire.
+        let is_used =
+            ordering.acquires() || result.index().is_some_and(|index| self.use_counts[index] > 0);
         if (op, scalar) == (AtomicOp::Add, Scalar::F64) {
             self.require(Requirement::DOUBLE_ATOMICS);
         }
@@ -228,8 +266,9 @@ impl Writer<'_> {
         };
         // `volatile` is the relaxed access that every target has. But in shared memory, checkers take it for
         // code that relies on a warp running in step.
-        let is_global = space == StateSpace::Global;
         let (opcode, has_result) = match op {
+            AtomicOp::Load if has_semantics => (format!("ld.{space}.{typed}"), true),
+            AtomicOp::Store if has_semantics => (format!("st.{space}.{typed}"), false),
             AtomicOp::Load if is_global => (format!("ld.volatile.global.{typed}"), true),
             AtomicOp::Store if is_global => (format!("st.volatile.global.{typed}"), false),
             AtomicOp::Load => {
@@ -246,12 +285,28 @@ impl Writer<'_> {
             AtomicOp::Min => update("min", typed),
             AtomicOp::Max => update("max", typed),
         };
-        operands.insert(0, text);
+        operands.insert(0, place.to_string());
+        let guard = place.guard.as_deref();
         if has_result {
-            let register = self.result_register(guard.as_deref(), scalar);
+            let register = self.result_register(guard, scalar);
             operands.insert(0, register.clone());
             self.define(result, register);
         }
-        self.emit_if(guard.as_deref(), format!("{opcode} {}", operands.join(", ")));
+        if ordering.releases() && !has_semantics {
+            self.emit(fence);
+        }
+        self.emit_if(guard, format!("{opcode} {}", operands.join(", ")));
+        if ordering.acquires() && !has_semantics {
+            self.emit(fence);
+        }
+    }
+}
+
+fn semantics(ordering: Ordering) -> &'static str {
+    match ordering {
+        Ordering::Relaxed => "relaxed",
+        Ordering::Acquire => "acquire",
+        Ordering::Release => "release",
+        Ordering::AcquireRelease => "acq_rel",
     }
 }

@@ -1,11 +1,15 @@
 //! Writing PTX. Every call is inlined, as `ptxas` would inline it, so a kernel is one function.
 
+mod division;
 mod entry;
 mod flow;
 mod image;
+mod intrinsic;
 mod memory;
 mod ops;
+mod packed;
 mod report;
+mod requirement;
 mod statement;
 mod subgroup;
 mod syntax;
@@ -18,37 +22,22 @@ use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use self::flow::JumpScope;
 use self::memory::Placement;
+use self::requirement::Requirement;
 use self::syntax::{REGISTER_CLASSES, bit_type, literal, move_type, register_class};
 use super::names::Names;
 use super::{Output, Unwritable};
+use crate::analysis::uniformity::Uniformity;
 use crate::analysis::waits::Waits;
 use crate::ir::{Kernel, Location, Scalar, Scope, Source, Value};
 
 /// A string is ASCII, and has no escapes that every assembler reads alike. So a file's name is encoded as in a URL.
 const NOT_IN_STRINGS: &AsciiSet = &CONTROLS.add(b'"').add(b'%');
 
-/// The oldest PTX and the oldest architecture that have something.
-#[derive(Clone, Copy)]
-struct Requirement {
-    /// The `.version` in tenths, such as 42 for 4.2.
-    version: u32,
-    /// The number in `sm_NN`.
-    architecture: u32,
-}
-
-impl Requirement {
-    /// No driver that is still supported runs an older machine.
-    const BASE: Self = Self { version: 40, architecture: 50 };
-    const HALF_ARITHMETIC: Self = Self { version: 42, architecture: 53 };
-    const DOUBLE_ATOMICS: Self = Self { version: 50, architecture: 60 };
-    /// Before sm_70 all lanes of a mask must be at one instruction, which our votes do not ensure.
-    const MEMBER_MASKS: Self = Self { version: 60, architecture: 70 };
-    const LARGE_PARAMETERS: Self = Self { version: 81, architecture: 70 };
-}
-
 /// What the kernels of a module have in common.
 struct Module {
     names: Names,
+    /// The number in the `sm_NN` of the device, or zero for any.
+    architecture: u32,
     requirement: Requirement,
     declarations: String,
     /// The variable that holds each text.
@@ -69,7 +58,7 @@ struct Writer<'a> {
     /// The line of the source that the last `.loc` named.
     location: Location,
     use_counts: Vec<u32>,
-    /// The operand of each lane of each result, by the result's number.
+    /// The operands of each result, by its number: one for each lane, or for each word of a packed vector.
     operands: Vec<Vec<String>>,
     placements: Vec<Placement>,
     /// The register of each pure instruction that is at hand, and the order in which those were written.
@@ -83,16 +72,18 @@ struct Writer<'a> {
     /// The registers for the results of the call that is being inlined.
     results: Vec<String>,
     subgroup_waits: Waits,
+    uniformity: Uniformity,
     /// The lanes that run this code together, wherever a subgroup operation may need to know that.
     mask: Option<String>,
     /// The register that says which jump a lane is in the middle of.
     pending_jump: String,
 }
 
-pub(super) fn write(kernels: &[Kernel]) -> Result<Output, Unwritable> {
+pub(super) fn write(architecture: u32, kernels: &[Kernel]) -> Result<Output, Unwritable> {
     let mut module = Module {
         names: Names::default(),
-        requirement: Requirement::BASE,
+        architecture,
+        requirement: Requirement::of_device(architecture),
         declarations: String::new(),
         strings: HashMap::default(),
         unwritable: None,
@@ -107,18 +98,19 @@ pub(super) fn write(kernels: &[Kernel]) -> Result<Output, Unwritable> {
         let name = name.replace('\\', "/");
         files += &format!(".file {number} \"{}\"\n", utf8_percent_encode(&name, NOT_IN_STRINGS));
     }
-    let Requirement { version, architecture } = module.requirement;
-    let text = format!(
-        ".version {}.{}\n.target sm_{architecture}\n.address_size 64\n{files}{}{bodies}",
-        version / 10,
-        version % 10,
-        module.declarations,
-    );
-    Ok(Output { code: Code::new(Format::Ptx, text), entries })
+    let text = format!("{}{files}{}{bodies}", module.requirement, module.declarations);
+    let architectures = if module.requirement.is_specific {
+        architecture..=architecture
+    } else {
+        architecture..=u32::MAX
+    };
+    Ok(Output { code: Code::new(Format::Ptx, text), entries, architectures })
 }
 
 impl<'a> Writer<'a> {
     fn new(module: &'a mut Module, kernel: &'a Kernel) -> Self {
+        let subgroup_waits = Waits::new(kernel, &[Scope::Subgroup]);
+        let keeps_masks = subgroup_waits.in_kernel();
         Self {
             module,
             kernel,
@@ -136,16 +128,15 @@ impl<'a> Writer<'a> {
             dirty: BTreeMap::new(),
             scopes: Vec::new(),
             results: Vec::new(),
-            subgroup_waits: Waits::new(kernel, &[Scope::Subgroup]),
+            subgroup_waits,
+            uniformity: if keeps_masks { Uniformity::new(kernel) } else { Uniformity::default() },
             mask: None,
             pending_jump: String::new(),
         }
     }
 
     fn require(&mut self, needed: Requirement) {
-        let Requirement { version, architecture } = &mut self.module.requirement;
-        *version = needed.version.max(*version);
-        *architecture = needed.architecture.max(*architecture);
+        self.module.requirement = self.module.requirement.and(needed);
     }
 
     fn emit(&mut self, instruction: impl AsRef<str>) {
@@ -194,9 +185,16 @@ impl<'a> Writer<'a> {
             return result.clone();
         }
         let result = self.fresh(scalar, opcode, operands);
-        self.available.insert(key.clone(), result.clone());
-        self.available_order.push(key);
+        self.remember(key, &result);
         result
+    }
+
+    /// Notes that a register has the result of some pure instruction.
+    fn remember(&mut self, key: String, result: &str) {
+        if !self.available.contains_key(&key) {
+            self.available.insert(key.clone(), result.to_owned());
+            self.available_order.push(key);
+        }
     }
 
     /// Writes code that may be skipped, so that later code does not reuse its results.
@@ -214,7 +212,7 @@ impl<'a> Writer<'a> {
         match value.source {
             Source::Result(index) => self.operands[index as usize].clone(),
             // Most instructions take no constant of these types.
-            Source::Constant(bits) if matches!(scalar, Scalar::Bool | Scalar::F16) => {
+            Source::Constant(bits) if scalar == Scalar::Bool || scalar.bytes() == 2 => {
                 vec![self.pure(
                     scalar,
                     &format!("mov.{}", bit_type(scalar)),

@@ -64,6 +64,8 @@ impl Writer<'_> {
         Some(match op {
             Op::Builtin(builtin) => self.builtin(builtin),
             Op::Length(memory) => self.length_of(memory)?,
+            Op::Convert | Op::Bitcast if to.bytes() == 1 => self.byte_of(operands[0], 0, to),
+            Op::Convert if of.bytes() == 1 => operands[0].to_owned(),
             // A register has no type but its width.
             Op::Bitcast if operands[0].starts_with('%') => operands[0].to_owned(),
             Op::Select => self.select(to, operands[0], operands[1], operands[2]),
@@ -88,6 +90,15 @@ impl Writer<'_> {
             _ if of == Scalar::F16 && op != Op::Convert => self.compute_halves(op, to, operands)?,
             _ => self.pure(to, &opcode(op, of, to, self.kernel.fast_math)?, operands),
         })
+    }
+
+    /// Computes on both lanes of some `f16x2`.
+    pub(super) fn compute_pairs(&mut self, op: Op, pairs: &[String]) -> String {
+        self.require(Requirement::HALF_ARITHMETIC);
+        let opcode =
+            opcode(op, Scalar::F16, Scalar::F16, self.kernel.fast_math).unwrap_or_default();
+        let pairs: Vec<_> = pairs.iter().map(String::as_str).collect();
+        self.pure(Scalar::U32, &(opcode + "x2"), &pairs)
     }
 
     fn widen(&mut self, half: &str) -> String {
@@ -157,6 +168,7 @@ fn opcode(op: Op, of: Scalar, to: Scalar, fast_math: bool) -> Option<String> {
         Op::LessEqual => format!("setp.le.{ty}"),
         Op::Min => format!("min.{ty}"),
         Op::Max => format!("max.{ty}"),
+        Op::DotBytes => format!("dp4a.{0}.{0}", arithmetic_type(to)),
         Op::LeadingZeros => "clz.b32".to_owned(),
         Op::CountOnes => "popc.b32".to_owned(),
         Op::ReverseBits => "brev.b32".to_owned(),

@@ -1,8 +1,9 @@
 //! Handing each statement to the code that writes its kind.
 
 use super::flow::Jump;
+use super::packed::is_packed;
 use super::{Requirement, Writer};
-use crate::ir::{Barrier, Op, Scalar, Scope, Statement, Value};
+use crate::ir::{Barrier, Op, Scalar, Scope, Statement, Type, Value};
 
 impl Writer<'_> {
     pub(super) fn kernel_body(&mut self) {
@@ -26,13 +27,19 @@ impl Writer<'_> {
     }
 
     fn statement(&mut self, statement: &Statement) {
+        let source =
+            statement.results().first().and_then(|&result| self.kernel.value_location(result));
+        if let Some(location) = source.filter(|_| statement.address().is_none()) {
+            self.locate(location);
+        }
         match statement {
             Statement::Compute { result, op, operands } => self.computation(*result, *op, operands),
             Statement::Load { result, address } => self.load(*result, address),
             Statement::Store { address, value } => self.store(address, *value),
-            Statement::Atomic { result, op, address, operands } => {
-                self.atomic(*result, *op, address, operands)
+            Statement::Atomic { result, op, ordering, address, operands } => {
+                self.atomic(*result, *op, *ordering, address, operands)
             }
+            Statement::Intrinsic(intrinsic) => self.intrinsic(intrinsic),
             Statement::Subgroup { result, op, operands } => self.subgroup(*result, *op, operands),
             Statement::Image { result, op, image, operands } => {
                 self.image(*result, *op, *image, operands)
@@ -63,9 +70,35 @@ impl Writer<'_> {
         }
     }
 
-    /// A vector is just the operands of its lanes, so making one or taking it apart takes no instruction.
+    /// Unless it is packed, a vector is just the operands of its lanes, so making one or taking it apart takes no instruction.
     fn computation(&mut self, result: Value, op: Op, operands: &[Value]) {
         let lanes = match op {
+            Op::Construct if is_packed(result.ty) => {
+                let lanes = self.list(operands);
+                self.pack(result.scalar(), &lanes)
+            }
+            Op::Extract(lane) if is_packed(operands[0].ty) => {
+                let words = self.lanes(operands[0]);
+                vec![self.unpack(result.scalar(), &words, lane.into())]
+            }
+            Op::Bitcast if is_packed(result.ty) || is_packed(operands[0].ty) => {
+                let word = self.value(operands[0]);
+                let is_register = word.starts_with('%');
+                vec![if is_register { word } else { self.pure(Scalar::U32, "mov.b32", &[&word]) }]
+            }
+            Op::Add | Op::Subtract | Op::Multiply | Op::MultiplyAdd | Op::Math(_)
+                if is_packed(result.ty) =>
+            {
+                let pairs = self.list(operands);
+                vec![self.compute_pairs(op, &pairs)]
+            }
+            Op::Divide | Op::Remainder
+                if let (Type::Scalar(Scalar::U32), Some(divisor @ 1..)) =
+                    (result.ty, operands[1].bits()) =>
+            {
+                let dividend = self.value(operands[0]);
+                vec![self.divide_by_constant(op, &dividend, divisor as u32)]
+            }
             Op::Construct => self.list(operands),
             Op::Extract(lane) => vec![self.lanes(operands[0]).swap_remove(lane.into())],
             _ => {

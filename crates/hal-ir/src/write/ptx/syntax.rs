@@ -17,9 +17,13 @@ pub(super) const REGISTER_CLASSES: [RegisterClass; 4] = [
     RegisterClass { ty: "b64", prefix: "%rd" },
 ];
 
-/// The position in [`REGISTER_CLASSES`] of the registers that hold a scalar.
+/// The position in [`REGISTER_CLASSES`] of the registers that hold a scalar. A byte is extended to a word.
 pub(super) fn register_class(scalar: Scalar) -> usize {
-    if scalar == Scalar::Bool { 0 } else { scalar.bytes().ilog2() as usize }
+    match scalar {
+        Scalar::Bool => 0,
+        Scalar::I8 | Scalar::U8 => 2,
+        _ => scalar.bytes().ilog2() as usize,
+    }
 }
 
 /// The type as an instruction that only handles bits names it.
@@ -31,25 +35,36 @@ pub(super) fn bit_type(scalar: Scalar) -> &'static str {
 pub(super) fn arithmetic_type(scalar: Scalar) -> &'static str {
     match scalar {
         Scalar::Bool => "pred",
+        Scalar::I8 => "s8",
+        Scalar::U8 => "u8",
+        Scalar::I16 => "s16",
+        Scalar::U16 => "u16",
         Scalar::I32 => "s32",
         Scalar::U32 => "u32",
         Scalar::I64 => "s64",
         Scalar::U64 => "u64",
+        Scalar::Bf16 => "bf16",
         Scalar::F16 => "f16",
         Scalar::F32 => "f32",
         Scalar::F64 => "f64",
     }
 }
 
-/// The type as `mov`, `selp`, `ld` and `st` name it.
+/// The type as `mov` and `selp` name it.
 pub(super) fn move_type(scalar: Scalar) -> &'static str {
-    if scalar == Scalar::F16 { "b16" } else { arithmetic_type(scalar) }
+    if scalar.bytes() < 4 { bit_type(scalar) } else { arithmetic_type(scalar) }
+}
+
+/// The type as `ld` and `st` name it.
+pub(super) fn memory_type(scalar: Scalar) -> &'static str {
+    if scalar.bytes() == 1 { arithmetic_type(scalar) } else { move_type(scalar) }
 }
 
 pub(super) fn literal(scalar: Scalar, bits: u64) -> String {
     match scalar {
         Scalar::F32 => format!("0f{bits:08X}"),
         Scalar::F64 => format!("0d{bits:016X}"),
+        Scalar::I8 => (bits as i8).to_string(),
         Scalar::I32 => (bits as i32).to_string(),
         _ if bits < 1 << 16 && scalar != Scalar::F16 => bits.to_string(),
         _ => format!("{bits:#x}"),

@@ -1,7 +1,7 @@
 //! Declaring memory.
 //!
-//! A storage binding is declared as a runtime array, once for each width that is accessed in it. No byte is
-//! reached through two of those *views*, so they do not alias. A uniform is a struct of just the scalars that
+//! A storage binding is declared as a runtime array, once for each width that is accessed in it. Only one of
+//! vectors reaches the same bytes as another of those *views*. A uniform is a struct of just the scalars that
 //! are read, or rows of four words if it is indexed dynamically. Both forms are valid under Vulkan's strictest
 //! layout rules, whatever the source's type is.
 
@@ -27,7 +27,7 @@ pub(super) enum Declaration {
     /// It is a variable or an image.
     Variable { id: Word, class: StorageClass },
     /// It is a storage binding, with the variable of each view so far.
-    Views(BTreeMap<Scalar, Word>),
+    Views(Vec<(Type, Word)>),
     /// It is a struct whose members are at these offsets.
     Members { id: Word, class: StorageClass, offsets: Rc<[u64]> },
     /// It is a uniform array of `uvec4`.
@@ -70,7 +70,7 @@ impl Writer<'_> {
         for (id, memory) in self.kernel.memories() {
             let declaration = match (&memory.storage, reads.remove(&id)) {
                 (Storage::Binding(Binding { kind: BindingKind::Storage { .. }, .. }), _) => {
-                    Declaration::Views(BTreeMap::new())
+                    Declaration::Views(Vec::new())
                 }
                 (Storage::Binding(binding), Some(Reads::Fixed(members))) => {
                     self.declare_members(id, binding, members)
@@ -85,10 +85,10 @@ impl Writer<'_> {
         }
     }
 
-    /// A variable of one scalar is not an array.
+    /// A variable of one scalar or fragment is not an array.
     fn variable_type(&mut self, variable: &Variable) -> Word {
         let element = self.module.value_type(variable.element);
-        if variable.scalars() == 1 {
+        if variable.is_single() {
             return element;
         }
         let length = self.module.uint(variable.length as Word);
@@ -153,12 +153,14 @@ impl Writer<'_> {
     ) -> Declaration {
         let is_immediate = binding.kind == BindingKind::Immediate;
         let class = if is_immediate { StorageClass::PushConstant } else { StorageClass::Uniform };
-        if members.values().any(|&scalar| scalar == Scalar::F16) {
-            self.module.require(if is_immediate {
-                Capability::StoragePushConstant16
-            } else {
-                Capability::UniformAndStorageBuffer16BitAccess
-            });
+        for scalar in members.values() {
+            match (scalar.bytes(), is_immediate) {
+                (1, true) => self.module.require(Capability::StoragePushConstant8),
+                (1, false) => self.module.require(Capability::UniformAndStorageBuffer8BitAccess),
+                (2, true) => self.module.require(Capability::StoragePushConstant16),
+                (2, false) => self.module.require(Capability::UniformAndStorageBuffer16BitAccess),
+                _ => {}
+            }
         }
         // A last word gives the block its true size, for whoever reflects the module.
         let end = members.last_key_value().map_or(0, |(offset, scalar)| offset + scalar.bytes());
@@ -190,14 +192,15 @@ impl Writer<'_> {
 
     /// The view of a storage binding as an array of `element`, which is declared when it is first needed.
     pub(super) fn view(&mut self, memory: MemoryId, binding: &Binding, element: Type) -> Word {
-        let scalar = element.scalar();
         if let Some(Declaration::Views(views)) = self.declarations.get(&memory)
-            && let Some(&view) = views.get(&scalar)
+            && let Some(&(_, view)) = views.iter().find(|(of, _)| *of == element)
         {
             return view;
         }
-        if scalar == Scalar::F16 {
-            self.module.require(Capability::StorageBuffer16BitAccess);
+        match element.scalar().bytes() {
+            1 => self.module.require(Capability::StorageBuffer8BitAccess),
+            2 => self.module.require(Capability::StorageBuffer16BitAccess),
+            _ => {}
         }
         let element_type = self.module.value_type(element);
         let array = self.module.new_type(Op::TypeRuntimeArray, &[element_type]);
@@ -207,18 +210,28 @@ impl Writer<'_> {
             StorageClass::StorageBuffer,
             &[Member { ty: array, offset: 0 }],
         );
-        if self.kernel.may_overlap {
-            self.module.decorate(view, Decoration::Aliased, &[]);
-        }
         let may_change = binding.is_writable() || self.kernel.may_overlap;
         if !may_change {
             self.module.decorate(view, Decoration::NonWritable, &[]);
-        } else if binding.coherent {
+        } else if binding.coherent && !self.module.has_vulkan_model() {
             self.module.decorate(view, Decoration::Coherent, &[]);
         }
         if let Some(Declaration::Views(views)) = self.declarations.get_mut(&memory) {
-            views.insert(scalar, view);
+            views.push((element, view));
         }
         view
+    }
+
+    /// Says which views may reach the same bytes as others, once all are known.
+    pub(super) fn decorate_aliased_views(&mut self) {
+        for (memory, _) in self.kernel.bindings() {
+            let Some(Declaration::Views(views)) = self.declarations.get(&memory) else { continue };
+            let overlap = views.len() > 1 && views.iter().any(|(element, _)| !element.is_scalar());
+            if overlap || self.kernel.may_overlap {
+                for &(_, view) in views {
+                    self.module.decorate(view, Decoration::Aliased, &[]);
+                }
+            }
+        }
     }
 }

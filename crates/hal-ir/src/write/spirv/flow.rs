@@ -48,7 +48,7 @@ impl Writer<'_> {
         self.close(Op::Branch, &[merge]);
         self.open(merge);
         if let Some((result, id)) = result.zip(id) {
-            let zero = self.module.zero(result.ty);
+            let zero = self.module.splat(result.ty, 0);
             let merged = self.op(Op::Phi, result.ty, &[id, inside, zero, before]);
             self.define(result, merged);
         }
@@ -82,9 +82,10 @@ impl Writer<'_> {
                 writer.store(address, *value);
                 None
             }),
-            Statement::Atomic { result, op, address, operands } => {
-                let atomic =
-                    |writer: &mut Self| writer.atomic(*op, address, result.scalar(), operands);
+            Statement::Atomic { result, op, ordering, address, operands } => {
+                let atomic = |writer: &mut Self| {
+                    writer.atomic(*op, *ordering, address, result.scalar(), operands)
+                };
                 self.guarded(address.guard, Some(*result), atomic);
             }
             Statement::Subgroup { result, op, operands } => {
@@ -94,6 +95,7 @@ impl Writer<'_> {
             Statement::Image { result, op, image, operands } => {
                 self.image(*result, *op, *image, operands)
             }
+            Statement::Intrinsic(intrinsic) => self.intrinsic(intrinsic),
             Statement::Barrier(barrier) => self.barrier(barrier),
             Statement::Report(_) => self.unwritable = Some(Unwritable::Report),
             Statement::Call { results, function, arguments } => {
@@ -175,7 +177,8 @@ impl Writer<'_> {
         let [header, start, latch, merge] = [(); 4].map(|()| self.module.new_id());
         self.close(Op::Branch, &[header]);
         self.open(header);
-        self.module.code.emit(Op::LoopMerge, &[merge, latch, LoopControl::NONE.bits()]);
+        let control = if repeat.is_cold { LoopControl::DONT_UNROLL } else { LoopControl::NONE };
+        self.module.code.emit(Op::LoopMerge, &[merge, latch, control.bits()]);
         self.close(Op::Branch, &[start]);
         let outer_break = mem::replace(&mut self.break_target, merge);
         let outer_continue = mem::replace(&mut self.continue_target, latch);

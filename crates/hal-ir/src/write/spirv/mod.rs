@@ -3,6 +3,7 @@
 mod declarations;
 mod flow;
 mod image;
+mod matrix;
 mod memory;
 mod module;
 mod ops;
@@ -16,7 +17,8 @@ use spirv::{BuiltIn, ExecutionMode, ExecutionModel, FunctionControl, Op, Word};
 
 use self::declarations::Declaration;
 use self::module::{MAX_NAME_BYTES, Module, string};
-use super::{Entry, Output, Unwritable};
+use super::{ANY_ARCHITECTURE, Entry, Output, Unwritable};
+use crate::analysis::features::has_fragments;
 use crate::analysis::resources::shared_bytes;
 use crate::ir::{Function, Kernel, MemoryId, Scalar, Source, Type, Value};
 
@@ -37,7 +39,7 @@ struct Writer<'a> {
 }
 
 pub(super) fn write(kernels: &[Kernel]) -> Result<Output, Unwritable> {
-    let mut module = Module::new();
+    let mut module = Module::new(kernels.iter().any(has_fragments));
     let mut entries = Vec::new();
     for kernel in kernels {
         let writer = Writer {
@@ -54,7 +56,11 @@ pub(super) fn write(kernels: &[Kernel]) -> Result<Output, Unwritable> {
         };
         entries.push(writer.kernel()?);
     }
-    Ok(Output { code: Code::new(Format::SpirV, module.finish()), entries })
+    Ok(Output {
+        code: Code::new(Format::SpirV, module.finish()),
+        entries,
+        architectures: ANY_ARCHITECTURE,
+    })
 }
 
 impl Writer<'_> {
@@ -68,6 +74,7 @@ impl Writer<'_> {
         if let Some(unwritable) = self.unwritable {
             return Err(unwritable);
         }
+        self.decorate_aliased_views();
         let entry = self.functions.last().copied().unwrap_or(0);
         let name = &kernel.name()[..kernel.name().floor_char_boundary(MAX_NAME_BYTES)];
         let mut entry_point = vec![ExecutionModel::GLCompute as Word, entry];
@@ -81,16 +88,12 @@ impl Writer<'_> {
 
         let mut slots: Vec<_> = kernel.bindings().map(|(_, binding)| binding.slot()).collect();
         slots.extend(kernel.images().into_iter().map(|(_, image)| image.slot()));
-        Ok(Entry {
-            name: name.to_owned(),
-            slots,
-            shared_bytes: shared_bytes(kernel, Scalar::bytes),
-        })
+        Ok(Entry { name: name.to_owned(), slots, shared_bytes: shared_bytes(kernel) })
     }
 
     fn value(&mut self, value: Value) -> Word {
         match value.source {
-            Source::Constant(bits) => self.module.constant(value.scalar(), bits),
+            Source::Constant(bits) => self.module.splat(value.ty, bits),
             Source::Result(index) => self.values[index as usize],
         }
     }
@@ -105,7 +108,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Emits an instruction whose result is a scalar or a vector.
+    /// Emits an instruction whose result is a value of the IR.
     fn op(&mut self, op: Op, ty: impl Into<Type>, operands: &[Word]) -> Word {
         let ty = self.module.value_type(ty);
         self.module.op(op, ty, operands)

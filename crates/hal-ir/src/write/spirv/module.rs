@@ -3,9 +3,12 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
-use spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op, StorageClass, Word};
+use spirv::{
+    AddressingModel, Capability, CooperativeMatrixUse, Decoration, MemoryModel, Op, StorageClass,
+    Word,
+};
 
-use crate::ir::{Scalar, Type};
+use crate::ir::{Role, Scalar, Type};
 
 #[derive(Default)]
 pub(super) struct Section(Vec<Word>);
@@ -50,8 +53,19 @@ pub(super) struct Module {
 }
 
 impl Module {
-    pub(super) fn new() -> Self {
-        Self { last_id: GLSL, capabilities: [Capability::Shader].into(), ..Self::default() }
+    /// Cooperative matrices exist only under Vulkan's memory model.
+    pub(super) fn new(has_matrices: bool) -> Self {
+        let mut module =
+            Self { last_id: GLSL, capabilities: [Capability::Shader].into(), ..Self::default() };
+        if has_matrices {
+            module.require(Capability::CooperativeMatrixKHR);
+            module.require(Capability::VulkanMemoryModel);
+        }
+        module
+    }
+
+    pub(super) fn has_vulkan_model(&self) -> bool {
+        self.capabilities.contains(&Capability::VulkanMemoryModel)
     }
 
     pub(super) fn new_id(&mut self) -> Word {
@@ -106,6 +120,10 @@ impl Module {
 
     fn scalar_type(&mut self, scalar: Scalar) -> Word {
         match scalar {
+            // Only its bits are ever used.
+            Scalar::Bf16 => return self.scalar_type(Scalar::U16),
+            Scalar::I8 | Scalar::U8 => self.require(Capability::Int8),
+            Scalar::I16 | Scalar::U16 => self.require(Capability::Int16),
             Scalar::F16 => self.require(Capability::Float16),
             Scalar::F64 => self.require(Capability::Float64),
             Scalar::I64 | Scalar::U64 => self.require(Capability::Int64),
@@ -120,14 +138,30 @@ impl Module {
         }
     }
 
-    /// The type of a scalar or a vector.
     pub(super) fn value_type(&mut self, ty: impl Into<Type>) -> Word {
         let ty = ty.into();
         let scalar = self.scalar_type(ty.scalar());
-        if ty.is_scalar() {
-            scalar
-        } else {
-            self.shared_type(Op::TypeVector, &[scalar, ty.components()])
+        match ty {
+            Type::Scalar(_) => scalar,
+            Type::Vector(_, lanes) => self.shared_type(Op::TypeVector, &[scalar, lanes.into()]),
+            Type::Fragment(fragment) => {
+                let usage = match fragment.role {
+                    Role::Left => CooperativeMatrixUse::MatrixAKHR,
+                    Role::Right => CooperativeMatrixUse::MatrixBKHR,
+                    Role::Accumulator => CooperativeMatrixUse::MatrixAccumulatorKHR,
+                };
+                let numbers = [
+                    spirv::Scope::Subgroup as Word,
+                    fragment.rows.into(),
+                    fragment.columns.into(),
+                    usage as Word,
+                ];
+                let constants = numbers.map(|number| self.uint(number));
+                self.shared_type(
+                    Op::TypeCooperativeMatrixKHR,
+                    &[&[scalar], &constants[..]].concat(),
+                )
+            }
         }
     }
 
@@ -153,6 +187,9 @@ impl Module {
             _ if scalar.bytes() == 8 => {
                 self.constant_of(Op::Constant, ty, &[bits as Word, (bits >> 32) as Word])
             }
+            // A narrow literal is extended to its word.
+            Scalar::I8 => self.constant_of(Op::Constant, ty, &[bits as i8 as Word]),
+            Scalar::I16 => self.constant_of(Op::Constant, ty, &[bits as i16 as Word]),
             _ => self.constant_of(Op::Constant, ty, &[bits as Word]),
         }
     }
@@ -161,13 +198,16 @@ impl Module {
         self.constant(Scalar::U32, value.into())
     }
 
-    pub(super) fn zero(&mut self, ty: Type) -> Word {
-        let zero = self.constant(ty.scalar(), 0);
-        if ty.is_scalar() {
-            return zero;
-        }
-        let vector = self.value_type(ty);
-        self.constant_of(Op::ConstantComposite, vector, &vec![zero; ty.components() as usize])
+    /// The constant each of whose components has these bits.
+    pub(super) fn splat(&mut self, ty: Type, bits: u64) -> Word {
+        let component = self.constant(ty.scalar(), bits);
+        let constituents = match ty {
+            Type::Scalar(_) => return component,
+            Type::Vector(_, lanes) => lanes.into(),
+            Type::Fragment(_) => 1,
+        };
+        let composite = self.value_type(ty);
+        self.constant_of(Op::ConstantComposite, composite, &vec![component; constituents])
     }
 
     pub(super) fn variable(
@@ -193,14 +233,15 @@ impl Module {
         for &capability in &self.capabilities {
             head.emit(Op::Capability, &[capability as Word]);
         }
-        if self.capabilities.contains(&Capability::AtomicFloat32AddEXT) {
-            head.emit(Op::Extension, &string("SPV_EXT_shader_atomic_float_add"));
+        let extensions: BTreeSet<_> =
+            self.capabilities.iter().filter_map(|&it| extension_of(it)).collect();
+        for extension in extensions {
+            head.emit(Op::Extension, &string(extension));
         }
+        let model =
+            if self.has_vulkan_model() { MemoryModel::Vulkan } else { MemoryModel::GLSL450 };
         head.emit(Op::ExtInstImport, &[vec![GLSL], string("GLSL.std.450")].concat());
-        head.emit(
-            Op::MemoryModel,
-            &[AddressingModel::Logical as Word, MemoryModel::GLSL450 as Word],
-        );
+        head.emit(Op::MemoryModel, &[AddressingModel::Logical as Word, model as Word]);
         let sections = [
             head,
             self.entry_points,
@@ -212,4 +253,17 @@ impl Module {
         ];
         sections.into_iter().flat_map(|section| section.0).flat_map(Word::to_le_bytes).collect()
     }
+}
+
+fn extension_of(capability: Capability) -> Option<&'static str> {
+    use Capability::*;
+    Some(match capability {
+        AtomicFloat32AddEXT => "SPV_EXT_shader_atomic_float_add",
+        CooperativeMatrixKHR => "SPV_KHR_cooperative_matrix",
+        VulkanMemoryModel => "SPV_KHR_vulkan_memory_model",
+        StorageBuffer8BitAccess | UniformAndStorageBuffer8BitAccess | StoragePushConstant8 => {
+            "SPV_KHR_8bit_storage"
+        }
+        _ => return None,
+    })
 }

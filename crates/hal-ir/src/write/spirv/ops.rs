@@ -64,7 +64,9 @@ impl Writer<'_> {
             Op::Extract(lane) => {
                 return Some(self.op(Spv::CompositeExtract, to, &[ids[0], lane.into()]));
             }
-            Op::Splat | Op::MatrixMultiplyAdd => return None,
+            Op::Splat if result.is_fragment() => Spv::CompositeConstruct,
+            Op::MatrixMultiplyAdd => return Some(self.multiply_matrices(of, result, &ids)),
+            Op::Splat | Op::DotBytes => return None,
             Op::Negate => arithmetic(Spv::FNegate, Spv::SNegate),
             Op::Not => bitwise(Spv::Not, Spv::LogicalNot),
             Op::And => bitwise(Spv::BitwiseAnd, Spv::LogicalAnd),
@@ -100,8 +102,8 @@ impl Writer<'_> {
                 return Some(self.glsl(by_kind(of, Glsl::NMax, Glsl::SMax, Glsl::UMax), ty, &ids));
             }
             Op::Select => Spv::Select,
-            Op::Convert => return Some(self.convert(ids[0], of, to)),
-            Op::Bitcast => Spv::Bitcast,
+            Op::Convert => return Some(self.convert(ids[0], of, result)),
+            Op::Bitcast => return Some(self.bitcast(ids[0], operands[0].ty, result)),
             Op::LeadingZeros => {
                 let top_bit = self.module.uint(31);
                 let highest_set = self.glsl(Glsl::FindUMsb, ty, &ids);
@@ -126,7 +128,8 @@ impl Writer<'_> {
         Some(self.module.op(instruction, ty, &ids))
     }
 
-    fn convert(&mut self, id: Word, from: Scalar, to: Scalar) -> Word {
+    fn convert(&mut self, id: Word, from: Scalar, result: Type) -> Word {
+        let to = result.scalar();
         let instruction = if from.is_float() {
             by_kind(to, Spv::FConvert, Spv::ConvertFToS, Spv::ConvertFToU)
         } else if from.is_signed() {
@@ -140,7 +143,7 @@ impl Writer<'_> {
         } else {
             Spv::UConvert
         };
-        self.op(instruction, to, &[id])
+        self.op(instruction, result, &[id])
     }
 
     fn pack_halves(&mut self, of: Scalar, halves: &[Word]) -> Word {

@@ -3,7 +3,7 @@
 use spirv::{Capability, GroupOperation, MemorySemantics, Op, Word};
 
 use super::Writer;
-use crate::ir::{Barrier, Combiner, Scalar, Scan, Scope, SubgroupOp, Type, Value};
+use crate::ir::{Barrier, Combiner, Ordering, Scalar, Scan, Scope, SubgroupOp, Type, Value};
 
 impl Writer<'_> {
     fn scope(&mut self, scope: Scope) -> Word {
@@ -15,10 +15,10 @@ impl Writer<'_> {
 
     pub(super) fn barrier(&mut self, barrier: &Barrier) {
         let scope = self.scope(barrier.scope);
-        let mut semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
-        semantics.set(MemorySemantics::UNIFORM_MEMORY, barrier.orders_storage);
-        semantics.set(MemorySemantics::IMAGE_MEMORY, barrier.orders_images);
-        let semantics = self.module.uint(semantics.bits());
+        let mut memories = MemorySemantics::WORKGROUP_MEMORY;
+        memories.set(MemorySemantics::UNIFORM_MEMORY, barrier.orders_storage);
+        memories.set(MemorySemantics::IMAGE_MEMORY, barrier.orders_images);
+        let semantics = self.semantics(Ordering::AcquireRelease, memories);
         self.module.code.emit(Op::ControlBarrier, &[scope, scope, semantics]);
     }
 

@@ -2,12 +2,12 @@
 
 use super::Walk;
 use super::graph::Node;
-use super::summary::{Dependencies, Input, Requirement, Scope};
+use super::summary::{Dependencies, Input, Requirement, Scope, Subject};
 use crate::builtin::{BarrierFunction, SubgroupFunction, TextureFunction};
 use crate::diagnostic::Severity;
 use crate::link::DeclarationId;
 use crate::source::Span;
-use crate::tree::{Expression, ExpressionKind as Kind};
+use crate::tree::{Expression, ExpressionKind as Kind, MatrixOperation};
 use crate::types::{Access, AddressSpace, Texture, TextureClass, Type};
 
 impl Walk<'_> {
@@ -23,22 +23,30 @@ impl Walk<'_> {
             Kind::Local(local) => dependencies.push(self.values[local.0]),
             Kind::Load => dependencies.push(self.contents_of(&operands[0])),
             Kind::Call(callee) => return self.call(callee, expression, &dependencies),
-            Kind::Atomic(_) => return self.varying(*span, "each thread may get its own result"),
+            Kind::Atomic(..) => return self.varying(*span, "each thread may get its own result"),
             Kind::Derivative => return self.varying(*span, "each thread gets its own result"),
             Kind::Barrier(BarrierFunction::SubgroupBarrier) => {}
-            Kind::Barrier(_) => self.require(Scope::Workgroup, Severity::Error, flow, *span, false),
+            Kind::Barrier(_) => {
+                self.require(Scope::Workgroup, Severity::Error, flow, *span, Subject::Flow)
+            }
             Kind::WorkgroupUniformLoad => {
-                self.require(Scope::Workgroup, Severity::Error, flow, *span, false);
+                self.require(Scope::Workgroup, Severity::Error, flow, *span, Subject::Flow);
                 self.require(
                     Scope::Workgroup,
                     Severity::Error,
                     dependencies[1],
                     operands[0].span,
-                    true,
+                    Subject::Argument,
                 );
             }
             Kind::Subgroup(function, severity) => {
                 return self.subgroup(function, severity, expression, dependencies);
+            }
+            Kind::Matrix(MatrixOperation::LoadElement | MatrixOperation::StoreElement, ..) => {
+                return self.varying(*span, "this reads memory that threads can write");
+            }
+            Kind::Matrix(_, scope, severity) => {
+                self.matrix(scope, severity, expression, &dependencies)
             }
             Kind::Texture(TextureFunction::TextureLoad, _)
                 if is_writable_texture(&operands[0].ty) =>
@@ -72,10 +80,10 @@ impl Walk<'_> {
         severity: Severity,
         node: Node,
         span: Span,
-        is_argument: bool,
+        subject: Subject,
     ) {
         if scope == self.scope && severity != Severity::Off {
-            self.demand(node, Requirement { severity, span, is_argument, reasons: Vec::new() });
+            self.demand(node, Requirement { severity, span, subject, reasons: Vec::new() });
         }
     }
 
@@ -95,14 +103,38 @@ impl Walk<'_> {
         call: &Expression,
         inputs: Vec<Node>,
     ) -> Node {
-        self.require(Scope::Subgroup, severity, inputs[0], call.span, false);
+        self.require(Scope::Subgroup, severity, inputs[0], call.span, Subject::Flow);
         if function.is_relative() {
-            self.require(Scope::Subgroup, severity, inputs[2], call.operands[1].span, true);
+            self.require(
+                Scope::Subgroup,
+                severity,
+                inputs[2],
+                call.operands[1].span,
+                Subject::Argument,
+            );
         }
         if self.scope == Scope::Subgroup && function.is_uniform() {
             return self.graph.join(inputs);
         }
         self.varying(call.span, "this can differ between threads")
+    }
+
+    /// All threads must give the same arguments, apart from the matrices that they hold together.
+    fn matrix(
+        &mut self,
+        scope: hal_ir::Scope,
+        severity: Severity,
+        call: &Expression,
+        inputs: &[Node],
+    ) {
+        let scope =
+            if scope == hal_ir::Scope::Subgroup { Scope::Subgroup } else { Scope::Workgroup };
+        self.require(scope, severity, inputs[0], call.span, Subject::MatrixFlow);
+        for (operand, &node) in call.operands.iter().zip(&inputs[1..]) {
+            if operand.ty.fragment().is_none() {
+                self.require(scope, severity, node, operand.span, Subject::MatrixArgument);
+            }
+        }
     }
 
     /// The `inputs` are the control flow and then the arguments.

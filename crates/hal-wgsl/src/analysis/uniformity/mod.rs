@@ -11,7 +11,7 @@ mod summary;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use self::graph::{Chain, Graph, Node};
-use self::summary::{Dependencies, Input, Requirement, Scope, Summary};
+use self::summary::{Dependencies, Input, Requirement, Scope, Subject, Summary};
 use super::budget::Budget;
 use crate::diagnostic::{Checked, Diagnostic, Diagnostics, Severity, error};
 use crate::link::{DeclarationId, Linked};
@@ -192,25 +192,41 @@ impl<'a> Walk<'a> {
     }
 
     fn failure(&self, requirement: Requirement) -> Diagnostic {
-        let Requirement { severity, span, is_argument, reasons } = requirement;
-        let (message, help) = match (self.scope, is_argument) {
-            (Scope::Workgroup, false) => (
+        const TOGETHER: &str =
+            "all threads do this together, so the control flow and the arguments must be uniform";
+        const UNCHECKED: &str = "if they do agree, put `diagnostic(off, subgroup_matrix_uniformity);` at the top of the file";
+
+        let Requirement { severity, span, subject, reasons } = requirement;
+        let (message, help) = match (self.scope, subject) {
+            (Scope::Workgroup, Subject::Flow) => (
                 "only some threads of the workgroup may reach this barrier",
                 "move the barrier out of the branch, or before the jump; \
                  `workgroupUniformLoad` reads a value that all threads agree on",
             ),
-            (Scope::Workgroup, true) => (
+            (Scope::Workgroup, Subject::Argument) => (
                 "only some threads of the workgroup may give this pointer to `workgroupUniformLoad`",
                 "all threads must load from one place",
             ),
-            (Scope::Subgroup, false) => (
+            (Scope::Subgroup, Subject::Flow) => (
                 "only some threads of the subgroup may reach this call",
                 "if that is meant, put `diagnostic(off, subgroup_uniformity);` at the top of the file",
             ),
-            (Scope::Subgroup, true) => (
+            (Scope::Subgroup, Subject::Argument) => (
                 "this distance may differ between the threads of the subgroup",
                 "`subgroupShuffle` takes a lane that differs",
             ),
+            (Scope::Workgroup, Subject::MatrixFlow) => {
+                ("only some threads of the workgroup may reach this", TOGETHER)
+            }
+            (Scope::Workgroup, Subject::MatrixArgument) => {
+                ("this may differ between the threads of the workgroup", TOGETHER)
+            }
+            (Scope::Subgroup, Subject::MatrixFlow) => {
+                ("only some threads of the subgroup may reach this", UNCHECKED)
+            }
+            (Scope::Subgroup, Subject::MatrixArgument) => {
+                ("this may differ between the threads of the subgroup", UNCHECKED)
+            }
         };
         let mut failure = error(span, message).with_severity(severity).help(help);
         for (step, (span, why)) in (1..).zip(reasons) {

@@ -24,13 +24,24 @@ pub(super) enum Input {
     Buffers,
 }
 
+/// What must be uniform.
+#[derive(Clone, Copy)]
+pub(super) enum Subject {
+    /// It is the control flow at a barrier, or at a subgroup function.
+    Flow,
+    /// It is an argument of such a call.
+    Argument,
+    /// It is the control flow at an operation on matrices, or at a copy.
+    MatrixFlow,
+    MatrixArgument,
+}
+
 /// A call of a built-in function that needs something to be uniform.
 #[derive(Clone)]
 pub(super) struct Requirement {
     pub(super) severity: Severity,
     pub(super) span: Span,
-    /// Whether it is an argument that must be uniform, and not the control flow.
-    pub(super) is_argument: bool,
+    pub(super) subject: Subject,
     /// The steps from that call out to the function that has this requirement.
     pub(super) reasons: Vec<Reason>,
 }
