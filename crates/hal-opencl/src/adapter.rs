@@ -173,6 +173,8 @@ fn describe(query: Query, info: &OpenClDeviceInfo) -> Result<Description> {
         Features::I64_ATOMICS,
         has_all(&["cl_khr_int64_base_atomics", "cl_khr_int64_extended_atomics"]),
     );
+    // OpenCL 1.2 has no fence that reaches other workgroups.
+    features.set(Features::ATOMIC_ORDERINGS, info.version() >= Some((2, 0)));
     if info.version() >= Some((2, 0)) && has_all(&SUBGROUP_EXTENSIONS) {
         features |= Features::SUBGROUPS;
         (limits.min_subgroup_size, limits.max_subgroup_size) = subgroup_range(query);

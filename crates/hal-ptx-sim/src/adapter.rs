@@ -92,6 +92,7 @@ fn features() -> Features {
         | Features::F64
         | Features::I64
         | Features::NARROW_TYPES
+        | Features::ATOMIC_ORDERINGS
         | Features::SUBGROUPS
         | Features::F32_ATOMIC_ADD
         | Features::I64_ATOMICS

@@ -211,6 +211,7 @@ impl Enabled {
         );
         let narrow = [Int8, Int16, StorageBuffer8BitAccess, StorageBuffer16BitAccess];
         features.set(Features::NARROW_TYPES, all(&narrow));
+        features.insert(Features::ATOMIC_ORDERINGS);
         features.set(Features::F64, all(&[Float64]));
         features.set(Features::I64, all(&[Int64]));
         features.set(Features::SUBGROUPS, subgroups);

@@ -60,8 +60,12 @@ impl Program {
         }
     }
 
-    /// It must compile for the architectures of `HAL_STAND_IN_ALSO_FOR` too, which are never run.
+    /// It must compile for the architectures of `HAL_STAND_IN_ALSO_FOR` too, which are never run. Code with
+    /// the instructions of one family is excused.
     fn ask_for_each(&mut self, options: &[CString], others: &str) -> Outcome {
+        let text = self.text.to_string_lossy();
+        let is_for_one_family = ["amdgcn_wmma", "amdgcn_sudot"].iter().any(|it| text.contains(it));
+        let others = if is_for_one_family { "" } else { others };
         for architecture in others.split_terminator(',') {
             let target = CString::new(format!("--offload-arch={architecture}")).unwrap_or_default();
             let kept = options.iter().filter(|it| !it.as_bytes().starts_with(b"--offload-arch"));

@@ -68,6 +68,8 @@ bitflags::bitflags! {
         const READ_WRITE_IMAGES = 1 << 10;
         /// Integers of 8 and 16 bits, and `bf16`, in buffers and matrices.
         const NARROW_TYPES = 1 << 11;
+        /// Atomics that acquire and release, also between workgroups.
+        const ATOMIC_ORDERINGS = 1 << 12;
     }
 }
 

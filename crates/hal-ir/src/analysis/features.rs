@@ -32,11 +32,13 @@ pub(crate) fn has_fragments(kernel: &Kernel) -> bool {
     found
 }
 
+fn is_ordered(statement: &Statement) -> bool {
+    matches!(statement, Statement::Atomic { ordering, .. } if *ordering != Ordering::Relaxed)
+}
+
 pub(crate) fn has_orderings(kernel: &Kernel) -> bool {
     let mut found = false;
-    kernel.walk(|it| {
-        found |= matches!(it, Statement::Atomic { ordering, .. } if *ordering != Ordering::Relaxed)
-    });
+    kernel.walk(|statement| found |= is_ordered(statement));
     found
 }
 
@@ -84,6 +86,9 @@ fn of_statement(statement: &Statement) -> Features {
         _ if statement.effects().waits == Wait::For(Scope::Subgroup) => Features::SUBGROUPS,
         _ => Features::empty(),
     };
+    if is_ordered(statement) {
+        needed |= Features::ATOMIC_ORDERINGS;
+    }
     for value in statement.results().iter().copied().chain(statement.operands()) {
         needed |= of_scalar(value.scalar());
     }

@@ -12,7 +12,7 @@ cases! {
     each_word_keeps_its_result_at_the_edge;
     each_narrower_number_does_too if Need::Features(Features::F16.union(Features::NARROW_TYPES));
     a_store_between_neighbours_is_seen;
-    the_last_workgroup_acquires_what_all_released;
+    the_last_workgroup_acquires_what_all_released if Need::Features(Features::ATOMIC_ORDERINGS);
 }
 
 /// Each thread copies a run of neighbours. The buffers end within a run, and the runs start at any alignment.

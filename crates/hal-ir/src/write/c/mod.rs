@@ -126,7 +126,10 @@ pub(super) fn write_opencl(kernels: &[Kernel]) -> Result<Output, Unwritable> {
     let Unit { text, entries, needs, .. } = write(&opencl::OpenCl, kernels)?;
     // Warnings about generated code help nobody, and some drivers print them.
     let mut code = Code::new(Format::OpenClC, text).option("-w");
-    if needs.contains(&Support::Subgroups) || needs.contains(&Support::ReadWriteImages) {
+    if [Support::Subgroups, Support::Fence, Support::ReadWriteImages]
+        .iter()
+        .any(|it| needs.contains(it))
+    {
         code = code.option("-cl-std=CL2.0");
     }
     if allows_fast_math(kernels) {

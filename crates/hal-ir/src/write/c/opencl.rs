@@ -1,4 +1,4 @@
-//! OpenCL C 1.2. Only subgroups, and images that are both read and written, need 2.0.
+//! OpenCL C 1.2. Only subgroups, atomics that order, and images that are both read and written, need 2.0.
 
 use hal_core::{AccessMode, ImageKind, ParamKind};
 
@@ -48,15 +48,13 @@ static float wgsl_atomic_add_float(volatile __global float* place, float amount)
 }
 ";
 
-/// OpenCL C 1.2 has one fence, which NVIDIA's compiler takes to be for a workgroup.
+/// NVIDIA's driver does not advertise the device's scope, so it gets its own instruction.
 const FENCE: &str = "\
 static void wgsl_fence(void) {
 #if defined(__NV_CL_C_VERSION)
     __asm__ volatile(\"membar.gl;\" ::: \"memory\");
-#elif __OPENCL_C_VERSION__ == 200 || defined(__opencl_c_atomic_scope_device)
-    atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE, memory_order_acq_rel, memory_scope_device);
 #else
-    mem_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE);
+    atomic_work_item_fence(CLK_GLOBAL_MEM_FENCE | CLK_LOCAL_MEM_FENCE, memory_order_acq_rel, memory_scope_device);
 #endif
 }
 ";
