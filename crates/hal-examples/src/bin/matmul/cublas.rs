@@ -10,7 +10,7 @@ use hal_examples::CUBLAS_NAMES;
 use half::f16;
 use libloading::Library;
 
-const RUNS: u32 = 10;
+const RUNS: u32 = 20;
 const REAL_F32: c_int = 0;
 const REAL_F16: c_int = 2;
 const COMPUTE_F32: c_int = 68;
@@ -26,14 +26,18 @@ type Gemm = unsafe extern "C" fn(
     c_int, c_int,
 ) -> c_int;
 
-/// The device's time for some runs, after one that warms it up.
+/// The device's time for one run, after one that warms it up. A short one is the mean of several.
 fn time(queue: &Queue, mut run: impl FnMut() -> Result<()>) -> Result<Duration> {
     run()?;
-    let start = queue.timestamp()?;
-    (0..RUNS).try_for_each(|_| run())?;
-    let end = queue.timestamp()?;
-    end.wait()?;
-    Ok(end.duration_since(&start)?)
+    let mut mean_of = |runs: u32| -> Result<Duration> {
+        let start = queue.timestamp()?;
+        (0..runs).try_for_each(|_| run())?;
+        let end = queue.timestamp()?;
+        end.wait()?;
+        Ok(end.duration_since(&start)? / runs)
+    };
+    let once = mean_of(1)?;
+    if once < Duration::from_millis(10) { mean_of(RUNS) } else { Ok(once) }
 }
 
 /// Prints the speed of `ours` as a share of cuBLAS's, on the same matrices.
