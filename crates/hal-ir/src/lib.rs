@@ -9,6 +9,7 @@ mod analysis;
 mod capabilities;
 mod compile;
 mod compute;
+mod control;
 mod emit;
 mod error;
 mod fold;
@@ -27,6 +28,7 @@ pub use capabilities::{
 };
 pub use compile::{to_artifact, to_code};
 pub use compute::Compute;
+pub use control::Control;
 pub use emit::Emit;
 pub use error::Error;
 pub use fold::fold;

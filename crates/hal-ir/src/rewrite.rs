@@ -5,10 +5,11 @@ use std::mem;
 use foldhash::HashMap;
 
 use crate::compute::Compute;
+use crate::control::Control;
 use crate::emit::Emit;
 use crate::ir::{
-    Address, Axis, Block, Builtin, FunctionId, Intrinsic, IntrinsicOp, Kernel, Loop, MemoryId,
-    Space, Statement, SubgroupOp, Type, Value, walk_blocks_mut, walk_mut,
+    Address, Axis, Block, Builtin, FunctionId, Intrinsic, IntrinsicOp, Kernel, MemoryId, Space,
+    Statement, SubgroupOp, Type, Value, walk_blocks_mut, walk_mut,
 };
 
 /// Rebuilds one function. A pass pushes whatever stands for each old statement.
@@ -87,97 +88,7 @@ impl<'a> Rewriter<'a> {
         memory
     }
 
-    /// Runs one of two pieces of code, which give values of the same types, and returns those.
-    pub(crate) fn choose(
-        &mut self,
-        condition: Value,
-        accept: impl FnOnce(&mut Self) -> Vec<Value>,
-        reject: impl FnOnce(&mut Self) -> Vec<Value>,
-    ) -> Vec<Value> {
-        if let Some(holds) = condition.as_bool() {
-            return if holds { accept(self) } else { reject(self) };
-        }
-        let mut places = Vec::new();
-        let accept = self.nested(|code| {
-            let values = accept(code);
-            places = code.keep(&values);
-        });
-        let reject = self.nested(|code| {
-            let values = reject(code);
-            code.assign(&places, &values);
-        });
-        self.push(Statement::If { condition, accept, reject });
-        self.recall(&places)
-    }
-
-    /// Runs some code where a condition holds.
-    pub(crate) fn when(&mut self, condition: Value, accept: impl FnOnce(&mut Self)) {
-        self.either(condition, accept, |_| {});
-    }
-
-    /// Runs one of two pieces of code.
-    pub(crate) fn either(
-        &mut self,
-        condition: Value,
-        accept: impl FnOnce(&mut Self),
-        reject: impl FnOnce(&mut Self),
-    ) {
-        self.choose(
-            condition,
-            |code| {
-                accept(code);
-                Vec::new()
-            },
-            |code| {
-                reject(code);
-                Vec::new()
-            },
-        );
-    }
-
-    /// Puts values into new locals, and returns those with their types.
-    pub(crate) fn keep(&mut self, values: &[Value]) -> Vec<(Address, Type)> {
-        let places: Vec<_> =
-            values.iter().map(|it| (self.add_local("part", it.ty), it.ty)).collect();
-        self.assign(&places, values);
-        places
-    }
-
-    pub(crate) fn assign(&mut self, places: &[(Address, Type)], values: &[Value]) {
-        for ((place, _), &value) in places.iter().zip(values) {
-            self.store(place.clone(), value);
-        }
-    }
-
-    pub(crate) fn recall(&mut self, places: &[(Address, Type)]) -> Vec<Value> {
-        places.iter().map(|(place, ty)| self.load(*ty, place.clone())).collect()
-    }
-
-    /// Runs some code for each `u32` from `start`, in steps, that is below `end`.
-    pub(crate) fn count(
-        &mut self,
-        start: Value,
-        end: u32,
-        step: u32,
-        body: impl FnOnce(&mut Self, Value),
-    ) {
-        let counter = self.keep(&[start]);
-        let body = self.nested(|code| {
-            let index = code.recall(&counter)[0];
-            let condition = code.less(index, Value::uint(end));
-            code.push(Statement::If {
-                condition,
-                accept: Vec::new(),
-                reject: vec![Statement::Break],
-            });
-            body(code, index);
-            let next = code.add(index, Value::uint(step));
-            code.assign(&counter, &[next]);
-        });
-        self.push(Statement::Loop(Loop { body, ..Loop::default() }));
-    }
-
-    /// The same, in a loop that stays as it is.
+    /// Runs [`Control::count`] in a loop that stays as it is.
     pub(crate) fn count_cold(
         &mut self,
         start: Value,
@@ -185,7 +96,7 @@ impl<'a> Rewriter<'a> {
         step: u32,
         body: impl FnOnce(&mut Self, Value),
     ) {
-        self.count(start, end, step, body);
+        self.count(start, Value::uint(end), step, body);
         if let Some(Statement::Loop(repeat)) = self.block.last_mut() {
             repeat.is_cold = true;
         }
@@ -228,6 +139,12 @@ impl<'a> Rewriter<'a> {
         let result = self.fresh(operands[0].ty);
         self.push(Statement::Subgroup { result, op, operands: operands.to_vec() });
         result
+    }
+}
+
+impl Control for Rewriter<'_> {
+    fn new_local(&mut self, name: &str, ty: Type) -> Address {
+        self.add_local(name, ty)
     }
 }
 

@@ -32,16 +32,6 @@ pub(crate) fn has_fragments(kernel: &Kernel) -> bool {
     found
 }
 
-fn is_ordered(statement: &Statement) -> bool {
-    matches!(statement, Statement::Atomic { ordering, .. } if *ordering != Ordering::Relaxed)
-}
-
-pub(crate) fn has_orderings(kernel: &Kernel) -> bool {
-    let mut found = false;
-    kernel.walk(|statement| found |= is_ordered(statement));
-    found
-}
-
 pub(crate) fn has_read_write_image(kernel: &Kernel) -> bool {
     kernel
         .memories
@@ -86,7 +76,7 @@ fn of_statement(statement: &Statement) -> Features {
         _ if statement.effects().waits == Wait::For(Scope::Subgroup) => Features::SUBGROUPS,
         _ => Features::empty(),
     };
-    if is_ordered(statement) {
+    if matches!(statement, Statement::Atomic { ordering, .. } if *ordering != Ordering::Relaxed) {
         needed |= Features::ATOMIC_ORDERINGS;
     }
     for value in statement.results().iter().copied().chain(statement.operands()) {

@@ -6,6 +6,7 @@ use super::lines::{Context, Lines};
 use crate::analysis::alignment::Alignments;
 use crate::capabilities::Capabilities;
 use crate::compute::Compute;
+use crate::control::Control;
 use crate::emit::Emit;
 use crate::ir::{Intrinsic, IntrinsicOp, Kernel, Op, Statement, Value, walk_blocks_mut};
 use crate::rewrite::{Rewriter, rewrite};
@@ -122,7 +123,7 @@ impl<'a> Copy<'a> {
                 self.copy_chunk(code, Index::from(line).plus(skipped), along.into());
             }
         } else {
-            code.count(thread, chunks, threads, |code, chunk| {
+            code.count(thread, Value::uint(chunks), threads, |code, chunk| {
                 let [line, along] = self.locate(code, chunk);
                 self.copy_chunk(code, line.into(), along.into());
             });

@@ -1,12 +1,19 @@
 //! Branches and loops that the lowering itself needs.
 
-use hal_ir::{Compute, Emit, Loop, MemoryId, Scalar, Space, Statement, Value};
+use hal_ir::{Address, Compute, Control, MemoryId, Scalar, Space, Type, Value};
 
 use super::builder::Builder;
 use super::path::Path;
 
 /// What one trip of a copy moves where trips are limited. Much more takes lavapipe long to compile.
 const SCALARS_PER_TRIP: u64 = 32;
+
+impl Control for Builder {
+    fn new_local(&mut self, name: &str, ty: Type) -> Address {
+        let local = self.local(name, ty.scalar());
+        self.address(Path::at(local, 0), ty)
+    }
+}
 
 impl Builder {
     /// Runs `body` for each `index` from `first` in steps of `step` while it is below `end`. `first` is
@@ -43,33 +50,6 @@ impl Builder {
         }
     }
 
-    pub(super) fn when(&mut self, condition: Value, build: impl FnOnce(&mut Self)) {
-        let accept = self.nested(build);
-        if condition == Value::bool(true) {
-            self.block.extend(accept);
-        } else {
-            self.push(Statement::If { condition, accept, reject: Vec::new() });
-        }
-    }
-
-    fn count(&mut self, first: Value, end: Value, step: u32, body: impl FnOnce(&mut Self, Value)) {
-        let counter = self.local("index", Scalar::U32);
-        self.assign(counter, first);
-        let body = self.nested(|builder| {
-            let index = builder.value_of(counter, Scalar::U32);
-            let condition = builder.less(index, end);
-            builder.push(Statement::If {
-                condition,
-                accept: Vec::new(),
-                reject: vec![Statement::Break],
-            });
-            body(builder, index);
-            let next = builder.add(index, Value::uint(step));
-            builder.assign(counter, next);
-        });
-        self.push(Statement::Loop(Loop { body, ..Loop::default() }));
-    }
-
     pub(super) fn local(&mut self, name: &str, ty: Scalar) -> MemoryId {
         *self.locals.push_mut(self.kernel.add_variable(name, Space::Private, ty.into(), 1))
     }
@@ -80,34 +60,6 @@ impl Builder {
 
     pub(super) fn value_of(&mut self, local: MemoryId, ty: Scalar) -> Value {
         self.load_at(Path::at(local, 0), ty)
-    }
-
-    /// The values of one of two blocks, of which only that one runs.
-    pub(super) fn either(
-        &mut self,
-        condition: Value,
-        accept: impl FnOnce(&mut Self) -> Vec<Value>,
-        reject: impl FnOnce(&mut Self) -> Vec<Value>,
-    ) -> Vec<Value> {
-        if let Some(known) = condition.as_int() {
-            return if known != 0 { accept(self) } else { reject(self) };
-        }
-        let mut results = Vec::new();
-        let accept = self.nested(|builder| {
-            for value in accept(builder) {
-                let (local, _) =
-                    *results.push_mut((builder.local("chosen", value.scalar()), value.scalar()));
-                builder.assign(local, value);
-            }
-        });
-        let reject = self.nested(|builder| {
-            let values = reject(builder);
-            for (&(local, _), value) in results.iter().zip(values) {
-                builder.assign(local, value);
-            }
-        });
-        self.push(Statement::If { condition, accept, reject });
-        results.into_iter().map(|(local, ty)| self.value_of(local, ty)).collect()
     }
 
     /// The sum of so many terms, each a weight and four floats.

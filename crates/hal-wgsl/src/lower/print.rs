@@ -2,7 +2,7 @@
 
 use hal_core::translate::{PrintFormat, SlotValue};
 use hal_core::{AccessMode, Param, ParamKind, Result, Signature};
-use hal_ir::{AtomicOp, BindingKind, Compute, Emit, Scalar, Statement, Value};
+use hal_ir::{AtomicOp, BindingKind, Compute, Control, Emit, Scalar, Statement, Value};
 
 use super::Lowering;
 use crate::operation::{Arithmetic, Numbers};
@@ -37,7 +37,7 @@ impl Lowering<'_> {
         // A full log is left alone, so that its count cannot wrap round.
         let before = builder.atomic(AtomicOp::Load, &claimed, Scalar::U32, &[]);
         let has_room = builder.less(before, length);
-        let claim = builder.either(
+        let claim = builder.choose(
             has_room,
             |builder| vec![builder.atomic(AtomicOp::Add, &claimed, Scalar::U32, &[size])],
             |_| vec![length],

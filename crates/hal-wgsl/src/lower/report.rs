@@ -1,6 +1,6 @@
 //! Telling a sanitizer of the accesses that are out of bounds, which are otherwise dropped in silence.
 
-use hal_ir::{BoundsReport, Compute, Emit, Op, Scalar, Statement, Value};
+use hal_ir::{BoundsReport, Compute, Control, Emit, Op, Scalar, Statement, Value};
 
 use super::Lowering;
 use super::path::{Bounds, Path};

@@ -14,6 +14,7 @@ use crate::analysis::alignment::Alignments;
 use crate::analysis::uniformity::Uniformity;
 use crate::capabilities::VectorAccesses;
 use crate::compute::Compute;
+use crate::control::Control;
 use crate::emit::Emit;
 use crate::ir::{Address, Footprint, Kernel, MemoryId, Op, Statement, Type, Value, Wait};
 use crate::rewrite::{Rewriter, rewrite_blocks};

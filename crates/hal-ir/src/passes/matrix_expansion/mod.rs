@@ -25,6 +25,7 @@ use super::lines::{Context, Lines};
 use crate::analysis::alignment::Alignments;
 use crate::capabilities::Capabilities;
 use crate::compute::Compute;
+use crate::control::Control;
 use crate::emit::Emit;
 use crate::error::Error;
 use crate::ir::{

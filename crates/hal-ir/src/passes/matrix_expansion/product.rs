@@ -8,6 +8,7 @@ use super::share::Arrangement;
 use super::transfer::Transfer;
 use super::{Matrix, depth_of, in_lines, size_of, units};
 use crate::compute::Compute;
+use crate::control::Control;
 use crate::emit::Emit;
 use crate::ir::{Address, Fragment, IntrinsicOp, Op, Role, Scalar, Scope, Shape, Term, Value};
 use crate::passes::lines::Lines;
@@ -83,8 +84,8 @@ fn by_outer_products(
     let places = Arrangement::plain(share.layout.clone(), share.size, wide).places();
     let starts: Vec<_> =
         places.iter().map(|place| code.cast(share.elements[place], wide)).collect();
-    let totals = code.keep(&starts);
-    code.count(Value::uint(0), depth, 1, |code, inner| {
+    let totals = code.keep("sum", &starts);
+    code.count(Value::uint(0), Value::uint(depth), 1, |code, inner| {
         let [column, row] = factors(code, inner).map(|numbers| -> Vec<_> {
             numbers.into_iter().map(|number| code.cast(number, wide)).collect()
         });
@@ -98,7 +99,7 @@ fn by_outer_products(
             code.add(total, product)
         };
         let sums: Vec<_> = pairs.zip(before).map(add).collect();
-        code.assign(&totals, &sums);
+        code.update(&totals, &sums);
     });
     let sums: HashMap<_, _> = places.into_iter().zip(code.recall(&totals)).collect();
     arrangement.pack(code, |code, place| code.cast(sums[&place], arrangement.scalar))

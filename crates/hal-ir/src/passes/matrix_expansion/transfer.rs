@@ -8,6 +8,7 @@ use super::share::{Arrangement, Share};
 use super::{Matrix, in_lines};
 use crate::capabilities::MatrixUnits;
 use crate::compute::Compute;
+use crate::control::Control;
 use crate::emit::Emit;
 use crate::ir::{Fragment, IntrinsicOp, Op, Role, Scalar, Scope, SubgroupOp, Value};
 use crate::passes::lines::{Line, Lines};

@@ -15,7 +15,7 @@ mod memory;
 mod opencl;
 mod statement;
 
-use hal_core::{Code, Format};
+use hal_core::{Code, Features, Format};
 
 use self::closing_barriers::DeferredReturn;
 use self::dialect::{Dialect, Needs, Support};
@@ -152,7 +152,7 @@ impl<'a> Writer<'a> {
             kernel,
             captures: Captures::new(kernel),
             workgroup_waits: Waits::new(kernel, &[Scope::Workgroup]),
-            has_orderings: features::has_orderings(kernel),
+            has_orderings: features::needed_by(kernel).contains(Features::ATOMIC_ORDERINGS),
             use_counts: kernel.use_counts(),
             memories,
             functions,

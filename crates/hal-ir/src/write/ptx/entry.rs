@@ -138,9 +138,9 @@ impl Writer<'_> {
     }
 
     fn declare_variables(&mut self, is_shared_dynamic: bool) {
-        // Dynamic shared memory is one array, in which each variable gets an offset.
         let mut has_tiles = false;
         self.kernel.walk(|statement| has_tiles |= matches!(statement, Statement::Intrinsic(_)));
+        // Dynamic shared memory is one array, in which each variable gets an offset.
         let mut pool = None;
         let mut pooled_bytes = 0;
         for id in self.variables_in_memory() {

@@ -4,7 +4,7 @@ use std::mem::offset_of;
 
 use hal_core::translate::SamplerState;
 use hal_core::{AddressMode, ImageKind};
-use hal_ir::{Compute, Coordinates, Gather, ImageOp, Math, Op, Scalar, Value};
+use hal_ir::{Compute, Control, Coordinates, Gather, ImageOp, Math, Op, Scalar, Value};
 
 use super::site::{Site, float};
 use crate::lower::builder::Builder;
@@ -174,7 +174,7 @@ impl Site {
             }
             self.run(builder, ImageOp::Sample, self.paired, operands)
         };
-        let texel = builder.either(
+        let texel = builder.choose(
             emulates,
             |builder| self.emulate_sample(builder, place, level),
             natively,
@@ -245,7 +245,7 @@ impl Site {
             let operands = self.native_operands(builder, place, true);
             self.run(builder, ImageOp::Gather(channel as u8), self.paired, operands)
         };
-        let four = builder.either(
+        let four = builder.choose(
             emulates,
             |builder| self.emulate_gather(builder, place, channel),
             natively,

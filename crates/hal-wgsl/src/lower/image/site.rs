@@ -4,7 +4,9 @@ use std::mem::offset_of;
 
 use hal_core::AddressMode;
 use hal_core::translate::{ImageState, SamplerState};
-use hal_ir::{Compute, Image, ImageCapabilities, ImageOp, Math, MemoryId, Op, Scalar, Type, Value};
+use hal_ir::{
+    Compute, Control, Image, ImageCapabilities, ImageOp, Math, MemoryId, Op, Scalar, Type, Value,
+};
 
 use crate::lower::builder::Builder;
 use crate::lower::path::Path;
@@ -173,7 +175,7 @@ impl Site {
         let colour = &stored[..3];
         let decode =
             |builder: &mut Builder| colour.iter().map(|&it| from_srgb(builder, it)).collect();
-        let mut texel = builder.either(decodes, decode, |_| colour.to_vec());
+        let mut texel = builder.choose(decodes, decode, |_| colour.to_vec());
         texel.push(stored[3]);
         texel
     }
