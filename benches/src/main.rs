@@ -4,10 +4,12 @@ mod chart;
 mod instructions;
 mod kernels;
 mod launch;
+mod libraries;
 mod measure;
 mod ptx;
 mod ptx_module;
 mod report;
+mod sass;
 mod sim;
 mod smallest;
 mod transfer;
@@ -24,7 +26,16 @@ use crate::report::Report;
 
 type Suite = fn(&mut Report) -> Result<()>;
 
-const SUITES: [(&str, Suite); 13] = [
+const SUITES: [(&str, Suite); 22] = [
+    ("matmul.cuda", libraries::matmul_on_cuda),
+    ("scan.cuda", libraries::scan_on_cuda),
+    ("sort.cuda", libraries::sort_on_cuda),
+    ("matmul.sass", libraries::machine_code::beside_triton),
+    ("scan.traffic", libraries::traffic::scan),
+    ("sort.traffic", libraries::traffic::sort),
+    ("matmul.opencl", libraries::opencl::matmul),
+    ("scan.opencl", libraries::opencl::scan),
+    ("sort.opencl", libraries::opencl::sort),
     ("vulkan.launch", launch::vulkan),
     ("vulkan.scaling", launch::scaling::vulkan),
     ("vulkan.memory", transfer::vulkan),
@@ -100,11 +111,6 @@ pub fn output_of(command: &mut Command) -> Result<String> {
 pub fn open(backend: &str) -> hal_core::Result<Device> {
     let backends = Backends::new().with(hal_vulkan::Vulkan).with(hal_opencl::OpenCl);
     backends.with(hal_cuda::Cuda).with(hal_ptx_sim::Sim).open(backend)
-}
-
-/// Whether it is the CUDA driver of the tests, whose times say nothing.
-pub fn is_stand_in(device: &Device) -> bool {
-    device.name().contains("stand-in")
 }
 
 fn main() -> Result<()> {

@@ -7,8 +7,17 @@ use std::time::Duration;
 use hal_core::Device;
 use serde_json::{Map, Value, json};
 
-/// The most that each ratio should be on lavapipe 22 and PoCL 3.1.
-const TARGETS: [(&str, f64); 17] = [
+/// The most that each ratio should be. The software drivers are lavapipe 22 and PoCL 3.1.
+const TARGETS: [(&str, f64); 26] = [
+    ("matmul.cuda/cublas", 1.25),
+    ("scan.cuda/cub", 1.1),
+    ("sort.cuda/cub", 1.25),
+    ("matmul.sass/triton", 1.2),
+    ("scan.traffic/copy", 1.05),
+    ("sort.traffic/copy", 6.0),
+    ("matmul.opencl/clblast", 1.0),
+    ("scan.opencl/boost", 1.0),
+    ("sort.opencl/boost", 1.0),
     ("vulkan.launch/ash", 1.3),
     ("vulkan.launch/wgpu", 0.6),
     ("vulkan.replay/wgpu", 0.1),
@@ -22,7 +31,7 @@ const TARGETS: [(&str, f64); 17] = [
     ("cuda.launch/cudarc", 1.3),
     ("wgsl.vulkan/wgpu", 1.05),
     ("wgsl.opencl/native", 1.15),
-    ("wgsl.ptx/nvcc", 1.2),
+    ("wgsl.ptx/nvcc", 1.08),
     ("sim.run/pocl", 5.0),
     ("sim.sanitize/oclgrind", 1.0 / 150.0),
     ("build.time/wgpu", 1.0 / 3.0),
@@ -32,6 +41,7 @@ const TARGETS: [(&str, f64); 17] = [
 pub enum Unit {
     Nanoseconds,
     Instructions,
+    Sectors,
     Crates,
     Bytes,
 }
@@ -41,7 +51,7 @@ impl Unit {
         match self {
             Self::Nanoseconds => format!("{:.2?}", Duration::from_secs_f64(cost / 1e9)),
             Self::Instructions => format!("{cost:.1}"),
-            Self::Crates | Self::Bytes => cost.to_string(),
+            Self::Sectors | Self::Crates | Self::Bytes => cost.to_string(),
         }
     }
 }
@@ -128,6 +138,7 @@ impl Report {
             "targets": table(&|figure| Some(rounded(figure.target()?).into())),
             "nanoseconds": costs(Unit::Nanoseconds),
             "instructions": costs(Unit::Instructions),
+            "sectors": costs(Unit::Sectors),
             "crates": costs(Unit::Crates),
             "bytes": costs(Unit::Bytes),
             "devices": self.devices,

@@ -1,9 +1,13 @@
-//! Translates the kernels for every backend.
+//! Translates the kernels for every backend, and for each type of weights.
 
-use hal_wgsl::Bundler;
-use hal_wgsl::hal_core::{KernelOptions, Result};
+use hal_wgsl::hal_core::Result;
+use hal_wgsl::{Bundler, Linker};
 
 fn main() -> Result<()> {
-    let variants = [1, 32].map(|lanes| KernelOptions::new().set("LANES", lanes));
-    Bundler::open("src/gpt2.wgsl")?.variants(variants).write("gpt2")
+    for weight in ["f16", "f32"] {
+        let linker =
+            Linker::new().source("package::types", format!("enable f16; alias Weight = {weight};"));
+        Bundler::new(linker.open("src/gpt2.wgsl")?).compact().write(weight)?;
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::install::{Package, or_skip, prefix};
 use crate::profile::Profile;
 use crate::shell::{cargo, root, run, target_dir};
-use crate::stand_in;
+use crate::{peers, stand_in};
 
 const TOOLKIT: &str = "cuda-toolkit-13.5";
 
@@ -25,6 +25,9 @@ const NVCC: &[Package] = &[Package::Wheels(
         "nvidia-cuda-nvdisasm==13.5.37",
     ],
 )];
+
+/// It builds a peer and returns its path, unless its tools cannot be had.
+type Build = fn() -> Result<Option<PathBuf>>;
 
 const MANIFEST: &str = "--locked --manifest-path benches/Cargo.toml";
 
@@ -66,6 +69,24 @@ pub(crate) fn run_with(arguments: &[OsString]) -> Result<()> {
         stand_in::prepare()?;
         bench.envs(stand_in::cuda_environment()?);
     }
+    // Each of these takes up to a minute to build, so only the suites that are asked for get theirs.
+    let is_suite = |word: &&str| {
+        !word.starts_with('-') && !word.ends_with(".svg") && word.parse::<u8>().is_err()
+    };
+    let suites: Vec<_> = arguments.iter().filter_map(|it| it.to_str()).filter(is_suite).collect();
+    let cub = if has_gpu { peers::cub_for_gpus } else { peers::cub_for_stand_in };
+    let builds: [(&[&str], &str, Build); 3] = [
+        (&["scan.cuda", "sort.cuda"], "HAL_CUB_LIBRARY", cub),
+        (&["matmul.sass"], "HAL_TRITON_OUTPUT", peers::triton),
+        (&["matmul.opencl", "scan.opencl", "sort.opencl"], "HAL_OPENCL_PEERS", peers::for_opencl),
+    ];
+    for (users, variable, build) in builds {
+        if suites.is_empty()
+            || users.iter().any(|user| suites.iter().any(|start| user.starts_with(start)))
+        {
+            bench.envs(build()?.map(|path| (variable, path)));
+        }
+    }
     run(bench.args(arguments))?;
     if arguments.is_empty() {
         run(&mut cargo(&format!("bench {MANIFEST} --bench paths --bench ptx")))?;
@@ -73,6 +94,6 @@ pub(crate) fn run_with(arguments: &[OsString]) -> Result<()> {
     Ok(())
 }
 
-fn target_of_benches() -> std::path::PathBuf {
+fn target_of_benches() -> PathBuf {
     root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "benches/target".into()))
 }

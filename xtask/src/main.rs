@@ -11,6 +11,7 @@ mod install;
 mod lints;
 mod loading;
 mod package;
+mod peers;
 mod producers;
 mod profile;
 mod ptx;

@@ -8,8 +8,8 @@ use crate::install::Package::{self, Apt, Wheels};
 use crate::install::{or_skip, prefix};
 use crate::shell::{build_programs, in_root, run, target_dir};
 
-const TRITON: &str = "triton-3.6.0";
-const CUTLASS: &str = "cutlass-4.2.0";
+pub(crate) const TRITON: &str = "triton-3.6.0";
+pub(crate) const CUTLASS: &str = "cutlass-4.2.0";
 
 const NEEDS: &[Package] = &[
     Wheels(TRITON, &["triton==3.6.0", "numpy==2.2.6", "ml_dtypes==0.5.3", "setuptools==80.9.0"]),

@@ -1,6 +1,5 @@
 //! How fast the code is that WGSL becomes, on eight kernels.
 
-mod sass;
 mod set;
 
 use std::fs;
@@ -18,9 +17,9 @@ use wgpu::BufferUsages as Usage;
 
 use self::set::Job;
 use crate::measure::{interleave, wall_time};
-use crate::output_of;
 use crate::report::{Report, Unit, setting};
 use crate::wgpu_device::Wgpu;
+use crate::{output_of, sass};
 
 const ROUNDS: usize = 25;
 
@@ -117,7 +116,7 @@ fn time_set(
     device: &Device,
     race: impl Fn(&Job, Timer<'_>) -> Result<[Duration; 2]>,
 ) -> Result<()> {
-    let is_gpu = device.description().class > DeviceClass::Cpu && !crate::is_stand_in(device);
+    let is_gpu = device.description().class > DeviceClass::Cpu && !hal_peers::is_stand_in(device);
     add_set(report, (names, Unit::Nanoseconds), if is_gpu { 4 } else { 1 }, |job| {
         Ok(race(job, ours(device, job)?)?.map(|time| time.as_nanos() as f64))
     })
@@ -157,7 +156,7 @@ pub fn ptx(report: &mut Report) -> Result<()> {
     let Some(folder) = setting("HAL_NVCC_OUTPUT") else { return Ok(()) };
     let compiled = |extension| Path::new(&folder).join("native").with_extension(extension);
     let their_ptx = Code::new(Format::Ptx, fs::read(compiled("ptx"))?);
-    if let Some(gpu) = report.device("cuda").filter(|device| !crate::is_stand_in(device)) {
+    if let Some(gpu) = report.device("cuda").filter(|device| !hal_peers::is_stand_in(device)) {
         // A driver that is older than the compiler takes its cubin, but not its PTX.
         let cubin = Code::new(Format::Cubin, fs::read(compiled("cubin"))?);
         let is_sm_90 = gpu
@@ -181,7 +180,7 @@ pub fn ptx(report: &mut Report) -> Result<()> {
             ["ptx", "cubin"].map(|it| compiled(it).with_file_name(job.name).with_extension(it));
         fs::write(&ptx, code.bytes)?;
         output_of(tool("ptxas").args(["-arch", "sm_90", "-o"]).args([&cubin, &ptx]))?;
-        let count = |listing: &str| sass::per_element(listing, job.name, job.marker);
+        let count = |listing: &str| sass::Kernel::parse(listing, job.name)?.per_element(job.marker);
         Ok([count(&listing(&cubin)?)?, count(&theirs)?])
     })
 }

@@ -105,7 +105,7 @@ pub fn count_opencl() -> Result<()> {
 
 pub fn cuda(report: &mut Report) -> Result<()> {
     let Some(device) = report.device("cuda") else { return Ok(()) };
-    if !crate::is_stand_in(&device) {
+    if !hal_peers::is_stand_in(&device) {
         let ours = Ours::native(&device, Format::Ptx, PTX)?;
         add_times(report, ["cuda", "cudarc"], ours, with_cudarc::Peer::new(&device, false)?)?;
     }

@@ -10,10 +10,6 @@ use hal_core::{Adapter, Backends, Device};
 
 pub use self::pictures::{blend, show};
 
-/// The files that cuBLAS may be in.
-pub const CUBLAS_NAMES: [&str; 4] =
-    ["libcublas.so.13", "libcublas.so.12", "cublas64_13.dll", "cublas64_12.dll"];
-
 /// Every backend.
 pub fn backends() -> Backends {
     let vendors = Backends::new().with(hal_cuda::Cuda).with(hal_hip::Hip);

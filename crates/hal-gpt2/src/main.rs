@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Error, Result, ensure};
 use clap::Parser;
-use hal_gpt2::{Model, Reference, Weights};
+use hal_gpt2::{Model, Precision, Reference, Weights};
 use tokenizers::Tokenizer;
 
 use crate::hub::read;
@@ -29,13 +29,17 @@ struct Options {
     /// BACKEND or BACKEND:INDEX [default: the best device]
     #[arg(long, value_name = "ID")]
     device: Option<String>,
-    /// Fail unless a plain implementation on the CPU gives the same tokens
+    /// What the weights are kept as [default: f16 on a GPU, and otherwise f32]
+    #[arg(long, value_name = "TYPE")]
+    weights: Option<Precision>,
+    /// Fail unless a plain implementation on the CPU gives the same tokens; with f16, or scores them within 0.1 of its own
     #[arg(long)]
     check: bool,
 }
 
 fn main() -> Result<()> {
-    let Options { prompt, model, tokens: count, device, check } = Options::parse();
+    let Options { prompt, model, tokens: count, device, weights: precision, check } =
+        Options::parse();
     let backends = hal_examples::backends();
     let device = device.map_or_else(|| backends.open_best(), |id| backends.open(&id))?;
     let weights = Weights::parse(
@@ -51,7 +55,8 @@ fn main() -> Result<()> {
     // The token that ends one text also starts the next.
     given.extend(end.filter(|_| prompt.is_empty()));
 
-    let mut model = Model::new(&device, &weights)?;
+    let precision = precision.unwrap_or_else(|| Precision::for_device(&device));
+    let mut model = Model::new(&device, &weights, precision)?;
     let mut made = Vec::new();
     let mut text = tokenizer.decode_stream(true);
     let mut out = io::stdout();
@@ -69,15 +74,23 @@ fn main() -> Result<()> {
     writeln!(out)?;
     let rate = made.len() as f64 / start.elapsed().as_secs_f64();
     eprintln!(
-        "{} tokens on {} ({}): {rate:.1} tokens per second",
+        "{} tokens on {} ({}) with {precision:?} weights: {rate:.1} tokens per second",
         made.len(),
         device.id(),
         device.name()
     );
     if check {
-        let expected = Reference::generate(&weights, &given, made.len())?.0;
-        ensure!(made == expected, "the tokens are {made:?}, and those of the CPU {expected:?}");
-        eprintln!("they agree with the CPU");
+        let shortfall = Reference::shortfall(&Reference::scores(&weights, &given, &made)?, &made);
+        let allowed = if precision == Precision::F16 { 0.1 } else { 0.0 };
+        ensure!(
+            shortfall <= allowed,
+            "of the tokens {made:?}, one scores {shortfall} below the CPU's choice"
+        );
+        if shortfall == 0.0 {
+            eprintln!("they agree with the CPU");
+        } else {
+            eprintln!("each scores within {shortfall:.3} of the CPU's choice");
+        }
     }
     Ok(())
 }

@@ -62,34 +62,31 @@ fn attention(history: &[Vec<f64>], width: usize, heads: usize) -> Vec<f64> {
 }
 
 impl<'a> Reference<'a> {
-    /// The `count` likeliest tokens after a prompt, or as many as fit, and the scores of the last choice.
-    pub fn generate(
+    /// The scores of all tokens at each of the choices that led from `prompt` to `continuation`.
+    pub fn scores(
         weights: &'a Weights,
         prompt: &[u32],
-        count: usize,
-    ) -> anyhow::Result<(Vec<u32>, Vec<f64>)> {
-        weights.config.check(prompt)?;
+        continuation: &[u32],
+    ) -> anyhow::Result<Vec<Vec<f64>>> {
+        let Some((_, all_but_last)) = continuation.split_last() else { return Ok(Vec::new()) };
+        let tokens = [prompt, all_but_last].concat();
+        weights.config.check(prompt).and_then(|()| weights.config.check(&tokens))?;
         let mut model =
             Self { weights, history: vec![Vec::new(); weights.blocks.len()], position: 0 };
-        let mut tokens = prompt.to_vec();
-        let mut logits = Vec::new();
-        while tokens.len() - prompt.len() < count && tokens.len() <= weights.config.n_positions {
-            let output = model.step(tokens[model.position]);
-            if model.position == tokens.len() {
-                logits = weights
-                    .tokens
-                    .chunks(output.len())
-                    .map(|embedding| dot(&output, embedding))
-                    .collect();
-                tokens.extend(
-                    (0..)
-                        .zip(&logits)
-                        .min_by(|a, b| b.1.total_cmp(a.1))
-                        .map(|(token, _): (u32, _)| token),
-                );
-            }
-        }
-        Ok((tokens.split_off(prompt.len()), logits))
+        let outputs = Vec::from_iter(tokens.iter().map(|&token| model.step(token)));
+        let scores_of = |output: &Vec<f64>| {
+            weights.tokens.chunks(output.len()).map(|it| dot(output, it)).collect()
+        };
+        Ok(outputs[outputs.len() - continuation.len()..].iter().map(scores_of).collect())
+    }
+
+    /// The most by which a chosen token's score falls short of the best. It is zero if each was the likeliest.
+    pub fn shortfall(scores: &[Vec<f64>], continuation: &[u32]) -> f64 {
+        let of_choice = |(scores, &token): (&Vec<f64>, &u32)| {
+            let chosen = scores.get(token as usize).unwrap_or(&f64::NEG_INFINITY);
+            scores.iter().fold(0.0, |most, score| (score - chosen).max(most))
+        };
+        scores.iter().zip(continuation).map(of_choice).fold(0.0, f64::max)
     }
 
     fn step(&mut self, token: u32) -> Vec<f64> {

@@ -3,6 +3,9 @@
 use anyhow::{Context, Result, bail, ensure};
 use safetensors::{Dtype, SafeTensors};
 
+/// The most that the threads of the kernel `attend` hold.
+const MAX_HEAD_SIZE: usize = 256;
+
 /// The part of `config.json` that matters here.
 #[derive(Clone, Debug, serde::Deserialize)]
 #[allow(missing_docs)]
@@ -30,13 +33,13 @@ pub(crate) struct Affine {
 
 /// One block of the model, in the order that a token meets its parts.
 #[derive(Debug)]
-pub(crate) struct Block<T> {
-    pub(crate) first_norm: T,
-    pub(crate) attention: T,
-    pub(crate) mix: T,
-    pub(crate) second_norm: T,
-    pub(crate) widen: T,
-    pub(crate) narrow: T,
+pub(crate) struct Block {
+    pub(crate) first_norm: Affine,
+    pub(crate) attention: Affine,
+    pub(crate) mix: Affine,
+    pub(crate) second_norm: Affine,
+    pub(crate) widen: Affine,
+    pub(crate) narrow: Affine,
 }
 
 /// A model on the host.
@@ -46,7 +49,7 @@ pub struct Weights {
     pub config: Config,
     pub(crate) tokens: Vec<f32>,
     pub(crate) positions: Vec<f32>,
-    pub(crate) blocks: Vec<Block<Affine>>,
+    pub(crate) blocks: Vec<Block>,
     pub(crate) last_norm: Affine,
 }
 
@@ -90,10 +93,12 @@ impl Weights {
         );
         ensure!(
             ![width, inner, config.vocab_size, config.n_positions].contains(&0)
-                && [(width, config.n_head), (width, 4), (inner, 4)]
-                    .iter()
-                    .all(|it| it.0.is_multiple_of(it.1)),
-            "a size in config.json is zero, or a width is no multiple of 4 and of the heads"
+                && width.is_multiple_of(config.n_head),
+            "a size in config.json is zero, or the width is no multiple of the heads"
+        );
+        ensure!(
+            width / config.n_head <= MAX_HEAD_SIZE,
+            "the heads have more than {MAX_HEAD_SIZE} numbers each"
         );
         let file = SafeTensors::deserialize(tensors).context("model.safetensors cannot be read")?;
         let tokens = floats(&file, "wte.weight", &[config.vocab_size, width])?;

@@ -1,7 +1,7 @@
 //! A tiny random model gives the CPU's tokens and scores on every backend.
 
 use anyhow::Result;
-use hal_gpt2::{Model, Reference, Weights};
+use hal_gpt2::{Model, Precision, Reference, Weights};
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 
@@ -47,28 +47,28 @@ fn tensors() -> Result<Vec<u8>> {
 fn every_backend_agrees_with_the_cpu() -> Result<()> {
     let weights = Weights::parse(CONFIG, &tensors()?)?;
     for device in hal_tests::devices() {
-        // The small arenas split the embeddings in three.
-        for (lanes, arena_bytes, prompt, count) in
-            [(1, 8 << 10, &[149, 0, 64, 63, 7][..], 99), (32, 1 << 20, &[128], 9)]
-        {
-            let (expected, scores) = Reference::generate(&weights, prompt, count)?;
-            assert!(
-                expected.iter().collect::<std::collections::BTreeSet<_>>().len() > 4,
-                "{expected:?} tell little"
-            );
-            let mut model = Model::tuned(&device, &weights, lanes, arena_bytes)?;
-            assert_eq!(model.generate(&[1, 2])?.take(2).count(), 2);
-            assert_eq!(
-                model.generate(prompt)?.take(count).collect::<Result<Vec<_>, _>>()?,
-                expected,
-                "on {device:?}"
-            );
-            let errors = model
-                .logits()?
-                .into_iter()
-                .zip(scores)
-                .map(|(found, exact)| (f64::from(found) - exact).abs());
-            assert!(errors.into_iter().all(|error| error < 1e-3), "on {device:?}");
+        // The small arenas split the embeddings in three. The long prompt has more tokens than a block has threads.
+        let long: Vec<u32> = (0..66).map(|position| position * 37 % 150).collect();
+        for (precision, arena_bytes, prompt, count, tolerance) in [
+            (Precision::F32, 8 << 10, &[149, 0, 64, 63, 7][..], 66, 1e-3),
+            (Precision::F16, 1 << 20, &long, 5, 0.2),
+        ] {
+            if precision == Precision::F16 && !device.features().contains(hal_core::Features::F16) {
+                continue;
+            }
+            let mut model = Model::with_arenas(&device, &weights, precision, arena_bytes)?;
+            assert_eq!(model.generate(&[1])?.take(2).count(), 2);
+            let made = model.generate(prompt)?.collect::<Result<Vec<_>, _>>()?;
+            assert_eq!(made.len(), count);
+            assert!(made.iter().any(|&token| token != made[0]), "{made:?} tell little");
+            let scores = Reference::scores(&weights, prompt, &made)?;
+            assert!(Reference::shortfall(&scores, &made) <= tolerance, "{made:?} on {device:?}");
+            for (found, exact) in model.logits()?.into_iter().zip(&scores[count - 1]) {
+                assert!(
+                    (f64::from(found) - exact).abs() < tolerance,
+                    "{found} for {exact} on {device:?}"
+                );
+            }
         }
     }
     Ok(())
@@ -89,8 +89,11 @@ fn what_does_not_fit_is_named() -> Result<()> {
             "{cause}"
         );
     }
-    let mut model =
-        Model::new(&hal_tests::backends().open("sim")?, &Weights::parse(CONFIG, &tensors)?)?;
+    let mut model = Model::new(
+        &hal_tests::backends().open("sim")?,
+        &Weights::parse(CONFIG, &tensors)?,
+        Precision::F32,
+    )?;
     for (prompt, cause) in
         [(&[][..], "has 0 tokens"), (&[1; 71], "1 to 70"), (&[150], "vocabulary")]
     {

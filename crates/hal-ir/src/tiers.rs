@@ -3,6 +3,7 @@
 use hal_core::Scalar::{F16, F32, I8, I32, U8, U32};
 use hal_core::{Format, MatrixShape, Target};
 
+use crate::analysis::products::Product;
 use crate::ir::{IntrinsicOp, Kernel, Op, Ordering, Scalar, Statement};
 
 /// What a target has beyond its format's least.
@@ -41,23 +42,10 @@ const VULKAN: [Tier; 3] = [
     Tier { architecture: 0, matrix_shapes: &shapes(16, 32), subgroup_sizes: [32, 32] },
 ];
 
-/// The type of the factors, if a statement is a product.
-fn factor_of(statement: &Statement) -> Option<Scalar> {
-    match statement {
-        Statement::Compute { op: Op::MatrixMultiplyAdd, operands, .. } => {
-            Some(operands[0].scalar())
-        }
-        Statement::Intrinsic(it) if it.op == IntrinsicOp::MultiplyTiles => {
-            Some(it.operands[0].scalar())
-        }
-        _ => None,
-    }
-}
-
 /// The first of NVIDIA's architectures that has instructions for a statement, and then each that has better ones.
 fn nvidia_architectures(statement: &Statement) -> &'static [u32] {
     let is_on_tiles = matches!(statement, Statement::Intrinsic(_));
-    match (statement, factor_of(statement)) {
+    match (statement, Product::of(statement).map(|product| product.factor)) {
         (_, Some(Scalar::F16 | Scalar::I8 | Scalar::U8)) if is_on_tiles => &[75, 80, 90],
         (_, Some(Scalar::F16 | Scalar::I8 | Scalar::U8)) => &[75, 80],
         (_, Some(Scalar::Bf16)) if is_on_tiles => &[80, 90],
@@ -96,7 +84,7 @@ pub fn tiers(kernel: &Kernel, format: Format) -> Vec<Tier> {
     let mut numbers = std::collections::BTreeSet::from([0]);
     let mut has_product = false;
     kernel.walk(|statement| {
-        let is_product = factor_of(statement).is_some();
+        let is_product = Product::of(statement).is_some();
         has_product |= is_product;
         if format == Format::Ptx {
             numbers.extend(nvidia_architectures(statement));

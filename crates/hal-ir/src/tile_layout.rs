@@ -65,6 +65,11 @@ impl TileLayout {
         Self { scalar_bytes, rows, panel_bytes, is_swizzled }
     }
 
+    /// The same panels with no swizzle. The start of every eighth row is the same in both.
+    pub(crate) fn unswizzled(self) -> Self {
+        Self { is_swizzled: false, ..self }
+    }
+
     /// The bytes from one panel to the next.
     pub(crate) fn panel_stride(self) -> u32 {
         self.rows * self.panel_bytes

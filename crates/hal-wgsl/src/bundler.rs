@@ -36,8 +36,11 @@ const FORMATS: [(Format, bool); 4] = [
 pub struct Bundler {
     module: Module,
     formats: Vec<Format>,
-    variants: Vec<KernelOptions>,
+    variants: Vec<(KernelOptions, TargetFilter)>,
+    is_compact: bool,
 }
+
+type TargetFilter = fn(&Target) -> bool;
 
 fn file_error(path: &Path, problem: std::io::Error) -> BackendError {
     BackendError::new(ErrorKind::InvalidArgument, format!("{}: {problem}", path.display()))
@@ -58,7 +61,7 @@ impl Bundler {
     pub fn new(module: Module) -> Self {
         let formats =
             FORMATS.into_iter().filter_map(|(format, is_on)| is_on.then_some(format)).collect();
-        Self { module, formats, variants: Vec::new() }
+        Self { module, formats, variants: Vec::new(), is_compact: false }
     }
 
     /// For the module in a file, with the files that it imports.
@@ -73,9 +76,25 @@ impl Bundler {
 
     /// Adds options that kernels can be created with. With none, that is the defaults alone. A subgroup
     /// size needs no variant of its own.
-    pub fn variants(mut self, variants: impl IntoIterator<Item = KernelOptions>) -> Self {
-        self.variants.extend(variants);
+    pub fn variants(self, variants: impl IntoIterator<Item = KernelOptions>) -> Self {
+        self.variants_for(|_| true, variants)
+    }
+
+    /// Adds variants that are tuned for some processors, and are translated for those alone. `is_wanted` is asked of
+    /// each tier, as a target with its format, its `architecture` and its `matrix_shapes`.
+    pub fn variants_for(
+        mut self,
+        is_wanted: fn(&Target) -> bool,
+        variants: impl IntoIterator<Item = KernelOptions>,
+    ) -> Self {
+        self.variants.extend(variants.into_iter().map(|options| (options, is_wanted)));
         self
+    }
+
+    /// Makes the bundle a third as large, and as quick to build, by keeping only the code that suits every direct
+    /// launch. That cannot assume that its arguments are apart, and `launch_indirect` refuses it.
+    pub fn compact(self) -> Self {
+        Self { is_compact: true, ..self }
     }
 
     /// The targets for which a kernel may have code of its own, from the least on.
@@ -100,17 +119,21 @@ impl Bundler {
     /// The bundle, for [`Bundle::from_bytes`](hal_core::Bundle::from_bytes).
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let mut writer = BundleWriter::default();
+        if self.is_compact {
+            writer.compact();
+        }
         for declared in &self.module.0.overrides.list {
             writer.declare(&declared.name, declared.id, declared.default);
         }
-        let defaults = [KernelOptions::new()];
+        let defaults: [(_, TargetFilter); 1] = [(KernelOptions::new(), |_| true)];
         let variants = if self.variants.is_empty() { &defaults } else { &self.variants[..] };
         for kernel in self.module.kernel_names() {
-            for options in variants {
+            for (options, is_wanted) in variants {
                 let about_kernel =
                     |error: BackendError| error.about(format_args!("kernel `{kernel}`"));
                 for &format in &self.formats {
-                    for target in self.targets(format, &kernel, options).map_err(about_kernel)? {
+                    let targets = self.targets(format, &kernel, options).map_err(about_kernel)?;
+                    for target in targets.into_iter().filter(is_wanted) {
                         writer
                             .add(&self.module, &target, &kernel, options)
                             .map_err(about_kernel)?;

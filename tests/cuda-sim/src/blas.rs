@@ -76,11 +76,12 @@ exports!(
             (transpose_a, transpose_b, *alpha, *beta) == (0, 0, 1.0, 0.0),
             "it is no plain product",
         )?;
-        require(
-            [a_type, b_type, c_type, compute_type] == [2, 2, 0, 68],
-            "it does not sum f16 in f32",
-        )?;
-        multiply::<f16>(handle, [m, n, k], [a, b, c], [a_stride, b_stride, c_stride])
+        let multiply = match [a_type, b_type, c_type, compute_type] {
+            [2, 2, 0, 68] => multiply::<f16>,
+            types => require(types == [0, 0, 0, 68], "it does not sum f16 or f32 in f32")
+                .map(|()| multiply::<f32>)?,
+        };
+        multiply(handle, [m, n, k], [a, b, c], [a_stride, b_stride, c_stride])
     }
 );
 

@@ -2,7 +2,7 @@
 
 pub mod wrapper;
 
-use hal_core::{Backends, Device, Kernel, Result};
+use hal_core::{Backends, Buffer, Device, Kernel, Pod, Result};
 use hal_test_support::found;
 
 /// `x = x * by[0] + by[1]`, for each element.
@@ -28,6 +28,30 @@ pub fn device(backend: &str) -> Option<Device> {
 /// The best device of each backend that has one.
 pub fn devices() -> Vec<Device> {
     ["cuda", "hip", "vulkan", "opencl", "sim"].into_iter().filter_map(device).collect()
+}
+
+/// The embedded device as some architecture, with its sanitizer on. In code that is compiled for it, an index
+/// out of bounds is a fault too.
+pub fn sanitizer(architecture: u32) -> Option<Device> {
+    let mut sim = hal_ptx_sim::SimOptions::default();
+    sim.sanitize = true;
+    sim.strict = true;
+    sim.architecture = Some(architecture);
+    found("sim", Backends::new().with(sim).open("sim"))
+}
+
+/// The best device of each backend, with the sanitizer for the embedded one.
+pub fn checking_devices() -> Vec<Device> {
+    ["cuda", "hip", "vulkan", "opencl"]
+        .into_iter()
+        .filter_map(device)
+        .chain(sanitizer(90))
+        .collect()
+}
+
+/// A view of a new buffer that starts one element in, where no kernel can bind it.
+pub fn unaligned<T: Pod>(device: &Device, data: &[T]) -> Result<Buffer<T>> {
+    device.upload(&[&[T::zeroed()], data].concat())?.slice(1..)
 }
 
 #[cfg(doctest)]

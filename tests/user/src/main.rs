@@ -6,6 +6,7 @@ mod toy;
 use std::error::Error;
 
 use hal_core::{Backends, Grid};
+use hal_matmul::{Matmul, Matrix};
 
 const DOUBLE: &str = "
     @group(0) @binding(0) var<storage, read_write> x: array<u32>;
@@ -24,8 +25,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     )?;
     hal_sort::Sorter::new(&device)?.sort(&queue, &keys)?;
     assert_eq!(queue.read(&keys)?, [2, 4, 6]);
+    let sums = device.zeros(3)?;
+    hal_scan::Scan::new(&device, hal_scan::Operator::Sum)?.inclusive(&queue, &keys, &sums)?;
+    assert_eq!(queue.read(&sums)?, [2, 6, 12]);
+    let square = Matrix::new(&device.upload(&[1.0f32, 2.0, 3.0, 4.0])?, [2, 2]);
+    let product = device.zeros::<f32>(4)?;
+    let matmul = Matmul::with_choice(&device, hal_library::Choice::First)?;
+    matmul.multiply(&queue, &square, &square, &Matrix::new(&product, [2, 2]))?;
+    assert_eq!(queue.read(&product)?, [7.0, 10.0, 15.0, 22.0]);
     assert!(!hal_ptx::PtxAnalyzer::new().analyze("no PTX").is_valid());
-    println!("{} sorts", device.id());
+    println!("{} sorts, scans and multiplies", device.id());
 
     for report in hal_conformance::Suite::new().without("bundles.").run_backend(toy::Toy)? {
         assert!(report.is_success() && report.passed() > 50, "{report}");

@@ -11,7 +11,7 @@ use super::{PROGRAMS, add_script, archive};
 use crate::install::or_skip;
 use crate::profile::Profile;
 use crate::shell::{output, root, run, side_by_side, target_dir};
-use crate::stand_in;
+use crate::{peers, stand_in};
 
 const TIME_LIMIT: Duration = Duration::from_secs(8 * 60);
 /// All that the script may run besides the bundle. Each is one of coreutils.
@@ -122,6 +122,7 @@ fn a_sound_machine_passes(folder: &Path) -> Result<()> {
     let steps = [
         "devices",
         "matmul on cuda",
+        "peers on cuda",
         "conformance on cuda:",
         "conformance on vulkan:",
         "conformance on opencl:",
@@ -208,6 +209,7 @@ pub(crate) fn check_archive() -> Result<()> {
     let folder = tempfile::tempdir()?;
     run(Command::new("tar").arg("-xf").arg(archive()).arg("-C").arg(folder.path()))?;
     let mut shell = shell()?;
+    shell.envs(peers::cub_for_stand_in()?.map(|library| ("HAL_CUB_LIBRARY", library)));
     // The HIP stand-in compiles each kernel twice, and runs it on the CPU.
     shell.env("HAL_REPORT_HANG_SECONDS", "120");
     let report = Report::of(shell.arg(folder.path().join("bundle/run.sh")))?;

@@ -9,11 +9,12 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 pub(crate) use self::check::{check_archive, check_script};
+use crate::peers;
 use crate::shell::{cargo, output, root, run, target_dir};
 
 /// The limit of the unpacked files, and so of the archive too.
 const MAX_BYTES: u64 = 50_000_000;
-const PROGRAMS: [&str; 4] = ["hal", "matmul", "sort", "cg"];
+const PROGRAMS: [&str; 5] = ["hal", "matmul", "sort", "cg", "peers"];
 
 fn archive() -> PathBuf {
     target_dir().join("bundle.tar.xz")
@@ -42,6 +43,9 @@ pub(crate) fn make() -> Result<()> {
     for name in PROGRAMS {
         let built = target_dir().join("release").join(name);
         run(Command::new("strip").arg(built).arg("-o").arg(folder.join(name)))?;
+    }
+    if let Some(cub) = peers::cub_for_gpus()? {
+        run(Command::new("strip").arg(cub).arg("-o").arg(folder.join("libcub_peer.so")))?;
     }
     add_script(&folder)?;
     let mut unpacked = 0;

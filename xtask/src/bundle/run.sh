@@ -258,7 +258,7 @@ deadline=$((now + total_seconds))
 
 find_devices
 case $backends in
-*cuda*) example matmul cuda ;;
+*cuda*) example matmul cuda && example peers cuda ;;
 *) begin "matmul on cuda" && conclude skipped "there is no CUDA device" ;;
 esac
 # These lists are meant to be split into words.

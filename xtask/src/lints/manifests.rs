@@ -17,6 +17,8 @@ const HEAVY: [(&str, &str); 5] = [
 ];
 /// These take hal-core without its feature `runtime`.
 const CONTRACT_ONLY: &[&str] = &["hal-ir", "hal-ptx", "hal-ptx-ir"];
+/// These compile their kernels when they are built.
+const LIBRARIES: [&str; 3] = ["hal-matmul", "hal-scan", "hal-sort"];
 const MAX_VULKAN_CRATES: usize = 20;
 
 pub(super) fn check() -> Result<()> {
@@ -73,10 +75,14 @@ fn tree(package: &str, edges: &str) -> Result<BTreeMap<String, Vec<String>>> {
 
 /// Users take only the crates that they need.
 fn check_dependencies() -> Result<()> {
-    let light = ["hal-core", "hal-ptx-sim", "hal-sort"].iter().chain(CONTRACT_ONLY).copied();
+    let light = ["hal-core", "hal-library", "hal-ptx-sim"]
+        .iter()
+        .chain(&LIBRARIES)
+        .chain(CONTRACT_ONLY)
+        .copied();
     for package in HEAVY.map(|(owner, _)| owner).into_iter().chain(light) {
-        // The sort compiles its kernels when it is built.
-        let crates = tree(package, if package == "hal-sort" { "normal" } else { "normal,build" })?;
+        let crates =
+            tree(package, if LIBRARIES.contains(&package) { "normal" } else { "normal,build" })?;
         let names: Vec<_> = crates.keys().collect();
         for name in ["hal-core", "bytemuck"] {
             ensure!(crates.contains_key(name), "{package} does not take {name}: {names:?}");

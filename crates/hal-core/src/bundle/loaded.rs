@@ -27,9 +27,16 @@ unsafe impl Translator for Loaded {
         let catalog = &self.catalog;
         let wanted = catalog.specialize(options)?;
         let format = target.format.to_string();
-        let candidates = catalog.entries.iter().filter(|entry| {
-            entry.kernel == kernel && entry.format == format && entry.variant == variant
-        });
+        let of_kernel =
+            catalog.entries.iter().filter(|it| it.kernel == kernel && it.format == format);
+        let is_compact = of_kernel.clone().all(|entry| entry.variant == Variant::General);
+        if is_compact && variant == Variant::Indirect {
+            bail!(
+                Unsupported,
+                "`{kernel}` is from a compact bundle, which has no indirect launches"
+            );
+        }
+        let candidates = of_kernel.filter(|entry| is_compact || entry.variant == variant);
         // Code for either kind of driver is right on every device, and the device's own kind is better.
         let limits_loop_trips = target.limits.max_loop_trips.is_some();
         let tiers = candidates.clone().filter(|entry| entry.specialization == wanted);
@@ -38,7 +45,10 @@ unsafe impl Translator for Loaded {
         if let Some(entry) = best {
             return self.store.unpack(entry, target.format);
         } else if tiers.count() > 0 {
-            bail!(Unsupported, "the bundle has no code of `{kernel}` for this device's subgroups");
+            bail!(
+                Unsupported,
+                "the bundle has no code of `{kernel}` for this device's architecture and subgroups"
+            );
         }
         let mut others: Vec<_> =
             candidates.map(|entry| catalog.describe(&entry.specialization)).collect();

@@ -24,14 +24,15 @@ use crate::{BackendError, Device, Program, Result};
 const MAGIC: &[u8] = b"hal-bundle\0\0";
 
 /// Embeds the [`Bundle`] that the crate's build script wrote under this name with `hal_wgsl::Bundler`.
+/// The name may come in several parts, for a macro of the user's own to put together.
 ///
 /// ```text
 /// let saxpy = hal_core::include_bundle!("kernels").program(&device)?.kernel("saxpy")?;
 /// ```
 #[macro_export]
 macro_rules! include_bundle {
-    ($name:literal) => {{
-        const BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/", $name, ".hal-bundle"));
+    ($($name:literal),+) => {{
+        const BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/", $($name),+, ".hal-bundle"));
         // SAFETY: only the crate's own build script writes there, and `hal_wgsl` gives files this ending.
         unsafe { $crate::Bundle::from_bytes(BYTES) }
     }};

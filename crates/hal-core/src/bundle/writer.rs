@@ -11,12 +11,18 @@ pub struct BundleWriter {
     catalog: Catalog,
     /// No two are equal.
     artifacts: Vec<Artifact>,
+    is_compact: bool,
 }
 
 impl BundleWriter {
     /// Declares an override, so that its name and id, or its default and no value, find the same kernel.
     pub fn declare(&mut self, name: &str, id: Option<u32>, default: Option<f64>) {
         self.catalog.overrides.push(Override { name: name.to_owned(), id, default });
+    }
+
+    /// Of the kernels that are added from now on it keeps only the general variant, which also stands for the fast one.
+    pub fn compact(&mut self) {
+        self.is_compact = true;
     }
 
     /// Adds every variant of a kernel for one target. The overrides have been declared. A device gets the last
@@ -31,9 +37,10 @@ impl BundleWriter {
         options: &KernelOptions,
     ) -> Result<()> {
         let specialization = self.catalog.specialize(options)?;
-        // A launch may need any of the three, so none is added unless all of them translate.
+        // A launch may need any of them, so none is added unless all of them translate.
         let mut translated = Vec::new();
-        for variant in [Variant::Fast, Variant::General, Variant::Indirect] {
+        let all = [Variant::Fast, Variant::General, Variant::Indirect];
+        for variant in all.into_iter().filter(|&it| !self.is_compact || it == Variant::General) {
             translated.push((variant, translator.translate(target, kernel, options, variant)?));
         }
         for (variant, artifact) in translated {

@@ -43,6 +43,11 @@ impl Commands {
         &self.device
     }
 
+    /// Whether they go to a recording. That may be replayed at any time, so it needs scratch memory of its own.
+    pub fn is_recording(&self) -> bool {
+        matches!(self.destination, Destination::Recorder(_))
+    }
+
     /// Replaces a buffer's contents with as many elements. `data` is copied before this returns.
     pub fn write<T: Pod>(&self, buffer: &Buffer<T>, data: &[T]) -> Result<()> {
         self.device.run("write", || {

@@ -5,7 +5,8 @@ use std::ptr;
 
 use anyhow::{Context, Result, ensure};
 use hal_core::{AccessMode, Backends, Buffer, Grid, Queue};
-use hal_examples::{CUBLAS_NAMES, random_numbers};
+use hal_examples::random_numbers;
+use hal_peers::CUBLAS_NAMES;
 use libloading::Library;
 
 const SIZE: usize = 96;

@@ -1,8 +1,14 @@
 //! Loop invariants: values of a loop that can be computed once more, before it.
 
+use foldhash::HashMap;
+
 use crate::compute::Compute;
 use crate::emit::Emit;
-use crate::ir::{Address, Kernel, MemoryId, Op, Statement, Type, Value};
+use crate::ir::{Address, Block, Kernel, MemoryId, Op, Statement, Type, Value, walk};
+use crate::rewrite::Draft;
+
+/// How far [`Definitions::hoist`] follows a value back.
+const MAX_DEPTH: u32 = 6;
 
 /// How a value is made, if that does not depend on when. Two values with the same expression are equal.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -49,7 +55,7 @@ pub(crate) trait LoopValues {
     /// The code is defined for any operands, since it may run where the loop's own code would not. It has no
     /// float arithmetic, since a driver could fuse one copy of that and not the other.
     fn recompute(&self, before: &mut impl Emit, value: Value, depth: u32) -> Option<Value> {
-        use Op::{Add, Bitcast, Builtin, Extract, Length, Max, Min, Multiply, Subtract};
+        use Op::{Add, And, Bitcast, Builtin, Extract, Length, Less, Max, Min, Multiply, Subtract};
         if !self.is_inside(value) {
             return Some(value);
         }
@@ -67,10 +73,12 @@ pub(crate) trait LoopValues {
                 Some(before.load(scalar, Address::fixed(memory, offset, scalar)))
             }
             Expression::Compute {
-                op: op @ (Length(_) | Builtin(_) | Add | Subtract | Multiply | Min | Max | Bitcast),
+                op:
+                    op @ (Length(_) | Builtin(_) | Add | Subtract | Multiply | Min | Max | Bitcast | And
+                    | Less),
                 operands,
                 ..
-            } if !scalar.is_float() => {
+            } if !scalar.is_float() && !operands.iter().any(|it| it.scalar().is_float()) => {
                 let operands =
                     operands.iter().map(|&operand| self.recompute(before, operand, depth));
                 let operands: Vec<_> = operands.collect::<Option<_>>()?;
@@ -78,5 +86,47 @@ pub(crate) trait LoopValues {
             }
             _ => None,
         }
+    }
+}
+
+/// The expression of each value that some blocks define, where it has one.
+pub(crate) struct Definitions(HashMap<Value, Option<Expression>>);
+
+impl Definitions {
+    pub(crate) fn of(kernel: &Kernel, blocks: &[&Block]) -> Self {
+        let mut expressions = HashMap::default();
+        for block in blocks {
+            walk(block, &mut |statement| {
+                for &result in statement.results() {
+                    expressions.insert(result, Expression::of(kernel, statement));
+                }
+            });
+        }
+        Self(expressions)
+    }
+
+    /// Emits code for before the blocks that gives each of some values. If one cannot be had there, it emits nothing.
+    pub(crate) fn hoist<const N: usize>(
+        &self,
+        before: &mut impl Emit,
+        mut values: [Value; N],
+    ) -> Option<[Value; N]> {
+        let mut draft = Draft::new(before.kernel_mut());
+        for value in &mut values {
+            *value = self.recompute(&mut draft, *value, MAX_DEPTH)?;
+        }
+        let code = draft.block;
+        before.block_mut().extend(code);
+        Some(values)
+    }
+}
+
+impl LoopValues for Definitions {
+    fn is_inside(&self, value: Value) -> bool {
+        self.0.contains_key(&value)
+    }
+
+    fn expression(&self, value: Value) -> Option<&Expression> {
+        self.0.get(&value)?.as_ref()
     }
 }

@@ -2,52 +2,79 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
-use std::slice;
+use std::{ptr, slice};
 
 use foldhash::HashMap;
 
-use crate::ir::{Footprint, Kernel, Loop, MemoryId, Op, Scalar, Statement, Value, continues, walk};
+use crate::ir::{
+    Address, Footprint, Kernel, Loop, MemoryId, Op, Scalar, Statement, Value, continues,
+    leaves_loop, walk,
+};
 
-pub(crate) enum Termination {
-    /// Each trip steps an induction variable once and tests it, in a way that must end the loop.
-    Certain,
-    /// Each trip adds `step` to an induction variable once, and the loop ends when that passes `bound`.
-    /// Whether it ever does depends on both.
-    Strided {
-        bound: Value,
-        step: Value,
-    },
-    Unknown,
+/// How a loop counts up: each trip adds `step` to an induction variable once, and compares that with `bound`.
+pub(crate) struct Stride {
+    /// The place of the variable.
+    pub(crate) variable: Address,
+    /// What the test has read from there.
+    pub(crate) counter: Value,
+    /// `Less` or `LessEqual`. The loop goes on while the counter has this relation to the bound.
+    pub(crate) op: Op,
+    pub(crate) bound: Value,
+    pub(crate) step: Value,
+    /// The position in the body of the `if` that ends the loop, if nothing else can end it.
+    pub(crate) only_exit: Option<usize>,
 }
 
+/// Whether each trip steps an induction variable once and tests it, in a way that must end the loop.
+///
 /// `captured` is the memory that functions other than the loop's own may change.
-pub(crate) fn analyze(
+pub(crate) fn must_end(kernel: &Kernel, captured: &BTreeSet<MemoryId>, repeat: &Loop) -> bool {
+    Trip::new(kernel, captured, repeat).inductions(repeat).iter().any(|induction| {
+        let Induction { test, side, step, .. } = induction;
+        let bound = if *side == Side::Left { test.right } else { test.left };
+        exits(test.op, bound, *side).is_some_and(|exits| step.reaches(&exits, bound.scalar()))
+    })
+}
+
+/// The stride of a loop that counts up. Whether such a loop ends depends on its bound and its step.
+pub(crate) fn stride(
     kernel: &Kernel,
     captured: &BTreeSet<MemoryId>,
     repeat: &Loop,
-) -> Termination {
-    let trip = Trip::new(kernel, captured, repeat);
-    let steps = trip.steps(repeat);
-    let mut termination = Termination::Unknown;
-    for test in trip.statements.iter().filter_map(|statement| trip.loop_test(statement)) {
-        let readings = [(Side::Left, test.left, test.right), (Side::Right, test.right, test.left)];
-        for (side, counter, bound) in readings {
-            let step = trip.variable_of(counter).and_then(|variable| steps.get(&variable));
-            let Some(step) = step else { continue };
-            if exits(test.op, bound, side)
-                .is_some_and(|exits| step.reaches(&exits, counter.scalar()))
-            {
-                return Termination::Certain;
-            }
-            if side == Side::Left
-                && step.op == Op::Add
-                && matches!(test.op, Op::Less | Op::LessEqual)
-            {
-                termination = Termination::Strided { bound, step: step.right };
-            }
+) -> Option<Stride> {
+    let inductions = Trip::new(kernel, captured, repeat).inductions(repeat);
+    let Induction { exit, variable, test, step, .. } = inductions.into_iter().rfind(|it| {
+        it.side == Side::Left
+            && it.step.op == Op::Add
+            && matches!(it.test.op, Op::Less | Op::LessEqual)
+    })?;
+    let mut ways_out =
+        repeat.body.iter().enumerate().filter(|(_, it)| leaves_loop(slice::from_ref(it)));
+    let only_exit = match (ways_out.next(), ways_out.next(), repeat.exit_if) {
+        (Some((position, only)), None, None) if ptr::eq(only, exit) => {
+            let leaving_arms = exit.blocks().into_iter().filter(|arm| leaves_loop(arm)).count();
+            (leaving_arms == 1).then_some(position)
         }
-    }
-    termination
+        _ => None,
+    };
+    Some(Stride {
+        variable: variable.clone(),
+        counter: test.left,
+        op: test.op,
+        bound: test.right,
+        step: step.right,
+        only_exit,
+    })
+}
+
+/// An induction variable, with a test of it that lets the loop go on.
+struct Induction<'a> {
+    /// The statement that leaves the loop where the test fails.
+    exit: &'a Statement,
+    variable: &'a Address,
+    test: Binary,
+    side: Side,
+    step: Binary,
 }
 
 /// An operation on two values.
@@ -93,7 +120,7 @@ impl<'a> Trip<'a> {
     }
 
     /// The variable that `value` is loaded from, if that is one integer that no call can change.
-    fn variable_of(&self, value: Value) -> Option<MemoryId> {
+    fn variable_of(&self, value: Value) -> Option<&'a Address> {
         let Statement::Load { address, .. } = self.definitions.get(&value)? else { return None };
         let memory = self.kernel.memory(address.memory);
         let is_candidate = memory.is_private()
@@ -101,7 +128,23 @@ impl<'a> Trip<'a> {
             && !value.scalar().is_float()
             && address.guard.is_none()
             && !self.captured.contains(&address.memory);
-        is_candidate.then_some(address.memory)
+        is_candidate.then_some(address)
+    }
+
+    fn inductions(&self, repeat: &Loop) -> Vec<Induction<'a>> {
+        let steps = self.steps(repeat);
+        let mut inductions = Vec::new();
+        for &exit in &self.statements {
+            let Some(test) = self.loop_test(exit) else { continue };
+            for (side, counter) in [(Side::Left, test.left), (Side::Right, test.right)] {
+                if let Some(variable) = self.variable_of(counter)
+                    && let Some(&step) = steps.get(&variable.memory)
+                {
+                    inductions.push(Induction { exit, variable, test, side, step });
+                }
+            }
+        }
+        inductions
     }
 
     /// The induction variables, each with the one operation by which the loop changes it.
@@ -117,7 +160,7 @@ impl<'a> Trip<'a> {
         let step = |statement: &&Statement| {
             let Statement::Store { address, value } = statement else { return None };
             let step = self.binary(*value)?;
-            let is_only_change = self.variable_of(step.left)? == address.memory
+            let is_only_change = self.variable_of(step.left)?.memory == address.memory
                 && address.guard.is_none()
                 && writes[&address.memory] == 1;
             is_only_change.then_some((address.memory, step))

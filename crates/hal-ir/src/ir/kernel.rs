@@ -126,6 +126,13 @@ impl Kernel {
         self.add_memory(name, Storage::Variable(Variable { space, element, length }))
     }
 
+    /// Makes a variable that no statement names take no memory: it becomes private, and is no function's local.
+    pub fn discard(&mut self, id: MemoryId) {
+        if let Storage::Variable(variable) = &mut self.memories[id.0].storage {
+            variable.space = Space::Private;
+        }
+    }
+
     /// Calls `visit` with each statement of each function.
     pub fn walk<'a>(&'a self, mut visit: impl FnMut(&'a Statement)) {
         for function in &self.functions {

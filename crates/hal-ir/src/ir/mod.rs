@@ -25,4 +25,6 @@ pub use self::statement::{Barrier, Block, BoundsReport, Case, Loop, Statement};
 pub use self::types::Scope;
 pub use self::types::{Fragment, Role, Scalar, Type};
 pub use self::value::{Source, Value};
-pub use self::walk::{any, continues, jumps_out, size, walk, walk_blocks_mut, walk_mut};
+pub use self::walk::{
+    any, continues, jumps_out, leaves_loop, size, walk, walk_blocks_mut, walk_mut,
+};

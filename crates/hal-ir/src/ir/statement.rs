@@ -8,7 +8,7 @@ use std::slice;
 use super::address::{Address, Location};
 use super::function_id::FunctionId;
 use super::image::ImageOp;
-use super::intrinsic::Intrinsic;
+use super::intrinsic::{Intrinsic, IntrinsicOp};
 use super::memory::MemoryId;
 use super::op::{AtomicOp, Op, Ordering, SubgroupOp};
 use super::types::Scope;
@@ -128,6 +128,11 @@ impl Statement {
     /// Whether nothing after it in its block runs.
     pub fn is_terminator(&self) -> bool {
         matches!(self, Self::Break | Self::Continue | Self::Return(_))
+    }
+
+    /// Whether it starts a native asynchronous copy.
+    pub fn is_async_copy(&self) -> bool {
+        matches!(self, Self::Intrinsic(Intrinsic { op: IntrinsicOp::CopyAsync, .. }))
     }
 
     /// What it adds to the size of code. Naming the lanes of a vector takes no instruction, so that is free.

@@ -1,5 +1,7 @@
 //! Visiting nested blocks, and simple questions about them.
 
+use std::slice;
+
 use super::statement::{Block, Statement};
 
 /// Calls `visit` with each statement, before those inside it.
@@ -60,5 +62,14 @@ pub fn jumps_out(block: &[Statement]) -> bool {
         Statement::Loop(_) => false,
         Statement::Switch { cases, .. } => cases.iter().any(|case| continues(&case.body)),
         _ => statement.blocks().into_iter().any(|inner| jumps_out(inner)),
+    })
+}
+
+/// Whether a `break` or a `return` in a loop's block ends that loop.
+pub fn leaves_loop(block: &[Statement]) -> bool {
+    block.iter().any(|statement| match statement {
+        Statement::Break => true,
+        Statement::If { accept, reject, .. } => leaves_loop(accept) || leaves_loop(reject),
+        _ => any(slice::from_ref(statement), &|inner| matches!(inner, Statement::Return(_))),
     })
 }

@@ -42,7 +42,9 @@ fn inlinable_size(callee: &Function, captures: &Captures) -> Option<usize> {
         }
         _ => false,
     };
-    Some(size(work)).filter(|&size| size <= MAX_CALLEE_SIZE && !any(work, &prevents))
+    // A copy must be in the loop that calls it, to overlap with a product there and to leave its invariants outside.
+    let copies = any(work, &Statement::is_async_copy);
+    Some(size(work)).filter(|&size| (size <= MAX_CALLEE_SIZE || copies) && !any(work, &prevents))
 }
 
 fn inline(

@@ -131,14 +131,22 @@ impl Lines {
         }
         let Window { offset, stride, .. } = self.window;
         let skipped = code.mul(line.varying, stride);
-        let mut element = code.add(offset, skipped);
-        let further = code.mul(stride, Value::uint(line.fixed));
-        if !further.is_constant() {
-            element = code.add(element, further);
-        }
+        let start = code.add(offset, skipped);
         let scalars = self.scalar_of(code, along);
+        // Where the array is one of scalars, a thread's lines share one index, and each is one step from that.
+        let is_of_scalars = self.window.element_bytes() == self.window.scalar.bytes();
+        let (element, scalars) = if is_of_scalars {
+            (code.add(start, scalars.varying), Index { varying: Value::uint(0), ..scalars })
+        } else {
+            (start, scalars)
+        };
         let mut address = self.address(element, scalars, align);
-        address.offset += further.bits().unwrap_or(0) * self.window.element_bytes();
+        let further = u64::from(line.fixed) * self.window.element_bytes();
+        match stride.bits() {
+            Some(stride) => address.offset += stride * further,
+            None if further > 0 => address.terms.push(Term { index: stride, stride: further }),
+            None => {}
+        }
         address
     }
 

@@ -4,25 +4,29 @@
 //! only way out. A loop that is not seen to end therefore counts its trips down from 2⁶⁴, which it never uses
 //! up in practice.
 //!
-//! *Loop versioning* saves most strided loops from that. `for (; i < n; i += step)` ends if `step` is positive and
-//! `n + step` does not wrap. Nearly every launch is like that, and runs a copy of the loop that has no counter.
+//! Most strided loops, such as `for (; i < n; i += step)`, are saved from that in one of two ways.
+//!
+//! - With a constant step and no other way out, the loop ends unless `i` steps over all values from `n` up. Its
+//!   bound is lowered to where that cannot happen. That changes only a loop that would never have ended.
+//! - Otherwise it ends if `step` is positive and `n + step` does not wrap. Nearly every launch is like that, and
+//!   runs a *version* of the loop that has no counter.
+
+use std::mem;
 
 use foldhash::HashMap;
 
 use crate::analysis::captures::Captures;
-use crate::analysis::invariants::{Expression, LoopValues};
-use crate::analysis::termination::{self, Termination};
+use crate::analysis::invariants::Definitions;
+use crate::analysis::termination::{self, Stride};
 use crate::analysis::waits::can_version;
 use crate::capabilities::{Capabilities, Consumer};
 use crate::compute::Compute;
 use crate::emit::Emit;
-use crate::ir::{Kernel, Loop, Scalar, Statement, Value, size, walk};
-use crate::rewrite::{Draft, Rewriter, rewrite};
+use crate::ir::{Kernel, Loop, Op, Scalar, Statement, Value, leaves_loop, size};
+use crate::rewrite::{Rewriter, rewrite};
 
 /// A longer loop gains too little to be doubled.
 const MAX_VERSIONED_SIZE: usize = 256;
-/// How far a bound or a step is followed back.
-const MAX_DEPTH: u32 = 6;
 
 pub(super) fn run(kernel: &mut Kernel, target: &Capabilities) {
     let captured = Captures::new(kernel).all();
@@ -30,29 +34,23 @@ pub(super) fn run(kernel: &mut Kernel, target: &Capabilities) {
     let counter: &[Scalar] =
         if target.has_long_counters { &[Scalar::U64] } else { &[Scalar::U32; 2] };
     rewrite(kernel, |rewriter, statement| {
-        let Statement::Loop(repeat) = statement else { return rewriter.push(statement) };
-        let ends = match termination::analyze(rewriter.kernel, &captured, &repeat) {
-            Termination::Certain => Value::bool(true),
-            // Only an assembler is not slowed by a second copy.
-            Termination::Strided { bound, step } if target.consumer == Consumer::Assembler => {
-                test_for_end(rewriter, &repeat, bound, step).unwrap_or(Value::bool(false))
-            }
-            Termination::Strided { .. } | Termination::Unknown => Value::bool(false),
-        };
-        match ends.as_bool() {
-            Some(true) => rewriter.push(Statement::Loop(repeat)),
-            Some(false) => push_counted(rewriter, repeat, counter),
-            None => {
-                let mut uncounted = vec![Statement::Loop(repeat.clone())];
-                rewriter.kernel.renumber(&mut uncounted, &mut HashMap::default());
-                let counted = rewriter.nested(|rewriter| push_counted(rewriter, repeat, counter));
-                rewriter.push(Statement::If {
-                    condition: ends,
-                    accept: uncounted,
-                    reject: counted,
-                });
-            }
+        let Statement::Loop(mut repeat) = statement else { return rewriter.push(statement) };
+        if termination::must_end(rewriter.kernel, &captured, &repeat) {
+            return rewriter.push(Statement::Loop(repeat));
         }
+        let stride = termination::stride(rewriter.kernel, &captured, &repeat);
+        if stride.as_ref().is_some_and(|it| lower_bound(rewriter, &mut repeat, it).is_some()) {
+            return rewriter.push(Statement::Loop(repeat));
+        }
+        // Only an assembler is not slowed by a second copy.
+        let ends = stride
+            .filter(|_| target.consumer == Consumer::Assembler)
+            .and_then(|stride| test_for_end(rewriter, &repeat, &stride));
+        let Some(ends) = ends else { return push_counted(rewriter, repeat, counter) };
+        let mut uncounted = vec![Statement::Loop(repeat.clone())];
+        rewriter.kernel.renumber(&mut uncounted, &mut HashMap::default());
+        let counted = rewriter.nested(|rewriter| push_counted(rewriter, repeat, counter));
+        rewriter.push(Statement::If { condition: ends, accept: uncounted, reject: counted });
     });
 }
 
@@ -80,48 +78,43 @@ fn push_counted(rewriter: &mut Rewriter<'_>, mut repeat: Loop, counter: &[Scalar
     rewriter.push(Statement::Loop(repeat));
 }
 
-/// The expression of each value that a loop defines, where it has one.
-struct Definitions(HashMap<Value, Option<Expression>>);
+/// Makes a loop with a constant step end at the counter's greatest value, or else changes nothing.
+///
+/// If the step's lowest set bit is `b`, the counter comes to just one of the `b` greatest values of its type. A loop
+/// that goes on there has gone on at every value that it can have, and so is endless.
+fn lower_bound(rewriter: &mut Rewriter<'_>, repeat: &mut Loop, stride: &Stride) -> Option<()> {
+    let position = stride.only_exit?;
+    let step = stride.step.as_int().filter(|&step| step > 0)?;
+    let definitions = Definitions::of(rewriter.kernel, &[&repeat.body, &repeat.continuing]);
+    let Statement::If { condition, accept, reject } = &mut repeat.body[position] else {
+        return None;
+    };
+    let [bound] = definitions.hoist(rewriter, [stride.bound])?;
 
-impl LoopValues for Definitions {
-    fn is_inside(&self, value: Value) -> bool {
-        self.0.contains_key(&value)
+    let scalar = bound.scalar();
+    let first_of_greatest = scalar.max_value() + 1 - (1 << step.trailing_zeros());
+    let limit = first_of_greatest - i128::from(stride.op == Op::LessEqual);
+    let bound = rewriter.min(bound, Value::int(scalar, limit));
+    let test = rewriter.nested(|code| *condition = code.binary(stride.op, stride.counter, bound));
+    if leaves_loop(accept) {
+        mem::swap(accept, reject);
     }
-
-    fn expression(&self, value: Value) -> Option<&Expression> {
-        self.0.get(&value)?.as_ref()
-    }
+    repeat.body.splice(position..position, test);
+    Some(())
 }
 
 /// Emits a `bool` that holds only if a strided loop ends, or else emits nothing.
-fn test_for_end(
-    rewriter: &mut Rewriter<'_>,
-    repeat: &Loop,
-    bound: Value,
-    step: Value,
-) -> Option<Value> {
+fn test_for_end(rewriter: &mut Rewriter<'_>, repeat: &Loop, stride: &Stride) -> Option<Value> {
     if !can_version(repeat) || size(&repeat.body) + size(&repeat.continuing) >= MAX_VERSIONED_SIZE {
         return None;
     }
-    let mut definitions = Definitions(HashMap::default());
-    for block in [&repeat.body, &repeat.continuing] {
-        walk(block, &mut |statement| {
-            for &result in statement.results() {
-                definitions.0.insert(result, Expression::of(rewriter.kernel, statement));
-            }
-        });
-    }
-    let mut test = Draft::new(rewriter.kernel);
-    let bound = definitions.recompute(&mut test, bound, MAX_DEPTH)?;
-    let step = definitions.recompute(&mut test, step, MAX_DEPTH)?;
+    let definitions = Definitions::of(rewriter.kernel, &[&repeat.body, &repeat.continuing]);
+    let [bound, step] = definitions.hoist(rewriter, [stride.bound, stride.step])?;
     let scalar = step.scalar();
-    let advances = test.less(Value::zero(scalar), step);
-    let room = test.sub(Value::int(scalar, scalar.max_value()), step);
-    let cannot_wrap = test.less_equal(bound, room);
-    let ends = test.and(advances, cannot_wrap);
-    let code = test.block;
-    rewriter.block_mut().extend(code);
-    Some(ends)
+    let advances = rewriter.less(Value::zero(scalar), step);
+    let room = rewriter.sub(Value::int(scalar, scalar.max_value()), step);
+    let cannot_wrap = rewriter.less_equal(bound, room);
+    Some(rewriter.and(advances, cannot_wrap))
 }
 
 #[cfg(test)]
@@ -154,10 +147,34 @@ mod tests {
     }
 
     #[test]
-    fn one_that_may_step_over_its_bound_counts_its_trips() {
+    fn a_constant_step_lowers_the_bound_to_where_it_cannot_be_stepped_over() {
         check(
             |kernel| run(kernel, &capabilities(Format::SpirV)),
-            &counting_by("2u32"),
+            &counting_by("48u32"),
+            "
+            @i = private u32[1]
+            fn f(%n: u32, %step: u32) locals(@i) {
+                %0: u32 = min %n, 4294967280u32
+                loop {
+                    %i: u32 = load @i[0] align 4
+                    %goes_on: bool = less %i, %n
+                    %1: bool = less %i, %0
+                    if %1 {} else {
+                        break
+                    }
+                    %next: u32 = add %i, 48u32
+                    store @i[0] align 4, %next
+                }
+            }
+            fn main() {}",
+        );
+    }
+
+    #[test]
+    fn with_any_other_step_it_counts_its_trips() {
+        check(
+            |kernel| run(kernel, &capabilities(Format::SpirV)),
+            &counting_by("%step"),
             "
             @i = private u32[1]
             @trips_left = private u32[1]
@@ -183,7 +200,7 @@ mod tests {
                     if %goes_on {} else {
                         break
                     }
-                    %next: u32 = add %i, 2u32
+                    %next: u32 = add %i, %step
                     store @i[0] align 4, %next
                 }
             }

@@ -5,6 +5,7 @@ mod access_merging;
 mod access_splitting;
 mod atomic_expansion;
 mod bfloat_expansion;
+mod code_motion;
 mod coherence;
 mod contraction;
 mod copy_expansion;
@@ -15,6 +16,7 @@ mod dead_variables;
 mod demotion;
 mod dot_expansion;
 mod double_expansion;
+mod guard_merging;
 mod half_pairing;
 mod if_conversion;
 mod inlining;
@@ -27,7 +29,9 @@ mod matrix_expansion;
 mod overwritten_stores;
 mod range_propagation;
 mod redundant_returns;
+mod runtime_unrolling;
 mod scalarization;
+mod single_thread;
 #[cfg(test)]
 mod testing;
 
@@ -91,6 +95,7 @@ pub(crate) fn run(mut kernel: Kernel, target: &Capabilities) -> Result<Kernel, E
     apply!(loop_bounding(kernel, target));
     apply!(demotion(kernel));
     apply!(coherence(kernel));
+    apply!(single_thread(kernel));
 
     // A kernel that is too large for one level of effort gets the next. At worst it keeps all its checks.
     for expand_for in [Some(target.consumer), None] {
@@ -112,6 +117,9 @@ pub(crate) fn run(mut kernel: Kernel, target: &Capabilities) -> Result<Kernel, E
     if target.has_packed_halves {
         apply!(half_pairing(kernel));
     }
+    if target.has_async_copies {
+        apply!(code_motion(kernel));
+    }
     apply!(dead_code(kernel));
     Ok(kernel)
 }
@@ -126,6 +134,10 @@ fn optimize(mut kernel: Kernel, expand_for: Option<Consumer>) -> Result<Option<K
             return Ok(None);
         }
     }
+    if expand_for == Some(Consumer::Assembler) {
+        apply!(dead_code(kernel));
+        apply!(runtime_unrolling(kernel));
+    }
     if apply!(range_propagation(kernel, None)).is_err() {
         return Ok(None);
     }
@@ -133,6 +145,7 @@ fn optimize(mut kernel: Kernel, expand_for: Option<Consumer>) -> Result<Option<K
     apply!(dead_code(kernel));
     apply!(dead_stores(kernel));
     apply!(redundant_returns(kernel));
+    apply!(guard_merging(kernel));
     apply!(dead_code(kernel));
     apply!(dead_variables(kernel));
     apply!(overwritten_stores(kernel));

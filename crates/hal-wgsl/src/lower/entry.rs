@@ -1,10 +1,12 @@
 //! The entry point: its bindings and module variables.
 
+use std::collections::BTreeSet;
 use std::mem;
+use std::ops::Range;
 
 use hal_core::translate::{SlotValue, Variant};
 use hal_core::{AccessMode, BackendError, Param, ParamKind, Result, Signature};
-use hal_ir::{Binding, BindingKind, Compute, Function, Space, Storage, Term, Value};
+use hal_ir::{Binding, BindingKind, Compute, Function, MemoryId, Space, Storage, Term, Value};
 
 use super::buffer::WORD_BYTES;
 use super::ids::HiddenGrid;
@@ -16,6 +18,13 @@ use crate::builtin::BarrierFunction;
 use crate::link::DeclarationId;
 use crate::tree::{self, Variable};
 use crate::types::{Access, AddressSpace, Count, ScalarType, Type};
+
+struct WorkgroupVariable {
+    /// The numbers of its memories, of which a struct has several.
+    leaves: Range<usize>,
+    /// Its size in WGSL's layout.
+    bytes: u64,
+}
 
 /// The type of a hidden binding, which is so many `vec4u`.
 fn rows(count: usize) -> Type {
@@ -70,10 +79,12 @@ impl<'a> Lowering<'a> {
             self.end_surplus_groups(grid);
         }
         self.private_variables(entry)?;
-        self.workgroup_variables(threads as u32)?;
+        let workgroup_memory = self.workgroup_variables()?;
+        let start_of_body = self.builder.block.len();
         let arguments = self.inputs(entry, grid.as_ref())?;
         self.body(entry, arguments, None)?;
         self.visit(entry.name)?;
+        self.prepare_workgroup_memory(workgroup_memory, start_of_body)?;
         self.end_images();
 
         let builder = &mut self.builder;
@@ -198,25 +209,50 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    fn workgroup_variables(&mut self, threads: u32) -> Result<()> {
-        let mut bytes = 0u64;
+    fn check_workgroup_bytes(&self, bytes: u64) -> Result<()> {
+        let allowed = self.limits.max_shared_bytes.min(1 << 30);
+        check_limit("the kernel's workgroup memory in bytes", "max_shared_bytes", bytes, allowed)
+    }
+
+    fn workgroup_variables(&mut self) -> Result<Vec<WorkgroupVariable>> {
+        let mut declared = Vec::new();
         for (id, variable) in self.variables(&[AddressSpace::Workgroup]) {
             self.visit(variable.name)?;
             let ty = storage_type(&variable.view.store);
-            bytes += ty.layout().size;
-            let allowed = self.limits.max_shared_bytes.min(1 << 30);
-            check_limit(
-                "the kernel's workgroup memory in bytes",
-                "max_shared_bytes",
-                bytes,
-                allowed,
-            )?;
+            self.check_workgroup_bytes(ty.layout().size)?;
             let pointer =
                 self.builder.declare(self.sources.text(variable.name), Space::Workgroup, &ty);
+            let leaves = pointer.address.memory.0..self.builder.kernel.memories.len();
+            declared.push(WorkgroupVariable { leaves, bytes: ty.layout().size });
             self.define(id, variable, pointer.address);
         }
+        Ok(declared)
+    }
+
+    /// Clears the workgroup memory that the kernel uses, before the statement at `start_of_body`. A variable that only
+    /// a branch which is never taken names is left out, and so takes no memory.
+    fn prepare_workgroup_memory(
+        &mut self,
+        declared: Vec<WorkgroupVariable>,
+        start_of_body: usize,
+    ) -> Result<()> {
+        let mut used = BTreeSet::new();
+        self.builder.kernel.walk(|statement| used.extend(statement.memories()));
+        hal_ir::walk(&self.builder.block, &mut |statement| used.extend(statement.memories()));
+        let mut bytes = 0;
+        for variable in declared {
+            let leaves = variable.leaves.map(MemoryId);
+            if leaves.clone().any(|leaf| used.contains(&leaf)) {
+                bytes += variable.bytes;
+            } else {
+                leaves.for_each(|leaf| self.builder.kernel.discard(leaf));
+            }
+        }
+        self.check_workgroup_bytes(bytes)?;
         if bytes > 0 {
-            self.clear_workgroup_memory(threads);
+            let body = self.builder.block.split_off(start_of_body);
+            self.clear_workgroup_memory(self.builder.kernel.threads());
+            self.builder.block.extend(body);
         }
         Ok(())
     }

@@ -9,7 +9,7 @@ use crate::emit::Emit;
 use crate::ir::{Intrinsic, IntrinsicOp, Kernel, Scalar, Scope, Shape, Statement, Value};
 use crate::passes::lines::Lines;
 use crate::rewrite::{Rewriter, rewrite};
-use crate::tile_layout::Index;
+use crate::tile_layout::{Index, TileLayout};
 
 const THREADS: u32 = 128;
 /// The rows of one instruction's product, and the most columns.
@@ -94,7 +94,13 @@ impl Distributed<'_> {
                     .zip([[origin[ROWS].plus(block), inner], [inner, origin[COLUMNS]]])
                 {
                     let [line, along] = in_lines(tile.window.is_column_major, corner);
-                    addresses.push(tile.place(code, line, along, 16));
+                    // The instruction applies the swizzle itself. Without it, all steps share one address.
+                    let unswizzled = Lines {
+                        window: tile.window.clone(),
+                        tile: tile.tile.map(TileLayout::unswizzled),
+                        ..*tile
+                    };
+                    addresses.push(unswizzled.place(code, line, along, 16));
                 }
             }
         }

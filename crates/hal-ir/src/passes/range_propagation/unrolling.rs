@@ -16,7 +16,7 @@ const MAX_TRIPS: usize = 64;
 const MAX_SIZE: usize = 8192;
 /// How many times that it may become, in a kernel that uses matrix units.
 const MATRIX_SCALE: usize = 2;
-/// The most barriers among those. Some compilers copy all that follows a barrier.
+/// The most barriers among those, if a compiler is to read them. Some copy all that follows a barrier.
 const MAX_BARRIERS: usize = 16;
 /// The most branches, calls and accesses to memory among those, if a compiler is to read them.
 const MAX_COSTLY: usize = 64;
@@ -152,7 +152,7 @@ impl Propagator<'_> {
             walk(trip, &mut |it| barriers += usize::from(matches!(it, Statement::Barrier(_))));
             if total_size > scale * MAX_SIZE
                 || (costly > MAX_COSTLY && !is_worth_more)
-                || barriers > MAX_BARRIERS
+                || (barriers > MAX_BARRIERS && self.expand_for == Some(Consumer::Compiler))
             {
                 break;
             }

@@ -89,6 +89,7 @@ impl Writer<'_> {
         )
     }
 
+    /// It only starts the product. The block that it is in finishes it.
     fn warpgroup_product(
         &mut self,
         shape: Shape,
@@ -130,6 +131,5 @@ impl Writer<'_> {
             self.emit(format!("{opcode} {}, {}, 1{options}", braced(block), pair.join(", ")));
         }
         self.emit("wgmma.commit_group.sync.aligned");
-        self.emit("wgmma.wait_group.sync.aligned 0");
     }
 }

@@ -138,7 +138,10 @@ impl Writer<'_> {
             let index = self.value(term.index);
             let stride = term.stride.to_string();
             base = if width == Scalar::U32 {
-                self.pure(width, "mad.lo.u32", &[&index, &stride, &base])
+                match self.scaled_field(term) {
+                    Some(bytes) => self.pure(width, "add.u32", &[&base, &bytes]),
+                    None => self.pure(width, "mad.lo.u32", &[&index, &stride, &base]),
+                }
             } else {
                 // `ptxas` makes one instruction of these two, but two of a `mad.wide`.
                 let bytes = self.pure(width, "mul.wide.u32", &[&index, &stride]);

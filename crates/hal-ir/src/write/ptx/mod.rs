@@ -1,9 +1,11 @@
 //! Writing PTX. Every call is inlined, as `ptxas` would inline it, so a kernel is one function.
 
+mod bit_field;
 mod division;
 mod entry;
 mod flow;
 mod image;
+mod in_flight;
 mod intrinsic;
 mod memory;
 mod ops;
@@ -20,6 +22,7 @@ use foldhash::HashMap;
 use hal_core::{Code, Format};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
+use self::bit_field::{BitField, bit_fields};
 use self::flow::JumpScope;
 use self::memory::Placement;
 use self::requirement::Requirement;
@@ -58,6 +61,7 @@ struct Writer<'a> {
     /// The line of the source that the last `.loc` named.
     location: Location,
     use_counts: Vec<u32>,
+    bit_fields: HashMap<Value, BitField>,
     /// The operands of each result, by its number: one for each lane, or for each word of a packed vector.
     operands: Vec<Vec<String>>,
     placements: Vec<Placement>,
@@ -120,6 +124,7 @@ impl<'a> Writer<'a> {
             labels: 0,
             location: Location::default(),
             use_counts: kernel.use_counts(),
+            bit_fields: bit_fields(kernel),
             operands: vec![Vec::new(); kernel.value_count()],
             placements: Vec::new(),
             available: HashMap::default(),

@@ -1,6 +1,7 @@
 //! Handing each statement to the code that writes its kind.
 
 use super::flow::Jump;
+use super::in_flight::InFlight;
 use super::packed::is_packed;
 use super::{Requirement, Writer};
 use crate::ir::{Barrier, Op, Scalar, Scope, Statement, Type, Value};
@@ -21,8 +22,26 @@ impl Writer<'_> {
     }
 
     pub(super) fn block(&mut self, block: &[Statement]) {
+        let mut product: Option<InFlight<'_>> = None;
         for statement in block {
+            if product.as_mut().is_some_and(|it| it.postpones(self.kernel, statement)) {
+                continue;
+            }
+            if let Some(product) = product.take_if(|it| !it.can_overlap(statement)) {
+                self.finish_product(product);
+            }
             self.statement(statement);
+            product = product.or_else(|| InFlight::started_by(statement));
+        }
+        if let Some(product) = product {
+            self.finish_product(product);
+        }
+    }
+
+    fn finish_product(&mut self, product: InFlight<'_>) {
+        self.emit("wgmma.wait_group.sync.aligned 0");
+        for store in product.postponed {
+            self.statement(store);
         }
     }
 

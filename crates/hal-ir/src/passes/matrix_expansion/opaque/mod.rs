@@ -13,11 +13,11 @@ use hal_core::MatrixShape;
 use super::layout::{COLUMNS, Layout, ROWS};
 use super::{Mapping, Matrix, Operand, Representation, depth_of, in_lines, size_of};
 use crate::analysis::features::has_read_write_image;
+use crate::analysis::products::Product;
 use crate::capabilities::MatrixUnits;
 use crate::compute::Compute;
 use crate::ir::{
-    Builtin, Combiner, Fragment, IntrinsicOp, Kernel, MemoryId, Op, Role, Scalar, Scope, Statement,
-    Type, Value,
+    Builtin, Combiner, Fragment, Kernel, MemoryId, Op, Role, Scalar, Scope, Type, Value,
 };
 use crate::passes::lines::{Context, Lines};
 use crate::rewrite::Rewriter;
@@ -35,21 +35,6 @@ pub(super) struct Opaque<'a> {
     scratch: HashMap<(Scalar, usize), MemoryId>,
 }
 
-/// The types of the factors and of the result of a product, and its inner size.
-fn product_of(statement: &Statement) -> Option<(Scalar, Scalar, u64)> {
-    let result = statement.results().first()?.scalar();
-    match statement {
-        Statement::Compute { op: Op::MatrixMultiplyAdd, operands, .. } => {
-            Some((operands[0].scalar(), result, operands[0].ty.fragment()?.columns.into()))
-        }
-        Statement::Intrinsic(intrinsic) if intrinsic.op == IntrinsicOp::MultiplyTiles => {
-            let (tiles, rest) = intrinsic.windows()?;
-            Some((tiles[0].scalar, result, rest[0].bits()?))
-        }
-        _ => None,
-    }
-}
-
 impl<'a> Opaque<'a> {
     /// `None` unless native shapes with one size of sum make up all of a kernel's fragments and products.
     pub(super) fn new(
@@ -65,7 +50,7 @@ impl<'a> Opaque<'a> {
             return None;
         }
         let mut products = Vec::new();
-        kernel.walk(|statement| products.extend(product_of(statement)));
+        kernel.walk(|statement| products.extend(Product::of(statement)));
         let with_sum_size = |&MatrixShape { m, n, .. }: &MatrixShape| {
             let fitting = shapes.iter().filter(|it| {
                 [it.m, it.n] == [m, n] && [m, n, it.k].iter().all(|it| it.is_power_of_two())
@@ -79,10 +64,10 @@ impl<'a> Opaque<'a> {
             let factors =
                 fragments.iter().filter(|it| it.role != Role::Accumulator).map(|it| it.scalar);
             let mut depths = HashMap::default();
-            for factor in factors.chain(products.iter().map(|product| product.0)) {
+            for factor in factors.chain(products.iter().map(|product| product.factor)) {
                 let suits_all = |&k: &u16| {
-                    let mut own = products.iter().filter(|product| product.0 == factor);
-                    own.all(|&(_, result, depth)| {
+                    let mut own = products.iter().filter(|product| product.factor == factor);
+                    own.all(|&Product { result, depth, .. }| {
                         has(factor, result, k) && depth.is_multiple_of(k.into())
                     })
                 };

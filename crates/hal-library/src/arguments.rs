@@ -1,0 +1,34 @@
+//! The checks that a library makes before its first command, so that a refused call writes nothing.
+
+use hal_core::{BackendError, Buffer, Device, ErrorKind, Pod, Result};
+
+/// An error of the kind `InvalidArgument`.
+pub fn invalid_argument(problem: impl Into<String>) -> BackendError {
+    BackendError::new(ErrorKind::InvalidArgument, problem)
+}
+
+/// Checks that one binding on `device` can hold a buffer, which the errors call `name`.
+pub fn check_buffer<T: Pod>(device: &Device, name: &str, buffer: &Buffer<T>) -> Result<()> {
+    if buffer.device() != device {
+        return Err(invalid_argument(format!("{name} is on another device than the kernels")));
+    }
+    let allowed = device.limits().max_binding_bytes;
+    if buffer.byte_len() > allowed {
+        let what = format!("the size of {name} in bytes");
+        return Err(BackendError::over_limit(
+            &what,
+            "max_binding_bytes",
+            buffer.byte_len(),
+            allowed,
+        ));
+    }
+    Ok(())
+}
+
+/// Checks that two buffers, each with its name, share no byte.
+pub fn check_apart<T: Pod, U>(first: (&str, &Buffer<T>), second: (&str, &Buffer<U>)) -> Result<()> {
+    if first.1.overlaps(second.1) {
+        return Err(invalid_argument(format!("{} and {} overlap", first.0, second.0)));
+    }
+    Ok(())
+}

@@ -1,0 +1,188 @@
+//! The kernels of one variant, and their checks.
+
+use std::marker::PhantomData;
+
+use hal_core::{BackendError, Device, ErrorKind, Kernel, Recording, Result};
+use hal_library::{Scratch, Trial, Variant, expect_exact, test_words, workload_length};
+
+use crate::element::{Factor, Number, Sealed};
+use crate::epilogue::Epilogue;
+use crate::matrix::Matrix;
+use crate::problem::{Plan, Problem};
+use crate::table::{Teams, Tiles};
+
+#[derive(Clone, Debug)]
+enum Kernels {
+    /// One kernel for all orders of the factors, or one for each as [`Tiles::options`] lists them.
+    Tiled { kernels: Vec<Kernel>, tile: [u32; 2] },
+    /// For a column-major A and for a row-major one, each with the rows of its workgroups.
+    Vector([(Kernel, u32); 2]),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Products<T> {
+    pub(crate) name: &'static str,
+    kernels: Kernels,
+    pub(crate) add_splits: Kernel,
+    factor: PhantomData<fn(T)>,
+}
+
+fn unsupported(name: &str, problem: &str) -> BackendError {
+    BackendError::new(ErrorKind::Unsupported, format!("the variant `{name}` {problem}"))
+}
+
+impl<T: Factor> Products<T> {
+    const FACTOR_BYTES: u32 = size_of::<T>() as u32;
+
+    pub(crate) fn tiled(add_splits: &Kernel, variant: &Variant<Tiles>) -> Result<Self> {
+        let Variant { name, sizes, .. } = *variant;
+        if !sizes.suits(Self::FACTOR_BYTES, size_of::<T::Sum>() as u32) {
+            return Err(unsupported(name, "is not for this type"));
+        }
+        let bundle = if sizes.uses_units() { T::BUNDLES.units } else { T::BUNDLES.registers };
+        let program = bundle.program(add_splits.device())?;
+        let mut kernels = Vec::new();
+        for options in sizes.options(Self::FACTOR_BYTES) {
+            let kernel = kernels.push_mut(program.kernel_with("product", &options)?);
+            // Plain arithmetic is faster in the kernel that is made for it.
+            if sizes.uses_units() && kernel.matrix_shapes().is_empty() {
+                return Err(unsupported(name, "finds no matrix units for this type"));
+            }
+        }
+        let kernels = Kernels::Tiled { kernels, tile: sizes.size };
+        Ok(Self { name, kernels, add_splits: add_splits.clone(), factor: PhantomData })
+    }
+
+    pub(crate) fn vector(add_splits: &Kernel, variant: &Variant<Teams>) -> Result<Self> {
+        let Variant { name, sizes, .. } = *variant;
+        let program = T::BUNDLES.vector.program(add_splits.device())?;
+        let options = sizes.options(Self::FACTOR_BYTES);
+        let kernels = Kernels::Vector([
+            (
+                program.kernel_with("by_columns", &options)?,
+                sizes.lanes * sizes.run(Self::FACTOR_BYTES),
+            ),
+            (program.kernel_with("by_rows", &options)?, sizes.teams),
+        ]);
+        Ok(Self { name, kernels, add_splits: add_splits.clone(), factor: PhantomData })
+    }
+
+    /// Its kernel for factors that are row-major or not.
+    pub(crate) fn plan_for(&self, are_row_major: [bool; 2]) -> Plan<'_> {
+        let [a, b] = are_row_major.map(usize::from);
+        match &self.kernels {
+            Kernels::Tiled { kernels, tile } => {
+                Plan { kernel: &kernels[(2 * a + b) % kernels.len()], tile: *tile }
+            }
+            Kernels::Vector(kernels) => Plan { kernel: &kernels[a].0, tile: [kernels[a].1, 1] },
+        }
+    }
+
+    pub(crate) fn plan(&self, problem: &Problem) -> Plan<'_> {
+        self.plan_for([problem.a.is_row_major(), problem.b.is_row_major()])
+    }
+
+    fn device(&self) -> &Device {
+        self.add_splits.device()
+    }
+
+    /// Checks `C = 2 · A · B - C + bias` for one order of each factor.
+    fn check_product(&self, [m, n, k]: [usize; 3], are_row_major: [bool; 2]) -> Result<()> {
+        let device = self.device();
+        let a = Sample::new(1, [m, k], are_row_major[0]);
+        let b = Sample::new(2, [k, n], are_row_major[1]);
+        let c = Sample::new(3, [m, n], true);
+        let bias = Sample::new(4, [1, m], true);
+        let mut exact = c.numbers.clone();
+        for (row, results) in exact.chunks_mut(c.stride).enumerate() {
+            for (column, result) in results[..n].iter_mut().enumerate() {
+                let sum: i16 = (0..k).map(|along| a.at(row, along) * b.at(along, column)).sum();
+                *result = 2 * sum - *result + bias.at(0, row);
+            }
+        }
+
+        let results = device.upload(&converted::<T::Sum>(&c.numbers))?;
+        let epilogue = Epilogue::new()
+            .alpha(T::Sum::from_small(2))
+            .beta(T::Sum::from_small(-1))
+            .bias_by_row(&device.upload(&converted(&bias.numbers[..m]))?);
+        let factors = [&a.upload::<T>(device)?, &b.upload(device)?];
+        let problem = Problem::new(
+            device,
+            factors,
+            &Matrix::new(&results, [m, n]).stride(c.stride),
+            &epilogue,
+        )?;
+        let queue = device.queue();
+        problem.run(&queue, &Scratch::default(), self.plan(&problem), &self.add_splits)?;
+        expect_exact("a product", &queue.read(&results)?, &converted(&exact))
+    }
+}
+
+impl<T: Factor> Trial for Products<T> {
+    /// Each product has a whole tile and a part of one, and goes round all its stages.
+    fn check(&self) -> Result<()> {
+        let orders = [[true, true], [false, false], [true, false], [false, true]];
+        let kernels = match &self.kernels {
+            Kernels::Tiled { kernels, .. } => kernels.len().max(2),
+            Kernels::Vector(_) => 2,
+        };
+        for are_row_major in orders.into_iter().take(kernels) {
+            let [rows, columns] = self.plan_for(are_row_major).tile.map(|side| side as usize);
+            let size = if columns == 1 { [rows + 3, 1, 1100] } else { [rows + 3, columns, 300] };
+            // A column is read fastest where its numbers are neighbours.
+            self.check_product(size, [are_row_major[0], are_row_major[1] && columns > 1])?;
+        }
+        Ok(())
+    }
+
+    fn workload(&self) -> Result<Recording> {
+        let device = self.device();
+        let is_vector = matches!(self.kernels, Kernels::Vector(_));
+        let side = workload_length(device).isqrt();
+        let columns = if is_vector { 1 } else { side };
+        let a = Sample::new(1, [side, side], true).upload::<T>(device)?;
+        let b = Sample::new(2, [side, columns], !is_vector).upload(device)?;
+        let c = Matrix::new(&device.zeros::<T::Sum>(side * columns)?, [side, columns]);
+        let problem = Problem::new(device, [&a, &b], &c, &Epilogue::new())?;
+        device.record(|commands| {
+            problem.run(commands, &Scratch::default(), self.plan(&problem), &self.add_splits)
+        })
+    }
+}
+
+fn converted<N: Number>(numbers: &[i16]) -> Vec<N> {
+    numbers.iter().copied().map(N::from_small).collect()
+}
+
+/// A matrix of small integers, whose products no type rounds. Its lines are aligned, as the fast paths need.
+struct Sample {
+    numbers: Vec<i16>,
+    size: [usize; 2],
+    stride: usize,
+    is_row_major: bool,
+}
+
+impl Sample {
+    fn new(seed: u32, size: [usize; 2], is_row_major: bool) -> Self {
+        let [lines, length] = if is_row_major { size } else { [size[1], size[0]] };
+        let stride = length.next_multiple_of(16);
+        let numbers =
+            test_words(seed).take(lines * stride).map(|word| (word % 5) as i16 - 2).collect();
+        Self { numbers, size, stride, is_row_major }
+    }
+
+    fn at(&self, row: usize, column: usize) -> i16 {
+        self.numbers[if self.is_row_major {
+            row * self.stride + column
+        } else {
+            column * self.stride + row
+        }]
+    }
+
+    fn upload<N: Number>(&self, device: &Device) -> Result<Matrix<N>> {
+        let buffer = device.upload(&converted(&self.numbers))?;
+        let matrix = if self.is_row_major { Matrix::new } else { Matrix::column_major };
+        Ok(matrix(&buffer, self.size).stride(self.stride))
+    }
+}
