@@ -28,6 +28,8 @@ pub(crate) enum Part {
     Valgrind,
     /// Conformance on every profile, and on each device of the stand-ins
     Drivers,
+    /// The ready kernels, with ten times the seeds and every type on every backend
+    Libraries,
     /// Kernels from Triton and CUTLASS, over many types, tiles and stage counts
     Producers,
     /// A user's program, built with each of four versions of the CUDA and HIP bindings
@@ -65,6 +67,7 @@ impl Part {
                 let profiles = [&Profile::USUAL[..], &Profile::NEWER].concat();
                 conformance::run(&conformance::Options::on(&profiles))
             }
+            Self::Libraries => run_long("--test matmul --test scan --test sort"),
             Self::Producers => producers::check(&producers::Options { wide: true, filter: None }),
             Self::Bindings if runner.has_vendors => loading::check(loading::ALL_BINDINGS),
             Self::Bindings => Ok(()),

@@ -112,7 +112,7 @@ mod tests {
             let reversed = Scan::<f32>::from_passes(variant, |_, _| Ok(pass.clone()))?;
 
             // There are more tiles than one window has.
-            let length = 70 * variant.sizes.tile(Kind::Plain, 1) - 5;
+            let length = (70 * variant.sizes.tile(Kind::Plain, 1)).min(600_000) - 5;
             let input = device
                 .upload(&Vec::from_iter(test_words(1).take(length).map(|it| it as i32 as f32)))?;
             let queue = device.queue();

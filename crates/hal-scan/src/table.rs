@@ -22,7 +22,7 @@ pub(crate) struct Sizes {
 
 pub(crate) const TABLE: [Variant<Sizes>; 3] = [
     Variant::new("gpu", is_gpu, Sizes { threads: 256, words_each: 31, patience: 32 }),
-    Variant::cpu(Sizes { threads: 1, words_each: 16385, patience: 256 }),
+    Variant::cpu(Sizes { threads: 1, words_each: 65537, patience: 4096 }),
     Variant::plain(Sizes { threads: 128, words_each: 15, patience: 32 }),
 ];
 

@@ -9,7 +9,7 @@ use hal_tests::{checking_devices, sanitizer, unaligned};
 
 /// The items of a workgroup, by variant, where those have one word and two.
 const TILES: [(&str, [usize; 2]); 3] =
-    [("gpu", [7936, 3840]), ("cpu", [16385, 8191]), ("plain", [1920, 896])];
+    [("gpu", [7936, 3840]), ("cpu", [65537, 32767]), ("plain", [1920, 896])];
 
 fn tiles_of(variant: &str) -> [usize; 2] {
     TILES.iter().find(|(name, _)| *name == variant).map_or([0; 2], |&(_, tiles)| tiles)
@@ -238,7 +238,7 @@ fn a_selection_keeps_records_in_order_and_counts_those_that_do_not_fit() -> Resu
 fn a_recording_gives_floats_the_same_bits_on_every_run() -> Result<()> {
     for device in hal_tests::devices() {
         let scan = Scan::<f32>::new(&device, Operator::Sum)?;
-        let items = random(70 * tiles_of(scan.variant())[0], |it| it.f32() * 1e3 - 5e2);
+        let items = random(600_000, |it| it.f32() * 1e3 - 5e2);
         let input = device.upload(&items)?;
         let output = device.zeros(items.len())?;
         let recording = device.record(|commands| scan.inclusive(commands, &input, &output))?;

@@ -13,7 +13,8 @@ const BATCH = 8u;
 // By pass, and then by digit.
 @group(0) @binding(1) var<storage, read_write> totals: array<atomic<u32>>;
 
-var<workgroup> bins: array<atomic<u32>, BINS>;
+// The last takes what is past the end, which then needs no branch.
+var<workgroup> bins: array<atomic<u32>, BINS + 1>;
 
 @compute @workgroup_size(THREADS)
 fn count(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) group: vec3u) {
@@ -26,7 +27,8 @@ fn count(@builtin(local_invocation_index) thread: u32, @builtin(workgroup_id) gr
         }
         for (var counted = 0u; counted < passes; counted++) {
             for (var step = 0u; step < BATCH; step++) {
-                if first + step * THREADS < end { atomicAdd(&bins[counted * DIGITS + digit_of(batch[step], counted)], 1); }
+                let bin = (counted * DIGITS + digit_of(batch[step], counted)) % BINS;
+                atomicAdd(&bins[select(BINS, bin, first + step * THREADS < end)], 1);
             }
         }
     }

@@ -16,5 +16,5 @@ override SLOTS = (DIGITS + THREADS - 1) / THREADS;
 
 // Where a thread's key of some step lies in the tile.
 fn own_position(thread: u32, step: u32) -> u32 {
-    return (thread / LANES * KEYS_EACH + step) * LANES + thread % LANES;
+    return thread / LANES * (KEYS_EACH * LANES) + thread % LANES + step * LANES;
 }

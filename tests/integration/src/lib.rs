@@ -1,5 +1,6 @@
 //! What the cross-crate tests share.
 
+pub mod machine_code;
 pub mod wrapper;
 
 use hal_core::{Backends, Buffer, Device, Kernel, Pod, Result};
@@ -61,3 +62,7 @@ struct Readme;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/guide.md")]
 struct Guide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/ready-kernels.md")]
+struct ReadyKernels;

@@ -4,32 +4,16 @@
 #![allow(clippy::unwrap_used)]
 
 use std::collections::HashSet;
-use std::process::Command;
-use std::{env, fs};
 
 use hal_core::{Backends, Bundle, Capabilities, Device, KernelOptions, Program, Result};
 use hal_ptx_sim::SimOptions;
-use hal_test_support::{found, succeed};
+use hal_tests::machine_code::{count, disassemble};
 use hal_tests::wrapper::Wrapper;
 
 const VERSION_1: &[u8] = include_bytes!("data/bundles/mended-v1.hal-bundle");
 
 /// Each machine, and where it has a kernel's parameters in the constant bank.
 const MACHINES: [(&str, u32); 3] = [("sm_75", 0x160), ("sm_90", 0x210), ("sm_120", 0x380)];
-
-/// The instructions of a module's one kernel.
-fn disassemble(ptx: &[u8], machine: &str) -> Option<Vec<String>> {
-    let [ptxas, nvdisasm] = ["HAL_PTXAS", "HAL_NVDISASM"]
-        .map(|name| found(name, env::var_os(name).ok_or("`cargo xtask test` sets it")));
-    let folder = tempfile::tempdir().unwrap();
-    fs::write(folder.path().join("k.ptx"), ptx).unwrap();
-    succeed(
-        Command::new(ptxas?).args(["-arch", machine, "-o", "k.o", "k.ptx"]).current_dir(&folder),
-    );
-    let listing = succeed(Command::new(nvdisasm?).args(["-c", "k.o"]).current_dir(&folder));
-    let instructions = listing.lines().filter_map(|line| line.split_once("*/")?.1.split_once(';'));
-    Some(instructions.map(|(instruction, _)| instruction.trim().to_owned()).collect())
-}
 
 /// Whether the first buffer's length decides a branch before each store to global memory, or the store's
 /// own predicate. It follows that length through the registers, in the order of the code.
@@ -160,10 +144,6 @@ fn compiled_for(
         options,
     )?;
     Ok(disassemble(&code.bytes, machine))
-}
-
-fn count(instructions: &[String], opcode: &str) -> usize {
-    instructions.iter().filter(|it| it.split(' ').any(|word| word.starts_with(opcode))).count()
 }
 
 #[test]

@@ -58,6 +58,8 @@ impl Options {
 
 /// What a quick run checks of a stand-in's second device: that it does what it advertises.
 const SECOND_DEVICE_FILTER: &str = "info.";
+/// What a quick run checks on the newer lavapipe, which is the only driver here that has cooperative matrices.
+const MATRIX_FILTERS: [&str; 2] = ["wgsl_matrices.", "wgsl_tiles."];
 const TIME_LIMIT: Duration = Duration::from_secs(900);
 
 /// One process of `hal conform`.
@@ -191,7 +193,10 @@ fn install(profile: Profile) -> Result<bool> {
 }
 
 pub(crate) fn install_quick_profiles() -> Result<()> {
-    Profile::QUICK.into_iter().try_for_each(|profile| install(profile).map(drop))
+    Profile::QUICK
+        .into_iter()
+        .chain([Profile::LavapipeNewer])
+        .try_for_each(|profile| install(profile).map(drop))
 }
 
 fn jobs(options: &Options) -> Result<Vec<Job>> {
@@ -221,6 +226,15 @@ fn jobs(options: &Options) -> Result<Vec<Job>> {
             // The first device's run has compiled the same kernels for those.
             command.env_remove("HAL_STAND_IN_ALSO_FOR");
             jobs.push(Job { name: format!("{}:1", profile.name()), command, complaints });
+        }
+    }
+    let newer = Profile::LavapipeNewer;
+    if options.quick && options.profiles.is_empty() && filter.is_none() && install(newer)? {
+        for group in MATRIX_FILTERS {
+            let mut command = conform(Some(group));
+            command.envs(newer.environment()?);
+            let name = format!("{}:{}", newer.name(), group.trim_end_matches('.'));
+            jobs.push(Job { name, command, complaints: newer.complaints() });
         }
     }
     if options.profiles.is_empty() {

@@ -209,17 +209,11 @@ impl<'a> Lowering<'a> {
         Ok(())
     }
 
-    fn check_workgroup_bytes(&self, bytes: u64) -> Result<()> {
-        let allowed = self.limits.max_shared_bytes.min(1 << 30);
-        check_limit("the kernel's workgroup memory in bytes", "max_shared_bytes", bytes, allowed)
-    }
-
     fn workgroup_variables(&mut self) -> Result<Vec<WorkgroupVariable>> {
         let mut declared = Vec::new();
         for (id, variable) in self.variables(&[AddressSpace::Workgroup]) {
             self.visit(variable.name)?;
             let ty = storage_type(&variable.view.store);
-            self.check_workgroup_bytes(ty.layout().size)?;
             let pointer =
                 self.builder.declare(self.sources.text(variable.name), Space::Workgroup, &ty);
             let leaves = pointer.address.memory.0..self.builder.kernel.memories.len();
@@ -248,7 +242,8 @@ impl<'a> Lowering<'a> {
                 leaves.for_each(|leaf| self.builder.kernel.discard(leaf));
             }
         }
-        self.check_workgroup_bytes(bytes)?;
+        let allowed = self.limits.max_shared_bytes.min(1 << 30);
+        check_limit("the kernel's workgroup memory in bytes", "max_shared_bytes", bytes, allowed)?;
         if bytes > 0 {
             let body = self.builder.block.split_off(start_of_body);
             self.clear_workgroup_memory(self.builder.kernel.threads());

@@ -3,7 +3,7 @@
 use hal_core::{ErrorKind, Grid};
 
 use super::{kernel, puts};
-use crate::check::{Checked, refused};
+use crate::check::{Checked, refused, same};
 use crate::context::Context;
 
 cases! {
@@ -23,6 +23,7 @@ cases! {
     a_value_is_fixed_when_it_is_read;
     variables_start_again_in_each_iteration;
     loops_that_wrap_or_do_not_count;
+    strided_loops_make_each_trip_up_to_their_types_ends;
     a_long_loop_runs_to_its_end;
     zeroing_and_copying_leave_loops_their_trips;
     a_thread_keeps_the_values_of_its_last_trip;
@@ -183,6 +184,56 @@ fn loops_that_wrap_or_do_not_count(cx: &Context) -> Checked {
         let low = u(0x70000000);
         for (var k = 0u; k < low; k += stride) { put(k >> 28); }";
     puts(cx, "", body, &[0xffff_fffe, 0, 2, 1, 0, 111, 6, 12, 2, 8, 0, 6])
+}
+
+/// Compilers lower the bounds of such loops, and make several trips at a time of those that read a buffer.
+fn strided_loops_make_each_trip_up_to_their_types_ends(cx: &Context) -> Checked {
+    const STEP: u32 = 24;
+    let kernel = cx.kernel(&format!(
+        "@group(0) @binding(0) var<storage> ranges: array<vec4u>;
+         @group(0) @binding(1) var<storage> words: array<u32, 8>;
+         @group(0) @binding(2) var<storage, read_write> out: array<vec4u>;
+         @compute @workgroup_size(32) fn main(@builtin(global_invocation_id) id: vec3u) {{
+             let range = ranges[id.x];
+             let signed = bitcast<vec4i>(range ^ vec4(0x80000000));
+             var folds = vec4u();
+             for (var k = range.x; k < range.y; k += {STEP}) {{ folds.x = 3 * folds.x + k + words[k % 8]; }}
+             for (var k = range.x; k < range.y; k += range.z) {{ folds.y = 3 * folds.y + k + words[k % 8]; }}
+             for (var k = signed.x; k < signed.y; k += i32(range.z)) {{
+                 folds.z = 3 * folds.z + (u32(k) ^ 0x80000000) + words[k & 7];
+             }}
+             for (var k = signed.x; k <= signed.y; k += {STEP}) {{
+                 folds.w = 3 * folds.w + (u32(k) ^ 0x80000000) + words[k & 7];
+             }}
+             out[id.x] = folds;
+         }}"
+    ))?;
+    // Each has a start, a bound and a step. Some stop at the last number that they can reach.
+    let mut ranges =
+        vec![[0, 0, 1, 0], [7, 3, 1, 0], [0, 2, 1, 0], [0x9000_0000, 0x9000_0100, 0x5000_0000, 0]];
+    for trips in 1..=7 {
+        ranges.push([1, 1 + STEP * trips, STEP, 0]);
+        ranges.push([5, 5 + trips, 1, 0]);
+        ranges.push([u32::MAX - STEP * trips, u32::MAX - 1, STEP, 0]);
+        ranges.push([u32::MAX - 7 - STEP * trips, u32::MAX - 8, 8, 0]);
+    }
+    let fold = |[start, bound, ..]: [u32; 4], step: u32, slack: u64| {
+        let counters = std::iter::successors(Some(start), |k| Some(k.wrapping_add(step)));
+        let trips = counters.take_while(|&k| u64::from(k) < u64::from(bound) + slack);
+        trips.fold(0u32, |fold, k| fold.wrapping_mul(3).wrapping_add(k).wrapping_add(10 + k % 8))
+    };
+    let folds = |&range: &[u32; 4]| {
+        [
+            fold(range, STEP, 0),
+            fold(range, range[2], 0),
+            fold(range, range[2], 0),
+            fold(range, STEP, 1),
+        ]
+    };
+    let out = cx.zeros(4 * ranges.len())?;
+    let words = cx.device.upload(&Vec::from_iter(10..18u32))?;
+    cx.queue.launch(&kernel, Grid::groups(1), (&cx.device.upload(&ranges)?, &words, &out))?;
+    same(&cx.queue.read(&out)?, &Vec::from_iter(ranges.iter().flat_map(folds)))
 }
 
 /// A driver that has a limit runs a loop just below it, and says so of one that passes it.
