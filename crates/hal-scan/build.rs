@@ -11,6 +11,7 @@ use hal_wgsl::hal_core::Result;
 
 use self::table::{Kind, TABLE};
 
+const BUILT_IN: &str = include_str!("kernels/built_in.wgsl");
 const INTEGERS: &str = include_str!("kernels/integers.wgsl");
 const FLOATS: &str = include_str!("kernels/floats.wgsl");
 
@@ -19,7 +20,7 @@ fn bundle(value: &str, operators: &str, bits: u32) -> Result<()> {
     let value_words = bits / 32;
     let words = if bits == 32 { "words.x" } else { "words" };
     let monoid = format!(
-        "{operators}
+        "{BUILT_IN}{operators}
         alias Value = {value};
         alias Signed = i{bits};
         fn from_words(words: vec2u) -> Value {{ return bitcast<Value>({words}); }}"

@@ -11,5 +11,6 @@ pub use hal_core;
 pub use self::arguments::{check_apart, check_buffer, invalid_argument};
 pub use self::scratch::{Lease, Scratch};
 pub use self::variants::{
-    Choice, Trial, Variant, expect_exact, is_cpu, is_gpu, select, test_words, workload_length,
+    Choice, Trial, Variant, expect_exact, is_cpu, is_gpu, select, test_word, test_words,
+    workload_length,
 };

@@ -93,13 +93,16 @@ pub fn workload_length(device: &Device) -> usize {
     if device.description().class > DeviceClass::Cpu { 1 << 24 } else { 1 << 18 }
 }
 
-/// Well-mixed words for a check or a workload, which are the same on every run.
+/// A word that looks random, for a check or a workload. It is the same on every run.
+pub fn test_word(index: u32) -> u32 {
+    let mixed = index.wrapping_mul(0x9e37_79b9);
+    let mixed = (mixed ^ (mixed >> 15)).wrapping_mul(0x85eb_ca6b);
+    mixed ^ (mixed >> 13)
+}
+
+/// A sequence of such words.
 pub fn test_words(seed: u32) -> impl Iterator<Item = u32> {
-    (0..=u32::MAX).map(move |index| {
-        let mixed = (index ^ seed.rotate_left(24)).wrapping_mul(0x9e37_79b9);
-        let mixed = (mixed ^ (mixed >> 15)).wrapping_mul(0x85eb_ca6b);
-        mixed ^ (mixed >> 13)
-    })
+    (0..=u32::MAX).map(move |index| test_word(index ^ seed.rotate_right(4)))
 }
 
 /// An error of the kind `Incompatible` that names the first difference, if there is one.

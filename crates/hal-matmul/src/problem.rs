@@ -57,6 +57,12 @@ pub(crate) struct Plan<'a> {
     pub(crate) tile: [u32; 2],
 }
 
+impl Plan<'_> {
+    pub(crate) fn is_for_vector(self) -> bool {
+        self.tile[1] == 1
+    }
+}
+
 fn check_shapes(a: &Operand, b: &Operand, c: &Operand) -> Result<()> {
     let ([m, k], [rows_of_b, n]) = (a.size, b.size);
     if rows_of_b != k || c.size != [m, n] {
@@ -236,7 +242,14 @@ impl Problem {
         let [wide, narrow] = if self.finish.is_narrow { [&nothing, &c] } else { [&c, &nothing] };
 
         let job = self.job(split_depth, &self.c, &self.finish);
-        let grid = |matrices: u32| Grid::groups([self.tiles(plan.tile), matrices.into()]);
+        let multiply = |matrices: u32, [wide, narrow, bias]: [&Buffer<u8>; 3], job: [u32; 24]| {
+            let grid = Grid::groups([self.tiles(plan.tile), matrices.into()]);
+            if plan.is_for_vector() {
+                commands.launch(plan.kernel, grid, (&a, &b, wide, narrow, bias, &a, &b, job))
+            } else {
+                commands.launch(plan.kernel, grid, (&a, &b, wide, narrow, bias, job))
+            }
+        };
         if let Some(partial) = partial {
             let unchanged = Finish {
                 alpha: self.one,
@@ -245,19 +258,15 @@ impl Problem {
                 activation: Activation::None,
                 is_narrow: false,
             };
-            let args = (
-                &a,
-                &b,
-                &partial.bytes,
-                &nothing,
-                &nothing,
+            multiply(
+                partial.batch,
+                [&partial.bytes, &nothing, &nothing],
                 self.job(split_depth, &partial, &unchanged),
-            );
-            commands.launch(plan.kernel, grid(partial.batch), args)?;
+            )?;
             let elements = Grid::threads([partial.batch_stride, self.c.batch]);
             commands.launch(add_splits, elements, (&partial.bytes, wide, narrow, &bias, job))?;
         } else {
-            commands.launch(plan.kernel, grid(self.c.batch), (&a, &b, wide, narrow, &bias, job))?;
+            multiply(self.c.batch, [wide, narrow, &bias], job)?;
         }
         lease.unstage(&c, &self.c.bytes)
     }

@@ -1,15 +1,20 @@
 //! The kernels of one variant, and their checks.
 
+use std::array;
 use std::marker::PhantomData;
 
 use hal_core::{BackendError, Device, ErrorKind, Kernel, Recording, Result};
-use hal_library::{Scratch, Trial, Variant, expect_exact, test_words, workload_length};
+use hal_library::{Scratch, Trial, Variant, expect_exact, test_word, workload_length};
 
 use crate::element::{Factor, Number, Sealed};
 use crate::epilogue::Epilogue;
 use crate::matrix::Matrix;
 use crate::problem::{Plan, Problem};
 use crate::table::{Teams, Tiles};
+
+/// The rows of A and the columns of B in a check repeat after so many, which makes its answer quick to find. Being
+/// prime, it hides no fault in a layout of powers of two.
+const PERIOD: usize = 13;
 
 #[derive(Clone, Debug)]
 enum Kernels {
@@ -89,23 +94,26 @@ impl<T: Factor> Products<T> {
     /// Checks `C = 2 · A · B - C + bias` for one order of each factor.
     fn check_product(&self, [m, n, k]: [usize; 3], are_row_major: [bool; 2]) -> Result<()> {
         let device = self.device();
-        let a = Sample::new(1, [m, k], are_row_major[0]);
-        let b = Sample::new(2, [k, n], are_row_major[1]);
-        let c = Sample::new(3, [m, n], true);
-        let bias = Sample::new(4, [1, m], true);
-        let mut exact = c.numbers.clone();
-        for (row, results) in exact.chunks_mut(c.stride).enumerate() {
-            for (column, result) in results[..n].iter_mut().enumerate() {
-                let sum: i16 = (0..k).map(|along| a.at(row, along) * b.at(along, column)).sum();
-                *result = 2 * sum - *result + bias.at(0, row);
-            }
-        }
+        let a = Sample::new([m, k], are_row_major[0], |row, along| small(row % PERIOD, along));
+        let b = Sample::new([k, n], are_row_major[1], |along, column| {
+            small(PERIOD + column % PERIOD, along)
+        });
+        let sum = |row, column| {
+            (0..k).map(|along| small(row, along) * small(PERIOD + column, along)).sum()
+        };
+        let sums: [[i16; PERIOD]; PERIOD] =
+            array::from_fn(|row| array::from_fn(|column| sum(row, column)));
+        let bias = Vec::from_iter((0..m).map(|row| small(row, n)));
+        let c = Sample::new([m, n], true, small);
+        let exact = Sample::new([m, n], true, |row, column| {
+            2 * sums[row % PERIOD][column % PERIOD] - small(row, column) + bias[row]
+        });
 
         let results = device.upload(&converted::<T::Sum>(&c.numbers))?;
         let epilogue = Epilogue::new()
             .alpha(T::Sum::from_small(2))
             .beta(T::Sum::from_small(-1))
-            .bias_by_row(&device.upload(&converted(&bias.numbers[..m]))?);
+            .bias_by_row(&device.upload(&converted(&bias))?);
         let factors = [&a.upload::<T>(device)?, &b.upload(device)?];
         let problem = Problem::new(
             device,
@@ -115,7 +123,7 @@ impl<T: Factor> Products<T> {
         )?;
         let queue = device.queue();
         problem.run(&queue, &Scratch::default(), self.plan(&problem), &self.add_splits)?;
-        expect_exact("a product", &queue.read(&results)?, &converted(&exact))
+        expect_exact("a product", &queue.read(&results)?, &converted(&exact.numbers))
     }
 }
 
@@ -141,14 +149,19 @@ impl<T: Factor> Trial for Products<T> {
         let is_vector = matches!(self.kernels, Kernels::Vector(_));
         let side = workload_length(device).isqrt();
         let columns = if is_vector { 1 } else { side };
-        let a = Sample::new(1, [side, side], true).upload::<T>(device)?;
-        let b = Sample::new(2, [side, columns], !is_vector).upload(device)?;
+        let a = Sample::new([side, side], true, small).upload::<T>(device)?;
+        let b = Sample::new([side, columns], !is_vector, small).upload(device)?;
         let c = Matrix::new(&device.zeros::<T::Sum>(side * columns)?, [side, columns]);
         let problem = Problem::new(device, [&a, &b], &c, &Epilogue::new())?;
         device.record(|commands| {
             problem.run(commands, &Scratch::default(), self.plan(&problem), &self.add_splits)
         })
     }
+}
+
+/// A number from -2 to 2 that looks random.
+fn small(first: usize, second: usize) -> i16 {
+    (test_word((first << 16 | second) as u32) % 5) as i16 - 2
 }
 
 fn converted<N: Number>(numbers: &[i16]) -> Vec<N> {
@@ -164,20 +177,16 @@ struct Sample {
 }
 
 impl Sample {
-    fn new(seed: u32, size: [usize; 2], is_row_major: bool) -> Self {
+    /// Between its lines are ones, which must be neither read nor written.
+    fn new(size: [usize; 2], is_row_major: bool, number_at: impl Fn(usize, usize) -> i16) -> Self {
         let [lines, length] = if is_row_major { size } else { [size[1], size[0]] };
         let stride = length.next_multiple_of(16);
-        let numbers =
-            test_words(seed).take(lines * stride).map(|word| (word % 5) as i16 - 2).collect();
-        Self { numbers, size, stride, is_row_major }
-    }
-
-    fn at(&self, row: usize, column: usize) -> i16 {
-        self.numbers[if self.is_row_major {
-            row * self.stride + column
-        } else {
-            column * self.stride + row
-        }]
+        let number = |index: usize| match (index / stride, index % stride) {
+            (_, along) if along >= length => 1,
+            (row, column) if is_row_major => number_at(row, column),
+            (column, row) => number_at(row, column),
+        };
+        Self { numbers: (0..lines * stride).map(number).collect(), size, stride, is_row_major }
     }
 
     fn upload<N: Number>(&self, device: &Device) -> Result<Matrix<N>> {

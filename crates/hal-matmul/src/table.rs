@@ -159,7 +159,7 @@ impl Tiles {
 impl Teams {
     /// The numbers that a thread reads at a time.
     pub(crate) fn run(self, factor_bytes: u32) -> u32 {
-        (self.run_bytes / factor_bytes).min(16)
+        (self.run_bytes / factor_bytes).clamp(4, 16)
     }
 
     pub(crate) fn options(self, factor_bytes: u32) -> KernelOptions {

@@ -27,6 +27,7 @@ mod handle;
 mod image;
 mod info;
 mod instances;
+mod intel;
 mod launch;
 mod loader;
 mod memory;

@@ -22,7 +22,7 @@ use crate::convert::{self, Checked, narrow, unsupported};
 use crate::handle::Handle;
 use crate::instances::{Instance, Instances};
 use crate::turns::turn;
-use crate::{memory, nvidia, signature, source, tables};
+use crate::{intel, memory, nvidia, signature, source, tables};
 
 fn c_string(text: &str) -> Result<CString> {
     CString::new(text)
@@ -221,6 +221,7 @@ pub(crate) fn load_artifact(context: &Arc<Context>, artifact: &Artifact) -> Resu
             *option = "-cl-std=CL3.0".into();
         }
     }
+    intel::keep_sums_in_order(&context.info, &mut text, &options);
     if let Some(size) = artifact.subgroup_size {
         text.insert_str(
             0,

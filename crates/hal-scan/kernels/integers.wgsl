@@ -1,19 +1,6 @@
-// The built-in operators on integers, signed or not. The build script adds `Value`, `Signed` and `from_words`.
-
-import package::job::job;
-
-// A sum has a kernel of its own. The other operators share one, since memory is slower than the choice among them.
-override IS_SUM: bool;
-
-fn identity() -> Value {
-    return select(from_words(job.identity), Value(), IS_SUM);
-}
-
-fn combine(a: Value, b: Value) -> Value {
-    if IS_SUM {
-        return a + b;
-    }
-    switch job.operation {
+// The other operators on integers, signed or not, as `element.rs` numbers them.
+fn operate(operation: u32, a: Value, b: Value) -> Value {
+    switch operation {
         case 1: { return a * b; }
         case 2: { return min(a, b); }
         case 3: { return max(a, b); }

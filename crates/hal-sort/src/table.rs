@@ -34,7 +34,7 @@ pub(crate) const TABLE: [Variant<Sizes>; 5] = [
     Variant::new(
         "large",
         |it| is_gpu(it) && has_subgroups_of(it, 32) && it.limits().max_shared_bytes >= 48 << 10,
-        Sizes { threads: 384, keys_each: 19, ..GPU },
+        Sizes { threads: 384, keys_each: 20, ..GPU },
     ),
     Variant::new("medium", |it| is_gpu(it) && has_subgroups_of(it, 32), GPU),
     Variant::cpu(Sizes { threads: 1, keys_each: 8192, lanes: 1, subgroups: false, patience: 4096 }),

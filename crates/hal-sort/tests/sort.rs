@@ -9,7 +9,7 @@ use hal_tests::{checking_devices, sanitizer};
 
 /// The keys of a workgroup, by variant.
 const TILES: [(&str, usize); 5] =
-    [("large", 7296), ("medium", 3840), ("cpu", 8192), ("narrow", 2048), ("plain", 1536)];
+    [("large", 7680), ("medium", 3840), ("cpu", 8192), ("narrow", 2048), ("plain", 1536)];
 
 fn tile_of(sorter: &Sorter) -> usize {
     TILES.iter().find(|(name, _)| *name == sorter.variant()).map_or(0, |&(_, tile)| tile)

@@ -60,7 +60,8 @@ impl Options {
 const SECOND_DEVICE_FILTER: &str = "info.";
 /// What a quick run checks on the newer lavapipe, which is the only driver here that has cooperative matrices.
 const MATRIX_FILTERS: [&str; 2] = ["wgsl_matrices.", "wgsl_tiles."];
-const TIME_LIMIT: Duration = Duration::from_secs(900);
+/// Intel's CPU runtime takes most of this, to compile the products of subgroup matrices.
+const TIME_LIMIT: Duration = Duration::from_secs(1800);
 
 /// One process of `hal conform`.
 struct Job {

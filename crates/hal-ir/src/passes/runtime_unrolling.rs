@@ -17,7 +17,7 @@ use crate::rewrite::{Rewriter, rewrite};
 /// How many trips become one.
 const FACTOR: i128 = 4;
 /// A loop with more statements has work of its own to do while it waits.
-const MAX_SIZE: usize = 32;
+const MAX_SIZE: usize = 80;
 
 pub(super) fn run(kernel: &mut Kernel) {
     let captured = Captures::new(kernel).all();

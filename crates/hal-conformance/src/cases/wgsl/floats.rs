@@ -6,7 +6,7 @@ use std::ops::Range;
 use hal_core::Grid;
 
 use super::{exactly, nearly, puts};
-use crate::check::{Checked, Failure};
+use crate::check::{Checked, Failure, same};
 use crate::context::Context;
 
 cases! {
@@ -36,6 +36,7 @@ cases! {
     unpacking_normalized;
     halves_without_the_feature;
     sums_are_not_reassociated;
+    a_loop_adds_in_its_order;
     a_named_product_is_rounded;
     fast_math_is_still_near;
 }
@@ -453,4 +454,22 @@ fn fast_math_is_still_near(cx: &Context) -> Checked {
     let found = cx.queue.read(&x)?[0];
     check!((found - std::f32::consts::E / 2.0).abs() < 1e-2, "e / 2 is not {found}");
     Ok(())
+}
+
+/// Each 1 is lost beside the large number that comes first, unless a vectorizer sums some of them apart.
+fn a_loop_adds_in_its_order(cx: &Context) -> Checked {
+    let kernel = cx.kernel(
+        "@group(0) @binding(0) var<storage> terms: array<f32>;
+         @group(0) @binding(1) var<storage, read_write> out: f32;
+         @compute @workgroup_size(1) fn main() {
+             var sum = 0.0;
+             for (var index = 0u; index < arrayLength(&terms); index++) { sum += terms[index]; }
+             out = sum;
+         }",
+    )?;
+    let mut terms = [1.0f32; 1000];
+    terms[0] = 1e8;
+    let out = cx.device.zeros::<f32>(1)?;
+    cx.queue.launch(&kernel, Grid::groups(1), (&cx.device.upload(&terms)?, &out))?;
+    same(&cx.queue.read(&out.cast()?)?, &[1e8f32.to_bits()])
 }

@@ -18,12 +18,9 @@ static ushort wgsl_f16_bits(float value) {
     return bits;
 }
 
-#ifdef cl_khr_fp16
-#pragma OPENCL EXTENSION cl_khr_fp16 : enable
-static float wgsl_f16_value(ushort bits) { return (float)as_half(bits); }
-#else
-static float wgsl_f16_value(ushort bits) { return vload_half(0, (const half*)&bits); }
-#endif
+static float wgsl_f16_value(ushort bits) {
+    return vload_half(0, (const half*)&bits);
+}
 
 static float wgsl_f16_round(float value) {
     return wgsl_f16_value(wgsl_f16_bits(value));
