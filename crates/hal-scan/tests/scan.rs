@@ -1,5 +1,6 @@
 //! Every form of result is that of a plain loop, on every backend and in every variant.
 
+use std::array;
 use std::fmt::Debug;
 
 use hal_core::{Buffer, Device, ErrorKind, Features, Pod, Result};
@@ -195,6 +196,18 @@ fn an_operator_of_ones_own_keeps_its_order() -> Result<()> {
     }
 
     let Some(device) = sanitizer(90) else { return Ok(()) };
+    let largest = hal_scan::custom_module::<[u32; 16]>(
+        "alias Value = array<vec4u, 4>;
+        fn identity() -> Value { return Value(); }
+        fn combine(a: Value, b: Value) -> Value { return Value(a[0] + b[0], a[1] + b[1], a[2] + b[2], a[3] + b[3]); }",
+    )?;
+    let monoid = Monoid {
+        identity: [0; 16],
+        combine: |a, b| array::from_fn(|word| (SUM.combine)(a[word], b[word])),
+    };
+    let items = random(600, |it| [(); 16].map(|()| it.u32(..)));
+    check(&Scan::custom(&device, &largest.program(&device))?, &device, monoid, &items, 100)?;
+
     let misfit = hal_scan::custom_module::<[u32; 4]>(source)?.program(&device);
     let error = Scan::<[u32; 4]>::custom(&device, &misfit).unwrap_err();
     assert!(error.to_string().contains("`Value` takes 12 bytes"), "{error}");

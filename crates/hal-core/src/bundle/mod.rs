@@ -32,9 +32,11 @@ const MAGIC: &[u8] = b"hal-bundle\0\0";
 #[macro_export]
 macro_rules! include_bundle {
     ($($name:literal),+) => {{
-        const BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/", $($name),+, ".hal-bundle"));
+        const FILE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/", $($name),+, ".hal-bundle"));
+        // The constant itself would be copied into the program once for each unit of code that uses it.
+        static BYTES: [u8; FILE.len()] = *FILE.first_chunk().unwrap();
         // SAFETY: only the crate's own build script writes there, and `hal_wgsl` gives files this ending.
-        unsafe { $crate::Bundle::from_bytes(BYTES) }
+        unsafe { $crate::Bundle::from_bytes(&BYTES) }
     }};
 }
 
