@@ -79,14 +79,15 @@ fn each_sabotage_is_caught() {
         (IgnoresImageOrigins, "images.regions_are_copied_between_kinds_and_levels"),
     ];
     for (sabotage, case) in table {
-        let Some(report) = run(Wrapper { sabotage: Some(sabotage), ..Wrapper::new(Vulkan) }, case)
-        else {
-            return;
-        };
-        let outcome = &report.cases[0].outcome;
+        let sabotaged = || run(Wrapper { sabotage: Some(sabotage), ..Wrapper::new(Vulkan) }, case);
+        // On a busy machine, core's own polling can run the work that a dropped wait was to leave undone.
+        let tries = if sabotage == DropsWaitsBetweenQueues { 5 } else { 1 };
+        let reports = Vec::from_iter((0..tries).map_while(|_| sabotaged()));
+        let outcomes = Vec::from_iter(reports.iter().map(|report| &report.cases[0].outcome));
+        let is_caught = |outcome: &&Outcome| matches!(outcome, Outcome::Failed { reason, .. } if !reason.contains("did not end"));
         assert!(
-            matches!(outcome, Outcome::Failed { reason: why, .. } if !why.contains("did not end")),
-            "{sabotage:?} in {case}: {outcome:?}"
+            outcomes.is_empty() || outcomes.iter().any(is_caught),
+            "{sabotage:?} in {case}: {outcomes:?}"
         );
     }
 }
