@@ -1,6 +1,11 @@
 //! The checks that a library makes before its first command, so that a refused call writes nothing.
 
+use std::fmt::Display;
+
 use hal_core::{BackendError, Buffer, Device, ErrorKind, Pod, Result};
+
+/// The largest size that a kernel indexes in 32 bits. No index or count of the last tile then wraps around.
+const MAX_INDEXED: u64 = (1 << 32) - (1 << 16);
 
 /// An error of the kind `InvalidArgument`.
 pub fn invalid_argument(problem: impl Into<String>) -> BackendError {
@@ -20,6 +25,19 @@ pub fn check_buffer<T: Pod>(device: &Device, name: &str, buffer: &Buffer<T>) -> 
             "max_binding_bytes",
             buffer.byte_len(),
             allowed,
+        ));
+    }
+    Ok(())
+}
+
+/// Checks that a kernel's 32-bit indices reach across `size`, which the error calls `what`.
+pub fn check_indexable(what: impl Display, size: u64) -> Result<()> {
+    if size > MAX_INDEXED {
+        return Err(BackendError::over_limit(
+            &what.to_string(),
+            "a 32-bit index",
+            size,
+            MAX_INDEXED,
         ));
     }
     Ok(())

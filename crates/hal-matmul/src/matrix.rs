@@ -1,10 +1,7 @@
 //! How a matrix, or a batch of them, lies in a buffer.
 
-use hal_core::{BackendError, Buffer, Device, Pod, Result};
-use hal_library::{check_buffer, invalid_argument};
-
-/// The most elements that a matrix may span, and its longest side. No index of the last tile then wraps around.
-const MAX_ELEMENTS: u64 = (1 << 32) - (1 << 16);
+use hal_core::{Buffer, Device, Pod, Result};
+use hal_library::{check_buffer, check_indexable, invalid_argument};
 
 /// A view of a buffer as a matrix, or as a batch of them. It is cheap to make, and is checked when it is used.
 #[derive(Clone, Debug)]
@@ -96,14 +93,7 @@ impl<T: Pod> Matrix<T> {
             .map(|it| it as u64)
             .into_iter()
             .fold(span, u64::max);
-        if largest > MAX_ELEMENTS {
-            return Err(BackendError::over_limit(
-                &format!("the size of {name}"),
-                "a 32-bit index",
-                largest,
-                MAX_ELEMENTS,
-            ));
-        }
+        check_indexable(format_args!("the size of {name}"), largest)?;
         let bytes = self.buffer.slice(..span as usize)?.as_bytes();
         check_buffer(device, name, &bytes)?;
         // A stride that is never stepped over may be anything.

@@ -1,12 +1,10 @@
 //! One launch of the kernel, with the checks before it and the copies around it.
 
-use hal_core::{BackendError, Buffer, Commands, Grid, Kernel, KernelOptions, Program, Result};
-use hal_library::{Scratch, check_apart, check_buffer, invalid_argument};
+use hal_core::{Buffer, Commands, Grid, Kernel, KernelOptions, Program, Result};
+use hal_library::{Scratch, check_apart, check_buffer, check_indexable, invalid_argument};
 
 use crate::table::{Kind, Sizes};
 
-/// The most items, and the most words of selected records. No index of the last tile then wraps around.
-const MAX_LENGTH: u64 = (1 << 32) - (1 << 16);
 /// The words of `States` before its array, of which the second is the count.
 const HEADER_WORDS: usize = 2;
 
@@ -71,12 +69,7 @@ impl Call<'_> {
             check_buffer(device, "the buffer for the count", count)?;
             check_apart(("the count", count), output)?;
         }
-        let words = self.input.byte_len() / 4;
-        if words > MAX_LENGTH {
-            let what = "the size of the input in words";
-            return Err(BackendError::over_limit(what, "a 32-bit index", words, MAX_LENGTH));
-        }
-        Ok(())
+        check_indexable("the size of the input in words", self.input.byte_len() / 4)
     }
 }
 

@@ -3,17 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use hal_core::{
-    BackendError, Buffer, Commands, Device, KernelOptions, Pod, Result, include_bundle,
+use hal_core::{Buffer, Commands, Device, KernelOptions, Pod, Result, include_bundle};
+use hal_library::{
+    Choice, Scratch, Variant, check_apart, check_buffer, check_indexable, invalid_argument, select,
 };
-use hal_library::{Choice, Scratch, Variant, check_apart, check_buffer, invalid_argument, select};
 
 use crate::kernels::Kernels;
 use crate::key::{Key, Order};
 use crate::table::{Sizes, TABLE};
-
-/// The most words of keys, or of values. No index or count of the last tile then wraps around.
-const MAX_WORDS: u64 = (1 << 32) - (1 << 16);
 
 /// The kernels of the sort, on one device, and an order. Clones share the kernels and the scratch memory.
 ///
@@ -134,15 +131,7 @@ impl Sorter {
     ) -> Result<()> {
         for (name, words) in [("the buffer of keys", &keys), ("the buffer of values", &values)] {
             check_buffer(self.kernels.device(), name, words)?;
-            if words.len() as u64 > MAX_WORDS {
-                let what = format!("the size of {name} in words");
-                return Err(BackendError::over_limit(
-                    &what,
-                    "a 32-bit index",
-                    words.len() as u64,
-                    MAX_WORDS,
-                ));
-            }
+            check_indexable(format_args!("the size of {name} in words"), words.len() as u64)?;
         }
         let whole = Order::ascending::<K>();
         let bits = self.bits.clone().unwrap_or(whole.bits.clone());
